@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.25)
+project(cupola VERSION 0.1.0 LANGUAGES CXX)
+
+option(CUPOLA_BUILD_PYTHON "Build the Python package" OFF)
+option(CUPOLA_BUILD_TESTS "Build the tests and the fake driver" OFF)
+option(CUPOLA_BUILD_EXAMPLES "Build the examples and benchmarks" OFF)
+option(CUPOLA_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Development.cmake)
+endif()
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${CUPOLA_WERROR}>:-Werror>)
+
+if(CUPOLA_BUILD_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
+find_package(Threads REQUIRED)
+include(cmake/Headers.cmake)
+
+# Shared, so that every extension module in a process sees the same devices, contexts and loaded libraries.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(cupola SHARED ${sources})
+add_library(cupola::cupola ALIAS cupola)
+target_compile_features(cupola PUBLIC cxx_std_20)
+target_include_directories(cupola PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+target_link_libraries(cupola PRIVATE $<BUILD_INTERFACE:cupola_headers> Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(cupola PRIVATE -fno-semantic-interposition)
+target_link_options(cupola PRIVATE -Wl,-Bsymbolic-functions)
+set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS CUPOLA_VERSION="${PROJECT_VERSION}")
+
+include(cmake/Install.cmake)
+
+if(CUPOLA_BUILD_PYTHON)
+  add_subdirectory(python)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/bindings/CMakeLists.txt)
+    add_subdirectory(bindings)
+  endif()
+endif()
+if(CUPOLA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

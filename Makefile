@@ -1,0 +1,67 @@
+# Every target sets up what it needs. NO_SETUP=1 uses the environment in VENV as it is.
+PRESET ?= release
+PYTHON ?= python3
+VENV ?= $(CURDIR)/.venv
+BUILD := build/$(PRESET)
+JOBS ?= $(shell nproc)
+LLVM := 22
+
+export VIRTUAL_ENV := $(VENV)
+RUN := PATH="$(VENV)/bin:$$PATH" PYTHONPATH="$(CURDIR)/$(BUILD)/python"
+CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu')
+FILES ?= $(filter %.cpp,$(CXX_FILES))
+
+.PHONY: build setup configure demo test test-cpp test-python wheel lint lint-fast lint-tools tidy format clean
+
+build: configure
+	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
+
+ifndef NO_SETUP
+setup: $(VENV)/.ready
+lint-tools:
+	tools/system-packages clang-format-$(LLVM) clang-tidy-$(LLVM)
+endif
+
+$(VENV)/.ready: pyproject.toml
+	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv
+	$(PYTHON) -m venv "$(VENV)"
+	"$(VENV)/bin/python" tools/requirements.py | "$(VENV)/bin/pip" install -q -r /dev/stdin
+	touch "$@"
+
+configure: setup
+	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET) -DPython_EXECUTABLE="$(VENV)/bin/python"
+
+demo: configure
+	cmake --build $(BUILD) -j $(JOBS) --target _core _pathfinder
+	$(RUN) python -m cupola demo $(FILE)
+
+test: test-cpp test-python
+
+test-cpp: build
+	$(RUN) ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+
+test-python: build
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -q -n $(JOBS) $(ARGS)
+
+wheel: setup
+	"$(VENV)/bin/pip" wheel -q --no-build-isolation --no-deps -w dist .
+
+lint: lint-fast tidy
+
+lint-fast: lint-tools build
+	@clang-format-$(LLVM) --dry-run --Werror $(CXX_FILES)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) MYPYPATH=$(BUILD)/python mypy -p cupola
+	$(RUN) mypy tools
+
+tidy: lint-tools configure
+	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD) --quiet
+
+format: lint-tools setup
+	@clang-format-$(LLVM) -i $(CXX_FILES)
+	$(RUN) ruff check -q --fix-only
+	$(RUN) ruff format -q
+
+clean:
+	rm -rf build dist

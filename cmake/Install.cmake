@@ -1,0 +1,16 @@
+# Installs the library, its headers and a package for find_package(cupola). A wheel holds them under cupola/.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+if(SKBUILD)
+  set(CMAKE_INSTALL_LIBDIR cupola/lib)
+  set(CMAKE_INSTALL_INCLUDEDIR cupola/include)
+endif()
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/cupola)
+
+install(TARGETS cupola EXPORT cupola INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/cupola DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(EXPORT cupola NAMESPACE cupola:: FILE cupola-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(cupola-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/cupola-config-version.cmake DESTINATION ${package_dir})

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+namespace cupola {
+
+/// What a language that embeds Cupola wants to hear about. A C++ program needs none of it.
+struct HostHooks {
+  /// Gives up the host's global lock if this thread holds it. A result other than null goes to `reacquire`.
+  void* (*release)() noexcept = nullptr;
+  void (*reacquire)(void* token) noexcept = nullptr;
+  /// Throws if the user has asked to stop.
+  void (*check_interrupt)() = nullptr;
+  /// Shows a warning, and may throw instead. Without it warnings go to stderr.
+  void (*warn)(const std::string& message) = nullptr;
+};
+
+/// Installs the hooks. Call it before other threads use Cupola.
+void set_host_hooks(const HostHooks& hooks) noexcept;
+
+/// Marks a scope that can block, so that Python's other threads and host callbacks run meanwhile.
+/// Make it before taking a lock or entering a one-time initialiser, never inside one: its end waits for the GIL.
+class Blocking {
+ public:
+  Blocking() noexcept;
+  ~Blocking();
+  Blocking(const Blocking&) = delete;
+  Blocking& operator=(const Blocking&) = delete;
+
+ private:
+  void* token_;
+};
+
+/// Lets a long job stop on Ctrl-C, by throwing. Call it with no lock held.
+void check_interrupt();
+
+/// Tells the user of something that may go wrong. Call it with no lock held.
+void warn(const std::string& message);
+
+}  // namespace cupola

@@ -1,0 +1,50 @@
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# The build tree holds an importable package: the extension modules beside links to the Python source.
+set(CUPOLA_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/cupola CACHE INTERNAL "")
+file(GLOB_RECURSE old_links ${CUPOLA_PACKAGE_DIR}/*.py)
+foreach(link IN LISTS old_links)
+  if(NOT EXISTS ${link})
+    file(REMOVE ${link})
+  endif()
+endforeach()
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cupola
+     cupola/*.py cupola/*.pyi cupola/*.cu cupola/py.typed)
+foreach(name IN LISTS package_files)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${CUPOLA_PACKAGE_DIR}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/cupola/${name} ${CUPOLA_PACKAGE_DIR}/${name} SYMBOLIC)
+endforeach()
+
+# What every extension module needs from CPython alone: the GIL, warnings, exit, the common exceptions.
+file(GLOB support_sources CONFIGURE_DEPENDS src/support/*.cpp)
+add_library(cupola_python_support STATIC ${support_sources})
+set_target_properties(cupola_python_support PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_include_directories(cupola_python_support PUBLIC src)
+target_link_libraries(cupola_python_support PUBLIC cupola Python::Module)
+
+add_custom_target(python)
+
+# Builds cupola._<folder> from src/<folder>, with its stubs.
+function(cupola_add_module folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  set(name _${folder})
+  nanobind_add_module(${name} NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cupola ${sources})
+  target_link_libraries(${name} PRIVATE cupola_python_support cupola_headers)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUPOLA_PACKAGE_DIR} INSTALL_RPATH $ORIGIN/lib)
+  nanobind_add_stub(${name}_stub MODULE cupola.${name} OUTPUT ${CUPOLA_PACKAGE_DIR}/${name}.pyi INCLUDE_PRIVATE
+                    PYTHON_PATH ${PROJECT_BINARY_DIR}/python DEPENDS ${name})
+  add_dependencies(python ${name}_stub)
+  if(SKBUILD)
+    install(TARGETS ${name} DESTINATION cupola)
+    install(FILES ${CUPOLA_PACKAGE_DIR}/${name}.pyi DESTINATION cupola)
+  endif()
+endfunction()
+
+cupola_add_module(pathfinder)
+cupola_add_module(core)

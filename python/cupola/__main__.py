@@ -1,0 +1,5 @@
+import sys
+
+from cupola._cli import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+#include "support/errors.hpp"
+
+#include <cstring>
+
+#include "cupola/support/error.hpp"
+#include "support/interpreter.hpp"
+
+namespace cupola::python {
+namespace {
+
+PyObject* decode(const char* text) {
+  return PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "backslashreplace");
+}
+
+/// OSError picks its subclass, such as FileNotFoundError, from the errno.
+void set_os_error(const FileError& error) {
+  PyObject* value = PyObject_CallFunction(PyExc_OSError, "iN", error.code(), decode(error.what()));
+  if (!value) return;
+  PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(value)), value);
+  Py_DECREF(value);
+}
+
+}  // namespace
+
+void set_error(PyObject* type, const char* message) noexcept {
+  if (PyObject* text = decode(message)) {
+    PyErr_SetObject(type, text);
+    Py_DECREF(text);
+  }
+}
+
+void translate_error(const std::exception_ptr& error, void* /*unused*/) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const ErrorAlreadySet&) {
+    return;
+  } catch (const ValueError& e) {
+    set_error(PyExc_ValueError, e.what());
+  } catch (const TypeError& e) {
+    set_error(PyExc_TypeError, e.what());
+  } catch (const OverflowError& e) {
+    set_error(PyExc_OverflowError, e.what());
+  } catch (const FileError& e) {
+    set_os_error(e);
+  } catch (const Error& e) {
+    set_error(PyExc_RuntimeError, e.what());
+  }
+}
+
+}  // namespace cupola::python

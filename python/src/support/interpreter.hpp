@@ -1,0 +1,45 @@
+#pragma once
+
+#include <Python.h>
+
+namespace cupola::python {
+
+/// Connects the library to this interpreter: the GIL, signals, warnings and exit. Each extension module calls it once.
+/// Returns false with a Python error set.
+bool attach_interpreter();
+
+/// Takes the GIL back. At exit CPython unwinds a daemon thread here, which would abort inside a destructor, so the
+/// thread is parked instead.
+void restore_thread(PyThreadState* state) noexcept;
+
+/// Releases the GIL for a scope. The library does this by itself wherever it blocks; this serves direct C calls.
+class ReleaseGil {
+ public:
+  ReleaseGil() noexcept : state_(PyEval_SaveThread()) {}
+  ~ReleaseGil() { restore_thread(state_); }
+  ReleaseGil(const ReleaseGil&) = delete;
+  ReleaseGil& operator=(const ReleaseGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
+
+/// Holds the GIL for a scope, on any thread. It is false, and holds nothing, once the interpreter is shutting down.
+class AcquireGil {
+ public:
+  AcquireGil() noexcept;
+  ~AcquireGil();
+  AcquireGil(const AcquireGil&) = delete;
+  AcquireGil& operator=(const AcquireGil&) = delete;
+
+  explicit operator bool() const noexcept { return held_; }
+
+ private:
+  PyGILState_STATE state_{};
+  bool held_ = false;
+};
+
+/// Thrown through C++ code when a Python error is already set on this thread.
+struct ErrorAlreadySet {};
+
+}  // namespace cupola::python

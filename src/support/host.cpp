@@ -1,0 +1,32 @@
+#include "cupola/support/host.hpp"
+
+#include <cstdio>
+
+namespace cupola {
+namespace {
+
+HostHooks installed;
+
+}  // namespace
+
+void set_host_hooks(const HostHooks& hooks) noexcept { installed = hooks; }
+
+Blocking::Blocking() noexcept : token_(installed.release ? installed.release() : nullptr) {}
+
+Blocking::~Blocking() {
+  if (token_) installed.reacquire(token_);
+}
+
+void check_interrupt() {
+  if (installed.check_interrupt) installed.check_interrupt();
+}
+
+void warn(const std::string& message) {
+  if (installed.warn) {
+    installed.warn(message);
+  } else {
+    std::fprintf(stderr, "cupola: warning: %s\n", message.c_str());
+  }
+}
+
+}  // namespace cupola

@@ -1,0 +1,26 @@
+"""Tests run on the fake driver, or on the real one with CUPOLA_TEST_DRIVER=real. Unmarked tests must pass on both."""
+
+import ctypes
+import os
+
+import pytest
+from hypothesis import settings
+
+from harness import FAKE_DRIVER, ON_GPU
+
+settings.register_profile("cupola", derandomize=True, deadline=None, database=None)
+settings.load_profile("cupola")
+
+if not ON_GPU and FAKE_DRIVER.exists():
+    ctypes.CDLL(str(FAKE_DRIVER))
+    # Child processes get it too.
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(
+        filter(None, [str(FAKE_DRIVER.parent), os.environ.get("LD_LIBRARY_PATH")])
+    )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not ON_GPU:
+        pytest.skip("needs a real GPU: run `make test-gpu`")
+    if item.get_closest_marker("fake") and ON_GPU:
+        pytest.skip("scripts the fake driver")
