@@ -2,23 +2,141 @@
 
 #include <dlfcn.h>
 
-#include <map>
-#include <mutex>
+#include <algorithm>
+#include <array>
+#include <atomic>
 
-#include "cupola/support/error.hpp"
+#include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
+#include "pathfinder/advice.hpp"
+#include "pathfinder/dependencies.hpp"
+#include "pathfinder/driver_probe.hpp"
+#include "pathfinder/state.hpp"
 
 namespace cupola::pathfinder {
+namespace {
+
+/// Global, because NVIDIA's libraries and the programs built on them look each other's symbols up by name.
+constexpr int kOpenFlags = RTLD_NOW | RTLD_GLOBAL;
+
+constexpr std::size_t kMostLibraries = 256;
+std::array<std::atomic<const LoadedLibrary*>, kMostLibraries> remembered;
+
+std::atomic<const LoadedLibrary*>& slot_of(const Component& library) {
+  return remembered.at(&library - catalogue(Kind::library).data());
+}
+
+/// Why one copy did not load, as a phrase.
+struct Refusal {
+  std::string verdict;
+};
+
+/// Loads one library and what it needs. It holds no lock: threads that race open the same files, which is harmless.
+class Loading {
+ public:
+  /// Takes the first copy that loads. Throws LibraryNotFound.
+  LoadedLibrary load(const Component& library, const Wish& wish = {}) {
+    for (;;) {
+      const Choice choice = finder_.choose(library, wish);
+      if (!choice.chosen) throw LibraryNotFound(explain_miss(choice));
+      const Entry& entry = *choice.get();
+      const std::size_t depth = underway_.size();
+      try {
+        // Reviewed first: once it and its needs are loaded, they are what any search finds.
+        std::vector<Problem> found = review(finder_, choice);
+        underway_.push_back(&library);
+        LoadedLibrary loaded = open(library, entry);
+        underway_.resize(depth);
+        std::ranges::move(found, std::back_inserter(problems));
+        return loaded;
+      } catch (const Refusal& refusal) {
+        underway_.resize(depth);
+        finder_.reject(entry.file, refusal.verdict);
+      }
+    }
+  }
+
+  std::vector<Problem> problems;
+
+ private:
+  std::string explain_miss(const Choice& choice) {
+    Search search = report(finder_, choice);
+    // A copy that failed for want of another library is sound: the cure is that library's.
+    if (!missing_need_.message.empty() &&
+        search.problems.front().message.find(missing_need_.message) != std::string::npos) {
+      search.problems.front().fix = missing_need_.fix;
+    }
+    missing_need_ = search.problems.front();
+    missing_need_.message.pop_back();
+    return search.explain();
+  }
+
+  void load_needs(const Component& library, const Entry& entry) {
+    for (const Dependency& need : dependencies(library, entry)) {
+      if (std::ranges::count(underway_, need.library) > 0) continue;
+      const LoadedLibrary* known = slot_of(*need.library).load(std::memory_order_acquire);
+      if (known && (need.soname.empty() || known->path.filename() == need.soname)) continue;
+      try {
+        const LoadedLibrary loaded = load(*need.library, {need.soname, &entry});
+        // A part of the compiler that another library pulls in may be of another major than the toolkit.
+        if (need.library->family != Family::compiler) publish(slot_of(*need.library), loaded);
+      } catch (const LibraryNotFound&) {
+        if (!need.optional && !entry.in_process) {
+          throw Refusal{concat("needs ", need.library->name, ": ", missing_need_.message)};
+        }
+      }
+    }
+  }
+
+  /// NVRTC opens its builtins by soname when it first compiles, and not every build of it has a run path.
+  void load_builtins(const Entry& nvrtc) {
+    const Entry builtins = finder_.versions().builtins_of(nvrtc);
+    if (builtins.usable() && !finder_.places().environment().loaded.contains(builtins.file.filename())) {
+      if (!dlopen(builtins.file.c_str(), kOpenFlags) && !nvrtc.in_process) {
+        throw Refusal{concat("needs builtins that do not load: ", dlerror())};
+      }
+    }
+  }
+
+  LoadedLibrary open(const Component& library, const Entry& entry) {
+    load_needs(library, entry);
+    if (library.name == "nvrtc") load_builtins(entry);
+
+    // By its soname, since the file may have been replaced or removed since it was loaded.
+    void* handle = entry.in_process ? dlopen(entry.elf.soname.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    if (!handle) {
+      if (std::string fault = check_other_needs(finder_.places(), entry, false); !fault.empty()) {
+        throw Refusal{std::move(fault)};
+      }
+      if (!entry.in_process) Shared()->opened.emplace(tidy(entry.file), entry.found_via);
+      handle = dlopen(entry.file.c_str(), kOpenFlags | (library.deep_bind ? RTLD_DEEPBIND : 0));
+      if (!handle) throw Refusal{concat("does not load: ", dlerror())};
+    }
+    if (library.name == "cuda" && is_stub_driver(handle)) {
+      dlclose(handle);
+      throw Refusal{std::string(kStubVerdict)};
+    }
+    if (library.name == "nvrtc" && underway_.size() == 1) settle_toolkit(*finder_.selection());
+    return {entry.file, handle, entry.found_via == via::kProcess, entry.found_via};
+  }
+
+  Finder finder_ = Finder::current();
+  /// The libraries that are being loaded, outermost first. Their needs may form a cycle.
+  std::vector<const Component*> underway_;
+  /// The latest miss.
+  Problem missing_need_;
+};
+
+}  // namespace
 
 const LoadedLibrary& load_library(std::string_view name) {
-  static std::mutex mutex;
-  static auto& loaded = *new std::map<std::string, LoadedLibrary>;
-  const std::string soname = concat("lib", name, name == "cuda" ? ".so.1" : ".so");
-  const std::lock_guard lock(mutex);
-  if (const auto known = loaded.find(soname); known != loaded.end()) return known->second;
-  void* handle = dlopen(soname.c_str(), RTLD_NOW);
-  if (!handle) throw Error(dlerror());
-  return loaded[soname] = {.path = soname, .handle = handle, .found_via = "system-search"};
+  const Component& library = component(Kind::library, name);
+  if (const LoadedLibrary* known = slot_of(library).load(std::memory_order_acquire)) return *known;
+  const Blocking blocking;
+  Loading loading;
+  const LoadedLibrary& result = publish(slot_of(library), loading.load(library));
+  warn_once(loading.problems);
+  return result;
 }
 
 }  // namespace cupola::pathfinder

@@ -6,6 +6,7 @@
 
 #include "cupola/support/host.hpp"
 #include "cupola/support/process.hpp"
+#include "support/site.hpp"
 
 namespace cupola::python {
 namespace {
@@ -83,6 +84,7 @@ AcquireGil::~AcquireGil() {
 
 bool attach_interpreter() {
   set_host_hooks({.release = release, .reacquire = reacquire, .check_interrupt = check_signals, .warn = warn_user});
+  share_site_directories();
 
   static PyMethodDef on_exit{"note_exit", note_exit, METH_NOARGS, nullptr};
   PyObject* atexit = PyImport_ImportModule("atexit");

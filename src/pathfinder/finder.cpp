@@ -1,0 +1,176 @@
+#include "pathfinder/finder.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "cupola/support/text.hpp"
+#include "pathfinder/driver_probe.hpp"
+
+namespace cupola::pathfinder {
+namespace {
+
+using enum Entry::State;
+
+/// Takes the usable entry of the lowest cost, and among equals the first.
+void take_cheapest(Choice& choice, const std::function<int(Entry&)>& cost) {
+  int lowest = 0;
+  for (std::size_t i = 0; i < choice.entries.size() && (!choice.chosen || lowest > 0); ++i) {
+    if (!choice.entries[i].usable()) continue;
+    if (const int price = cost(choice.entries[i]); !choice.chosen || price < lowest) {
+      choice.chosen = i;
+      lowest = price;
+    }
+  }
+}
+
+/// Whether `entry` is the copy that `dependent` was installed with.
+bool is_near(const Entry& entry, const Entry* dependent) {
+  if (!dependent) return false;
+  const auto holds_it = [&](const Path& folder) { return file_id(folder / entry.file.filename()) == entry.id; };
+  return holds_it(dependent->folder) || std::ranges::any_of(dependent->elf.run_path, holds_it) ||
+         (entry.place.layout == dependent->place.layout && entry.place.root == dependent->place.root);
+}
+
+}  // namespace
+
+Finder::Finder(Environment environment, const Selection* fixed)
+    : places_(std::move(environment)), versions_(places_), fixed_(fixed) {}
+
+Finder Finder::current() { return Finder(Environment::current(), settled_toolkit()); }
+
+void Finder::reject(const Path& file, std::string verdict) {
+  rejected_[file] = std::move(verdict);
+  has_selected_ = false;
+}
+
+std::optional<int> Finder::driver_major() {
+  if (!driver_major_) {
+    const Choice driver = choose(component(Kind::library, "cuda"));
+    driver_major_.emplace(driver.get() ? major_of_driver(*driver.get()) : std::nullopt);
+  }
+  return *driver_major_;
+}
+
+std::vector<Entry> Finder::gather(const Component& component, std::string_view names, std::vector<Place> extra) {
+  std::vector<Entry> entries = survey_process(places_, component, names);
+  // The driver is asked for on the way to much else, and one that is loaded has no rival.
+  if (entries.empty() || component.family != Family::driver) {
+    std::vector<Place> where = places_.for_component(component);
+    if (places_.pin().empty() || !component.in_toolkit()) std::ranges::move(extra, std::back_inserter(where));
+    std::ranges::move(survey(places_, component, where, names), std::back_inserter(entries));
+  }
+  for (Entry& entry : entries) {
+    for (const auto& [file, verdict] : rejected_) {
+      if (entry.usable() && same_file(file, entry.file)) entry.refuse(broken, verdict);
+    }
+  }
+  return entries;
+}
+
+Choice Finder::choose(const Component& component, const Wish& wish) {
+  Choice choice{.component = &component, .names = std::string(wish.soname.empty() ? component.files : wish.soname)};
+  const bool is_nvrtc = &component == &pathfinder::component(Kind::library, "nvrtc");
+  const Selection* toolkit =
+      component.family == Family::compiler && (!is_nvrtc || wish.dependent) ? selection() : nullptr;
+  // A library that was built for another major needs that major's NVRTC or nvJitLink, whatever the toolkit is.
+  if (toolkit && wish.dependent && wish.dependent->cuda_major && wish.dependent->cuda_major != toolkit->version.major) {
+    toolkit = nullptr;
+  }
+
+  std::vector<Place> extra = toolkit ? toolkit->homes : std::vector<Place>{};
+  if (wish.dependent) {
+    const std::string origin = concat("beside ", wish.dependent->file.filename());
+    const std::string_view found_via = wish.dependent->in_process ? via::kLoader : wish.dependent->place.found_via;
+    extra.push_back({Place::Layout::folder, wish.dependent->folder, found_via, origin});
+    for (const Path& folder : wish.dependent->elf.run_path) {
+      extra.push_back({Place::Layout::folder, tidy(folder), found_via, origin});
+    }
+  }
+  choice.entries = gather(component, choice.names, std::move(extra));
+
+  if (component.family == Family::driver) {
+    choose_driver(choice);
+  } else if (is_nvrtc && !wish.dependent) {
+    choose_nvrtc(choice);
+  } else if (toolkit) {
+    choose_for_toolkit(choice, *toolkit, wish);
+  } else {
+    choose_in_order(choice, wish);
+  }
+  return choice;
+}
+
+void Finder::choose_driver(Choice& choice) {
+  // Every other library in the process would get the stub from the loader, so stepping round it would only hide it.
+  bool behind_stub = false;
+  for (Entry& entry : choice.entries) {
+    if (behind_stub && entry.usable()) entry.refuse(unsuited, "is hidden by the stub");
+    behind_stub = behind_stub || entry.verdict == kStubVerdict;
+    if (entry.usable()) break;
+  }
+  take_cheapest(choice, [](Entry&) { return 0; });
+}
+
+void Finder::choose_in_order(Choice& choice, const Wish& wish) {
+  std::set<int> majors;
+  for (const Entry& entry : choice.entries) {
+    if (entry.usable() && entry.cuda_major) majors.insert(entry.cuda_major);
+  }
+  const int dependent_major = wish.dependent ? wish.dependent->cuda_major : 0;
+  const auto has_twin_of_major = [&](const Entry& entry, int major) {
+    return std::ranges::any_of(choice.entries, [&](const Entry& other) {
+      return other.usable() && other.cuda_major == major && other.place.root == entry.place.root;
+    });
+  };
+
+  take_cheapest(choice, [&](Entry& entry) {
+    if (entry.in_process) return 0;
+    int cost = wish.dependent && !is_near(entry, wish.dependent) ? 1 : 0;
+    if (majors.size() < 2 || !entry.cuda_major) return cost;
+    if (dependent_major) {
+      if (entry.cuda_major == dependent_major) return cost;
+      entry.verdict = concat("is for CUDA ", entry.cuda_major, ", not ", dependent_major);
+      return cost + 2;
+    }
+    if (const auto driver = driver_major(); driver && entry.cuda_major > *driver) {
+      entry.verdict = concat("is for CUDA ", entry.cuda_major, ", and the driver runs only ", *driver);
+      return cost + 4;
+    }
+    // The toolkit decides only between two majors in one place: a wheel that the user installed beats the system's.
+    if (const Selection* toolkit = selection();
+        toolkit && entry.cuda_major != toolkit->version.major && has_twin_of_major(entry, toolkit->version.major)) {
+      entry.verdict = concat("is for CUDA ", entry.cuda_major, ", and the toolkit is ", toolkit->version);
+      return cost + 2;
+    }
+    return cost;
+  });
+}
+
+void Finder::choose_for_toolkit(Choice& choice, const Selection& toolkit, const Wish& wish) {
+  const Component& part = *choice.component;
+  const bool is_linker = part.kind == Kind::library && part.name == "nvJitLink";
+  const Version wanted = release_of(toolkit.version);
+  const std::optional<Entry> own = own_copy(toolkit, part);
+
+  take_cheapest(choice, [&](Entry& entry) {
+    // Of two majors in the process, the toolkit's own is better.
+    if (entry.in_process) return entry.cuda_major && entry.cuda_major != wanted.major ? 1 : 0;
+    const std::optional<Version> version = versions_.of(part, entry);
+    const int major = version ? version->major : entry.cuda_major;
+    if (major && major != wanted.major) {
+      entry.verdict = concat("is for CUDA ", major, ", and the toolkit is ", toolkit.version);
+      return is_linker && major > wanted.major && major <= driver_major().value_or(major) ? 6 : 8;
+    }
+    if (is_linker && version && *version < wanted) {
+      entry.verdict = concat("is version ", *version, ", older than the toolkit's NVRTC, ", toolkit.version);
+      return 7;
+    }
+    if (own && own->id == entry.id) return 2;
+    entry.verdict = "is not in the toolkit's installation";
+    if (is_near(entry, wish.dependent) || (version && release_of(*version) == wanted)) return 3;
+    return version ? 4 : 5;
+  });
+}
+
+}  // namespace cupola::pathfinder
