@@ -11,7 +11,7 @@ RUN := PATH="$(VENV)/bin:$$PATH" PYTHONPATH="$(CURDIR)/$(BUILD)/python"
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu')
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
-.PHONY: build setup configure demo test test-cpp test-python wheel lint lint-fast lint-tools tidy format clean
+.PHONY: build setup configure demo test test-cpp test-python test-gpu bench runnable wheel carry lint lint-fast lint-tools tidy format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
@@ -44,7 +44,31 @@ test-python: build
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -q -n $(JOBS) $(ARGS)
 
 wheel: setup
-	"$(VENV)/bin/pip" wheel -q --no-build-isolation --no-deps -w dist .
+	rm -f dist/*.whl
+	$(RUN) pip wheel -q --no-build-isolation --no-deps -C cmake.define.CUPOLA_WERROR=ON -w dist .
+
+# Packs a wheel and the binaries, so that a machine with a GPU needs no compiler: make test-gpu FROM=<that folder>.
+carry:
+	$(MAKE) PRESET=release build wheel
+	rm -rf dist/carry && mkdir -p dist/carry && cp dist/*.whl dist/carry
+	cd build/release && find libcupola.so tests bench examples -name CMakeFiles -prune -o -type f -executable \
+	  \( ! -name '*_test' -o -name gpu_test \) -exec install -D -s {} ../../dist/carry/{} \;
+
+ifdef FROM
+BUILD := $(FROM)
+RUN := PYTHONPATH="$(abspath $(FROM))/python"
+runnable:
+	$(PYTHON) -m pip install -q --no-index --no-deps --upgrade --target $(FROM)/python $(FROM)/*.whl
+else
+runnable: build
+endif
+
+test-gpu: runnable
+	$(RUN) CUPOLA_TEST_DRIVER=real $(BUILD)/tests/gpu_test --gtest_brief=1
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) CUPOLA_TEST_DRIVER=real python3 -m pytest -q $(ARGS)
+
+bench: runnable
+	$(RUN) CUPOLA_BUILD=$(BUILD) python3 bench $(ARGS)
 
 lint: lint-fast tidy
 

@@ -1,17 +1,20 @@
 """Tests run on the fake driver, or on the real one with CUPOLA_TEST_DRIVER=real. Unmarked tests must pass on both."""
 
 import ctypes
+import gc
+import importlib
 import os
 
 import pytest
 from hypothesis import settings
 
+from fake_driver import FakeDriver
 from harness import FAKE_DRIVER, ON_GPU
 
 settings.register_profile("cupola", derandomize=True, deadline=None, database=None)
 settings.load_profile("cupola")
 
-if not ON_GPU and FAKE_DRIVER.exists():
+if not ON_GPU:
     ctypes.CDLL(str(FAKE_DRIVER))
     # Child processes get it too.
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(
@@ -24,3 +27,25 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a real GPU: run `make test-gpu`")
     if item.get_closest_marker("fake") and ON_GPU:
         pytest.skip("scripts the fake driver")
+
+
+@pytest.fixture(params=["cupola", "cuda"])
+def core(request):
+    """`cupola.core`, then NVIDIA's `cuda.core`: a test that takes it shows that the two agree."""
+    module = importlib.import_module(f"{request.param}.core")
+    module.Device(0).set_current()
+    return module
+
+
+@pytest.fixture
+def fake():
+    """The fake driver with a clean script. Afterwards no stale handle may have reached it."""
+    if ON_GPU:
+        pytest.skip("scripts the fake driver")
+    driver = FakeDriver(FAKE_DRIVER)
+    gc.collect()
+    driver.reset()
+    yield driver
+    misuse = driver.text("fake_misuse")
+    driver.reset()
+    assert misuse == ""

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+
+#include "cupola/api/handles.hpp"
+#include "cupola/support/handle.hpp"
+
+namespace cupola {
+
+class Device;
+struct ContextState;
+
+/// A GPU's address space and resources, in which streams and events live.
+class Context : public Handle<Context, const ContextState> {
+ public:
+  static constexpr const char* kName = "Context";
+
+  /// The context that is current on this thread, if any.
+  static std::optional<Context> current();
+  /// Borrows a context made elsewhere; `owner` is kept until the last copy goes.
+  static Context borrow(CUcontext handle, std::shared_ptr<void> owner = {});
+
+  explicit Context(const std::shared_ptr<const ContextState>& state) noexcept;
+
+  Device device() const;
+  /// Waits for all the work in this context.
+  void sync() const;
+  CUcontext handle() const noexcept { return raw<CUcontext>(); }
+};
+
+/// Makes a context current for a scope, then leaves the thread as it found it.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context);
+  explicit ContextScope(const Context& context);
+  /// For destructors: on failure, at exit or in a forked child it does nothing and is false.
+  ContextScope(CUcontext context, const std::nothrow_t&) noexcept;
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+  explicit operator bool() const noexcept { return entered_; }
+
+ private:
+  void enter(CUcontext context);
+
+  bool entered_ = false;
+  bool pushed_ = false;
+};
+
+}  // namespace cupola

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "cupola/runtime/context.hpp"
+#include "cupola/runtime/device_properties.hpp"
+#include "cupola/runtime/event.hpp"
+#include "cupola/runtime/stream.hpp"
+#include "cupola/support/version.hpp"
+
+namespace cupola {
+
+/// A GPU's memory, in bytes.
+struct MemoryInfo {
+  std::size_t free;
+  std::size_t total;
+};
+
+/// One GPU. Nothing needs it to be current: every object binds its own context when it is used.
+class Device {
+ public:
+  /// Starts the driver. Throws if there is none, or no GPU with this number.
+  explicit Device(int id);
+
+  /// The GPU of this thread's current context, or else GPU 0.
+  static Device current();
+  static int count();
+  static std::vector<Device> all();
+
+  int id() const noexcept { return id_; }
+  std::string name() const;
+  /// As nvidia-smi prints it, without the "GPU-".
+  std::string uuid() const;
+  /// "0000:3b:00.0".
+  std::string pci_bus_id() const;
+  Version compute_capability() const;
+  /// "90" for compute capability 9.0.
+  std::string arch() const;
+  DeviceProperties properties() const noexcept { return DeviceProperties(id_); }
+  MemoryInfo memory_info() const;
+  bool can_access_peer(const Device& peer) const;
+
+  /// Where this device's new objects go: the thread's current context if it is on this GPU, else the primary one.
+  Context context() const;
+  /// Makes the primary context current on this thread, for the sake of other libraries.
+  void set_current() const;
+  /// Makes `context`, which must be on this GPU, current on this thread. Returns the one that it replaces.
+  std::optional<Context> set_current(const Context& context) const;
+
+  Stream create_stream(const StreamOptions& options = {}) const;
+  Event create_event(const EventOptions& options = {}) const;
+  /// This GPU's legacy default stream, or its per-thread one if CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM is set.
+  Stream default_stream() const;
+  /// Waits for all the work in `context()`.
+  void sync() const;
+
+  friend bool operator==(const Device&, const Device&) = default;
+
+ private:
+  int id_;
+};
+
+}  // namespace cupola

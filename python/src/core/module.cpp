@@ -1,0 +1,36 @@
+#include <nanobind/nanobind.h>
+
+#include "support/interpreter.hpp"
+
+namespace nb = nanobind;
+
+// In the order of the rooms, since later ones add methods to the classes of earlier ones.
+#define CUPOLA_AREAS(X) \
+  X(errors)             \
+                        \
+  X(runtime)            \
+                        \
+  /* memory */          \
+                        \
+  /* compiler */        \
+                        \
+  /* launch */          \
+                        \
+  /* graph */           \
+                        \
+  /* io */              \
+                        \
+  /* system */
+
+namespace cupola::python {
+#define CUPOLA_DECLARE(area) void bind_##area(nb::module_& module);
+CUPOLA_AREAS(CUPOLA_DECLARE)
+}  // namespace cupola::python
+
+NB_MODULE(_core, module) {
+  if (!cupola::python::attach_interpreter()) throw nb::python_error();
+  // Devices and cached classes are kept until exit on purpose.
+  nb::set_leak_warnings(false);
+#define CUPOLA_BIND(area) cupola::python::bind_##area(module);
+  CUPOLA_AREAS(CUPOLA_BIND)
+}

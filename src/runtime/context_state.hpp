@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cupola/runtime/context.hpp"
+
+namespace cupola {
+
+struct ContextState {
+  CUcontext handle;
+  int device;
+  std::shared_ptr<void> owner;
+};
+
+/// The primary context of a device, retained on first use and kept until the process ends.
+const Context& primary_context(int device);
+
+/// Starts the primary context again after another library has reset it.
+void revive_primary_context(int device);
+
+/// The thread's current context, or null. Refuses in a forked child.
+CUcontext current_context_handle();
+
+/// The device of `context`, which must be the current one.
+int device_of_current(CUcontext context);
+
+}  // namespace cupola

@@ -1,0 +1,74 @@
+#include "cupola/runtime/event.hpp"
+
+#include "api/driver.hpp"
+#include "cupola/runtime/device.hpp"
+#include "cupola/support/host.hpp"
+#include "runtime/event_state.hpp"
+
+namespace cupola {
+namespace {
+
+std::shared_ptr<EventState> create(Context context, const EventOptions& options) {
+  if (options.ipc_enabled && options.timing_enabled) {
+    throw TypeError("an event that is shared between processes cannot be timed: set ipc_enabled or timing_enabled");
+  }
+  unsigned flags = CU_EVENT_DEFAULT;
+  if (!options.timing_enabled) flags |= CU_EVENT_DISABLE_TIMING;
+  if (options.blocking_sync) flags |= CU_EVENT_BLOCKING_SYNC;
+  if (options.ipc_enabled) flags |= CU_EVENT_INTERPROCESS;
+
+  const ContextScope scope(context);
+  auto state = std::make_shared<EventState>(std::move(context), options);
+  api::cuEventCreate(&state->handle, flags);
+  return state;
+}
+
+}  // namespace
+
+EventState::~EventState() {
+  if (!handle) return;
+  const Blocking blocking;
+  api::cuEventDestroy.release(handle);
+}
+
+Event::Event(Context context, const EventOptions& options) : Event(create(std::move(context), options)) {}
+
+Event::Event(const std::shared_ptr<EventState>& state) noexcept : Handle(state, state->handle) {}
+
+void Event::sync() const {
+  const auto state = share();
+  const Blocking blocking;
+  const ContextScope scope(state->context);
+  api::cuEventSynchronize(state->handle);
+}
+
+bool Event::is_done() const {
+  const ContextScope scope(share()->context);
+  const CUresult status = api::cuEventQuery.unchecked(handle());
+  if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY) api::cuEventQuery.fail(status);
+  return status == CUDA_SUCCESS;
+}
+
+double Event::milliseconds_since(const Event& start) const {
+  if (!options().timing_enabled || !start.options().timing_enabled) {
+    throw StateError("to be subtracted, both events must be created with timing_enabled");
+  }
+  const ContextScope scope(share()->context);
+  float milliseconds = 0;
+  switch (const CUresult status = api::cuEventElapsedTime.unchecked(&milliseconds, start.handle(), handle())) {
+    case CUDA_SUCCESS: return milliseconds;
+    case CUDA_ERROR_NOT_READY:
+      throw StateError("one of the events has not completed yet; sync() it before subtracting");
+    case CUDA_ERROR_INVALID_HANDLE:
+      throw StateError("to be subtracted, both events must be recorded first, and in one context");
+    default: api::cuEventElapsedTime.fail(status);
+  }
+}
+
+EventOptions Event::options() const { return share()->options; }
+
+Context Event::context() const { return share()->context; }
+
+Device Event::device() const { return share()->context.device(); }
+
+}  // namespace cupola

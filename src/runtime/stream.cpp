@@ -1,0 +1,221 @@
+#include "cupola/runtime/stream.hpp"
+
+#include <cstdlib>
+
+#include "api/driver.hpp"
+#include "cupola/runtime/device.hpp"
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "runtime/context_state.hpp"
+#include "runtime/event_state.hpp"
+
+namespace cupola {
+
+struct StreamState {
+  StreamState() = default;
+  StreamState(const StreamState&) = delete;
+  StreamState& operator=(const StreamState&) = delete;
+  ~StreamState() {
+    if (owned) {
+      const Blocking blocking;
+      api::cuStreamDestroy.release(handle);
+    }
+    delete context.load();
+  }
+
+  CUstream handle = nullptr;
+  bool owned = false;
+  /// For a default stream, its GPU, or -1 to follow the thread.
+  int device = -1;
+  /// A borrowed stream's is looked up on first use. A default stream has none.
+  std::atomic<const Context*> context{nullptr};
+  std::shared_ptr<void> owner;
+};
+
+namespace {
+
+bool is_default_handle(CUstream handle) {
+  return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+}
+
+void check_priority(int priority) {
+  int lowest = 0;
+  int highest = 0;
+  api::cuCtxGetStreamPriorityRange(&lowest, &highest);
+  // The driver would clamp it in silence.
+  if (priority < highest || priority > lowest) {
+    throw ValueError(concat("priority=", priority, " is out of this GPU's range, ", highest, " to ", lowest));
+  }
+}
+
+std::shared_ptr<StreamState> create(const Context& context, const StreamOptions& options) {
+  auto state = std::make_shared<StreamState>();
+  state->context = new Context(context);
+  const Blocking blocking;
+  const ContextScope scope(*state->context);
+  if (options.priority) check_priority(*options.priority);
+  api::cuStreamCreateWithPriority(&state->handle, options.nonblocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT,
+                                  options.priority.value_or(0));
+  state->owned = true;
+  return state;
+}
+
+std::shared_ptr<StreamState> borrowed(CUstream handle, int device, std::shared_ptr<void> owner) {
+  auto state = std::make_shared<StreamState>();
+  state->handle = handle;
+  state->device = device;
+  state->owner = std::move(owner);
+  return state;
+}
+
+const Context& look_up_context(const std::shared_ptr<StreamState>& shared) {
+  const auto state = shared;  // NOLINT(performance-unnecessary-copy-initialization): borrowing a context can block
+  CUcontext handle = nullptr;
+  api::cuStreamGetCtx(state->handle, &handle);
+  auto found = std::make_unique<const Context>(Context::borrow(handle));
+  const Context* known = nullptr;
+  return state->context.compare_exchange_strong(known, found.get()) ? *found.release() : *known;
+}
+
+const Context& own_context(const std::shared_ptr<StreamState>& state) {
+  const Context* known = state->context.load(std::memory_order_acquire);
+  return known ? *known : look_up_context(state);
+}
+
+void order(const StreamRef& consumer, const StreamRef& producer) {
+  // The driver keeps what it needs of the event, so it can go at once.
+  const Event event(Context::borrow(producer.context));
+  const Blocking blocking;
+  {
+    const ContextScope scope(producer.context);
+    api::cuEventRecord(event.handle(), producer.handle);
+  }
+  const ContextScope scope(consumer.context);
+  api::cuStreamWaitEvent(consumer.handle, event.handle(), 0);
+}
+
+}  // namespace
+
+StreamRef StreamRef::on_device(CUstream handle, int device) {
+  CUcontext current = current_context_handle();
+  if (current && device_of_current(current) == device) return {handle, current, device};
+  return {handle, primary_context(Device(device).id()).handle(), device};
+}
+
+void StreamRef::wait(const StreamRef& producer) const {
+  const auto canonical = [](CUstream stream) { return stream ? stream : CU_STREAM_LEGACY; };
+  if (canonical(handle) == canonical(producer.handle) && device == producer.device) return;
+  // Asking about a blocking stream's legacy partner during a capture is itself an error, hence the first test.
+  if (is_capturing() && (canonical(producer.handle) == CU_STREAM_LEGACY || !producer.is_capturing())) return;
+  order(*this, producer);
+}
+
+bool StreamRef::is_capturing() const {
+  const ContextScope scope(context);
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  api::cuStreamIsCapturing(handle, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+Stream::Stream(const Context& context, const StreamOptions& options) : Stream(create(context, options)) {}
+
+Stream::Stream(const std::shared_ptr<StreamState>& state) noexcept : Handle(state, state->handle) {}
+
+Stream Stream::borrow(CUstream handle, std::shared_ptr<void> owner) {
+  return Stream(borrowed(handle, -1, std::move(owner)));
+}
+
+Stream Stream::borrow(CUstream handle, const Device& device, std::shared_ptr<void> owner) {
+  return Stream(borrowed(handle, device.id(), std::move(owner)));
+}
+
+Stream Stream::legacy_default() { return borrow(CU_STREAM_LEGACY); }
+
+Stream Stream::per_thread_default() { return borrow(CU_STREAM_PER_THREAD); }
+
+Stream Stream::default_on(const Device& device) {
+  const char* value = std::getenv("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM");
+  const bool per_thread = value && std::strtol(value, nullptr, 10) != 0;
+  return borrow(per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY, device);
+}
+
+StreamRef Stream::ref() const {
+  const auto& state = share();
+  CUstream stream = state->handle;
+  if (!is_default_handle(stream)) {
+    const ContextState& context = *own_context(state).share();
+    return {stream, context.handle, context.device};
+  }
+  return StreamRef::on_device(stream, state->device < 0 ? Device::current().id() : state->device);
+}
+
+Event Stream::record(const EventOptions& options) const {
+  Event event(context(), options);
+  record(event);
+  return event;
+}
+
+void Stream::record(const Event& event) const {
+  const auto state = share();
+  const auto recorded = event.share();
+  const StreamRef stream = ref();
+  const Blocking blocking;
+  const ContextScope scope(stream.context);
+  const CUresult status = api::cuEventRecord.unchecked(recorded->handle, stream.handle);
+  if (status == CUDA_SUCCESS) return;
+  if (recorded->context.handle() == stream.context) api::cuEventRecord.fail(status);
+  api::cuEventRecord.fail(status, concat("the event, of GPU ", recorded->context.device().id(),
+                                         ", belongs to another context than the stream, of GPU ", stream.device));
+}
+
+void Stream::wait(const Event& event) const {
+  const auto state = share();
+  const auto awaited = event.share();
+  const StreamRef stream = ref();
+  const Blocking blocking;
+  const ContextScope scope(stream.context);
+  api::cuStreamWaitEvent(stream.handle, awaited->handle, 0);
+}
+
+void Stream::wait(const Stream& other) const {
+  const auto state = share();
+  const auto other_state = other.share();
+  order(ref(), other.ref());
+}
+
+void Stream::sync() const {
+  const auto state = share();
+  const StreamRef stream = ref();
+  const Blocking blocking;
+  const ContextScope scope(stream.context);
+  api::cuStreamSynchronize(stream.handle);
+}
+
+bool Stream::is_done() const {
+  const ContextScope scope(ref().context);
+  const CUresult status = api::cuStreamQuery.unchecked(handle());
+  if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY) api::cuStreamQuery.fail(status);
+  return status == CUDA_SUCCESS;
+}
+
+bool Stream::is_nonblocking() const {
+  const ContextScope scope(ref().context);
+  unsigned flags = 0;
+  api::cuStreamGetFlags(handle(), &flags);
+  return (flags & CU_STREAM_NON_BLOCKING) != 0;
+}
+
+int Stream::priority() const {
+  const ContextScope scope(ref().context);
+  int priority = 0;
+  api::cuStreamGetPriority(handle(), &priority);
+  return priority;
+}
+
+bool Stream::is_default() const noexcept { return !is_closed() && is_default_handle(handle()); }
+
+Context Stream::context() const { return is_default() ? Context::borrow(ref().context) : own_context(share()); }
+
+Device Stream::device() const { return Device(ref().device); }
+
+}  // namespace cupola

@@ -1,0 +1,10 @@
+#include "cupola/support/handle.hpp"
+
+#include "cupola/support/error.hpp"
+#include "cupola/support/text.hpp"
+
+namespace cupola {
+
+void throw_closed(const char* kind) { throw StateError(concat("this ", kind, " has been closed")); }
+
+}  // namespace cupola

@@ -1,0 +1,35 @@
+#pragma once
+
+// How tests script and inspect the fake driver. It runs no kernels and proves nothing about a GPU.
+//
+// Read from the environment when it loads:
+//   FAKE_CUDA_VERSION   the driver's CUDA version (13030); newer functions are missing
+//   FAKE_CUDA_DEVICES   how many GPUs there are (2)
+//   FAKE_CUDA_ARCH      their compute capability (90)
+//   FAKE_CUDA_INIT      what cuInit returns (0)
+
+extern "C" {
+
+/// Forgets the scripted failures and attributes, the calls made, and the last launch.
+void fake_reset();
+
+/// Makes `function` return `status` once, after letting `skip` calls of it pass. "*" stands for any function that
+/// neither releases something nor restores the thread's state.
+void fake_fail(const char* function, int status, int skip);
+/// Whether a failure scripted by fake_fail has yet to happen.
+int fake_failure_pending();
+
+void fake_set_attribute(int device, int attribute, int value);
+
+/// Whether events and streams report that their work is still running, until they are synchronised.
+void fake_set_busy(int busy);
+
+/// The live objects, as "event: 1, stream: 2", or "". Primary contexts are left out.
+const char* fake_ledger();
+
+/// Calls with a handle that was never made or is already destroyed, one a line. A real driver may crash on these.
+const char* fake_misuse();
+
+/// The calls since fake_reset, one a line, some with details after the name. Only the first 100,000 are kept.
+const char* fake_calls();
+}

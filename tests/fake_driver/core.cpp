@@ -1,0 +1,211 @@
+// The function registry, the script and the ledger.
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <sstream>
+#include <utility>
+#include <vector>
+
+#include "fake_driver/control.hpp"
+#include "fake_driver/fake.hpp"
+
+namespace fake {
+namespace {
+
+struct Failure {
+  std::string function;
+  CUresult status;
+  int skip;
+};
+
+struct Listed {
+  const char* kind;
+  std::shared_ptr<Object> object;
+};
+
+struct State {
+  std::recursive_mutex mutex;
+  std::map<std::string, std::map<int, void*>, std::less<>> functions;
+  std::map<const void*, Listed> objects;
+  std::uintptr_t next_handle = 0x1000;
+  std::vector<Failure> failures;
+  std::vector<void (*)()> reset_hooks;
+  std::string calls;
+  int call_count = 0;
+  std::string misuse;
+  const char* running = nullptr;
+  bool started = false;
+  bool forked = false;
+};
+
+/// Leaked: a test's statics may call in while the process exits.
+State& state() {
+  static State& instance = *new State;
+  return instance;
+}
+
+constexpr int kCallsKept = 100'000;
+
+bool cleans_up(std::string_view name) {
+  for (const char* word : {"Destroy", "Free", "Release", "Unload", "Unmap", "PopCurrent", "ThreadExchange"}) {
+    if (name.find(word) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
+void apply_script(const char* name) {
+  auto& failures = state().failures;
+  for (auto failure = failures.begin(); failure != failures.end(); ++failure) {
+    const bool matches = failure->function == name || (failure->function == "*" && !cleans_up(name));
+    if (matches && failure->skip-- == 0) {
+      const CUresult status = failure->status;
+      failures.erase(failure);
+      fail(status);
+    }
+  }
+}
+
+const char* stable(std::string text) {
+  thread_local std::string kept;
+  kept = std::move(text);
+  return kept.c_str();
+}
+
+}  // namespace
+
+void fail(CUresult status) { throw status; }
+
+void trace(const std::string& details) {
+  if (state().call_count <= kCallsKept && !state().calls.empty())
+    state().calls.insert(state().calls.size() - 1, " " + details);
+}
+
+std::string hex(const void* handle) {
+  std::ostringstream text;
+  text << "0x" << std::hex << reinterpret_cast<std::uintptr_t>(handle);
+  return text.str();
+}
+
+int setting(const char* variable, int fallback) {
+  const char* value = std::getenv(variable);
+  return value ? std::stoi(value) : fallback;
+}
+
+bool on_reset(void (*hook)()) {
+  state().reset_hooks.push_back(hook);
+  return true;
+}
+
+void* add_object(const char* kind, std::shared_ptr<Object> object) {
+  void* handle = reinterpret_cast<void*>(state().next_handle += 16);
+  state().objects[handle] = {kind, std::move(object)};
+  return handle;
+}
+
+Object* find_object(const void* handle) {
+  const auto found = state().objects.find(handle);
+  return found == state().objects.end() ? nullptr : found->second.object.get();
+}
+
+void remove_object(const void* handle) {
+  // Out of the table first: its destructor may remove others.
+  const auto node = state().objects.extract(handle);
+}
+
+void misuse(const std::string& what, CUresult status) {
+  state().misuse += std::string(state().running ? state().running : "?") + ": " + what + "\n";
+  fail(status);
+}
+
+Call::Call(const char* name) : lock_(state().mutex), outer_(state().running) {
+  State& all = state();
+  if (all.call_count <= kCallsKept && ++all.call_count <= kCallsKept) all.calls.append(name).push_back('\n');
+  if (!all.failures.empty()) apply_script(name);
+  require(!all.forked && (all.started || std::strcmp(name, "cuInit") == 0), CUDA_ERROR_NOT_INITIALIZED);
+  all.running = name;
+}
+
+Call::~Call() { state().running = outer_; }
+
+bool register_function(const char* name, int version, void* address) {
+  state().functions[name][version] = address;
+  return true;
+}
+
+FAKE(cuInit, 2000, unsigned flags) {
+  require(flags == 0);
+  const auto status = static_cast<CUresult>(setting("FAKE_CUDA_INIT", 0));
+  require(status == CUDA_SUCCESS, status);
+  require(device_count() > 0, CUDA_ERROR_NO_DEVICE);
+  if (!std::exchange(state().started, true)) pthread_atfork(nullptr, nullptr, [] { state().forked = true; });
+}
+
+}  // namespace fake
+
+using fake::state;
+
+extern "C" {
+
+CUresult cuInit(unsigned flags) { return fake::Entry<fake::cuInit_2000, fake::cuInit_2000_name>::call(flags); }
+
+CUresult cuDriverGetVersion(int* version) {
+  *version = fake::setting("FAKE_CUDA_VERSION", 13030);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint64_t /*flags*/,
+                          CUdriverProcAddressQueryResult* result) {
+  if (version > fake::setting("FAKE_CUDA_VERSION", 13030)) return CUDA_ERROR_INVALID_VALUE;
+  *address = std::strcmp(name, "cuDriverGetVersion") == 0 ? reinterpret_cast<void*>(cuDriverGetVersion) : nullptr;
+  if (const auto known = state().functions.find(name); known != state().functions.end()) {
+    for (const auto& [since, function] : known->second) {
+      if (since <= version) *address = function;
+    }
+  }
+  if (result) *result = *address ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  return CUDA_SUCCESS;
+}
+
+void fake_reset() {
+  const std::lock_guard lock(state().mutex);
+  state().failures.clear();
+  state().calls.clear();
+  state().call_count = 0;
+  state().misuse.clear();
+  for (const auto hook : state().reset_hooks) hook();
+}
+
+void fake_fail(const char* function, int status, int skip) {
+  const std::lock_guard lock(state().mutex);
+  state().failures.push_back({function, static_cast<CUresult>(status), skip});
+}
+
+int fake_failure_pending() {
+  const std::lock_guard lock(state().mutex);
+  return !state().failures.empty();
+}
+
+const char* fake_ledger() {
+  const std::lock_guard lock(state().mutex);
+  std::map<std::string, int> counts;
+  for (const auto& [handle, listed] : state().objects) {
+    if (listed.kind) ++counts[listed.kind];
+  }
+  std::ostringstream text;
+  for (const auto& [kind, count] : counts) text << (text.tellp() > 0 ? ", " : "") << kind << ": " << count;
+  return fake::stable(text.str());
+}
+
+const char* fake_misuse() {
+  const std::lock_guard lock(state().mutex);
+  return fake::stable(state().misuse);
+}
+
+const char* fake_calls() {
+  const std::lock_guard lock(state().mutex);
+  return fake::stable(state().calls);
+}
+}

@@ -1,0 +1,126 @@
+#pragma once
+
+// What the files of the fake driver share. Each implements one area of the API with FAKE, under one global lock.
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+namespace fake {
+
+/// Makes the function that is running return `status`.
+[[noreturn]] void fail(CUresult status);
+
+inline void require(bool condition, CUresult status = CUDA_ERROR_INVALID_VALUE) {
+  if (!condition) fail(status);
+}
+
+/// Adds details to the running call's line in fake_calls().
+void trace(const std::string& details);
+std::string hex(const void* handle);
+
+int setting(const char* variable, int fallback);
+/// Runs `hook` at each fake_reset. Returns true, to initialise a static with.
+bool on_reset(void (*hook)());
+
+/// Anything with a handle. Handles are never reused, so a stale one is always caught.
+struct Object {
+  virtual ~Object() = default;
+};
+
+/// Enters an object in the ledger under `kind`; a null kind is not listed.
+void* add_object(const char* kind, std::shared_ptr<Object> object);
+Object* find_object(const void* handle);
+void remove_object(const void* handle);
+/// Notes a misuse and fails with `status`.
+[[noreturn]] void misuse(const std::string& what, CUresult status = CUDA_ERROR_INVALID_HANDLE);
+
+template <class Handle, class T>
+Handle add(const char* kind, T object) {
+  return static_cast<Handle>(add_object(kind, std::make_shared<T>(std::move(object))));
+}
+
+template <class T>
+T& get(const void* handle) {
+  T* object = dynamic_cast<T*>(find_object(handle));
+  if (!object) misuse("bad handle " + hex(handle));
+  return *object;
+}
+
+template <class T>
+void remove(const void* handle) {
+  get<T>(handle);
+  remove_object(handle);
+}
+
+struct Context : Object {
+  int device = 0;
+  bool active = true;
+};
+
+struct Stream : Object {
+  CUcontext context = nullptr;
+  unsigned flags = 0;
+  int priority = 0;
+};
+
+struct Event : Object {
+  CUcontext context = nullptr;
+  unsigned flags = 0;
+  /// 0 until it is recorded.
+  int time = 0;
+  CUstream stream = nullptr;
+};
+
+int device_count();
+void check_device(int device);
+int attribute(int device, CUdevice_attribute which);
+/// Fails where none is current.
+CUcontext current_context();
+int current_device();
+/// A default stream is the current context's.
+Stream& stream_of(CUstream handle);
+
+/// Holds the lock for one call, and applies the script to it.
+class Call {
+ public:
+  explicit Call(const char* name);
+  ~Call();
+
+ private:
+  std::lock_guard<std::recursive_mutex> lock_;
+  const char* outer_;
+};
+
+bool register_function(const char* name, int version, void* address);
+
+template <auto Body, const char* Name>
+struct Entry;
+
+template <class... Args, void (*Body)(Args...), const char* Name>
+struct Entry<Body, Name> {
+  static CUresult call(Args... args) {
+    try {
+      const Call scope(Name);
+      Body(args...);
+      return CUDA_SUCCESS;
+    } catch (const CUresult status) {
+      return status;
+    }
+  }
+};
+
+}  // namespace fake
+
+/// Defines the driver function `name` with the signature of `version`, which the compiler checks. A body follows.
+#define FAKE(name, version, ...)                                                                      \
+  static void name##_##version(__VA_ARGS__);                                                          \
+  static constexpr char name##_##version##_name[] = #name;                                            \
+  static const bool name##_##version##_registered = ::fake::register_function(                        \
+      #name, version,                                                                                 \
+      reinterpret_cast<void*>(                                                                        \
+          PFN_##name##_v##version{&::fake::Entry<name##_##version, name##_##version##_name>::call})); \
+  static void name##_##version(__VA_ARGS__)

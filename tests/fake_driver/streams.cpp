@@ -1,0 +1,105 @@
+// Streams and events. Work is done at once, so order shows only in the trace.
+
+#include <atomic>
+#include <map>
+
+#include "fake_driver/control.hpp"
+#include "fake_driver/fake.hpp"
+
+namespace fake {
+namespace {
+
+std::atomic<bool> busy;
+const bool resets = on_reset([] { busy = false; });
+
+}  // namespace
+
+Stream& stream_of(CUstream handle) {
+  if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) return get<Stream>(handle);
+  static auto& defaults = *new std::map<std::pair<CUcontext, bool>, Stream>;
+  Stream& stream = defaults[{current_context(), handle == CU_STREAM_PER_THREAD}];
+  stream.context = current_context();
+  return stream;
+}
+
+FAKE(cuStreamCreateWithPriority, 5050, CUstream* handle, unsigned flags, int priority) {
+  Stream stream;
+  stream.context = current_context();
+  stream.flags = flags;
+  stream.priority = priority;
+  *handle = add<CUstream>("stream", stream);
+}
+
+FAKE(cuStreamCreate, 2000, CUstream* handle, unsigned flags) { cuStreamCreateWithPriority_5050(handle, flags, 0); }
+
+FAKE(cuStreamDestroy, 4000, CUstream handle) { remove<Stream>(handle); }
+
+FAKE(cuStreamGetCtx, 9020, CUstream handle, CUcontext* context) { *context = stream_of(handle).context; }
+
+FAKE(cuStreamGetFlags, 5050, CUstream handle, unsigned* flags) { *flags = stream_of(handle).flags; }
+
+FAKE(cuStreamGetPriority, 5050, CUstream handle, int* priority) { *priority = stream_of(handle).priority; }
+
+FAKE(cuStreamIsCapturing, 10000, CUstream handle, CUstreamCaptureStatus* status) {
+  stream_of(handle);
+  *status = CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+FAKE(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode* mode) {
+  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(*mode, current);
+}
+
+FAKE(cuStreamQuery, 2000, CUstream handle) {
+  stream_of(handle);
+  require(!busy, CUDA_ERROR_NOT_READY);
+}
+
+FAKE(cuStreamSynchronize, 2000, CUstream handle) {
+  stream_of(handle);
+  trace(hex(handle));
+  busy = false;
+}
+
+FAKE(cuStreamWaitEvent, 3020, CUstream handle, CUevent event, unsigned /*flags*/) {
+  stream_of(handle);
+  trace(hex(handle) + " after " + hex(get<Event>(event).stream));
+}
+
+FAKE(cuEventCreate, 2000, CUevent* handle, unsigned flags) {
+  require(!(flags & CU_EVENT_INTERPROCESS) || (flags & CU_EVENT_DISABLE_TIMING));
+  Event event;
+  event.context = current_context();
+  event.flags = flags;
+  *handle = add<CUevent>("event", event);
+}
+
+FAKE(cuEventDestroy, 4000, CUevent handle) { remove<Event>(handle); }
+
+FAKE(cuEventRecord, 2000, CUevent handle, CUstream stream) {
+  static int clock = 0;
+  Event& event = get<Event>(handle);
+  require(event.context == stream_of(stream).context, CUDA_ERROR_INVALID_HANDLE);
+  event.time = ++clock;
+  event.stream = stream;
+}
+
+FAKE(cuEventQuery, 2000, CUevent handle) { require(!get<Event>(handle).time || !busy, CUDA_ERROR_NOT_READY); }
+
+FAKE(cuEventSynchronize, 2000, CUevent handle) {
+  get<Event>(handle);
+  busy = false;
+}
+
+/// Each record takes one millisecond.
+FAKE(cuEventElapsedTime, 2000, float* milliseconds, CUevent from, CUevent to) {
+  const Event& start = get<Event>(from);
+  const Event& end = get<Event>(to);
+  require(start.time && end.time && !((start.flags | end.flags) & CU_EVENT_DISABLE_TIMING), CUDA_ERROR_INVALID_HANDLE);
+  require(!busy, CUDA_ERROR_NOT_READY);
+  *milliseconds = static_cast<float>(end.time - start.time);
+}
+
+}  // namespace fake
+
+void fake_set_busy(int busy) { fake::busy = busy != 0; }
