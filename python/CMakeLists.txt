@@ -47,4 +47,5 @@ function(cupola_add_module folder)
 endfunction()
 
 cupola_add_module(pathfinder)
+target_include_directories(_pathfinder PRIVATE ${PROJECT_SOURCE_DIR}/src)
 cupola_add_module(core)

@@ -48,7 +48,7 @@ void review_passed_over(Finder& finder, const Choice& choice, std::vector<Proble
     if (&entry == &chosen) break;
     const std::string instead = concat(entry.file, ' ', entry.verdict, ". ", chosen.file, " is used instead.");
     if (entry.state == broken) {
-      problems.push_back({Severity::warning, instead, repair_command(finder, *choice.component, entry)});
+      problems.push_back({Severity::error, instead, repair_command(finder, *choice.component, entry)});
     } else if (entry.usable() && !entry.verdict.empty() && entry.id != chosen.id) {
       // Two copies in one process may each get the other's calls.
       problems.push_back({entry.in_process && !chosen.in_process ? Severity::warning : Severity::note, instead});

@@ -11,9 +11,9 @@ const char* describe(Kind kind) noexcept {
   switch (kind) {
     case Kind::library: return "library";
     case Kind::headers: return "headers";
-    case Kind::binary: return "program";
+    case Kind::binary: return "binary";
     case Kind::static_library: return "static library";
-    case Kind::bitcode: return "bitcode library";
+    case Kind::bitcode: return "bitcode";
   }
   return "component";
 }

@@ -45,7 +45,8 @@ class Finder {
   Finder(const Finder&) = delete;
   Finder& operator=(const Finder&) = delete;
 
-  /// For this process, with the toolkit that it has settled on, if any.
+  /// For this process, with the toolkit that it has settled on, if any. Call it before releasing the GIL, which keeps
+  /// Python's other threads from changing the variables while they are read.
   static Finder current();
 
   Choice choose(const Component& component, const Wish& wish = {});
@@ -58,6 +59,8 @@ class Finder {
   std::optional<Entry> own_copy(const Selection& toolkit, const Component& component);
   /// The newest CUDA major that the driver runs, if there is a driver.
   std::optional<int> driver_major();
+  /// Says so, for a caller that has asked the driver itself.
+  void set_driver_major(std::optional<int> major) { driver_major_.emplace(major); }
 
   const Places& places() const { return places_; }
   Versions& versions() { return versions_; }

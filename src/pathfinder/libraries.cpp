@@ -132,8 +132,8 @@ class Loading {
 const LoadedLibrary& load_library(std::string_view name) {
   const Component& library = component(Kind::library, name);
   if (const LoadedLibrary* known = slot_of(library).load(std::memory_order_acquire)) return *known;
-  const Blocking blocking;
   Loading loading;
+  const Blocking blocking;
   const LoadedLibrary& result = publish(slot_of(library), loading.load(library));
   warn_once(loading.problems);
   return result;

@@ -10,6 +10,11 @@
 
 namespace cupola::pathfinder {
 
+const char* describe(Severity severity) noexcept {
+  if (severity == Severity::note) return "note";
+  return severity == Severity::warning ? "warning" : "error";
+}
+
 std::string Problem::string() const { return fix.empty() ? message : concat(message, " To fix it: ", fix); }
 
 std::string Search::explain() const {
@@ -35,8 +40,8 @@ Search search(Finder& finder, const Component& wanted) {
 }
 
 Search search(Kind kind, std::string_view name) {
-  const Blocking blocking;
   Finder finder = Finder::current();
+  const Blocking blocking;
   return search(finder, component(kind, name));
 }
 

@@ -58,11 +58,13 @@ void examine_library(Entry& entry, std::string_view name, std::string_view machi
 }
 
 /// Why a place that has no copy has none.
-std::string emptiness(const Place& place, const std::vector<std::string>& folders) {
+std::string emptiness(const Place& place, std::vector<std::string> folders) {
   if (place.root.empty()) return place.from_variable ? "is not set" : "does not list it";
   if (::access(place.root.c_str(), X_OK) != 0 && errno == EACCES && is_folder(place.root)) return "cannot be read";
   if (!is_folder(place.root)) return is_present(place.root) ? "is not a folder" : "does not exist";
-  return place.layout == Place::Layout::folder ? "does not have it" : concat("does not have it in ", join(folders));
+  if (place.layout == Place::Layout::folder) return "does not have it";
+  std::erase_if(folders, [&](const std::string& folder) { return !is_folder(place.root / folder); });
+  return folders.empty() ? "has no folder for it" : concat("does not have it in ", join(folders));
 }
 
 void add_copy(std::vector<Entry>& entries, Entry entry) {

@@ -45,8 +45,8 @@ Toolkit describe_toolkit(Finder& finder, const Selection& selection, std::vector
 
 const Toolkit& toolkit() {
   if (const Toolkit* known = described.load(std::memory_order_acquire)) return *known;
-  const Blocking blocking;
   Finder finder = Finder::current();
+  const Blocking blocking;
   const Choice choice = finder.choose(component(Kind::library, "nvrtc"));
   if (!choice.chosen) throw LibraryNotFound(report(finder, choice).explain());
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -15,6 +16,8 @@ struct Environment;
 
 /// The kinds of component. A name such as "cudart" may be both a library and a set of headers.
 enum class Kind { library, headers, binary, static_library, bitcode };
+
+inline constexpr std::array kKinds{Kind::library, Kind::headers, Kind::binary, Kind::static_library, Kind::bitcode};
 
 /// "library", "static library" and so on.
 const char* describe(Kind kind) noexcept;
@@ -33,6 +36,9 @@ std::vector<KnownComponent> known_components(Kind kind);
 
 /// An error stops something from working; a warning may; a note is only good to know.
 enum class Severity { note, warning, error };
+
+/// "note", "warning" or "error".
+const char* describe(Severity severity) noexcept;
 
 /// Something wrong with an installation.
 struct Problem {

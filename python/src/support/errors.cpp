@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "cupola/pathfinder/errors.hpp"
 #include "cupola/support/error.hpp"
 #include "support/interpreter.hpp"
 
@@ -18,6 +19,14 @@ void set_os_error(const FileError& error) {
   if (!value) return;
   PyErr_SetObject(reinterpret_cast<PyObject*>(Py_TYPE(value)), value);
   Py_DECREF(value);
+}
+
+void set_pathfinder_error(const char* type_name, const char* message) {
+  PyObject* module = PyImport_ImportModule("cupola.pathfinder");
+  PyObject* type = module ? PyObject_GetAttrString(module, type_name) : nullptr;
+  if (type) set_error(type, message);
+  Py_XDECREF(type);
+  Py_XDECREF(module);
 }
 
 }  // namespace
@@ -42,6 +51,10 @@ void translate_error(const std::exception_ptr& error, void* /*unused*/) {
     set_error(PyExc_OverflowError, e.what());
   } catch (const FileError& e) {
     set_os_error(e);
+  } catch (const pathfinder::UnknownLibrary& e) {
+    set_pathfinder_error("DynamicLibUnknownError", e.what());
+  } catch (const pathfinder::LibraryNotFound& e) {
+    set_pathfinder_error("DynamicLibNotFoundError", e.what());
   } catch (const Error& e) {
     set_error(PyExc_RuntimeError, e.what());
   }

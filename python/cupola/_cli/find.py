@@ -1,0 +1,55 @@
+"""Print the path of a CUDA library, header folder or tool."""
+
+import argparse
+import sys
+
+from cupola._cli._output import print_with_paths
+
+# A name that several kinds share means the first of them.
+_KINDS = {
+    "library": "library",
+    "binary": "binary",
+    "static": "static library",
+    "bitcode": "bitcode",
+    "headers": "headers",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help='such as nvrtc, nvcc or cccl; "toolkit" gives the chosen root')
+    parser.add_argument("--kind", choices=_KINDS, help="which is meant, where a library and its headers share a name")
+    parser.add_argument("--explain", action="store_true", help="show each place tried and why it was taken or refused")
+
+
+def _kind_of(name: str) -> str:
+    import difflib
+
+    from cupola import _pathfinder
+
+    kinds = {known: kind for kind in reversed(_KINDS.values()) for known in _pathfinder.known(kind, False)}
+    if name in kinds:
+        return kinds[name]
+    close = difflib.get_close_matches(name, kinds)
+    advice = f"Did you mean {' or '.join(close)}?" if close else f"The names are: {', '.join(sorted(kinds))}"
+    raise ValueError(f"unknown component {name!r}. {advice}")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from cupola import _pathfinder
+
+    wants_root = arguments.name == "toolkit" and not arguments.kind
+    name = "nvrtc" if wants_root else arguments.name
+    result = _pathfinder.search(_KINDS[arguments.kind] if arguments.kind else _kind_of(name), name, warn=False)
+    if arguments.explain:
+        print_with_paths(result["explanation"])
+    elif not result["found"]:
+        raise RuntimeError(result["explanation"])
+    elif wants_root:
+        print_with_paths(_pathfinder.toolkit()["root"])
+    else:
+        for problem in result["problems"]:
+            if problem["severity"] != "note":
+                fix = f" To fix it: {problem['fix']}" if problem["fix"] else ""
+                print(f"cupola: warning: {problem['message']}{fix}", file=sys.stderr)
+        print_with_paths(result["found"]["path"])
+    return 0 if result["found"] else 1

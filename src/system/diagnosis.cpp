@@ -1,0 +1,217 @@
+#include "cupola/system/diagnosis.hpp"
+
+#include <cuda.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "pathfinder/advice.hpp"
+#include "pathfinder/variables.hpp"
+
+namespace cupola::system {
+namespace {
+
+using namespace pathfinder;
+
+constexpr Version kOldestGpuOfCuda13{7, 5};
+
+/// The first toolkit that compiles for each GPU that is newer than CUDA 12.0.
+struct FirstToolkit {
+  Version gpu;
+  Version toolkit;
+};
+constexpr std::array kFirstToolkits{FirstToolkit{{10, 0}, {12, 8}}, FirstToolkit{{10, 3}, {12, 9}},
+                                    FirstToolkit{{11, 0}, {13, 0}}, FirstToolkit{{12, 0}, {12, 8}},
+                                    FirstToolkit{{12, 1}, {12, 9}}};
+
+/// What each part of the examination reads and adds to.
+struct Examination {
+  Finder& finder;
+  Diagnosis& diagnosis;
+
+  void add(Severity severity, std::string message, std::string fix = {}) const {
+    diagnosis.problems.push_back({severity, std::move(message), std::move(fix)});
+  }
+  const Search& result(Kind kind, std::string_view name) const {
+    return *std::ranges::find_if(diagnosis.components,
+                                 [&](const Search& search) { return search.kind == kind && search.name == name; });
+  }
+};
+
+using Value = decltype(ReportSection::Fact::value);
+
+Value known(const std::string& text) { return text.empty() ? Value() : Value(text); }
+
+void examine_platform(const Examination& exam) {
+  const Platform& platform = exam.diagnosis.machine.platform;
+  exam.diagnosis.sections.push_back({"platform",
+                                     {{"system", known(platform.distribution)},
+                                      {"kernel", known(platform.kernel)},
+                                      {"machine", known(platform.machine)},
+                                      {"board", known(platform.board)},
+                                      {"tegra", platform.tegra},
+                                      {"wsl", platform.wsl},
+                                      {"container", platform.container}}});
+}
+
+/// "580.65.06", from libcuda.so.580.65.06.
+std::string release_in_name(const Path& driver) {
+  constexpr std::string_view prefix = "libcuda.so.";
+  for (const Numbered& file : numbered({resolve(driver).filename()}, concat(prefix, '#'))) {
+    if (file.version.major > 1) return file.name.substr(prefix.size());
+  }
+  return {};
+}
+
+void examine_missing_driver(const Examination& exam, const Problem& miss) {
+  const Platform& platform = exam.diagnosis.machine.platform;
+  // A broken driver is among the components' problems already.
+  if (miss.severity != Severity::note) return;
+  if (platform.kernel_driver) {
+    exam.add(Severity::error,
+             concat("NVIDIA's kernel module ", *platform.kernel_driver, " is loaded, but libcuda.so.1 is nowhere."),
+             platform.container ? "start the container with --gpus all"
+                                : "install the driver's libraries, then run: sudo ldconfig");
+  } else {
+    exam.add(Severity::note, "There is no NVIDIA driver. Code can be compiled here, but not run.",
+             platform.wsl ? "install the NVIDIA driver on Windows, not inside WSL" : miss.fix);
+  }
+}
+
+void examine_driver(const Examination& exam) {
+  const MachineFacts& machine = exam.diagnosis.machine;
+  const Search& driver = exam.result(Kind::library, "cuda");
+  const std::string release = driver.found ? release_in_name(driver.found->path) : "";
+  const std::string module = machine.platform.kernel_driver.value_or("");
+  exam.diagnosis.sections.push_back(
+      {"driver",
+       {{"library", known(driver.found ? driver.found->path.string() : "")},
+        {"release", known(release)},
+        {"kernel_module", known(module)},
+        {"cuda_version", known(machine.driver_cuda ? machine.driver_cuda->string() : "")}}});
+
+  const auto& variables = exam.finder.places().environment().variables;
+  if (!driver.found) {
+    examine_missing_driver(exam, driver.problems.front());
+  } else if (machine.driver_status == CUDA_ERROR_NO_DEVICE || (machine.driver_error.empty() && machine.gpus.empty())) {
+    if (const auto visible = variables.find("CUDA_VISIBLE_DEVICES"); visible != variables.end()) {
+      exam.add(Severity::warning, concat("No GPU is visible, and CUDA_VISIBLE_DEVICES is \"", visible->second, "\"."),
+               "unset CUDA_VISIBLE_DEVICES");
+    } else {
+      exam.add(Severity::note, "The driver sees no GPU. Code can be compiled here, but not run.");
+    }
+  } else if (!machine.driver_error.empty()) {
+    // A library newer than the module is how forward compatibility works, so the two may differ while all is well.
+    if (!release.empty() && !module.empty() && release != module) {
+      exam.add(
+          Severity::error,
+          concat("The driver's library is ", release, " and its kernel module is ", module, ": ", machine.driver_error),
+          "reboot, if the driver has just been upgraded");
+    } else {
+      exam.add(Severity::error, concat("The driver does not work: ", machine.driver_error));
+    }
+  }
+}
+
+void examine_toolkit_against_machine(const Examination& exam, Version toolkit) {
+  const MachineFacts& machine = exam.diagnosis.machine;
+  if (machine.driver_cuda && toolkit.major == machine.driver_cuda->major &&
+      release_of(toolkit) > *machine.driver_cuda) {
+    exam.add(Severity::note, concat("NVRTC ", release_of(toolkit), " is newer than the driver's CUDA ",
+                                    *machine.driver_cuda, ". Its cubins run, but the driver will refuse its PTX."));
+  }
+  for (const GpuFacts& gpu : machine.gpus) {
+    const std::string subject = concat(gpu.name, " has compute capability ", gpu.compute_capability, ", which ");
+    const auto first = std::ranges::find(kFirstToolkits, gpu.compute_capability, &FirstToolkit::gpu);
+    if (toolkit.major >= 13 && gpu.compute_capability < kOldestGpuOfCuda13) {
+      exam.add(Severity::error, concat(subject, "CUDA ", toolkit.major, " no longer compiles for."),
+               "pip uninstall nvidia-cuda-nvrtc; pip install 'cupola[cu12]'");
+    } else if (first != kFirstToolkits.end() && toolkit < first->toolkit) {
+      exam.add(Severity::error, concat(subject, "needs NVRTC ", first->toolkit, " or later, not ", toolkit, '.'),
+               concat("pip install --upgrade --upgrade-strategy eager 'cupola[cu", first->toolkit.major, "]'"));
+    }
+  }
+}
+
+void examine_toolkit(const Examination& exam) {
+  std::optional<Toolkit>& toolkit = exam.diagnosis.toolkit;
+  if (const Selection* selection = exam.finder.selection()) {
+    toolkit = describe_toolkit(exam.finder, *selection, exam.diagnosis.problems);
+    examine_toolkit_against_machine(exam, toolkit->version);
+    for (const char* name : {"cudart", "cccl"}) {
+      const Search& headers = exam.result(Kind::headers, name);
+      if (headers.found) continue;
+      const Problem& miss = headers.problems.front();
+      exam.add(Severity::warning, miss.message + " Code that includes them will not compile.", miss.fix);
+    }
+  } else if (exam.result(Kind::library, "nvrtc").problems.front().severity == Severity::note) {
+    const int major = std::clamp(exam.finder.driver_major().value_or(kNewestMajor), kOldestMajor, kNewestMajor);
+    const Path& pin = exam.finder.places().pin();
+    exam.add(Severity::error,
+             exam.result(Kind::library, "nvrtc").problems.front().message + " Nothing can be compiled.",
+             pin.empty() ? concat("pip install 'cupola[cu", major, "]'") : concat("unset ", kPinVariable));
+  }
+  exam.diagnosis.sections.push_back({"toolkit",
+                                     {{"version", known(toolkit ? toolkit->version.string() : "")},
+                                      {"root", known(toolkit ? toolkit->root.string() : "")},
+                                      {"found_via", known(toolkit ? toolkit->found_via : "")},
+                                      {"pinned", !exam.finder.places().pin().empty()}}});
+}
+
+void examine_variables(const Examination& exam) {
+  const Environment& environment = exam.finder.places().environment();
+  if (std::string text = cuda_path(environment).disagreement; !text.empty()) {
+    exam.add(Severity::warning, std::move(text), "unset CUDA_HOME");
+  }
+}
+
+/// To give the report another section, add a function here.
+constexpr std::array kExaminations{examine_platform, examine_driver, examine_toolkit, examine_variables};
+
+void search_catalogue(const Examination& exam) {
+  for (const Kind kind : kKinds) {
+    for (const Component& row : catalogue(kind)) {
+      const Search& result = exam.diagnosis.components.emplace_back(search(exam.finder, row));
+      for (const Problem& problem : result.problems) {
+        // Most of the catalogue is optional, so a plain miss is no problem.
+        if (result.found || problem.severity != Severity::note) exam.diagnosis.problems.push_back(problem);
+      }
+    }
+  }
+}
+
+Diagnosis examine(const MachineFacts& machine, Finder& finder) {
+  const Blocking blocking;
+  Diagnosis diagnosis{.machine = machine};
+  finder.set_driver_major(machine.driver_cuda ? std::optional(machine.driver_cuda->major) : std::nullopt);
+  const Examination exam{finder, diagnosis};
+  search_catalogue(exam);
+  for (const auto examination : kExaminations) examination(exam);
+
+  std::vector<Problem> distinct;
+  for (Problem& problem : diagnosis.problems) {
+    if (std::ranges::count(distinct, problem.message, &Problem::message) == 0) distinct.push_back(std::move(problem));
+  }
+  std::ranges::stable_sort(distinct, std::greater(), &Problem::severity);
+  diagnosis.problems = std::move(distinct);
+  return diagnosis;
+}
+
+}  // namespace
+
+bool Diagnosis::healthy() const { return std::ranges::count(problems, Severity::error, &Problem::severity) == 0; }
+
+Diagnosis diagnose() {
+  // The environment is read first: once the driver is loaded, a search no longer sees what was passed over for it.
+  Finder finder = Finder::current();
+  return examine(MachineFacts::read(), finder);
+}
+
+Diagnosis diagnose(const MachineFacts& machine, const Environment& environment) {
+  Finder finder(environment);
+  return examine(machine, finder);
+}
+
+}  // namespace cupola::system
