@@ -77,7 +77,7 @@ lint-fast: lint-tools build
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) MYPYPATH=$(BUILD)/python mypy -p cupola
-	$(RUN) mypy tools
+	$(RUN) mypy tools bindings/generator
 
 tidy: lint-tools configure
 	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD) --quiet

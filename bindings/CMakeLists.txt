@@ -1,0 +1,34 @@
+# Generates each library's tables and stubs, and builds them with the marshaller into cupola.bindings._native.
+
+set(package ${CUPOLA_PACKAGE_DIR}/bindings)
+file(GLOB generator CONFIGURE_DEPENDS generator/*.py shims/*/*.h)
+file(GLOB annotations CONFIGURE_DEPENDS annotations/*.toml)
+file(GLOB sources CONFIGURE_DEPENDS marshaller/*.cpp)
+
+foreach(notes IN LISTS annotations)
+  cmake_path(GET notes STEM name)
+  set(source ${PROJECT_SOURCE_DIR}/python/cupola/bindings/${name}.py)
+  set(tables ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  add_custom_command(OUTPUT ${tables} ${package}/${name}.pyi
+                     COMMAND ${Python_EXECUTABLE} -B -m generator ${notes} --source ${source}
+                             --cuda ${CUPOLA_CUDA_INCLUDE_DIR} --system ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES}
+                             --tables ${tables} --stubs ${package}/${name}.pyi
+                     DEPENDS ${notes} ${source} ${generator} ${CUPOLA_CUDA_INCLUDE_DIR}/cuda.h
+                     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+                     COMMENT "Generating cupola.bindings.${name}"
+                     VERBATIM)
+  list(APPEND sources ${tables})
+  list(APPEND stubs ${package}/${name}.pyi)
+endforeach()
+
+Python_add_library(_native MODULE WITH_SOABI ${sources})
+target_include_directories(_native PRIVATE marshaller)
+target_link_libraries(_native PRIVATE cupola_python_support cupola_headers)
+target_compile_options(_native PRIVATE -fno-plt)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/../lib
+                                         CXX_VISIBILITY_PRESET hidden)
+add_dependencies(python _native)
+if(SKBUILD)
+  install(TARGETS _native DESTINATION cupola/bindings)
+  install(FILES ${stubs} DESTINATION cupola/bindings)
+endif()

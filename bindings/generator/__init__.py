@@ -1,0 +1,1 @@
+"""Turns NVIDIA's headers and our annotations into the tables and stubs of cupola.bindings. See docs/bindings.md."""

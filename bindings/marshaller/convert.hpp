@@ -1,0 +1,115 @@
+// Converts single values between Python and C.
+#pragma once
+
+#include <cstring>
+#include <limits>
+
+#include "objects.hpp"
+
+namespace cupola::bindings {
+
+/// An address as a plain number, and a byte.
+inline constinit const Type kAddress{.kind = Kind::integer, .flags = kOpaque, .size = 8, .alignment = 8};
+inline constinit const Type kByte{.kind = Kind::integer, .flags = kEitherSign, .size = 1, .alignment = 16};
+
+/// Holds whatever the converted values point to.
+class Scratch {
+ public:
+  /// Takes memory from `stack` while that lasts. Without it, what `release` returns may outlive this object.
+  explicit Scratch(std::span<std::byte> stack = {}) noexcept : stack_(stack) {}
+
+  /// Zeroed room for `count` values.
+  std::byte* allocate(const Type& type, std::size_t count);
+  /// Keeps an object alive, and returns it.
+  PyObject* keep(Ref object) { return objects_.emplace_back(std::move(object)).get(); }
+  /// All that is kept, as one object.
+  Ref release();
+
+ private:
+  std::span<std::byte> stack_;
+  std::vector<Ref> objects_;
+};
+
+/// Reads an integer of any width, and extends its sign.
+inline Word read_word(const Type& type, const void* data) noexcept {
+  Word word = 0;
+  switch (type.size) {
+    case 8: std::memcpy(&word, data, 8); return word;
+    case 4: std::memcpy(&word, data, 4); break;
+    default: std::memcpy(&word, data, type.size);
+  }
+  const Word sign = type.has(kSigned) ? Word{1} << (8 * type.size - 1) : 0;
+  return (word ^ sign) - sign;
+}
+
+inline void write_word(const Type& type, void* data, Word word) noexcept { std::memcpy(data, &word, type.size); }
+
+inline Word address_of(const void* pointer) noexcept { return reinterpret_cast<Word>(pointer); }
+
+inline std::byte* pointer_to(Word address) noexcept { return reinterpret_cast<std::byte*>(address); }
+
+/// Whether the integer type can hold the value.
+inline bool fits(const Type& type, long long value) noexcept {
+  if (type.size == 8) return value >= 0 || type.has(kSigned | kEitherSign);
+  const long long half = 1LL << (8 * type.size - 1);
+  const bool signed_only = type.has(kSigned) && !type.has(kEitherSign);
+  return value >= (type.has(kSigned | kEitherSign) ? -half : 0) && value < (signed_only ? half : 2 * half);
+}
+
+/// `to_word` without its shortcuts.
+Word to_word_slowly(const Type& type, PyObject* value);
+
+/// The value for an integer, an enum or a handle.
+inline Word to_word(const Type& type, PyObject* value) {
+  if (PyLong_Check(value)) {
+    int overflow = 0;
+    const long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (!overflow && fits(type, number)) [[likely]] {
+      return static_cast<Word>(number);
+    }
+  } else if (reinterpret_cast<PyObject*>(Py_TYPE(value)) == type.python_class) {
+    return read_word(type, reinterpret_cast<Handle*>(value)->data);
+  }
+  return to_word_slowly(type, value);
+}
+
+/// The int that a word of this type means.
+inline Ref from_word(const Type& type, Word word) {
+  return Ref(type.has(kSigned) ? PyLong_FromLongLong(static_cast<long long>(word)) : PyLong_FromUnsignedLongLong(word));
+}
+
+/// Where an address points, and what is known of the memory there.
+struct Memory {
+  Word address = 0;
+  std::size_t size = std::numeric_limits<std::size_t>::max();
+  bool readonly = false;
+};
+
+/// The memory that None, an int, a handle or a contiguous buffer stands for.
+Memory to_memory(PyObject* value, Scratch& scratch);
+
+/// The struct or record array that `value` must be.
+Storage& to_record(const Type& type, PyObject* value);
+
+/// The items of a list, tuple or other sequence, as a tuple that nothing can change while we read it.
+Ref to_items(PyObject* value);
+
+/// Copies a tuple's items to `data`.
+void store_items(const Type& element, std::byte* data, const Ref& items, Scratch& scratch);
+
+/// Writes `value` as a `type` at `data`.
+void store(const Type& type, std::byte* data, PyObject* value, Scratch& scratch);
+
+/// Reads a `type` at `data`. A handle or struct is a view that keeps `owner` alive, or with no owner a copy.
+Ref load(const Type& type, std::byte* data, PyObject* owner = nullptr);
+
+/// Reads `count` values into a list.
+Ref load_list(const Type& element, std::byte* data, std::size_t count, PyObject* owner = nullptr);
+
+/// The array of pointers that a launch takes, from any of the accepted forms.
+Word pack_kernel_params(PyObject* value, Scratch& scratch);
+
+/// What `numpy.dtype` takes to describe the type.
+Ref dtype_spec(const Type& type);
+
+}  // namespace cupola::bindings

@@ -1,0 +1,8 @@
+"""NVIDIA's C libraries, function for function. Import the one you need: `from cupola.bindings import driver`."""
+
+from ._base import FunctionNotFoundError as FunctionNotFoundError
+from ._base import SizeError as SizeError
+from ._base import StatusError as StatusError
+
+#: The release of cuda-bindings whose API this is. Its first number is the CUDA major version.
+__version__ = "13.3.1"

@@ -1,0 +1,10 @@
+"""The CUDA driver API. Each call returns (status, *outputs); those in `checked` raise instead."""
+
+from . import _native
+from ._native import sizeof as sizeof
+
+_native.populate("driver", globals())
+
+
+class cudaBindingsDriverGlobal:
+    """Has no members. cuda-bindings exports its private state under this name, so imports of it still work."""
