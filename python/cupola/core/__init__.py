@@ -3,11 +3,17 @@
 from cupola._core import (
     LEGACY_DEFAULT_STREAM,
     PER_THREAD_DEFAULT_STREAM,
+    Buffer,
     Context,
     CUDAError,
     Device,
+    DeviceMemoryResource,
     Event,
+    LegacyPinnedMemoryResource,
+    ManagedMemoryResource,
+    MemoryResource,
     NVRTCError,
+    PinnedMemoryResource,
     Stream,
 )
 from cupola._lazy import defer as _defer
@@ -17,12 +23,22 @@ __version__ = "1.2.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cupola.core._host import Host
+    from cupola.core._memory import (
+        DeviceMemoryResourceOptions,
+        ManagedMemoryResourceOptions,
+        PinnedMemoryResourceOptions,
+    )
     from cupola.core._runtime import EventOptions, StreamOptions
 del TYPE_CHECKING
 
 _defer(
     globals(),
     {
+        "ManagedMemoryResourceOptions": "cupola.core._memory",
+        "PinnedMemoryResourceOptions": "cupola.core._memory",
+        "DeviceMemoryResourceOptions": "cupola.core._memory",
+        "Host": "cupola.core._host",
         "EventOptions": "cupola.core._runtime",
         "StreamOptions": "cupola.core._runtime",
     },
@@ -31,12 +47,22 @@ _defer(
 __all__ = [
     "LEGACY_DEFAULT_STREAM",
     "PER_THREAD_DEFAULT_STREAM",
+    "Buffer",
     "CUDAError",
     "Context",
     "Device",
+    "DeviceMemoryResource",
+    "DeviceMemoryResourceOptions",
     "Event",
     "EventOptions",
+    "Host",
+    "LegacyPinnedMemoryResource",
+    "ManagedMemoryResource",
+    "ManagedMemoryResourceOptions",
+    "MemoryResource",
     "NVRTCError",
+    "PinnedMemoryResource",
+    "PinnedMemoryResourceOptions",
     "Stream",
     "StreamOptions",
 ]

@@ -10,7 +10,7 @@ namespace nb = nanobind;
                         \
   X(runtime)            \
                         \
-  /* memory */          \
+  X(memory)             \
                         \
   /* compiler */        \
                         \

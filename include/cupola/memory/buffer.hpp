@@ -1,0 +1,151 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "cupola/memory/location.hpp"
+
+namespace cupola {
+
+class MemoryResource;
+struct CopyOptions;
+
+/// Numbers or structs that lie side by side in the host's memory: a vector, an array, a span, a string.
+template <class Range>
+concept HostRange = requires(Range& range) { std::span(range); } &&
+                    std::is_trivially_copyable_v<typename decltype(std::span(std::declval<Range&>()))::value_type>;
+
+/// An allocation, which a buffer, its copies, its slices and its views share.
+struct BufferState {
+  BufferState(CUdeviceptr pointer, std::size_t size) noexcept : pointer(pointer), size(size) {}
+  BufferState(const BufferState&) = delete;
+  BufferState& operator=(const BufferState&) = delete;
+  ~BufferState();
+
+  struct alignas(8) CachedKind {
+    int device;
+    bool device_accessible, host_accessible, managed, known;
+  };
+
+  CUdeviceptr pointer;
+  std::size_t size;
+  std::atomic<CachedKind> kind{};
+  /// What frees it, if anything does.
+  std::shared_ptr<MemoryResource> resource;
+  /// Where it is freed. A default stream's handle does not name a context or a thread, so both are noted.
+  std::optional<Stream> stream;
+  StreamRef stream_ref{};
+  const void* thread = nullptr;
+  std::shared_ptr<void> owner;
+  /// It came from another process.
+  bool mapped = false;
+  /// It was freed ahead of its last copy.
+  bool freed = false;
+};
+
+/// A range of bytes on a GPU or in the host's memory. Copies and slices share it; when the last goes, it is freed in
+/// the order of its deallocation stream.
+class Buffer : public Handle<Buffer, BufferState> {
+ public:
+  static constexpr const char* kName = "Buffer";
+
+  /// Borrows memory from elsewhere; `owner` is kept until the last copy goes.
+  static Buffer borrow(CUdeviceptr pointer, std::size_t size, std::shared_ptr<void> owner = {});
+  /// Takes memory over: when the last copy goes, `resource` deallocates it on `stream`.
+  static Buffer adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<MemoryResource> resource,
+                      const Stream& stream);
+
+  /// The whole of an allocation.
+  explicit Buffer(std::shared_ptr<BufferState> state) noexcept
+      : Buffer(state->pointer, state->size, std::move(state)) {}
+
+  /// The address, and the size in bytes. Both are 0 once closed.
+  CUdeviceptr handle() const noexcept { return is_closed() ? 0 : id(); }
+  std::size_t size() const noexcept { return is_closed() ? 0 : size_; }
+
+  /// Who can reach it. It is found out once.
+  MemoryKind kind() const {
+    const BufferState::CachedKind cached = share()->kind.load(std::memory_order_relaxed);
+    if (!cached.known) [[unlikely]] {
+      return look_up_kind();
+    }
+    return {cached.device, cached.device_accessible, cached.host_accessible, cached.managed};
+  }
+  /// -1 for host memory.
+  int device_id() const { return kind().device; }
+  bool is_device_accessible() const { return kind().device_accessible; }
+  bool is_host_accessible() const { return kind().host_accessible; }
+  bool is_managed() const { return kind().managed; }
+  /// Whether it was imported from another process.
+  bool is_mapped() const { return share()->mapped; }
+  /// Null for borrowed memory.
+  const std::shared_ptr<MemoryResource>& memory_resource() const { return share()->resource; }
+
+  /// The deallocation stream: at first, the one that it was allocated on. Borrowed memory has none.
+  std::optional<Stream> stream() const;
+  /// The same at no cost, or null. It is valid until the stream is changed.
+  const StreamRef* stream_ref() const { return share()->stream ? &share()->stream_ref : nullptr; }
+  /// Changes it, for every copy and slice. Ordering earlier uses before `stream` is up to the caller.
+  void set_deallocation_stream(const Stream& stream) const;
+
+  /// Lets go of the memory. Closing a graph's allocation during the capture frees it there, whoever else holds it.
+  void close() noexcept;
+  /// Likewise, after making `stream` the deallocation stream.
+  void close(const Stream& stream);
+
+  /// `size` bytes from `offset` on, or all the rest. It keeps the memory alive.
+  Buffer slice(std::size_t offset, std::optional<std::size_t> size = std::nullopt) const;
+  /// The bytes, where the host can reach them. Wait for the stream that writes them first.
+  std::span<std::byte> host_bytes() const;
+
+  /// Queues a fill with one byte, or with a pattern of 1, 2 or 4.
+  void fill(std::uint8_t value, const Stream& stream) const;
+  void fill(std::span<const std::byte> pattern, const Stream& stream) const;
+
+  /// Queues a copy between buffers of one size.
+  void copy_from(const Buffer& source, const Stream& stream) const;
+  void copy_from(const Buffer& source, const Stream& stream, const CopyOptions& options) const;
+  void copy_to(const Buffer& target, const Stream& stream) const { target.copy_from(*this, stream); }
+  void copy_to(const Buffer& target, const Stream& stream, const CopyOptions& options) const {
+    target.copy_from(*this, stream, options);
+  }
+  /// A new buffer from the same resource, with a copy queued into it.
+  Buffer clone(const Stream& stream) const;
+
+  /// Copies from or to as many bytes of the program's own memory, after the stream's work. Returns when it is done.
+  template <HostRange Range>
+  void copy_from(const Range& source, const Stream& stream) const {
+    copy_from_host(std::as_bytes(std::span(source)), stream);
+  }
+  template <HostRange Range>
+  void copy_to(Range&& target, const Stream& stream) const {
+    copy_to_host(std::as_writable_bytes(std::span(target)), stream);
+  }
+
+  /// Open buffers are equal where address and size are. A closed one equals only itself.
+  friend bool operator==(const Buffer& a, const Buffer& b) noexcept {
+    return static_cast<const Handle&>(a) == static_cast<const Handle&>(b) && a.size_ == b.size_;
+  }
+
+ private:
+  Buffer(CUdeviceptr pointer, std::size_t size, std::shared_ptr<BufferState>&& state) noexcept
+      : Handle(std::move(state), static_cast<std::uintptr_t>(pointer)), size_(size) {}
+
+  MemoryKind look_up_kind() const;
+  void copy_from_host(std::span<const std::byte> source, const Stream& stream) const;
+  void copy_to_host(std::span<std::byte> target, const Stream& stream) const;
+
+  std::size_t size_;
+};
+
+/// Allocates from the current resource of the stream's GPU, in the stream's order.
+Buffer allocate(std::size_t size, const Stream& stream);
+
+/// Frees the buffers that were dropped while their stream was being captured, where that capture has ended.
+/// Allocating or dropping any buffer does so too.
+void free_deferred_buffers() noexcept;
+
+}  // namespace cupola

@@ -1,0 +1,50 @@
+#pragma once
+
+// What the resources share.
+
+#include "api/driver.hpp"
+#include "cupola/memory/resource.hpp"
+
+namespace cupola {
+
+/// Refuses a size that no address space has. It is usually a negative number.
+void check_size(std::size_t size);
+
+/// Throws for a failed allocation. Out of memory, it says what was asked and what is free; the stream's context must be
+/// current. `limit` is the pool's `max_size`, or 0.
+[[noreturn]] void throw_allocation_error(const api::Symbol& call, CUresult status, std::size_t size, MemoryKind kind,
+                                         std::size_t limit = 0);
+
+/// Whether work on this stream would join or break a capture. Its context must be current.
+bool touches_capture(CUstream stream);
+
+/// Lets this thread allocate, free and wait for a scope without breaking a capture in global mode.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { api::cuThreadExchangeStreamCaptureMode(&mode_); }
+  ~RelaxedCapture() { api::cuThreadExchangeStreamCaptureMode.unchecked(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// Makes `stream`, which is at `where`, the one that the allocation is freed on.
+void bind_stream(BufferState& state, const Stream& stream, const StreamRef& where);
+
+/// An allocation that has all but its address. Made before the driver is asked, it leaves nothing to fail afterwards.
+std::shared_ptr<BufferState> prepare_allocation(std::size_t size, MemoryKind kind, const Stream& stream,
+                                                const StreamRef& where);
+
+/// Gives the allocation back to its resource, now or after the capture that its stream is in.
+void free_allocation(BufferState& state) noexcept;
+
+/// Waits for the stream before memory is freed at once. A stream that has failed has nothing left running.
+void wait_before_freeing(const StreamRef& stream);
+
+inline CUmemLocation to_driver(const Location& location) {
+  return {static_cast<CUmemLocationType>(location.type), location.id};
+}
+
+}  // namespace cupola

@@ -1,0 +1,93 @@
+#include "cupola/memory/buffer.hpp"
+
+#include "cupola/support/text.hpp"
+#include "memory/allocation.hpp"
+
+namespace cupola {
+
+Buffer Buffer::borrow(CUdeviceptr pointer, std::size_t size, std::shared_ptr<void> owner) {
+  check_size(size);
+  if (pointer + size < pointer) {
+    throw OverflowError(concat(size, " bytes at ", hex(pointer), " run past the end of the address space"));
+  }
+  auto state = std::make_shared<BufferState>(pointer, size);
+  state->owner = std::move(owner);
+  return Buffer(std::move(state));
+}
+
+Buffer Buffer::adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<MemoryResource> resource,
+                     const Stream& stream) {
+  if (!resource) throw ValueError("Buffer::adopt needs a resource to free the memory; Buffer::borrow needs none");
+  Buffer buffer = borrow(pointer, size);
+  bind_stream(*buffer.share(), stream, stream.ref());
+  buffer.share()->resource = std::move(resource);
+  return buffer;
+}
+
+MemoryKind Buffer::look_up_kind() const {
+  const auto state = share();
+  const MemoryKind kind = state->resource ? state->resource->kind_of(state->pointer) : MemoryKind::at(state->pointer);
+  state->kind = {kind.device, kind.device_accessible, kind.host_accessible, kind.managed, true};
+  return kind;
+}
+
+std::optional<Stream> Buffer::stream() const {
+  const BufferState& state = *share();
+  if (!state.stream || !state.stream->is_default()) return state.stream;
+  return Stream::borrow(state.stream_ref.handle, Device(state.stream_ref.device));
+}
+
+void Buffer::set_deallocation_stream(const Stream& stream) const {
+  const auto state = share();
+  bind_stream(*state, stream, stream.ref());
+}
+
+void Buffer::close() noexcept {
+  if (is_closed()) return;
+  const auto state = share();
+  Handle::close();
+  // The graph being captured holds the buffers of its launches, yet the free must become one of its nodes.
+  if (state->resource && state->resource->frees_during_capture() && size_ == state->size) {
+    const ContextScope scope(state->stream_ref.context, std::nothrow);
+    if (scope && touches_capture(state->stream_ref.handle)) free_allocation(*state);
+  }
+}
+
+void Buffer::close(const Stream& stream) {
+  if (is_closed()) return;
+  set_deallocation_stream(stream);
+  close();
+}
+
+Buffer Buffer::slice(std::size_t offset, std::optional<std::size_t> size) const {
+  auto state = share();
+  if (offset > size_ || size.value_or(0) > size_ - offset) {
+    throw ValueError(concat("a slice of ", size.value_or(0), " bytes at offset ", offset,
+                            " runs past the end of a buffer of ", size_));
+  }
+  return {id() + offset, size.value_or(size_ - offset), std::move(state)};
+}
+
+std::span<std::byte> Buffer::host_bytes() const {
+  if (!is_host_accessible()) {
+    throw StateError(concat("the host cannot reach this buffer, which is on GPU ", device_id(), "; use copy_to"));
+  }
+  return {reinterpret_cast<std::byte*>(id()), size_};
+}
+
+Buffer Buffer::clone(const Stream& stream) const {
+  const Buffer source = *this;
+  if (!source.memory_resource()) {
+    throw ValueError("this buffer has no memory_resource to allocate a copy from; give a destination buffer");
+  }
+  // A resource may round the size up.
+  Buffer copy = source.memory_resource()->allocate(source.size_, stream).slice(0, source.size_);
+  copy.copy_from(source, stream);
+  return copy;
+}
+
+Buffer allocate(std::size_t size, const Stream& stream) {
+  return memory_resource(stream.device())->allocate(size, stream);
+}
+
+}  // namespace cupola

@@ -1,0 +1,206 @@
+#include "cupola/memory/copy.hpp"
+
+#include <cstring>
+#include <vector>
+
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "memory/allocation.hpp"
+
+namespace cupola {
+namespace {
+
+/// The scope of queueing work on buffers. It holds them and the stream, which another Python thread may close
+/// meanwhile.
+class Queueing {
+ public:
+  Queueing(const Stream& stream, const Buffer& first, const Buffer& second)
+      : held_{stream.share(), first.share(), second.share()}, stream_(stream.ref()), scope_(stream_.context) {}
+
+  CUstream stream() const noexcept { return stream_.handle; }
+
+ private:
+  std::shared_ptr<void> held_[3];
+  StreamRef stream_;
+  Blocking blocking_;
+  ContextScope scope_;
+};
+
+/// One copy, checked.
+struct Copy {
+  Copy(CUdeviceptr target, std::size_t target_size, CUdeviceptr source, std::size_t source_size)
+      : target(target), source(source), size(source_size) {
+    if (target_size != source_size) {
+      throw ValueError(concat("buffer sizes mismatch: the source has ", source_size, " bytes and the destination ",
+                              target_size, "; slice the larger one"));
+    }
+    if (target != source && target < source + size && source < target + size) {
+      throw ValueError(concat("the source at ", hex(source), " and the destination at ", hex(target), ", of ", size,
+                              " bytes each, overlap"));
+    }
+  }
+  Copy(const Buffer& target, const Buffer& source)
+      : Copy(open(target).handle(), target.size(), open(source).handle(), source.size()) {}
+
+  static const Buffer& open(const Buffer& buffer) {
+    buffer.share();
+    return buffer;
+  }
+
+  void queue(CUstream stream) const {
+    if (size) api::cuMemcpyAsync(target, source, size, stream);
+  }
+
+  CUdeviceptr target;
+  CUdeviceptr source;
+  std::size_t size;
+};
+
+void copy_and_wait(const Copy& copy, const Buffer& buffer, const Stream& stream) {
+  const Queueing queueing(stream, buffer, buffer);
+  if (touches_capture(queueing.stream())) {
+    throw StateError(
+        "a copy with the program's own memory cannot be captured, since the graph would outlive that "
+        "memory; copy with a pinned Buffer");
+  }
+  const RelaxedCapture relaxed;
+  copy.queue(queueing.stream());
+  api::cuStreamSynchronize(queueing.stream());
+}
+
+/// The driver takes options neither on the legacy stream nor into a graph.
+void check_stream_takes_options(CUstream stream, const char* what) {
+  if (!stream || stream == CU_STREAM_LEGACY) {
+    throw TypeError(
+        concat(what, " cannot run on LEGACY_DEFAULT_STREAM; use PER_THREAD_DEFAULT_STREAM or a created one"));
+  }
+  if (touches_capture(stream)) {
+    throw TypeError(concat(what, " cannot be part of a graph capture; use Buffer.copy_to without options"));
+  }
+}
+
+void check_can_be_ignored(const CopyOptions& options, const char* version) {
+  if (options.src_access_order == MemcpySrcAccessOrder::during_api_call) {
+    throw StateError(concat("src_access_order=DURING_API_CALL needs a driver for CUDA ", version,
+                            " or later; this one reads a source only in stream order"));
+  }
+}
+
+CUmemcpyAttributes to_driver(const CopyOptions& options) {
+  CUmemcpyAttributes attributes{};
+  attributes.srcAccessOrder = static_cast<CUmemcpySrcAccessOrder>(options.src_access_order);
+  if (options.src_location_hint) attributes.srcLocHint = to_driver(*options.src_location_hint);
+  if (options.dst_location_hint) attributes.dstLocHint = to_driver(*options.dst_location_hint);
+  attributes.flags = static_cast<unsigned>(options.overlap_mode);
+  return attributes;
+}
+
+/// The driver's form of a batch, in which a run of copies with equal options names them once.
+struct Batch {
+  void add(const Copy& copy, const CopyOptions& options) {
+    if (!copy.size) return;
+    if (!last || *last != options) {
+      attributes.push_back(to_driver(options));
+      starts.push_back(sizes.size());
+    }
+    last = &options;
+    targets.push_back(copy.target);
+    sources.push_back(copy.source);
+    sizes.push_back(copy.size);
+  }
+
+  std::vector<CUdeviceptr> targets, sources;
+  std::vector<std::size_t> sizes, starts;
+  std::vector<CUmemcpyAttributes> attributes;
+  const CopyOptions* last = nullptr;
+};
+
+}  // namespace
+
+void Buffer::fill(std::uint8_t value, const Stream& stream) const { fill(std::as_bytes(std::span(&value, 1)), stream); }
+
+void Buffer::fill(std::span<const std::byte> pattern, const Stream& stream) const {
+  share();
+  const std::size_t width = pattern.size();
+  if (width != 1 && width != 2 && width != 4)
+    throw ValueError(concat("a fill value must be 1, 2, or 4 bytes, not ", width));
+  if (size_ % width)
+    throw ValueError(
+        concat("the buffer's size, ", size_, ", must be divisible by ", width, " to be filled with this value"));
+  if (id() % width)
+    throw ValueError(concat("the buffer's address, ", hex(id()), ", must be aligned to the value's ", width, " bytes"));
+  std::uint32_t value = 0;
+  std::memcpy(&value, pattern.data(), width);
+  const CUdeviceptr pointer = id();
+  const std::size_t count = size_ / width;
+
+  const Queueing queueing(stream, *this, *this);
+  if (count == 0) return;
+  if (width == 1) return api::cuMemsetD8Async(pointer, value, count, queueing.stream());
+  if (width == 2) return api::cuMemsetD16Async(pointer, value, count, queueing.stream());
+  api::cuMemsetD32Async(pointer, value, count, queueing.stream());
+}
+
+void Buffer::copy_from(const Buffer& source, const Stream& stream) const {
+  const Copy copy(*this, source);
+  const Queueing queueing(stream, *this, source);
+  copy.queue(queueing.stream());
+}
+
+void Buffer::copy_from(const Buffer& source, const Stream& stream, const CopyOptions& options) const {
+  const Copy copy(*this, source);
+  const Queueing queueing(stream, *this, source);
+  check_stream_takes_options(queueing.stream(), "a copy with options");
+  if (!api::cuMemcpyWithAttributesAsync.available()) {
+    check_can_be_ignored(options, "13.2");
+    return copy.queue(queueing.stream());
+  }
+  CUmemcpyAttributes attributes = to_driver(options);
+  if (copy.size) api::cuMemcpyWithAttributesAsync(copy.target, copy.source, copy.size, &attributes, queueing.stream());
+}
+
+void Buffer::copy_from_host(std::span<const std::byte> source, const Stream& stream) const {
+  share();
+  copy_and_wait({id(), size_, reinterpret_cast<CUdeviceptr>(source.data()), source.size()}, *this, stream);
+}
+
+void Buffer::copy_to_host(std::span<std::byte> target, const Stream& stream) const {
+  share();
+  copy_and_wait({reinterpret_cast<CUdeviceptr>(target.data()), target.size(), id(), size_}, *this, stream);
+}
+
+void copy_batch(const Stream& stream, std::span<const Buffer> sources, std::span<const Buffer> targets,
+                std::span<const CopyOptions> options) {
+  if (sources.empty()) throw ValueError("copy_batch: the batch is empty");
+  if (sources.size() != targets.size()) {
+    throw ValueError(concat("copy_batch: srcs has length ", sources.size(), ", but dsts has length ", targets.size()));
+  }
+  if (options.size() > 1 && options.size() != sources.size()) {
+    throw ValueError(
+        concat("copy_batch: options has length ", options.size(), ", but there are ", sources.size(), " copies"));
+  }
+  const CopyOptions standard;
+  Batch batch;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    try {
+      batch.add(Copy(targets[i], sources[i]), options.empty() ? standard : options[options.size() == 1 ? 0 : i]);
+    } catch (const ValueError& error) {
+      throw ValueError(concat("copy_batch: at index ", i, ", ", error.what()));
+    }
+  }
+
+  const Queueing queueing(stream, sources[0], targets[0]);
+  check_stream_takes_options(queueing.stream(), "copy_batch");
+  if (batch.sizes.empty()) return;
+  if (api::cuMemcpyBatchAsync.available()) {
+    return api::cuMemcpyBatchAsync(batch.targets.data(), batch.sources.data(), batch.sizes.data(), batch.sizes.size(),
+                                   batch.attributes.data(), batch.starts.data(), batch.starts.size(),
+                                   queueing.stream());
+  }
+  for (const CopyOptions& each : options) check_can_be_ignored(each, "13.0");
+  for (std::size_t i = 0; i < batch.sizes.size(); ++i) {
+    api::cuMemcpyAsync(batch.targets[i], batch.sources[i], batch.sizes[i], queueing.stream());
+  }
+}
+
+}  // namespace cupola

@@ -1,0 +1,172 @@
+#include "cupola/memory/ipc.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "memory/pool_state.hpp"
+
+namespace cupola {
+
+struct AllocationHandleState {
+  explicit AllocationHandleState(int descriptor) : descriptor(descriptor) {}
+  AllocationHandleState(const AllocationHandleState&) = delete;
+  AllocationHandleState& operator=(const AllocationHandleState&) = delete;
+  ~AllocationHandleState() { ::close(descriptor); }
+
+  int descriptor;
+};
+
+namespace {
+
+using Key = decltype(IPCBufferDescriptor::reserved);
+
+/// The allocations that this process has imported. The driver gives a second import the first one's address, and the
+/// first free then unmaps both, so each is imported once. An entry that has expired is being imported or freed.
+struct Imports {
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::map<Key, std::weak_ptr<BufferState>> live;
+};
+
+Imports& imports() {
+  static Imports& instance = *new Imports;
+  return instance;
+}
+
+/// An imported allocation's owner. It goes just after the free, and lets the next import begin.
+struct Import {
+  Import(const Key& key, std::shared_ptr<PoolState> pool) : key(key), pool(std::move(pool)) {}
+  Import(const Import&) = delete;
+  Import& operator=(const Import&) = delete;
+  ~Import() {
+    if (process::forked()) return;
+    const std::lock_guard lock(imports().mutex);
+    imports().live.erase(key);
+    imports().changed.notify_all();
+  }
+
+  Key key;
+  std::shared_ptr<PoolState> pool;
+};
+
+/// The live import of `key`; or null, and it is then the caller's turn to import it.
+std::shared_ptr<BufferState> find_or_claim(const Key& key) {
+  std::unique_lock lock(imports().mutex);
+  for (;;) {
+    const auto [entry, claimed] = imports().live.try_emplace(key);
+    if (claimed) return nullptr;
+    if (auto state = entry->second.lock()) return state;
+    if (imports().changed.wait_for(lock, std::chrono::seconds(30)) == std::cv_status::timeout) {
+      throw StateError("this buffer was dropped during a capture of its stream; end the capture to import it again");
+    }
+  }
+}
+
+void publish(const Key& key, const std::shared_ptr<BufferState>& state) {
+  const std::lock_guard lock(imports().mutex);
+  imports().live[key] = state;
+  imports().changed.notify_all();
+}
+
+/// The size in a descriptor is only the other process's word.
+std::size_t size_at(CUdeviceptr pointer) {
+  std::size_t size = 0;
+  api::cuPointerGetAttribute(&size, CU_POINTER_ATTRIBUTE_RANGE_SIZE, pointer);
+  return size;
+}
+
+}  // namespace
+
+IPCAllocationHandle IPCAllocationHandle::adopt(int descriptor) {
+  if (descriptor < 0)
+    throw ValueError(concat("an allocation handle must be a non-negative file descriptor, not ", descriptor));
+  return {std::make_shared<AllocationHandleState>(descriptor), static_cast<std::uintptr_t>(descriptor)};
+}
+
+IPCAllocationHandle IPCAllocationHandle::duplicate(int descriptor) {
+  if (descriptor < 0) return adopt(descriptor);
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) throw FileError("cannot duplicate file descriptor", std::to_string(descriptor), errno);
+  return adopt(copy);
+}
+
+std::shared_ptr<PoolState> import_pool(const Device& device, const IPCAllocationHandle& handle) {
+  handle.share();
+  auto pool = std::make_shared<PoolState>();
+  pool->shareable = handle;
+  pool->mapped = true;
+  const Blocking blocking;
+  const ContextScope scope(device.context());
+  api::cuMemPoolImportFromShareableHandle(&pool->handle, reinterpret_cast<void*>(pool->shareable->id()),
+                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
+  pool->owned = true;
+  return pool;
+}
+
+const IPCAllocationHandle& MemoryPool::allocation_handle() const {
+  if (!share()->shareable) throw StateError("this memory resource is not IPC-enabled; create it with ipc_enabled");
+  return *share()->shareable;
+}
+
+Buffer MemoryPool::import_buffer(const IPCBufferDescriptor& descriptor, const Stream& stream) {
+  allocation_handle();
+  const auto pool = share();
+  const auto held = stream.share();
+  const StreamRef where = stream.ref();
+  std::shared_ptr<BufferState> state = prepare_allocation(0, kind_, stream, where);
+  state->mapped = true;
+  auto self = shared();
+
+  if (descriptor.reserved == Key{} && descriptor.size == 0) {
+    state->resource = std::move(self);
+    return Buffer(std::move(state));
+  }
+  const Blocking blocking;
+  if (auto known = find_or_claim(descriptor.reserved)) {
+    state = std::move(known);
+  } else {
+    state->owner = std::make_shared<Import>(descriptor.reserved, pool);
+    const ContextScope scope(where.context);
+    const RelaxedCapture relaxed;
+    if (pool->pinned) pool->open_to(where.device);
+    auto data = std::bit_cast<CUmemPoolPtrExportData>(descriptor.reserved);
+    api::cuMemPoolImportPointer(&state->pointer, pool->handle, &data);
+    state->resource = std::move(self);
+    state->size = size_at(state->pointer);
+    publish(descriptor.reserved, state);
+  }
+  if (descriptor.offset > state->size || descriptor.size > state->size - descriptor.offset) {
+    throw ValueError(concat("the descriptor's size, ", descriptor.size, " bytes at offset ", descriptor.offset,
+                            ", exceeds the ", state->size, " bytes of its allocation"));
+  }
+  return Buffer(std::move(state)).slice(descriptor.offset, descriptor.size);
+}
+
+IPCBufferDescriptor ipc_descriptor(const Buffer& buffer) {
+  const BufferState& state = *buffer.share();
+  const auto* pool = dynamic_cast<const MemoryPool*>(state.resource.get());
+  if (!pool || (!pool->is_closed() && !pool->is_ipc_enabled())) {
+    throw StateError("this buffer's memory resource is not IPC-enabled; allocate from a pool created with ipc_enabled");
+  }
+  IPCBufferDescriptor descriptor{.size = buffer.size(), .offset = buffer.handle() - state.pointer};
+  if (!state.pointer) return descriptor;
+  if (state.mapped) {
+    descriptor.reserved = static_cast<const Import*>(state.owner.get())->key;
+    return descriptor;
+  }
+  const ContextScope scope(state.stream_ref.context);
+  CUmemPoolPtrExportData data{};
+  api::cuMemPoolExportPointer(&data, state.pointer);
+  descriptor.reserved = std::bit_cast<Key>(data);
+  return descriptor;
+}
+
+}  // namespace cupola

@@ -1,0 +1,128 @@
+#include "cupola/memory/pool.hpp"
+
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "memory/pool_state.hpp"
+
+namespace cupola {
+namespace {
+
+template <class T>
+T attribute(const PoolState& pool, CUmemPool_attribute which) {
+  T value{};
+  api::cuMemPoolGetAttribute(pool.handle, which, &value);
+  return value;
+}
+
+}  // namespace
+
+PoolState::~PoolState() {
+  if (!owned) return;
+  const Blocking blocking;
+  // The driver hands a destroyed pool's access on to the next pool that gets its handle.
+  for (int device = 0; device < 64 && !pinned; ++device) {
+    const CUmemAccessDesc none{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_NONE};
+    if (opened >> device & 1) api::cuMemPoolSetAccess.release(handle, &none, 1);
+  }
+  api::cuMemPoolDestroy.release(handle);
+}
+
+void PoolState::open_to(int device) {
+  const std::uint64_t bit = device < 64 ? std::uint64_t{1} << device : 0;
+  if (opened.load(std::memory_order_relaxed) & bit) return;
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  api::cuMemPoolSetAccess(handle, &access, 1);
+  opened |= bit;
+}
+
+void free_async(CUdeviceptr pointer, const Stream& stream) {
+  if (!pointer) return;
+  const auto held = stream.share();
+  const StreamRef where = stream.ref();
+  const Blocking blocking;
+  const ContextScope scope(where.context);
+  api::cuMemFreeAsync(pointer, where.handle);
+}
+
+Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
+  PoolState& pool = *share();
+  if (pool.mapped)
+    throw TypeError("cannot allocate from a mapped memory resource: only the process that made the pool can");
+  auto owner = share();
+  const StreamRef where = stream.ref();
+  auto state = prepare_allocation(size, kind_, stream, where);
+  state->owner = std::move(owner);
+  auto self = shared();
+
+  const Blocking blocking;
+  const ContextScope scope(where.context);
+  if (touches_capture(where.handle)) {
+    throw StateError(
+        "a pool cannot allocate on a capturing stream; allocate before the capture, or use GraphMemoryResource");
+  }
+  if (size) {
+    const RelaxedCapture relaxed;
+    if (pool.pinned) pool.open_to(where.device);
+    const auto& call = api::cuMemAllocFromPoolAsync;
+    if (const CUresult status = call.unchecked(&state->pointer, size, pool.handle, where.handle)) [[unlikely]] {
+      throw_allocation_error(call, status, size, kind_, pool.max_size);
+    }
+  }
+  state->resource = std::move(self);
+  return Buffer(std::move(state));
+}
+
+void MemoryPool::deallocate(CUdeviceptr pointer, std::size_t /*size*/, const Stream& stream) {
+  free_async(pointer, stream);
+}
+
+void MemoryPool::close() noexcept { const auto last = std::move(state_); }
+
+const std::shared_ptr<PoolState>& MemoryPool::share() const {
+  if (!state_) throw_closed("memory resource");
+  return state_;
+}
+
+CUmemoryPool MemoryPool::handle() const noexcept { return state_ ? state_->handle : nullptr; }
+
+bool MemoryPool::is_handle_owned() const noexcept { return state_ && state_->owned; }
+
+bool MemoryPool::is_ipc_enabled() const noexcept { return state_ && state_->shareable; }
+
+bool MemoryPool::is_mapped() const noexcept { return state_ && state_->mapped; }
+
+MemoryPoolAttributes MemoryPool::attributes() const { return MemoryPoolAttributes(share()); }
+
+bool MemoryPoolAttributes::reuse_follow_event_dependencies() const {
+  return attribute<int>(*pool_, CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES) != 0;
+}
+
+bool MemoryPoolAttributes::reuse_allow_opportunistic() const {
+  return attribute<int>(*pool_, CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC) != 0;
+}
+
+bool MemoryPoolAttributes::reuse_allow_internal_dependencies() const {
+  return attribute<int>(*pool_, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES) != 0;
+}
+
+std::uint64_t MemoryPoolAttributes::release_threshold() const {
+  return attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+}
+
+std::uint64_t MemoryPoolAttributes::reserved_mem_current() const {
+  return attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+}
+
+std::uint64_t MemoryPoolAttributes::reserved_mem_high() const {
+  return attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH);
+}
+
+std::uint64_t MemoryPoolAttributes::used_mem_current() const {
+  return attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+}
+
+std::uint64_t MemoryPoolAttributes::used_mem_high() const {
+  return attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_USED_MEM_HIGH);
+}
+
+}  // namespace cupola
