@@ -25,6 +25,8 @@ set_target_properties(cupola_python_support PROPERTIES POSITION_INDEPENDENT_CODE
 target_include_directories(cupola_python_support PUBLIC src)
 target_link_libraries(cupola_python_support PUBLIC cupola Python::Module)
 
+include(OptionFields.cmake)
+
 add_custom_target(python)
 
 # Builds cupola._<folder> from src/<folder>, with its stubs.

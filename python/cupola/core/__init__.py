@@ -13,7 +13,9 @@ from cupola._core import (
     ManagedMemoryResource,
     MemoryResource,
     NVRTCError,
+    ObjectCode,
     PinnedMemoryResource,
+    Program,
     Stream,
 )
 from cupola._lazy import defer as _defer
@@ -23,6 +25,7 @@ __version__ = "1.2.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cupola.core._compiler import LinkerOptions, ProgramOptions
     from cupola.core._host import Host
     from cupola.core._memory import (
         DeviceMemoryResourceOptions,
@@ -38,6 +41,8 @@ _defer(
         "ManagedMemoryResourceOptions": "cupola.core._memory",
         "PinnedMemoryResourceOptions": "cupola.core._memory",
         "DeviceMemoryResourceOptions": "cupola.core._memory",
+        "LinkerOptions": "cupola.core._compiler",
+        "ProgramOptions": "cupola.core._compiler",
         "Host": "cupola.core._host",
         "EventOptions": "cupola.core._runtime",
         "StreamOptions": "cupola.core._runtime",
@@ -57,12 +62,16 @@ __all__ = [
     "EventOptions",
     "Host",
     "LegacyPinnedMemoryResource",
+    "LinkerOptions",
     "ManagedMemoryResource",
     "ManagedMemoryResourceOptions",
     "MemoryResource",
     "NVRTCError",
+    "ObjectCode",
     "PinnedMemoryResource",
     "PinnedMemoryResourceOptions",
+    "Program",
+    "ProgramOptions",
     "Stream",
     "StreamOptions",
 ]

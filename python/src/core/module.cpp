@@ -12,7 +12,7 @@ namespace nb = nanobind;
                         \
   X(memory)             \
                         \
-  /* compiler */        \
+  X(compiler)           \
                         \
   /* launch */          \
                         \

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cupola/compiler/errors.hpp"
+#include "cupola/compiler/object_code.hpp"
+#include "cupola/compiler/options.hpp"
+
+namespace cupola {
+
+class Device;
+
+/// The languages that a Program can be written in: CUDA C++, PTX, and NVVM IR as text or bitcode.
+enum class SourceType { cuda, ptx, nvvm };
+
+/// What became of a request to make a precompiled header.
+enum class PchStatus { created, not_attempted, failed };
+
+/// Source code with its options. Compiling needs no driver once `arch` is set, and goes through the automatic cache.
+class Program : public Handle<Program, struct ProgramState> {
+ public:
+  static constexpr const char* kName = "Program";
+
+  /// CUDA C++. Text may have a byte-order mark, which also admits UTF-16. Throws ValueError for an embedded NUL.
+  explicit Program(std::string source, ProgramOptions options = {});
+  Program(std::string source, SourceType type, ProgramOptions options = {});
+  /// Named after the file, whose folder is searched for includes. A .ptx, .ll or .bc file is not taken for C++.
+  static Program from_file(const std::filesystem::path& path, ProgramOptions options = {});
+
+  /// Compiles, for the current GPU unless `arch` is set. For a GPU newer than the compiler, a cubin becomes PTX.
+  /// `name_expressions`, such as "saxpy<float>", are instantiated and then serve as names. Throws CompileError.
+  ObjectCode compile(CodeType target = CodeType::cubin, const std::vector<std::string>& name_expressions = {}) const;
+  /// Code that `device` can load: a cubin for it unless `arch` is set, or PTX if the GPU is newer than the compiler.
+  ObjectCode compile_for(const Device& device, const std::vector<std::string>& name_expressions = {}) const;
+
+  SourceType type() const;
+  /// The source as the compiler gets it.
+  const std::string& source() const;
+  const ProgramOptions& options() const;
+
+ private:
+  explicit Program(const std::shared_ptr<ProgramState>& state) noexcept;
+};
+
+}  // namespace cupola

@@ -1,0 +1,60 @@
+"""The options of programs and linkers. Their fields, descriptions and flags all come from C++'s tables."""
+
+import warnings
+from dataclasses import dataclass
+
+from cupola import _core
+from cupola.core._option_fields import LinkerFields, ProgramFields
+
+
+class _DefaultArch(str):
+    """The GPU's own architecture, filled in for the user. A compiler too old for it may give PTX instead."""
+
+
+@dataclass(repr=False)
+class ProgramOptions(ProgramFields):
+    __doc__ = f"How to compile. None leaves the compiler's default.\n{_core._describe_program_options()}"
+
+    def __post_init__(self) -> None:
+        if self.name is None:
+            self.name = ProgramFields.name
+        if self.arch is None:
+            try:
+                self.arch = _DefaultArch(f"sm_{_core.Device().arch}")
+            except (_core.CUDAError, RuntimeError):
+                # With no GPU it can still be set later. If it is not, compiling says so.
+                self.arch = None
+        if self.extra_sources is not None:
+            _core._check_extra_sources(self.extra_sources)
+
+    def as_bytes(self, backend: str, target_type: str | None = None) -> list[bytes]:
+        """The command line that these options mean to "nvrtc" or "nvvm"."""
+        if backend.lower() == "nvrtc":
+            return _core._nvrtc_flags(self)
+        if backend.lower() == "nvvm":
+            return _core._nvvm_flags(self) + ([b"-gen-lto"] if target_type == "ltoir" else [])
+        raise ValueError(f"unknown backend {backend!r}: it must be 'nvrtc' or 'nvvm'")
+
+    def __repr__(self) -> str:
+        return f"ProgramOptions(name={self.name!r}, arch={self.arch!r})"
+
+
+@dataclass
+class LinkerOptions(LinkerFields):
+    __doc__ = f"How to link. None leaves the linker's default.\n{_core._describe_linker_options()}"
+
+    def __post_init__(self) -> None:
+        if self.numba_debug is not None:
+            message = "LinkerOptions.numba_debug is deprecated and has no effect: set ProgramOptions.numba_debug"
+            warnings.warn(message, DeprecationWarning, stacklevel=3)
+
+    def as_bytes(self, backend: str = "nvjitlink") -> list[bytes]:
+        """The command line that these options mean to nvJitLink."""
+        if backend.lower() != "nvjitlink":
+            raise ValueError(f"only the 'nvjitlink' backend takes a command line, not {backend!r}")
+        return _core._linker_flags(self)
+
+
+def _restore_object_code(code: object, code_type: str, name: str, symbols: object, types: object) -> _core.ObjectCode:
+    """Stored pickles call this: its name and arguments must stay as they are."""
+    return _core.ObjectCode._init(code, code_type, name=name, symbol_mapping=symbols, kernel_types=types)

@@ -1,0 +1,113 @@
+#include "core/compiler/compiler.hpp"
+
+namespace cupola::python {
+namespace {
+
+using PyObjectCode = nb::typed<nb::object, ObjectCode>;
+
+/// The attribute for a symbol mapping as it was given: C++ does not keep whether a name was str or bytes.
+constexpr const char* kGivenMapping = "_symbol_mapping";
+
+PyObjectCode make(CodeType type, nb::handle module, nb::handle name, nb::handle mapping, nb::handle kernel_types) {
+  CodeInfo info{.name = name.is_none() ? "" : to_bytes(name, "name")};
+  const nb::dict given = mapping.is_none() ? nb::dict() : nb::borrow<nb::dict>(nb::dict().type()(mapping));
+  for (const auto [expression, symbol] : given) {
+    info.symbol_mapping[to_bytes(expression, "a name")] = to_bytes(symbol, "a symbol");
+  }
+  for (const nb::handle row : kernel_types) {
+    info.kernel_types[to_bytes(row[0], "a symbol")] = {to_bytes(row[1], "a declaration"), to_texts(row[2], "types")};
+  }
+  const bool is_path = nb::isinstance<nb::str>(module) || nb::hasattr(module, "__fspath__");
+  nb::object result = nb::cast(is_path ? ObjectCode::from_file(type, to_path(module, "module"), std::move(info))
+                                       : ObjectCode(type, to_bytes(module, "module"), std::move(info)));
+  result.attr(kGivenMapping) = given;
+  return result;
+}
+
+nb::object code_of(const ObjectCode& self) {
+  if (const auto& path = self.path()) return to_str(path->native());
+  return as_bytes(self.code());
+}
+
+nb::dict symbol_mapping(nb::handle_t<ObjectCode> self) {
+  if (nb::hasattr(self, kGivenMapping)) return nb::borrow<nb::dict>(self.attr(kGivenMapping).attr("copy")());
+  nb::dict mapping;
+  for (const auto& [expression, symbol] : nb::cast<const ObjectCode&>(self).info().symbol_mapping) {
+    mapping[to_str(expression)] = as_bytes(symbol);
+  }
+  return mapping;
+}
+
+/// Pickles name `_restore_object_code` and hold only built-in types. That must stay readable.
+nb::tuple reduce(nb::handle_t<ObjectCode> self) {
+  static constinit Lazy restore("cupola.core._compiler", "_restore_object_code");
+  const auto& code = nb::cast<const ObjectCode&>(self);
+  nb::list kernel_types;
+  for (const auto& [symbol, types] : code.info().kernel_types) {
+    nb::list ptx;
+    for (const std::string& type : types.ptx) ptx.append(to_str(type));
+    kernel_types.append(nb::make_tuple(to_str(symbol), to_str(types.declaration), ptx));
+  }
+  return nb::make_tuple(restore.get(), nb::make_tuple(code_of(code), to_string(code.type()), to_str(code.name()),
+                                                      symbol_mapping(self), kernel_types));
+}
+
+}  // namespace
+
+void bind_object_code(nb::module_& module) {
+  nb::class_<ObjectCode> type(module, "ObjectCode", nb::is_weak_referenceable(), nb::dynamic_attr(),
+                              "Compiled GPU code. It is checked, then loaded, when it is first used.");
+  forbid_construction(type, "use Program.compile, Linker.link, or from_cubin and its like");
+  def_identity(type);
+  for (const CodeType format :
+       {CodeType::cubin, CodeType::ptx, CodeType::ltoir, CodeType::fatbin, CodeType::object, CodeType::library}) {
+    type.def_static(
+        concat("from_", to_string(format)).c_str(),
+        [format](nb::handle source, nb::handle name, nb::handle mapping) {
+          return make(format, source, name, mapping, nb::tuple());
+        },
+        "module"_a, nb::kw_only(), "name"_a.none() = "", "symbol_mapping"_a = nb::none(),
+        "Code of this format, from its bytes or its file. `symbol_mapping` maps names to mangled symbols.");
+  }
+  type.def_static(
+          "_init",
+          [](nb::handle source, const std::string& format, nb::handle name, nb::handle mapping,
+             nb::handle kernel_types) { return make(parse_code_type(format), source, name, mapping, kernel_types); },
+          "module"_a, "code_type"_a, nb::kw_only(), "name"_a.none() = "", "symbol_mapping"_a = nb::none(),
+          "kernel_types"_a = nb::tuple())
+      .def_prop_ro("code", code_of, nb::sig("def code(self) -> bytes | str"),
+                   "The bytes, or the path that it was made from.")
+      .def_prop_ro(
+          "name", [](const ObjectCode& self) { return to_str(self.name()); }, "Its name in messages.")
+      .def_prop_ro(
+          "code_type", [](const ObjectCode& self) { return to_string(self.type()); }, "Its format, such as 'cubin'.")
+      .def_prop_ro("symbol_mapping", symbol_mapping, "A copy of the map from name expressions to mangled symbols.")
+      .def_prop_ro(
+          "architectures",
+          [](const ObjectCode& self) {
+            nb::list names;
+            for (const std::string& name : self.architectures()) names.append(to_str(name));
+            return nb::typed<nb::list, nb::str>(names);
+          },
+          "The targets that it holds code for, such as 'sm_90'.")
+      .def_prop_ro(
+          "handle",
+          [](const ObjectCode& self) {
+            return driver_handle("CUlibrary", reinterpret_cast<std::uintptr_t>(self.handle()));
+          },
+          "The CUlibrary. Asking for it loads the code.")
+      .def(
+          "get_module",
+          [](const ObjectCode& self) {
+            return driver_handle("CUmodule", reinterpret_cast<std::uintptr_t>(self.module()));
+          },
+          "The CUmodule in the current context, for APIs that take no CUlibrary.")
+      .def("__reduce__", reduce)
+      .def("__repr__", [](const ObjectCode& self) {
+        // Loading can fail, and needs a driver: a repr must do neither.
+        return concat("<ObjectCode handle=", hex(reinterpret_cast<std::uintptr_t>(self.loaded_handle())),
+                      " code_type='", to_string(self.type()), "'>");
+      });
+}
+
+}  // namespace cupola::python

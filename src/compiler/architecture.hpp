@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cupola::compiler {
+
+/// A target such as sm_90a or compute_80.
+struct Architecture {
+  bool is_virtual = false;
+  int number = 0;
+  /// "a" for one GPU's own features, "f" for its family's, or "".
+  std::string suffix;
+
+  static std::optional<Architecture> parse(std::string_view text);
+  std::string string() const;
+};
+
+/// "sm_90" for the current GPU. With no GPU the error says to set `arch`.
+std::string current_architecture();
+
+/// The numbers of the targets that NVRTC knows, in rising order. Loads NVRTC.
+std::vector<int> known_architectures();
+
+/// Says that `arch` is unknown, and lists the known ones.
+std::string unknown_architecture(std::string_view arch);
+
+/// For a GPU that NVRTC does not know, the newest virtual target that it can run. Otherwise nothing.
+std::optional<std::string> fallback_architecture(std::string_view arch);
+
+}  // namespace cupola::compiler

@@ -1,0 +1,75 @@
+#include "compiler/bytes.hpp"
+#include "compiler/image.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+struct FileHeader {
+  std::uint32_t magic;
+  std::uint16_t version;
+  std::uint16_t header_size;
+  std::uint64_t size;
+};
+
+struct EntryHeader {
+  std::uint16_t kind;
+  std::uint16_t version;
+  std::uint32_t header_size;
+  std::uint64_t size;
+  std::uint32_t compressed_size;
+  std::uint32_t options_offset;
+  std::uint32_t code_version;
+  std::uint32_t architecture;
+  std::uint32_t name_offset;
+  std::uint32_t name_size;
+  std::uint64_t flags;
+};
+
+constexpr std::uint16_t kPtx = 1;
+constexpr std::uint16_t kCubin = 2;
+constexpr std::uint16_t kLtoir = 8;
+/// One bit for each method of compression.
+constexpr std::uint64_t kCompressed = 0xf000;
+
+void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& facts) {
+  if (entry.kind == kLtoir) facts.has_ltoir = true;
+  if (entry.kind != kPtx && entry.kind != kCubin) return;
+  facts.architectures.push_back(concat(entry.kind == kPtx ? "compute_" : "sm_", entry.architecture));
+  if (entry.flags & kCompressed) return;
+
+  ImageFacts inner;
+  if (entry.kind == kPtx) {
+    const std::size_t end = payload.find('\0');
+    read_ptx(payload.substr(0, end), inner);
+  } else if (payload.starts_with(kElfMagic)) {
+    read_elf(payload, inner);
+  } else {
+    throw ValueError("one of its cubins is not an ELF file");
+  }
+  for (auto& [symbol, kernel] : inner.kernels) {
+    if (ImageKernel& known = facts.kernels[symbol]; known.parameters.empty()) known = std::move(kernel);
+  }
+}
+
+}  // namespace
+
+std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts) {
+  const auto file = read_at<FileHeader>(bytes, 0, "the fatbin's header");
+  if (!bytes.starts_with(kFatbinMagic) || file.header_size < sizeof(file)) {
+    throw ValueError("the fatbin's header is not valid");
+  }
+  const std::string_view entries = slice(bytes, file.header_size, file.size, "the fatbin's contents");
+  for (std::size_t at = 0; at < entries.size();) {
+    const auto entry = read_at<EntryHeader>(entries, at, "an entry's header");
+    if (entry.header_size < sizeof(entry)) throw ValueError("the header of one of its entries is too short");
+    const std::string_view header = slice(entries, at, entry.header_size, "an entry's header");
+    const std::string_view payload = slice(entries, at + header.size(), entry.size, "an entry");
+    slice(header, entry.name_offset, entry.name_size, "an entry's name");
+    if (entry.flags & kCompressed) slice(payload, 0, entry.compressed_size, "a compressed entry");
+    read_entry(entry, payload, facts);
+    at += header.size() + payload.size();
+  }
+  return file.header_size + entries.size();
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,51 @@
+#pragma once
+
+// Readers for the formats of GPU code. NVIDIA's own trust the sizes inside an image, so these run first. Each throws
+// ValueError with a clause that says what is wrong.
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cupola::compiler {
+
+struct ImageKernel {
+  /// As KernelTypes::ptx.
+  std::vector<std::string> parameters;
+  /// Neither weak nor local, so that a second definition is an error.
+  bool unique = false;
+};
+
+/// What an image says of itself.
+struct ImageFacts {
+  std::vector<std::string> architectures;
+  std::map<std::string, ImageKernel> kernels;
+  bool has_ltoir = false;
+};
+
+/// Whether the bytes start like one of the binary formats. The driver takes anything else for PTX.
+bool is_binary(std::string_view bytes);
+/// Any of the binary formats, by its first bytes.
+void read_binary(std::string_view bytes, ImageFacts& facts);
+
+/// A cubin. A host's object file is checked too, and its sections of fatbins are returned.
+std::vector<std::string_view> read_elf(std::string_view bytes, ImageFacts& facts);
+/// One fatbin. Returns its length.
+std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts);
+void read_ptx(std::string_view text, ImageFacts& facts);
+
+/// PTX as the assembler wants it: `clean_text`, and only ASCII in comments and strings.
+std::string clean_ptx(std::string bytes, std::string_view name);
+
+constexpr std::string_view kElfMagic = "\177ELF";
+constexpr std::string_view kFatbinMagic = "\x50\xed\x55\xba";
+constexpr std::string_view kLtoirMagic = "\xed\x43\x4e\x7f";
+constexpr std::string_view kArchiveMagic = "!<arch>\n";
+
+/// Whether the bytes are LLVM bitcode, bare or wrapped.
+inline bool is_bitcode(std::string_view bytes) {
+  return bytes.starts_with("BC\xc0\xde") || bytes.starts_with("\xde\xc0\x17\x0b");
+}
+
+}  // namespace cupola::compiler

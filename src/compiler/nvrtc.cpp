@@ -1,0 +1,132 @@
+#include "compiler/nvrtc.hpp"
+
+#include <algorithm>
+
+#include "api/nvrtc.hpp"
+#include "compiler/architecture.hpp"
+#include "compiler/image.hpp"
+#include "compiler/log.hpp"
+#include "compiler/options.hpp"
+#include "compiler/probe.hpp"
+#include "compiler/tool_scope.hpp"
+#include "cupola/pathfinder/toolkit.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+using Native = std::shared_ptr<_nvrtcProgram>;
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+/// From this version NVRTC starts the driver, for the sake of a cache of its own, unless it is told not to.
+constexpr Version kFirstWithCache{12, 9};
+
+Native create(const std::string& source, const std::string& name, const Headers& headers) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const auto& [header, text] : headers) {
+    names.push_back(header.c_str());
+    texts.push_back(text.c_str());
+  }
+  nvrtcProgram program = nullptr;
+  api::nvrtcCreateProgram(&program, source.c_str(), name.c_str(), static_cast<int>(names.size()), texts.data(),
+                          names.data());
+  return {program, [](nvrtcProgram done) { api::nvrtcDestroyProgram.release(&done); }};
+}
+
+/// Settles the options for which NVRTC would give no bytes and no error, and those that depend on its version.
+void derive_options(Job& job) {
+  ProgramOptions& options = job.options;
+  if (options.arch_is_default) {
+    if (auto older = fallback_architecture(*options.arch)) {
+      options.arch = std::move(older);
+      if (job.target == CodeType::cubin) job.target = CodeType::ptx;
+    }
+  }
+  if (job.target == CodeType::cubin && options.arch->starts_with("compute_")) options.arch->replace(0, 7, "sm");
+  options.link_time_optimization = job.target == CodeType::ltoir;
+  if (job.target != CodeType::ltoir) options.gen_opt_lto.reset();
+
+  const pathfinder::Toolkit& toolkit = pathfinder::toolkit();
+  options.no_cache = toolkit.version >= kFirstWithCache;
+  if (options.use_bundled_headers != true) {
+    options.include_path.insert(options.include_path.end(), toolkit.include_dirs.begin(), toolkit.include_dirs.end());
+  }
+}
+
+struct Attempt {
+  Native native;
+  nvrtcResult status;
+  std::string log;
+};
+
+Attempt attempt(const Job& job, Headers headers, const Probes& probes) {
+  std::string source = job.source;
+  if (!probes.probes.empty()) {
+    source += concat("\n\n#include <", kProbeName, ">\n");
+    headers.emplace_back(kProbeName, probes.header);
+  }
+  Native native = create(source, *job.options.name, headers);
+  for (const std::string& name : job.name_expressions) api::nvrtcAddNameExpression(native.get(), name.c_str());
+  for (const auto& probe : probes.probes) api::nvrtcAddNameExpression(native.get(), probe.name_expression.c_str());
+  const std::vector<std::string> flags = option_flags(job.options);
+  const nvrtcResult status =
+      api::nvrtcCompileProgram.unchecked(native.get(), static_cast<int>(flags.size()), c_strings(flags).data());
+  std::string log = fetch_text(api::nvrtcGetProgramLogSize, api::nvrtcGetProgramLog, native.get());
+  return {std::move(native), status, std::move(log)};
+}
+
+[[noreturn]] void fail(const Job& job, Attempt failed) {
+  std::string what = concat(*job.options.name, " does not compile");
+  if (failed.status == NVRTC_ERROR_INVALID_OPTION) {
+    const bool is_arch = failed.log.find("--gpu-architecture") != std::string::npos;
+    what = is_arch ? unknown_architecture(*job.options.arch) : "the compiler refuses an option";
+  }
+  throw_compile_error(failed.status, "nvrtcCompileProgram", what, std::move(failed.log));
+}
+
+std::string lowered_name(nvrtcProgram program, const std::string& expression) {
+  const char* name = nullptr;
+  api::nvrtcGetLoweredName(program, expression.c_str(), &name);
+  return name;
+}
+
+ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
+  nvrtcProgram program = done.native.get();
+  CodeInfo info{.name = *job.options.name, .log = without_diagnostics(done.log, kProbeName)};
+  for (const std::string& name : job.name_expressions) info.symbol_mapping[name] = lowered_name(program, name);
+
+  // NVRTC keeps the PTX on the way to a cubin.
+  std::string bytes = fetch(api::nvrtcGetPTXSize, api::nvrtcGetPTX, program);
+  ImageFacts facts;
+  if (bytes.size() > 1) read_ptx(bytes, facts);
+  for (auto& [symbol, kernel] : facts.kernels) info.kernel_types[symbol].ptx = std::move(kernel.parameters);
+  for (const auto& probe : probes.probes) {
+    if (job.target != CodeType::ltoir && !info.kernel_types.contains(probe.symbol)) continue;
+    std::string declaration = probed_declaration(lowered_name(program, probe.name_expression));
+    if (!declaration.empty()) info.kernel_types[probe.symbol].declaration = std::move(declaration);
+  }
+
+  if (job.target == CodeType::cubin) bytes = fetch(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN, program);
+  if (job.target == CodeType::ltoir) bytes = fetch(api::nvrtcGetLTOIRSize, api::nvrtcGetLTOIR, program);
+  if (bytes.size() <= 1 && job.options.fdevice_syntax_only != true) {
+    throw ValueError(concat("with these options NVRTC gives no ", to_string(job.target), " for ", info.name));
+  }
+  return {job.target, std::move(bytes), std::move(info)};
+}
+
+}  // namespace
+
+Outcome run_nvrtc(Job job) {
+  const ToolScope scope;
+  derive_options(job);
+  Probes probes = make_probes(guess_kernels(job.source), job.name_expressions);
+  Attempt result = attempt(job, {}, probes);
+  if (result.status != NVRTC_SUCCESS && result.log.find(kProbeName) != std::string::npos) {
+    probes = {};
+    result = attempt(job, {}, probes);
+  }
+  if (result.status != NVRTC_SUCCESS) fail(job, std::move(result));
+  return {collect(job, result, probes), result.native, std::nullopt};
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/image.hpp"
+#include "cupola/compiler/object_code.hpp"
+
+namespace cupola::compiler {
+
+/// Checks the image, once, and gives what it holds. Throws CudaError if it is damaged.
+const ImageFacts& facts_of(const ObjectCode& code);
+
+/// `the cubin "saxpy.cu"`, for messages.
+std::string describe(const ObjectCode& code);
+
+}  // namespace cupola::compiler

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "cupola/compiler/options.hpp"
+
+namespace cupola::compiler {
+
+/// Where NVRTC unpacks the headers that it carries.
+std::filesystem::path bundled_headers_folder();
+
+/// Whether the field asks NVRTC or nvJitLink for anything.
+bool is_given(const OptionField& field);
+
+/// The names of the options given that have `effect`.
+std::vector<std::string> options_with(OptionInfo::Effect effect, ProgramOptions options);
+
+/// The options that apply to PTX, which the linker compiles.
+LinkerOptions linker_options(ProgramOptions options);
+
+/// Pointers into `texts`, as C functions take them.
+std::vector<const char*> c_strings(const std::vector<std::string>& texts);
+
+}  // namespace cupola::compiler

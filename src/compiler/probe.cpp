@@ -1,0 +1,152 @@
+#include "compiler/probe.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "compiler/lexer.hpp"
+#include "compiler/source_text.hpp"
+#include "cupola/support/text.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+/// Deeper namespaces are not followed.
+constexpr std::size_t kScopeLimit = 1000;
+
+bool is_identifier(std::string_view token) {
+  return !token.empty() && !is_digit(token[0]) && std::ranges::all_of(token, is_word);
+}
+
+/// The tokens outside preprocessor directives.
+std::vector<std::string_view> code_tokens(std::string_view text) {
+  std::vector<std::string_view> tokens;
+  bool in_directive = false;
+  Lexer lexer(text);
+  for (std::string_view token; !(token = lexer.next()).empty();) {
+    in_directive = token == "#" || (in_directive && token != "\n");
+    if (!in_directive && token != "\n") tokens.push_back(token);
+  }
+  return tokens;
+}
+
+using Head = std::vector<std::string_view>;
+
+bool has(const Head& head, std::string_view token) { return std::ranges::find(head, token) != head.end(); }
+
+/// The name in the head of a definition: the last word before a bracket, where attributes come ahead of it.
+std::string_view function_name(const Head& head) {
+  std::string_view name;
+  int depth = 0;
+  for (std::size_t at = 1; at < head.size(); ++at) {
+    const std::string_view before = head[at - 1];
+    if (head[at] == ")") --depth;
+    if (head[at] != "(" || depth++ != 0) continue;
+    if (is_identifier(before) && before != "noexcept" && before != "__attribute__") name = before;
+  }
+  return name;
+}
+
+/// "a::b::" for the head of `namespace a::b`, and "" for any other block.
+std::string scope_of(const Head& head) {
+  std::string scope;
+  for (auto token = std::ranges::find(head, "namespace"); token != head.end() && ++token != head.end();) {
+    if (is_identifier(*token)) scope += concat(*token, "::");
+  }
+  return scope;
+}
+
+/// The same name with no blanks and no leading "&" or "::", or "" if it is more than a name.
+std::string plain_name(std::string_view expression) {
+  std::string name;
+  for (const std::string_view token : code_tokens(expression)) {
+    if (is_identifier(token) || (token == ":" && !name.empty())) {
+      name += token;
+    } else if (!name.empty() || (token != "&" && token != ":")) {
+      return "";
+    }
+  }
+  return name;
+}
+
+}  // namespace
+
+std::vector<std::string> guess_kernels(std::string_view text) {
+  if (text.find("__global__") == kNone && text.find("\"C\"") == kNone) return {};
+  const std::string joined = join_lines(text);
+  struct Block {
+    std::size_t outer_scope;
+    bool outer_is_c;
+  };
+  std::vector<Block> blocks;
+  std::string scope;
+  bool is_c = false;
+  std::map<std::string, bool> usable;
+  Head head;
+  for (const std::string_view token : code_tokens(joined)) {
+    if (token != "{" && token != "}" && token != ";") {
+      head.push_back(token);
+      continue;
+    }
+    if (token == "{") {
+      // A macro may stand for __global__, so any function that is marked extern "C" is a candidate too.
+      const bool marked = has(head, "\"C\"");
+      const std::string_view name = marked || has(head, "__global__") ? function_name(head) : "";
+      if (!name.empty()) {
+        const auto [entry, is_new] = usable.emplace(concat(scope, name), false);
+        entry->second = !has(head, "template") && (is_new || marked || is_c);
+      }
+      blocks.push_back({scope.size(), is_c});
+      if (scope.size() < kScopeLimit) scope += scope_of(head);
+      is_c = is_c || marked;
+    } else if (token == "}" && !blocks.empty()) {
+      scope.resize(blocks.back().outer_scope);
+      is_c = blocks.back().outer_is_c;
+      blocks.pop_back();
+    }
+    head.clear();
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, is_usable] : usable) {
+    if (is_usable) names.push_back(name);
+  }
+  return names;
+}
+
+Probes make_probes(const std::vector<std::string>& guesses, const std::vector<std::string>& name_expressions) {
+  std::set<std::string> names(guesses.begin(), guesses.end());
+  std::set<std::string_view> mentioned;
+  for (const std::string& expression : name_expressions) {
+    if (std::string name = plain_name(expression); !name.empty()) names.insert(std::move(name));
+    for (const std::string_view token : code_tokens(expression)) mentioned.insert(token);
+  }
+
+  Probes result{.header = concat("template <class> __global__ void ", kProbeName, "();\n")};
+  for (const std::string& name : names) {
+    const std::size_t last = name.rfind(':') + 1;
+    const std::string symbol = name.substr(last);
+    const std::string id = concat(kProbeName, "_", result.probes.size());
+    // Qualified lookup follows a using-directive only when it finds nothing else, so this catches a wrong guess. It
+    // would make the user's own unqualified use of the name ambiguous.
+    if (!mentioned.contains(symbol)) {
+      std::string fallback =
+          concat("namespace ", id, "_else { enum E { ", symbol, " }; } using namespace ", id, "_else;");
+      if (last >= 2) fallback = concat("namespace ", name.substr(0, last - 2), " { ", fallback, " }");
+      result.header += fallback + "\n";
+    }
+    result.header += concat("typedef decltype(::", name, ") ", id, ";\n");
+    result.probes.push_back({symbol, concat(kProbeName, "<", id, ">")});
+  }
+  return result;
+}
+
+std::string probed_declaration(const std::string& mangled) {
+  const std::string text = demangle(mangled);
+  const std::size_t start = text.find('<') + 1;
+  const std::string type(trim(std::string_view(text).substr(start, text.rfind('>') - start)));
+  if (!type.starts_with("void (")) return "";
+  return type.substr(0, type.rfind(')') + 1);
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,34 @@
+#include "compiler/tool_scope.hpp"
+
+#include <pthread.h>
+
+namespace cupola::compiler {
+namespace {
+
+// Preferring the writer keeps a stream of overlapping compiles from holding a fork up for ever.
+pthread_rwlock_t tools = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+thread_local int depth = 0;
+
+void before_fork() {
+  if (depth == 0) pthread_rwlock_wrlock(&tools);
+}
+
+void in_parent() {
+  if (depth == 0) pthread_rwlock_unlock(&tools);
+}
+
+void in_child() { tools = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP; }
+
+[[maybe_unused]] const int registered = pthread_atfork(before_fork, in_parent, in_child);
+
+}  // namespace
+
+ToolScope::ToolScope() {
+  if (depth++ == 0) pthread_rwlock_rdlock(&tools);
+}
+
+ToolScope::~ToolScope() {
+  if (--depth == 0) pthread_rwlock_unlock(&tools);
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cupola/support/host.hpp"
+
+namespace cupola::compiler {
+
+/// Marks a scope that runs one of NVIDIA's compilers or linkers. It is Blocking, and a fork waits until it ends: the
+/// child would otherwise inherit locks that the tool holds, and hang at its own first compile. Scopes may nest.
+class ToolScope {
+ public:
+  ToolScope();
+  ~ToolScope();
+  ToolScope(const ToolScope&) = delete;
+  ToolScope& operator=(const ToolScope&) = delete;
+
+ private:
+  Blocking blocking_;
+};
+
+}  // namespace cupola::compiler
