@@ -8,7 +8,28 @@
 //   FAKE_CUDA_ARCH      their compute capability (90)
 //   FAKE_CUDA_INIT      what cuInit returns (0)
 
+#include <cstddef>
+
 extern "C" {
+
+struct FakeLaunch {
+  /// How many launches there have been since fake_reset.
+  int count;
+  unsigned grid[3];
+  unsigned block[3];
+  /// Zeros where there is none.
+  unsigned cluster[3];
+  unsigned shared_memory;
+  int cooperative;
+  int programmatic;
+  int device;
+  const void* stream;
+  /// As the kernel would see them, with zeros between.
+  const char* parameters;
+  std::size_t parameters_size;
+};
+
+const FakeLaunch* fake_last_launch();
 
 /// Forgets the scripted failures and attributes, the calls made, and the last launch.
 void fake_reset();
