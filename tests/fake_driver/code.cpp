@@ -2,6 +2,7 @@
 
 #include "fake_driver/code.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "fake_driver/control.hpp"
