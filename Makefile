@@ -26,6 +26,8 @@ $(VENV)/.ready: pyproject.toml
 	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv
 	$(PYTHON) -m venv "$(VENV)"
 	"$(VENV)/bin/python" tools/requirements.py | "$(VENV)/bin/pip" install -q -r /dev/stdin
+	rm -rf "$(VENV)/cuda12"
+	"$(VENV)/bin/python" tools/requirements.py cuda12 | "$(VENV)/bin/pip" install -q -t "$(VENV)/cuda12" -r /dev/stdin
 	touch "$@"
 
 configure: setup

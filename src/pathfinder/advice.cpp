@@ -15,7 +15,23 @@ std::string pip_requirement(const Component& component, int major, const std::op
   return wheel.empty() || !release ? wheel : shell_quote(concat(wheel, "==", release_of(*release), ".*"));
 }
 
+std::string title(const Component& component) { return concat("the ", component.name, ' ', describe(component.kind)); }
+
+/// Installs a component for `cuda_major`, or else to suit the toolkit and the driver.
+std::string install_command(Finder& finder, const Component& component, int cuda_major = 0) {
+  if (component.family == Family::driver) return "install the NVIDIA driver; start a container with --gpus all";
+  const Selection* toolkit = finder.selection();
+  const int runnable = std::clamp(finder.driver_major().value_or(kNewestMajor), kOldestMajor, kNewestMajor);
+  const int major = cuda_major ? cuda_major : toolkit ? std::min(toolkit->version.major, runnable) : runnable;
+  const bool must_match = toolkit && toolkit->version.major == major && component.family == Family::compiler;
+  const std::string requirement =
+      pip_requirement(component, major, must_match ? std::optional(toolkit->version) : std::nullopt);
+  if (!requirement.empty()) return "pip install " + requirement;
+  return concat("install ", component.in_toolkit() ? "the CUDA Toolkit" : component.name, ", and set CUDA_PATH to it");
+}
+
 std::string repair_command(Finder& finder, const Component& component, const Entry& entry) {
+  if (!entry.fix.empty()) return entry.fix;
   if (entry.verdict == kStubVerdict) {
     return entry.in_process ? concat("do not load or link ", entry.file, " at run time")
                             : concat("remove ", entry.folder, " from the loader's path (LD_LIBRARY_PATH), or ",
@@ -51,7 +67,8 @@ void review_passed_over(Finder& finder, const Choice& choice, std::vector<Proble
       problems.push_back({Severity::error, instead, repair_command(finder, *choice.component, entry)});
     } else if (entry.usable() && !entry.verdict.empty() && entry.id != chosen.id) {
       // Two copies in one process may each get the other's calls.
-      problems.push_back({entry.in_process && !chosen.in_process ? Severity::warning : Severity::note, instead});
+      const bool is_twin = entry.in_process && !chosen.in_process && entry.elf.soname == chosen.elf.soname;
+      problems.push_back({is_twin ? Severity::warning : Severity::note, instead});
     } else if (is_stale_variable(entry)) {
       problems.push_back(stale_variable(entry));
     }
@@ -89,6 +106,17 @@ void review_nvrtc(Finder& finder, const Choice& choice, const Selection& toolkit
          concat(nvrtc.file, " is for CUDA ", toolkit.version, ", and the driver runs only CUDA ", *driver,
                 ", so what it compiles will not run."),
          *driver < kOldestMajor ? "upgrade the NVIDIA driver" : concat("pip install 'cupola[cu", *driver, "]'")});
+  }
+}
+
+void review_against_driver(Finder& finder, const Choice& choice, std::vector<Problem>& problems) {
+  const Entry& entry = *choice.get();
+  if (entry.cuda_major <= kOldestMajor) return;
+  if (const auto driver = finder.driver_major(); driver && entry.cuda_major > *driver) {
+    problems.push_back(
+        {Severity::warning,
+         concat(entry.file, " is for CUDA ", entry.cuda_major, ", and the driver runs only CUDA ", *driver, '.'),
+         install_command(finder, *choice.component)});
   }
 }
 
@@ -143,7 +171,7 @@ Problem miss(Finder& finder, const Choice& choice) {
   const std::string what = concat("cannot find ", title(wanted), " (", replace_all(choice.names, " ", " or "), ')');
   for (const Entry& entry : choice.entries) {
     if (entry.state == broken) {
-      return {Severity::error, concat(what, ": ", entry.file, ' ', entry.verdict, '.'),
+      return {Severity::error, concat("cannot use ", title(wanted), ": ", entry.file, ' ', entry.verdict, '.'),
               repair_command(finder, wanted, entry)};
     }
   }
@@ -161,11 +189,12 @@ Problem miss(Finder& finder, const Choice& choice) {
     const Choice companion = finder.choose(component(Kind::library, wanted.comes_with));
     if (const Entry* other = companion.get()) {
       const std::optional<Version> version = finder.versions().of(*companion.component, *other);
-      return {Severity::note, concat(what, ", although ", wanted.comes_with, version ? concat(' ', *version) : "",
-                                     " is at ", other->file, ". ", wanted.note)};
+      const std::string number = version ? concat(' ', version->major, '.', version->minor, '.', version->patch) : "";
+      return {Severity::note,
+              concat(what, ", although ", wanted.comes_with, number, " is at ", other->file, ". ", wanted.note)};
     }
   }
-  return {Severity::note, what + '.', install_command(finder, wanted)};
+  return {Severity::note, what + '.', install_command(finder, wanted, major_of_soname(choice.names))};
 }
 
 /// Files that look like what was wanted, such as another version of it.
@@ -183,27 +212,14 @@ std::string lookalikes(const Places& places, const Choice& choice, const Entry& 
 
 }  // namespace
 
-std::string title(const Component& component) { return concat("the ", component.name, ' ', describe(component.kind)); }
-
-std::string install_command(Finder& finder, const Component& component) {
-  if (component.family == Family::driver) return "install the NVIDIA driver; start a container with --gpus all";
-  const Selection* toolkit = finder.selection();
-  const int runnable = std::clamp(finder.driver_major().value_or(kNewestMajor), kOldestMajor, kNewestMajor);
-  const int major = toolkit ? std::min(toolkit->version.major, runnable) : runnable;
-  const bool must_match = toolkit && toolkit->version.major == major && component.family == Family::compiler;
-  const std::string requirement =
-      pip_requirement(component, major, must_match ? std::optional(toolkit->version) : std::nullopt);
-  if (!requirement.empty()) return "pip install " + requirement;
-  return concat("install ", component.in_toolkit() ? "the CUDA Toolkit" : component.name, ", and set CUDA_PATH to it");
-}
-
 std::vector<Problem> review(Finder& finder, const Choice& choice) {
   std::vector<Problem> problems;
   const Component& found = *choice.component;
   review_passed_over(finder, choice, problems);
   review_pin(finder, choice, problems);
+  if (found.kind == Kind::library && !choice.for_toolkit) review_against_driver(finder, choice, problems);
   if (!found.comes_with.empty()) review_companion(finder, choice, problems);
-  if (const Selection* toolkit = found.family == Family::compiler ? finder.selection() : nullptr) {
+  if (const Selection* toolkit = choice.for_toolkit ? finder.selection() : nullptr) {
     if (found.kind == Kind::library && found.name == "nvrtc") {
       review_nvrtc(finder, choice, *toolkit, problems);
     } else {

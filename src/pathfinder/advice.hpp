@@ -10,12 +10,6 @@
 
 namespace cupola::pathfinder {
 
-/// "the nvrtc library".
-std::string title(const Component& component);
-
-/// The command that installs a component to suit the toolkit, or else the driver.
-std::string install_command(Finder& finder, const Component& component);
-
 /// What the user should know about a choice that found a copy.
 std::vector<Problem> review(Finder& finder, const Choice& choice);
 

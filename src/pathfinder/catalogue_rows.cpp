@@ -231,7 +231,7 @@ constexpr auto kBinaries = rows(Kind::binary, {
 });
 
 constexpr auto kStaticLibraries = rows(Kind::static_library, {
-    {.name = "cudadevrt", .family = toolkit, .files = "libcudadevrt.a",
+    {.name = "cudadevrt", .family = compiler, .files = "libcudadevrt.a",
      .wheel_dirs = "nvidia/cu13/lib nvidia/cuda_runtime/lib", .package = "nvidia-cuda-runtime"},
 });
 

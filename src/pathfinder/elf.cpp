@@ -16,7 +16,7 @@ namespace cupola::pathfinder {
 namespace {
 
 constexpr std::uint64_t kMostDynamicEntries = 4096;
-constexpr std::uint64_t kLongestString = 16384;
+constexpr std::uint64_t kLongestString = 4096;
 constexpr std::uint64_t kLargestStringTable = 16 << 20;
 
 /// Thrown inside this file, to stop reading.

@@ -28,8 +28,7 @@ void take_cheapest(Choice& choice, const std::function<int(Entry&)>& cost) {
 bool is_near(const Entry& entry, const Entry* dependent) {
   if (!dependent) return false;
   const auto holds_it = [&](const Path& folder) { return file_id(folder / entry.file.filename()) == entry.id; };
-  return holds_it(dependent->folder) || std::ranges::any_of(dependent->elf.run_path, holds_it) ||
-         (entry.place.layout == dependent->place.layout && entry.place.root == dependent->place.root);
+  return holds_it(dependent->folder) || std::ranges::any_of(dependent->elf.run_path, holds_it);
 }
 
 }  // namespace
@@ -39,8 +38,8 @@ Finder::Finder(Environment environment, const Selection* fixed)
 
 Finder Finder::current() { return Finder(Environment::current(), settled_toolkit()); }
 
-void Finder::reject(const Path& file, std::string verdict) {
-  rejected_[file] = std::move(verdict);
+void Finder::reject(const Path& file, Refusal refusal) {
+  rejected_[file] = std::move(refusal);
   has_selected_ = false;
 }
 
@@ -61,8 +60,10 @@ std::vector<Entry> Finder::gather(const Component& component, std::string_view n
     std::ranges::move(survey(places_, component, where, names), std::back_inserter(entries));
   }
   for (Entry& entry : entries) {
-    for (const auto& [file, verdict] : rejected_) {
-      if (entry.usable() && same_file(file, entry.file)) entry.refuse(broken, verdict);
+    for (const auto& [file, refusal] : rejected_) {
+      if (!entry.usable() || !same_file(file, entry.file)) continue;
+      entry.refuse(broken, refusal.verdict);
+      entry.fix = refusal.fix;
     }
   }
   return entries;
@@ -89,6 +90,7 @@ Choice Finder::choose(const Component& component, const Wish& wish) {
   }
   choice.entries = gather(component, choice.names, std::move(extra));
 
+  choice.for_toolkit = toolkit || (is_nvrtc && !wish.dependent);
   if (component.family == Family::driver) {
     choose_driver(choice);
   } else if (is_nvrtc && !wish.dependent) {
@@ -153,23 +155,40 @@ void Finder::choose_for_toolkit(Choice& choice, const Selection& toolkit, const 
   const Version wanted = release_of(toolkit.version);
   const std::optional<Entry> own = own_copy(toolkit, part);
 
+  // From the best to the worst.
+  enum Fit {
+    loaded,
+    beside_dependent,
+    loaded_other_major,
+    own_part,
+    same_release,
+    same_major,
+    unknown,
+    newer,
+    older,
+    other
+  };
   take_cheapest(choice, [&](Entry& entry) {
-    // Of two majors in the process, the toolkit's own is better.
-    if (entry.in_process) return entry.cuda_major && entry.cuda_major != wanted.major ? 1 : 0;
     const std::optional<Version> version = versions_.of(part, entry);
     const int major = version ? version->major : entry.cuda_major;
-    if (major && major != wanted.major) {
+    const bool major_fits = !major || major == wanted.major;
+    if (entry.in_process && major_fits) return loaded;
+    // One of another major that Cupola loaded itself was for some other library's sake.
+    if (entry.found_via == via::kProcess) return loaded_other_major;
+    if (!major_fits) {
       entry.verdict = concat("is for CUDA ", major, ", and the toolkit is ", toolkit.version);
-      return is_linker && major > wanted.major && major <= driver_major().value_or(major) ? 6 : 8;
+      return is_linker && major > wanted.major && major <= driver_major().value_or(major) ? newer : other;
     }
     if (is_linker && version && *version < wanted) {
       entry.verdict = concat("is version ", *version, ", older than the toolkit's NVRTC, ", toolkit.version);
-      return 7;
+      return older;
     }
-    if (own && own->id == entry.id) return 2;
+    // Any nvJitLink that is new enough will do, and cuSPARSE fails on one older than the one it was installed with.
+    if (is_linker && is_near(entry, wish.dependent)) return beside_dependent;
+    if ((is_linker && version) || (own && own->id == entry.id)) return own_part;
     entry.verdict = "is not in the toolkit's installation";
-    if (is_near(entry, wish.dependent) || (version && release_of(*version) == wanted)) return 3;
-    return version ? 4 : 5;
+    if (!version) return unknown;
+    return release_of(*version) == wanted ? same_release : same_major;
   });
 }
 

@@ -26,6 +26,8 @@ struct Choice {
   std::string names;
   std::vector<Entry> entries;
   std::optional<std::size_t> chosen;
+  /// Whether it was chosen to work with the toolkit's NVRTC, or is that NVRTC.
+  bool for_toolkit = false;
 
   const Entry* get() const { return chosen ? &entries[*chosen] : nullptr; }
 };
@@ -35,6 +37,12 @@ struct Wish {
   /// Empty for any.
   std::string_view soname;
   const Entry* dependent = nullptr;
+};
+
+/// Why a copy did not load, as a phrase, and the cure if the fault is another library's.
+struct Refusal {
+  std::string verdict;
+  std::string fix;
 };
 
 /// Chooses among the copies of a component. One thread makes it, uses it for a search or a few, and drops it.
@@ -51,7 +59,7 @@ class Finder {
 
   Choice choose(const Component& component, const Wish& wish = {});
   /// Rules a file out of later choices, after it has failed to load.
-  void reject(const Path& file, std::string verdict);
+  void reject(const Path& file, Refusal refusal);
 
   /// The toolkit, or null where there is no NVRTC.
   const Selection* selection();
@@ -80,7 +88,7 @@ class Finder {
   std::optional<Selection> selection_;
   bool has_selected_ = false;
   std::optional<std::optional<int>> driver_major_;
-  std::map<Path, std::string> rejected_;
+  std::map<Path, Refusal> rejected_;
 };
 
 /// The toolkit that this process has settled on, or null.

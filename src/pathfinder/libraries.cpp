@@ -26,49 +26,36 @@ std::atomic<const LoadedLibrary*>& slot_of(const Component& library) {
   return remembered.at(&library - catalogue(Kind::library).data());
 }
 
-/// Why one copy did not load, as a phrase.
-struct Refusal {
-  std::string verdict;
-};
-
 /// Loads one library and what it needs. It holds no lock: threads that race open the same files, which is harmless.
 class Loading {
  public:
-  /// Takes the first copy that loads. Throws LibraryNotFound.
-  LoadedLibrary load(const Component& library, const Wish& wish = {}) {
+  /// Throws LibraryNotFound.
+  LoadedLibrary load(const Component& library) {
+    if (std::optional<LoadedLibrary> loaded = try_load(library, {})) return *loaded;
+    throw LibraryNotFound(report(finder_, finder_.choose(library)).explain());
+  }
+
+  const std::vector<Problem>& problems() const { return problems_; }
+
+ private:
+  /// Takes the first copy that loads. The finder remembers those that did not, and why.
+  std::optional<LoadedLibrary> try_load(const Component& library, const Wish& wish) {
     for (;;) {
       const Choice choice = finder_.choose(library, wish);
-      if (!choice.chosen) throw LibraryNotFound(explain_miss(choice));
+      if (!choice.chosen) return std::nullopt;
       const Entry& entry = *choice.get();
       const std::size_t depth = underway_.size();
       try {
-        // Reviewed first: once it and its needs are loaded, they are what any search finds.
-        std::vector<Problem> found = review(finder_, choice);
         underway_.push_back(&library);
         LoadedLibrary loaded = open(library, entry);
         underway_.resize(depth);
-        std::ranges::move(found, std::back_inserter(problems));
+        std::ranges::move(review(finder_, choice), std::back_inserter(problems_));
         return loaded;
       } catch (const Refusal& refusal) {
         underway_.resize(depth);
-        finder_.reject(entry.file, refusal.verdict);
+        finder_.reject(entry.file, refusal);
       }
     }
-  }
-
-  std::vector<Problem> problems;
-
- private:
-  std::string explain_miss(const Choice& choice) {
-    Search search = report(finder_, choice);
-    // A copy that failed for want of another library is sound: the cure is that library's.
-    if (!missing_need_.message.empty() &&
-        search.problems.front().message.find(missing_need_.message) != std::string::npos) {
-      search.problems.front().fix = missing_need_.fix;
-    }
-    missing_need_ = search.problems.front();
-    missing_need_.message.pop_back();
-    return search.explain();
   }
 
   void load_needs(const Component& library, const Entry& entry) {
@@ -76,16 +63,34 @@ class Loading {
       if (std::ranges::count(underway_, need.library) > 0) continue;
       const LoadedLibrary* known = slot_of(*need.library).load(std::memory_order_acquire);
       if (known && (need.soname.empty() || known->path.filename() == need.soname)) continue;
-      try {
-        const LoadedLibrary loaded = load(*need.library, {need.soname, &entry});
+      const Wish wish{need.soname, &entry};
+      if (const std::optional<LoadedLibrary> loaded = try_load(*need.library, wish)) {
         // A part of the compiler that another library pulls in may be of another major than the toolkit.
-        if (need.library->family != Family::compiler) publish(slot_of(*need.library), loaded);
-      } catch (const LibraryNotFound&) {
-        if (!need.optional && !entry.in_process) {
-          throw Refusal{concat("needs ", need.library->name, ": ", missing_need_.message)};
-        }
+        if (need.library->family != Family::compiler) publish(slot_of(*need.library), *loaded);
+      } else if (!need.optional && !entry.in_process) {
+        Problem miss = report(finder_, finder_.choose(*need.library, wish)).problems.front();
+        miss.message.pop_back();
+        throw Refusal{concat("needs ", need.library->name, ": ", miss.message), miss.fix};
       }
     }
+  }
+
+  /// An undefined symbol means that something the library needs is older than what it was built against.
+  static Refusal loader_refusal(const Entry& entry, std::string_view error) {
+    Refusal refusal{concat("does not load: ", replace_all(error, concat(entry.file, ": "), ""))};
+    std::vector<std::string> files, wheels;
+    for (const auto& [soname, file] : loaded_libraries()) {
+      const Component* needed = library_with_soname(soname);
+      if (!needed || std::ranges::count(entry.elf.needed, soname) == 0) continue;
+      files.push_back(file);
+      const std::string wheel = needed->wheel(entry.cuda_major ? entry.cuda_major : kNewestMajor);
+      if (!wheel.empty() && std::ranges::count(wheels, wheel) == 0) wheels.push_back(wheel);
+    }
+    if (error.find("undefined symbol") != std::string_view::npos && !wheels.empty()) {
+      refusal.verdict += concat("; it was built against a newer release of ", join(files, " or "));
+      refusal.fix = "pip install --upgrade " + join(wheels, " ");
+    }
+    return refusal;
   }
 
   /// NVRTC opens its builtins by soname when it first compiles, and not every build of it has a run path.
@@ -110,7 +115,7 @@ class Loading {
       }
       if (!entry.in_process) Shared()->opened.emplace(tidy(entry.file), entry.found_via);
       handle = dlopen(entry.file.c_str(), kOpenFlags | (library.deep_bind ? RTLD_DEEPBIND : 0));
-      if (!handle) throw Refusal{concat("does not load: ", dlerror())};
+      if (!handle) throw loader_refusal(entry, dlerror());
     }
     if (library.name == "cuda" && is_stub_driver(handle)) {
       dlclose(handle);
@@ -123,8 +128,7 @@ class Loading {
   Finder finder_ = Finder::current();
   /// The libraries that are being loaded, outermost first. Their needs may form a cycle.
   std::vector<const Component*> underway_;
-  /// The latest miss.
-  Problem missing_need_;
+  std::vector<Problem> problems_;
 };
 
 }  // namespace
@@ -135,7 +139,7 @@ const LoadedLibrary& load_library(std::string_view name) {
   Loading loading;
   const Blocking blocking;
   const LoadedLibrary& result = publish(slot_of(library), loading.load(library));
-  warn_once(loading.problems);
+  warn_once(loading.problems());
   return result;
 }
 

@@ -20,11 +20,6 @@ int soname_number(std::string_view soname) {
   return at == std::string_view::npos ? 0 : leading_version(soname.substr(at + 4)).value_or(Version{}).major;
 }
 
-int major_of_soname(std::string_view soname) {
-  const Component* library = library_with_soname(soname);
-  return library && library->major_offset ? soname_number(soname) + *library->major_offset : 0;
-}
-
 int cuda_major_of(const Component& component, const Entry& entry, std::string_view name) {
   if (const int major = major_of_soname(name)) return major;
   for (const std::string_view tail : words(component.wheel_dirs)) {
@@ -87,6 +82,11 @@ void add_copy(std::vector<Entry>& entries, Entry entry) {
 }
 
 }  // namespace
+
+int major_of_soname(std::string_view soname) {
+  const Component* library = library_with_soname(soname);
+  return library && library->major_offset ? soname_number(soname) + *library->major_offset : 0;
+}
 
 Entry examine(const Places& places, const Component& component, const Place& place, const Path& folder,
               std::string_view name) {

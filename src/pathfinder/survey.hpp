@@ -30,6 +30,8 @@ struct Entry {
   Path folder;
   /// Why it cannot be used, as a phrase: "is empty".
   std::string verdict;
+  /// The cure, where it is not to repair this copy.
+  std::string fix;
   std::string found_via;
   FileId id;
   SharedObject elf;
@@ -43,6 +45,9 @@ struct Entry {
     verdict = std::move(why);
   }
 };
+
+/// The CUDA major that a soname shows, or 0.
+int major_of_soname(std::string_view soname);
 
 /// Judges the file `name` in `folder`.
 Entry examine(const Places& places, const Component& component, const Place& place, const Path& folder,

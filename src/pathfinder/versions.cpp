@@ -114,7 +114,7 @@ std::optional<Version> Versions::of(const Component& component, const Entry& ent
   if (const auto version = refine(release, from_wheel(component, entry))) return version;
 
   const bool follows_toolkit = component.family == Family::compiler || component.name == "cudart" ||
-                               (component.in_toolkit() && !is_library && component.kind != Kind::headers);
+                               (component.in_toolkit() && component.kind == Kind::binary);
   if (!follows_toolkit) return std::nullopt;
   const auto version = of_installation(places_.installation_of(component, resolve(entry.folder)));
   return version && (!entry.cuda_major || entry.cuda_major == version->major) ? version : std::nullopt;

@@ -1,0 +1,27 @@
+"""Import plus a first lookup in a new process, beside NVIDIA's finder. The target is at most 1/5 of its time."""
+
+from cuda.pathfinder import load_nvidia_dynamic_lib
+
+from _timing import in_new_processes, report
+
+# cudart's own load is under a millisecond. NVRTC's is not, so it is timed by itself and subtracted.
+NVRTC = load_nvidia_dynamic_lib("nvrtc").abs_path
+LOOKUPS = {
+    "CUDA's headers": 'find_nvidia_header_directory("cudart")',
+    "libdevice": 'find_bitcode_lib("device")',
+    "cudart": 'load_nvidia_dynamic_lib("cudart")',
+    "NVRTC, less its own load": 'load_nvidia_dynamic_lib("nvrtc")',
+}
+
+for title, call in LOOKUPS.items():
+    statements = {
+        f"{root}.pathfinder": f"from {root} import pathfinder; pathfinder.{call}" for root in ["cuda", "cupola"]
+    }
+    if "nvrtc" in call:
+        statements["load"] = f"import ctypes; start_ = time.perf_counter(); ctypes.CDLL({NVRTC!r})"
+    medians = in_new_processes(statements, rounds=21)
+    own_load = medians.pop("load", 0.0)
+    report(f"Import and find {title}", {name: seconds - own_load for name, seconds in medians.items()})
+
+choose = "from cupola.pathfinder import toolkit; start_ = time.perf_counter(); toolkit()"
+report("Choose the toolkit, after the import", in_new_processes({"cupola.pathfinder": choose}, rounds=21))

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from harness import FAKE_DRIVER, run_python
+
+
+def test_find_prints_only_the_path(machine):
+    cuda = machine.toolkit("opt/cuda", 13, 0)
+    for arguments, path in [
+        (["nvrtc"], cuda / "lib/libnvrtc.so.13"),
+        (["cccl"], cuda / "include"),
+        (["cudart", "--kind", "headers"], cuda / "include"),
+        (["toolkit"], cuda),
+    ]:
+        result = machine.command("find", *arguments)
+        assert (result.returncode, result.stdout, result.stderr) == (0, f"{path}\n", "")
+
+
+def test_find_keeps_warnings_and_misses_off_stdout(machine):
+    cuda = machine.toolkit("opt/cuda", 13, 0)
+    result = machine.command("find", "cccl", CUDA_HOME="/nowhere")
+    assert (result.returncode, result.stdout) == (0, f"{cuda}/include\n")
+    assert "unset CUDA_HOME" in result.stderr
+    for name, advice in [("cublas", "pip install nvidia-cublas"), ("cublass", "Did you mean cublas")]:
+        result = machine.command("find", name)
+        assert (result.returncode, result.stdout) == (1, "")
+        assert advice in result.stderr
+
+
+def test_find_explains(machine):
+    machine.toolkit("opt/cuda", 13, 0)
+    machine.write("site/nvidia/cu13/lib/libnvrtc.so.13", b"")
+    result = machine.command("find", "nvrtc", "--explain")
+    assert result.returncode == 0
+    for line in ["cu13/lib/libnvrtc.so.13 is empty", "CUDA_HOME is not set", "opt/cuda/lib/libnvrtc.so.13 is chosen"]:
+        assert f"{line}\n" in result.stdout
+    assert machine.command("find", "nvcc", "--explain").returncode == 1
+
+
+def test_doctor_passes_without_a_gpu_and_fails_on_a_fault(machine):
+    machine.toolkit("opt/cuda", 13, 0)
+    result = machine.command("doctor")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "There is no NVIDIA driver" in result.stdout
+    assert "\033" not in result.stdout
+
+    machine.write("site/nvidia/cu13/lib/libcublas.so.13", b"\x7fELF")
+    result = machine.command("doctor")
+    assert result.returncode == 1
+    assert "fix: pip install --force-reinstall --no-deps nvidia-cublas\n" in result.stdout
+
+
+def test_doctor_names_a_copy_of_the_stub(machine):
+    machine.toolkit("opt/cuda", 13, 0)
+    stub = machine.library("lib/libcuda.so.1", "int cuDriverGetVersion(int* version) { return 34; }")
+    result = machine.command("doctor", "--json", LD_LIBRARY_PATH=stub.parent)
+    [problem] = json.loads(result.stdout)["problems"]
+    assert result.returncode == 1
+    assert f"{stub} is the toolkit's stub" in problem["message"]
+
+
+@pytest.mark.fake
+def test_doctor_as_json(machine):
+    cuda = machine.toolkit("opt/cuda", 13, 0)
+    result = machine.command("doctor", "--json", LD_LIBRARY_PATH=FAKE_DRIVER.parent, FAKE_CUDA_VERSION=12080)
+    report = json.loads(result.stdout)
+    assert (result.returncode, report["healthy"]) == (1, False)
+    assert report["driver"]["cuda_version"] == "12.8"
+    assert report["platform"]["wsl"] is False
+    assert [gpu["compute_capability"] for gpu in report["gpus"]] == ["9.0", "9.0"]
+    assert report["toolkit"] == {"version": "13.0", "root": str(cuda), "found_via": "system-ctk-root", "pinned": False}
+    assert {"name": "nvcc", "kind": "binary", "path": None, "version": None, "found_via": None} in report["components"]
+    assert [(p["severity"], p["fix"]) for p in report["problems"]] == [("error", "pip install 'cupola[cu12]'")]
+
+
+@pytest.mark.gpu
+def test_doctor_on_a_real_gpu():
+    report = json.loads(run_python("-m", "cupola", "doctor", "--json").stdout)
+    assert report["healthy"]
+    assert report["gpus"][0]["memory"] > 1 << 30
+    assert float(report["driver"]["cuda_version"]) >= 12.4
