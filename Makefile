@@ -55,6 +55,7 @@ carry:
 	rm -rf dist/carry && mkdir -p dist/carry && cp dist/*.whl dist/carry
 	cd build/release && find libcupola.so tests bench examples -name CMakeFiles -prune -o -type f -executable \
 	  \( ! -name '*_test' -o -name gpu_test \) -exec install -D -s {} ../../dist/carry/{} \;
+	cp examples/*.cu dist/carry/examples
 
 ifdef FROM
 BUILD := $(FROM)

@@ -5,3 +5,5 @@ foreach(source IN LISTS sources)
   set_target_properties(${name}_example PROPERTIES OUTPUT_NAME ${name})
   target_link_libraries(${name}_example PRIVATE cupola::cupola)
 endforeach()
+
+configure_file(histogram.cu histogram.cu COPYONLY)

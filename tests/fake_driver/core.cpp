@@ -169,6 +169,12 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
   return CUDA_SUCCESS;
 }
 
+/// NVRTC asks for private tables, and calls this without checking that it exists.
+CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
+  *table = nullptr;
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 void fake_reset() {
   const std::lock_guard lock(state().mutex);
   state().failures.clear();

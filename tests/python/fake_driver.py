@@ -3,6 +3,26 @@
 import ctypes
 
 
+class Launch(ctypes.Structure):
+    _fields_ = (
+        ("count", ctypes.c_int),
+        ("grid", ctypes.c_uint * 3),
+        ("block", ctypes.c_uint * 3),
+        ("cluster", ctypes.c_uint * 3),
+        ("shared_memory", ctypes.c_uint),
+        ("cooperative", ctypes.c_int),
+        ("programmatic", ctypes.c_int),
+        ("device", ctypes.c_int),
+        ("stream", ctypes.c_size_t),
+        ("address", ctypes.c_size_t),
+        ("size", ctypes.c_size_t),
+    )
+
+    @property
+    def parameters(self):
+        return ctypes.string_at(self.address, self.size)
+
+
 class FakeDriver:
     def __init__(self, path):
         self.library = ctypes.CDLL(str(path))
@@ -21,6 +41,10 @@ class FakeDriver:
 
     def set_attribute(self, device, attribute, value):
         self.library.fake_set_attribute(device, attribute, value)
+
+    def last_launch(self):
+        self.library.fake_last_launch.restype = ctypes.POINTER(Launch)
+        return self.library.fake_last_launch().contents
 
     def ledger(self):
         return self.text("fake_ledger")

@@ -9,6 +9,8 @@ from cupola._core import (
     Device,
     DeviceMemoryResource,
     Event,
+    Kernel,
+    LaunchConfig,
     LegacyPinnedMemoryResource,
     ManagedMemoryResource,
     MemoryResource,
@@ -17,6 +19,7 @@ from cupola._core import (
     PinnedMemoryResource,
     Program,
     Stream,
+    launch,
 )
 from cupola._lazy import defer as _defer
 
@@ -61,6 +64,8 @@ __all__ = [
     "Event",
     "EventOptions",
     "Host",
+    "Kernel",
+    "LaunchConfig",
     "LegacyPinnedMemoryResource",
     "LinkerOptions",
     "ManagedMemoryResource",
@@ -74,4 +79,5 @@ __all__ = [
     "ProgramOptions",
     "Stream",
     "StreamOptions",
+    "launch",
 ]

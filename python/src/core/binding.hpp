@@ -75,18 +75,19 @@ T* instance_of(nb::handle object) {
   return nb::inst_ptr<T>(object);
 }
 
+/// `__eq__` for a class with operator==.
+template <class T>
+nb::object equals(const T& self, nb::handle other) {
+  const T* peer = instance_of<T>(other);
+  return peer ? nb::object(nb::bool_(self == *peer)) : nb::not_implemented();
+}
+
 /// Gives a Handle class equality and hash.
 template <class T>
 void def_identity(nb::class_<T>& type) {
-  type.def(
-          "__eq__",
-          [](const T& self, nb::handle other) -> nb::object {
-            const T* peer = instance_of<T>(other);
-            return peer ? nb::object(nb::bool_(self == *peer)) : nb::not_implemented();
-          },
-          "other"_a.none())
-      .def("__hash__",
-           [](const T& self) { return static_cast<Py_hash_t>(self.id() >> 1 ^ typeid(T).hash_code() >> 2); });
+  type.def("__eq__", equals<T>, "other"_a.none()).def("__hash__", [](const T& self) {
+    return static_cast<Py_hash_t>(self.id() >> 1 ^ typeid(T).hash_code() >> 2);
+  });
 }
 
 /// Gives a Handle class `close`, `is_closed` and `with`.

@@ -14,7 +14,8 @@ namespace nb = nanobind;
                         \
   X(compiler)           \
                         \
-  /* launch */          \
+  X(launch)             \
+  X(demo)               \
                         \
   /* graph */           \
                         \

@@ -131,13 +131,7 @@ void bind_device(nb::class_<Device>& type) {
       .def("sync", &Device::sync, "Wait for all the work in this GPU's context.")
       .def("__int__", &Device::id)
       .def("__hash__", &Device::id)
-      .def(
-          "__eq__",
-          [](const Device& self, nb::handle other) -> nb::object {
-            const Device* peer = instance_of<Device>(other);
-            return peer ? nb::object(nb::bool_(self == *peer)) : nb::not_implemented();
-          },
-          "other"_a.none())
+      .def("__eq__", equals<Device>, "other"_a.none())
       .def("__reduce__",
            [](const Device& self) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(self.id())); })
       .def("__repr__", [](const Device& self) { return concat("<Device ", self.id(), " (", self.name(), ")>"); });

@@ -1,0 +1,1 @@
+../python/cupola/_cli/histogram.cu

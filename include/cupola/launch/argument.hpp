@@ -1,0 +1,114 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <type_traits>
+
+#include "cupola/api/handles.hpp"
+#include "cupola/memory/dtype.hpp"
+
+namespace cupola {
+
+class Buffer;
+
+__extension__ using Int128 = __int128;
+
+/// A value on its way to a kernel, before it is checked against the parameter. It refers to its source, owning nothing.
+struct Argument {
+  enum class Kind : std::uint8_t { boolean, integer, real, complex, pointer, bytes };
+
+  /// Values of `device` for memory that every GPU reaches or that is not to be checked, and for memory that the driver
+  /// must be asked about.
+  static constexpr int kAnywhere = -1;
+  static constexpr int kUnlocated = -2;
+
+  struct Complex {
+    double real;
+    double imag;
+  };
+  struct Bytes {
+    const void* data;
+    std::size_t size;
+  };
+
+  Kind kind;
+  /// The number's own type, or what the pointer points to. Opaque for Python's numbers, which have no size.
+  DType type;
+  /// The GPU that holds what a pointer points to.
+  int device = kAnywhere;
+  union {
+    Int128 integer;
+    Complex number;
+    CUdeviceptr address;
+    Bytes bytes;
+  };
+  /// With `share`, how a graph keeps the value's source alive. Null where nothing owns it.
+  const void* source = nullptr;
+  std::shared_ptr<const void> (*share)(const void* source) = nullptr;
+
+  static Argument of_bool(bool value) noexcept {
+    return {.kind = Kind::boolean, .type = dtype_of<bool>(), .integer = value};
+  }
+  static Argument of_integer(Int128 value, DType type = {}) noexcept {
+    return {.kind = Kind::integer, .type = type, .integer = value};
+  }
+  static Argument of_real(double value, DType type = {}) noexcept {
+    return {.kind = Kind::real, .type = type, .number = {value, 0}};
+  }
+  static Argument of_complex(double real, double imag, DType type = {}) noexcept {
+    return {.kind = Kind::complex, .type = type, .number = {real, imag}};
+  }
+  static Argument of_pointer(CUdeviceptr address, DType element = {}, int device = kAnywhere) noexcept {
+    return {.kind = Kind::pointer, .type = element, .device = device, .address = address};
+  }
+  /// A struct by value. `data` must last until the launch returns.
+  static Argument of_bytes(const void* data, std::size_t size, DType type = {}) noexcept {
+    return {.kind = Kind::bytes, .type = type, .bytes = {data, size}};
+  }
+
+  /// Notes that `handle`, one of Cupola's value classes, owns what this refers to.
+  template <class T>
+  Argument& owned_by(const T& handle) noexcept {
+    source = &handle;
+    share = [](const void* owner) -> std::shared_ptr<const void> { return static_cast<const T*>(owner)->share(); };
+    return *this;
+  }
+};
+
+/// What `launch` makes of each argument. Overload it beside a type of your own to make that type launchable.
+Argument to_argument(const Buffer& buffer);
+
+/// Numbers, enums, pointers and structs that can be copied as bytes. A raw pointer is trusted to be within the GPU's
+/// reach; the elements of a span or vector are checked.
+template <class T>
+  requires(!std::is_base_of_v<Buffer, T>)
+Argument to_argument(const T& value) {
+  if constexpr (std::is_same_v<T, Argument>) {
+    return value;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return Argument::of_bool(value);
+  } else if constexpr (std::is_enum_v<T>) {
+    return to_argument(static_cast<std::underlying_type_t<T>>(value));
+  } else if constexpr (std::is_integral_v<T>) {
+    return Argument::of_integer(value, dtype_of<T>());
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return Argument::of_real(static_cast<double>(value), dtype_of<T>());
+  } else if constexpr (ComplexNumber<T>) {
+    return Argument::of_complex(value.real(), value.imag(), dtype_of<T>());
+  } else if constexpr (std::is_null_pointer_v<T>) {
+    return Argument::of_pointer(0);
+  } else if constexpr (std::is_pointer_v<T>) {
+    return Argument::of_pointer(reinterpret_cast<std::uintptr_t>(value), dtype_of<std::remove_pointer_t<T>>());
+  } else if constexpr (std::ranges::contiguous_range<T> &&
+                       (std::ranges::borrowed_range<T> || std::is_array_v<T> || !std::is_trivially_copyable_v<T>)) {
+    return Argument::of_pointer(reinterpret_cast<std::uintptr_t>(std::ranges::data(value)),
+                                dtype_of<std::ranges::range_value_t<T>>(),
+                                std::ranges::empty(value) ? Argument::kAnywhere : Argument::kUnlocated);
+  } else {
+    static_assert(std::is_trivially_copyable_v<T> || dtype_of<T>().is_known(),
+                  "a kernel's argument must be a Buffer, a number, a pointer, or a struct that can be copied as bytes");
+    return Argument::of_bytes(&value, sizeof(T), dtype_of<T>());
+  }
+}
+
+}  // namespace cupola

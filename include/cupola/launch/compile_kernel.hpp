@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "cupola/compiler/program.hpp"
+#include "cupola/launch/kernel.hpp"
+#include "cupola/runtime/device.hpp"
+
+namespace cupola {
+
+/// Compiles CUDA C++ for `device`, or takes it from the cache, and returns the kernel `name`. That may name an instance
+/// of a template, such as "saxpy<float>".
+Kernel kernel(const Device& device, std::string source, const std::string& name, ProgramOptions options = {});
+
+/// The same for a file, whose folder is searched for includes.
+Kernel kernel_from_file(const Device& device, const std::filesystem::path& path, const std::string& name,
+                        ProgramOptions options = {});
+
+}  // namespace cupola

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cupola/api/handles.hpp"
+#include "cupola/compiler/object_code.hpp"
+#include "cupola/launch/signature.hpp"
+#include "cupola/support/handle.hpp"
+
+namespace cupola {
+
+struct KernelState;
+
+/// A function that the GPU can run. It keeps its code loaded, and may be launched on any GPU that the code suits.
+class Kernel : public Handle<Kernel, KernelState> {
+ public:
+  static constexpr const char* kName = "Kernel";
+
+  /// Loads `code` and finds a kernel by its symbol, by a name expression that it was compiled with, or by its name in
+  /// the source where only one has that.
+  Kernel(const ObjectCode& code, std::string_view name);
+  /// Borrows a kernel loaded elsewhere. `code`, where given, is kept loaded and supplies the parameters' types.
+  static Kernel borrow(CUkernel handle, const std::optional<ObjectCode>& code = std::nullopt);
+
+  /// Its name in the source, such as "saxpy<float>".
+  const std::string& name() const;
+  /// What it takes, read once. The first call needs a context, and without `context` uses the current GPU's.
+  const Signature& signature(CUcontext context = nullptr) const;
+  /// The code that it is part of, unless it was borrowed without.
+  const std::optional<ObjectCode>& code() const;
+  CUkernel handle() const noexcept { return raw<CUkernel>(); }
+
+ private:
+  explicit Kernel(const std::shared_ptr<KernelState>& state) noexcept;
+};
+
+}  // namespace cupola

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace cupola {
+
+/// A size in up to three dimensions, from integers of any type. Each must be from 1 to 2^32 - 1.
+struct Dim3 {
+  unsigned x = 1;
+  unsigned y = 1;
+  unsigned z = 1;
+
+  constexpr Dim3() = default;
+  template <std::integral X, std::integral Y = int, std::integral Z = int>
+  constexpr Dim3(X width, Y height = 1, Z depth = 1) : x(checked(width)), y(checked(height)), z(checked(depth)) {}
+
+  /// The product, which stops at 2^64 - 1.
+  std::uint64_t count() const noexcept;
+  /// "(4, 2, 1)".
+  std::string string() const;
+
+  friend bool operator==(const Dim3&, const Dim3&) = default;
+
+ private:
+  [[noreturn]] static void refuse(const std::string& value);
+
+  template <class T>
+  static constexpr unsigned checked(T value) {
+    if (value < 1 || !std::in_range<unsigned>(value)) refuse(std::to_string(value));
+    return static_cast<unsigned>(value);
+  }
+};
+
+/// The shape of a launch.
+struct LaunchConfig {
+  /// Blocks in the grid, or clusters where `cluster` is set.
+  Dim3 grid;
+  /// Blocks in a cluster.
+  std::optional<Dim3> cluster;
+  /// Threads in a block.
+  Dim3 block;
+  /// Dynamic shared memory, in bytes a block. Any amount up to the GPU's limit works.
+  std::size_t shmem_size = 0;
+  /// All blocks run at once, so that they may synchronise across the grid.
+  bool is_cooperative = false;
+  /// Programmatic dependent launch: the kernel may start before the one ahead of it in the stream has ended.
+  bool programmatic_stream_serialization = false;
+
+  friend bool operator==(const LaunchConfig&, const LaunchConfig&) = default;
+};
+
+}  // namespace cupola

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cupola/memory/dtype.hpp"
+
+namespace cupola {
+
+/// One parameter of a kernel, as far as its code tells.
+struct Parameter {
+  enum class Kind : std::uint8_t {
+    /// Only the size is known.
+    unknown,
+    pointer,
+    /// An integer, float, complex number or bool of `type`.
+    number,
+    /// An integer of unknown sign: a char, an enum, or any that only PTX describes. At 64 bits it may be a pointer.
+    word,
+    /// A struct. `type` is complex for float2 and double2.
+    aggregate,
+  };
+
+  std::size_t offset = 0;
+  std::size_t size = 0;
+  Kind kind = Kind::unknown;
+  /// The number's type, or what the pointer points to. Opaque where anything goes, as for `void*` and `char*`.
+  DType type;
+  /// As C++ spells it, or a description such as "<4 bytes>".
+  std::string spelling;
+};
+
+/// What a kernel takes.
+class Signature {
+ public:
+  /// Types the parameters in `layout`, which has the driver's offsets and sizes. `declaration` is demangled text that
+  /// ends in the parameter list; `ptx` has a type such as "f32" for each. Either is ignored where it does not fit.
+  Signature(std::string name, std::vector<Parameter> layout, std::string_view declaration = {},
+            std::span<const std::string> ptx = {});
+
+  const std::string& name() const noexcept { return name_; }
+  std::span<const Parameter> parameters() const noexcept { return parameters_; }
+  /// "fill(float*, float, int)".
+  std::string string() const;
+
+ private:
+  std::string name_;
+  std::vector<Parameter> parameters_;
+};
+
+/// A kernel's name as its source has it: "saxpy<float>" for "_Z5saxpyIfEvT_PKS0_PS0_m".
+std::string source_name(const std::string& symbol);
+
+}  // namespace cupola

@@ -1,0 +1,98 @@
+"""Compile a CUB kernel, count the bytes of a file with it, and check the counts on the CPU."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import sys
+import time
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from cupola.core import Device, ObjectCode
+
+_SOURCE = Path(__file__).with_name("histogram.cu")
+_TILE = 4096
+_BAR_WIDTH = 48
+# What to compile for where there is no GPU to ask. Every NVRTC since 11.0 knows it.
+_FALLBACK_ARCH = "sm_80"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", type=Path, help="by default, Cupola's own compiled module")
+
+
+@contextlib.contextmanager
+def _stage(name: str) -> Iterator[list[str]]:
+    """Time a stage and print its line, with what the stage adds to the list."""
+    details: list[str] = []
+    start = time.perf_counter()
+    yield details
+    print(f"{name:<18}{(time.perf_counter() - start) * 1000:9.1f} ms  {', '.join(details)}".rstrip(), flush=True)
+
+
+def _show(counts: Sequence[int]) -> None:
+    rows = [sum(counts[first : first + 16]) for first in range(0, 256, 16)]
+    block = "█" if (sys.stdout.encoding or "").lower().startswith("utf") else "#"
+    print("\nBytes")
+    for index, count in enumerate(rows):
+        bar = block * -(-count * _BAR_WIDTH // max(*rows, 1))
+        print(f"{index * 16:02x}-{index * 16 + 15:02x}  {bar:<{_BAR_WIDTH}} {count:>15,}")
+
+
+def _count_on(gpu: Device, code: ObjectCode, text: bytes) -> list[int]:
+    stream = gpu.create_stream()
+    counts = array("Q", [0] * 256)
+    with _stage("Load the kernel") as details:
+        histogram = code.get_kernel("histogram")
+        details.append(histogram.signature)
+    with _stage("Copy to the GPU"):
+        data = gpu.allocate(len(text), stream=stream)
+        totals = gpu.allocate(256 * counts.itemsize, stream=stream)
+        data.copy_from(text, stream=stream)
+        totals.fill(0, stream=stream)
+        stream.sync()
+    with _stage("Count on the GPU"):
+        histogram[len(text) // _TILE + 1, 256, stream](data, data.size, totals)
+        totals.copy_to(counts, stream=stream)
+    return list(counts)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from cupola import _core, _pathfinder
+    from cupola.core import CUDAError, Device, Program, ProgramOptions
+
+    path: Path = arguments.file or Path(_core.__file__)
+    with _stage("Read the file") as details:
+        text = path.read_bytes()
+        details += [ascii(path.name)[1:-1], f"{len(text):,} bytes"]
+    with _stage("Find the toolkit") as details:
+        toolkit = _pathfinder.toolkit()
+        details.append(f"CUDA {toolkit['version']} in {toolkit['root']}")
+    gpu, obstacle = None, None
+    with _stage("Start the GPU") as details:
+        try:
+            gpu = Device(0)
+            gpu.set_current()
+        except (CUDAError, RuntimeError) as error:
+            gpu, obstacle = None, error
+        details.append(gpu.name if gpu else "none to use")
+    with _stage("Compile") as details:
+        options = ProgramOptions(name=_SOURCE.name, arch=None if gpu else _FALLBACK_ARCH)
+        code = Program(_SOURCE.read_text(), "c++", options).compile("cubin", name_expressions=["histogram"])
+        details.append(f"{len(code.code):,} bytes for {f'sm_{gpu.arch}' if gpu else _FALLBACK_ARCH}")
+    if gpu is None:
+        print(f"\nThe kernel compiled, but was not launched, because there is no GPU to run it on:\n{obstacle}")
+        return 0
+
+    counts = _count_on(gpu, code, text)
+    with _stage("Count on the CPU") as details:
+        wrong = [byte for byte, count in enumerate(_core._count_bytes(text)) if counts[byte] != count]
+        details.append(f"{len(wrong)} of the 256 counts differ" if wrong else "all 256 counts agree")
+    if wrong:
+        raise RuntimeError(f"the GPU's counts are wrong, first that of byte {wrong[0]}")
+    _show(counts)
+    return 0

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "core/binding.hpp"
+#include "cupola/launch/launch.hpp"
+
+namespace cupola::python {
+
+/// The T in `object`. Anything else raises TypeError, naming the parameter `name`.
+template <class T>
+const T& expect(nb::handle object, const char* name) {
+  if (const T* value = instance_of<T>(object)) return *value;
+  throw TypeError(
+      concat(name, " must be a ", nb::str(nb::type<T>().attr("__name__")).c_str(), ", not ", class_name(object)));
+}
+
+/// From an int or a tuple of up to three. `what` names it in errors.
+Dim3 to_dim3(nb::handle value, const char* what);
+std::size_t to_shmem_size(nb::handle value);
+
+/// Launches on `stream`, or where the arguments choose if that is null.
+void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel& kernel,
+                    std::span<PyObject* const> objects);
+
+void bind_launch_config(nb::module_& module);
+void bind_kernel(nb::module_& module);
+void bind_short_form(nb::module_& module);
+
+}  // namespace cupola::python

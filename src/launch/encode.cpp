@@ -1,0 +1,245 @@
+#include "launch/encode.hpp"
+
+#include <cmath>
+#include <cstring>
+#include <optional>
+
+#include "api/driver.hpp"
+#include "cupola/memory/location.hpp"
+#include "cupola/support/text.hpp"
+
+namespace cupola {
+namespace {
+
+using Given = Argument::Kind;
+using Wanted = Parameter::Kind;
+
+std::string digits(Int128 value) {
+  if (value >= INT64_MIN && value <= INT64_MAX) return concat(static_cast<std::int64_t>(value));
+  const int last = static_cast<int>(value % 10);
+  return concat(digits(value / 10), std::abs(last));
+}
+
+std::string describe(const Argument& argument) {
+  const auto named = [&](const char* otherwise) {
+    return argument.type.is_known() ? argument.type.string() : otherwise;
+  };
+  switch (argument.kind) {
+    case Given::boolean: return "a bool";
+    case Given::integer: return concat("the ", named("int"), " ", digits(argument.integer));
+    case Given::real: return concat("the ", named("float"), " ", argument.number.real);
+    case Given::complex:
+      return concat("the ", named("complex"), " (", argument.number.real, ", ", argument.number.imag, ")");
+    case Given::pointer:
+      if (argument.type.is_known()) return concat("an array of ", argument.type);
+      return argument.address ? "a pointer" : "a null pointer";
+    case Given::bytes: break;
+  }
+  return concat("a ", named("struct"), " of ", argument.bytes.size, " bytes");
+}
+
+/// Rounds to a 16-bit float with `mantissa` stored bits, to nearest and ties to even. Gives nothing on overflow.
+std::optional<std::uint16_t> narrow(double value, int mantissa) {
+  const int bias = (1 << (14 - mantissa)) - 1;
+  const int infinity = (2 * bias + 1) << mantissa;
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  if (std::isnan(value)) return sign | infinity | 1 << (mantissa - 1);
+  if (std::isinf(value)) return sign | infinity;
+  if (value == 0) return sign;
+  const int exponent = std::max(std::ilogb(value), 1 - bias);
+  // The rounded significand keeps its leading bit, which carries into the exponent field.
+  const auto significand = static_cast<int>(std::nearbyint(std::ldexp(std::fabs(value), mantissa - exponent)));
+  const int bits = ((exponent + bias - 1) << mantissa) + significand;
+  if (bits >= infinity) return std::nullopt;
+  return sign | bits;
+}
+
+/// Integers of one size pass for each other, since array libraries have few unsigned types. So do bytes.
+bool agree(DType wanted, DType given) {
+  if (!wanted.is_known() || !given.is_known()) return true;
+  if (wanted.bits != given.bits) return false;
+  if (wanted.is_integer() && given.is_integer()) return true;
+  return wanted.kind == given.kind || (wanted.bits == 8 && (wanted.is_integer() || given.is_integer()));
+}
+
+/// One argument meeting one parameter.
+class Encoder {
+ public:
+  Encoder(const Signature& signature, std::size_t index, const Argument& argument, const StreamRef& target, Slot& slot)
+      : signature_(signature),
+        index_(index),
+        parameter_(signature.parameters()[index]),
+        argument_(argument),
+        target_(target),
+        slot_(slot) {}
+
+  const void* encode() const {
+    switch (parameter_.kind) {
+      case Wanted::pointer: return as_pointer();
+      case Wanted::number: return as_number(parameter_.type);
+      case Wanted::word: return as_word();
+      case Wanted::aggregate: return as_aggregate();
+      case Wanted::unknown: break;
+    }
+    return by_size();
+  }
+
+ private:
+  template <class T>
+  const void* store(T value, std::size_t offset = 0) const {
+    std::memcpy(slot_.bytes + offset, &value, sizeof value);
+    return slot_.bytes;
+  }
+
+  const void* as_pointer() const {
+    if (argument_.kind == Given::pointer) {
+      if (!agree(parameter_.type, argument_.type)) refuse("convert the array, or pass its raw address");
+      if (argument_.device != target_.device && argument_.device != Argument::kAnywhere) check_reach();
+      return store(argument_.address);
+    }
+    if (argument_.kind != Given::integer || (argument_.type.is_known() && argument_.type.bits != 64)) refuse();
+    return as_integer(0, UINT64_MAX);
+  }
+
+  const void* as_number(DType type) const {
+    if (type.is_integer()) {
+      // CUdeviceptr is this type. size_t is not, and a buffer there means that two arguments were swapped.
+      if (argument_.kind == Given::pointer && parameter_.spelling == "unsigned long long") return as_address();
+      const Int128 half = Int128{1} << std::min(type.bits - 1, 126);
+      const Int128 top = half - 1 + (type.bits == 128 || type.kind == DType::unsigned_int ? half : 0);
+      return as_integer(type.kind == DType::signed_int ? -top - 1 : 0, top);
+    }
+    if (type.kind == DType::boolean) return as_integer(0, 1);
+    // C++'s __half and __nv_bfloat16 come as bytes, as does a complex number laid out in a struct.
+    if (argument_.kind == Given::bytes &&
+        (argument_.type.is_known() ? argument_.type == type : type.bits == 16 || type.kind == DType::complex)) {
+      return as_bytes();
+    }
+    if (argument_.kind == Given::pointer || argument_.kind == Given::bytes) refuse();
+    const bool integral = argument_.kind == Given::integer || argument_.kind == Given::boolean;
+    const double real = integral ? static_cast<double>(argument_.integer) : argument_.number.real;
+    if (type.kind != DType::complex) {
+      if (argument_.kind == Given::complex) refuse();
+      return store_real(real, type, 0);
+    }
+    const DType part{DType::floating, static_cast<std::uint8_t>(type.bits / 2)};
+    store_real(real, part, 0);
+    return store_real(integral ? 0 : argument_.number.imag, part, part.size());
+  }
+
+  /// Both ends are little-endian, so the low bytes come first whatever the parameter's size.
+  const void* as_integer(Int128 lowest, Int128 highest) const {
+    if (argument_.kind != Given::integer && argument_.kind != Given::boolean) refuse();
+    if (argument_.integer < lowest || argument_.integer > highest) [[unlikely]] {
+      overflow(concat(", whose range is ", digits(lowest), " to ", digits(highest)));
+    }
+    return store(argument_.integer);
+  }
+
+  const void* store_real(double value, DType type, std::size_t offset) const {
+    if (type.bits == 64) return store(value, offset);
+    if (type.bits == 32) {
+      const auto single = static_cast<float>(value);
+      if (std::isinf(single) && !std::isinf(value)) overflow("");
+      return store(single, offset);
+    }
+    if (type.bits != 16) refuse();
+    const std::optional<std::uint16_t> bits = narrow(value, type.kind == DType::bfloat ? 7 : 10);
+    if (!bits) overflow("");
+    return store(*bits, offset);
+  }
+
+  const void* as_word() const {
+    if (argument_.kind == Given::pointer) return as_address();
+    if (argument_.kind == Given::bytes && !argument_.type.is_known()) return as_bytes();
+    const Int128 half = Int128{1} << std::min<std::size_t>(parameter_.size * 8 - 1, 125);
+    return as_integer(-half, 2 * half - 1);
+  }
+
+  const void* as_address() const {
+    if (parameter_.size != sizeof(CUdeviceptr)) refuse();
+    if (argument_.device != target_.device && argument_.device != Argument::kAnywhere) check_reach();
+    return store(argument_.address);
+  }
+
+  const void* as_bytes() const {
+    if (argument_.bytes.size != parameter_.size) refuse(concat("it must be ", parameter_.size, " bytes"));
+    return argument_.bytes.data;
+  }
+
+  /// A value that has a size of its own goes as it is. A struct of one member can be given as that member.
+  const void* as_aggregate() const {
+    if (argument_.kind == Given::bytes) return as_bytes();
+    if (argument_.kind == Given::pointer) return as_address();
+    if (argument_.kind == Given::complex && parameter_.type.kind == DType::complex) return as_number(parameter_.type);
+    if (argument_.kind == Given::complex && !argument_.type.is_known()) return guess(DType::complex);
+    if (!argument_.type.is_known()) refuse("pass a struct, from ctypes or NumPy");
+    if (argument_.type.size() != parameter_.size) refuse(concat("it must be ", parameter_.size, " bytes"));
+    return as_number(argument_.type);
+  }
+
+  /// With nothing but a size to go by, a Python number is taken to be of the kind that the kernel wants.
+  const void* by_size() const {
+    // A flag is as often declared int as bool.
+    const bool integral =
+        argument_.kind == Given::boolean || (argument_.kind == Given::integer && !argument_.type.is_known());
+    const bool has_size =
+        argument_.type.is_known() || argument_.kind == Given::bytes || argument_.kind == Given::pointer;
+    if (has_size && !integral) return as_aggregate();
+    if (!integral) return guess(argument_.kind == Given::real ? DType::floating : DType::complex);
+    if (parameter_.size > 8 || (parameter_.size & (parameter_.size - 1)) != 0)
+      refuse("pass a struct, from ctypes or NumPy");
+    return as_word();
+  }
+
+  const void* guess(DType::Kind kind) const {
+    const std::size_t part = kind == DType::complex ? parameter_.size / 2 : parameter_.size;
+    if ((part != 2 && part != 4 && part != 8) || parameter_.size % part != 0)
+      refuse("pass a struct, from ctypes or NumPy");
+    return as_number({kind, static_cast<std::uint8_t>(parameter_.size * 8)});
+  }
+
+  [[gnu::noinline]] void check_reach() const {
+    if (!argument_.address) return;
+    const ContextScope scope(target_.context);
+    const MemoryKind memory = MemoryKind::at(argument_.address);
+    if (!memory.device_accessible && !Device(target_.device).properties().pageable_memory_access()) {
+      throw ValueError(concat(subject(), " is in ordinary host memory, which GPU ", target_.device,
+                              " cannot reach; copy it to the GPU, or pin it"));
+    }
+    if (memory.host_accessible || memory.device == target_.device) return;
+    unsigned access = CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
+    api::cuPointerGetAttribute.unchecked(&access, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, argument_.address);
+    if (access == CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE) {
+      throw ValueError(concat(subject(), " is on GPU ", memory.device, ", which the launch on GPU ", target_.device,
+                              " cannot reach; copy it over, or enable peer access"));
+    }
+  }
+
+  std::string subject() const { return concat(signature_, ": argument ", index_ + 1); }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(std::string_view advice = {}) const {
+    throw TypeError(concat(subject(), " must be ", parameter_.spelling, ", not ", describe(argument_),
+                           advice.empty() ? "" : "; ", advice));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void overflow(std::string_view range) const {
+    throw OverflowError(concat(subject(), ", ", describe(argument_), ", does not fit ", parameter_.spelling, range));
+  }
+
+  const Signature& signature_;
+  std::size_t index_;
+  const Parameter& parameter_;
+  const Argument& argument_;
+  const StreamRef& target_;
+  Slot& slot_;
+};
+
+}  // namespace
+
+const void* encode(const Signature& signature, std::size_t index, const Argument& argument, const StreamRef& target,
+                   Slot& slot) {
+  return Encoder(signature, index, argument, target, slot).encode();
+}
+
+}  // namespace cupola

@@ -1,0 +1,49 @@
+#include "cupola/launch/launch.hpp"
+
+#include "api/driver.hpp"
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "launch/kernel_state.hpp"
+#include "launch/prepared_launch.hpp"
+
+namespace cupola {
+
+void check_argument_count(const Signature& signature, std::size_t count) {
+  if (const std::size_t wanted = signature.parameters().size(); count != wanted) [[unlikely]] {
+    throw TypeError(concat(signature, " takes ", wanted, wanted == 1 ? " argument" : " arguments", ", got ", count));
+  }
+}
+
+PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& config, const Kernel& kernel,
+                               std::span<const Argument> arguments)
+    : config_(config, target.handle), slots_(arguments.size()), parameters_(arguments.size()) {
+  const Signature& signature = kernel.signature(target.context);
+  check_argument_count(signature, arguments.size());
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    parameters_[i] = encode(signature, i, arguments[i], target, slots_[i]);
+  }
+  // Not left to a refusal and a second try: a refused launch would spoil a capture.
+  if (config.shmem_size > 0) kernel.share()->allow_shared_memory(config.shmem_size, target.device);
+}
+
+void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+                 std::span<const Argument> arguments) {
+  const ContextScope scope(stream.context);
+  PreparedLaunch prepared(stream, config, kernel, arguments);
+  const NativeConfig& native = prepared.config();
+  auto* function = reinterpret_cast<CUfunction>(kernel.handle());
+
+  // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
+  const Blocking blocking;
+  const bool plain = native.numAttrs == 0;
+  const CUresult status =
+      plain ? api::cuLaunchKernel.unchecked(function, native.gridDimX, native.gridDimY, native.gridDimZ,
+                                            native.blockDimX, native.blockDimY, native.blockDimZ, native.sharedMemBytes,
+                                            stream.handle, prepared.parameters(), nullptr)
+            : api::cuLaunchKernelEx.unchecked(&native, function, prepared.parameters(), nullptr);
+  if (status != CUDA_SUCCESS) [[unlikely]] {
+    explain_launch(status, plain ? "cuLaunchKernel" : "cuLaunchKernelEx", stream, config, kernel);
+  }
+}
+
+}  // namespace cupola
