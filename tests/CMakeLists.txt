@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 # Optimising the tests would double the time that a build takes, and prove nothing more.
+set(CMAKE_CXX_FLAGS_RELEASE -g1)
 add_compile_options(-O0)
 
 add_subdirectory(fake_driver)
