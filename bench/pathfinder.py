@@ -1,8 +1,14 @@
 """Import plus a first lookup in a new process, beside NVIDIA's finder. The target is at most 1/5 of its time."""
 
+import compileall
+
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
+import cupola
 from _timing import in_new_processes, report
+
+# pip has compiled NVIDIA's package to bytecode; in a build tree nothing has compiled ours.
+compileall.compile_dir(cupola.__path__[0], quiet=1)
 
 # cudart's own load is under a millisecond. NVRTC's is not, so it is timed by itself and subtracted.
 NVRTC = load_nvidia_dynamic_lib("nvrtc").abs_path

@@ -15,6 +15,7 @@ std::string check_needs(const Places& places, const Entry& entry, bool absence_c
       continue;
     }
     std::vector<Place> where;
+    where.reserve(entry.elf.run_path.size());
     for (const Path& folder : entry.elf.run_path) where.push_back({.root = folder});
     std::ranges::move(places.for_sonames(soname), std::back_inserter(where));
 

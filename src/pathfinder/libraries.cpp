@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <functional>
 
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
@@ -24,6 +25,33 @@ std::array<std::atomic<const LoadedLibrary*>, kMostLibraries> remembered;
 
 std::atomic<const LoadedLibrary*>& slot_of(const Component& library) {
   return remembered.at(&library - catalogue(Kind::library).data());
+}
+
+/// An undefined symbol means that something the library needs is older than what it was built against.
+Refusal loader_refusal(const Entry& entry, std::string_view error) {
+  const std::string cause = replace_all(error, concat(entry.file, ": "), "");
+  Refusal refusal{"does not load: " + cause};
+  if (!cause.starts_with("undefined symbol")) return refusal;
+
+  std::map<std::string, Path> suspects = loaded_libraries();
+  std::erase_if(suspects, [&](const auto& loaded) {
+    return !library_with_soname(loaded.first) || std::ranges::count(entry.elf.needed, loaded.first) == 0;
+  });
+  // Most symbols carry their library's name, as ncclWaitSignal does.
+  const auto is_named = [&](const auto& loaded) {
+    return cause.find(library_with_soname(loaded.first)->name) < cause.size();
+  };
+  if (std::ranges::any_of(suspects, is_named)) std::erase_if(suspects, std::not_fn(is_named));
+
+  std::vector<std::string> files, wheels;
+  for (const auto& [soname, file] : suspects) {
+    files.push_back(file);
+    const std::string wheel = library_with_soname(soname)->wheel(entry.cuda_major ? entry.cuda_major : kNewestMajor);
+    if (!wheel.empty() && std::ranges::count(wheels, wheel) == 0) wheels.push_back(wheel);
+  }
+  if (!files.empty()) refusal.verdict += "; it was built against a newer release of " + join(files, " or ");
+  if (!wheels.empty()) refusal.fix = "pip install --upgrade " + join(wheels, " ");
+  return refusal;
 }
 
 /// Loads one library and what it needs. It holds no lock: threads that race open the same files, which is harmless.
@@ -73,24 +101,6 @@ class Loading {
         throw Refusal{concat("needs ", need.library->name, ": ", miss.message), miss.fix};
       }
     }
-  }
-
-  /// An undefined symbol means that something the library needs is older than what it was built against.
-  static Refusal loader_refusal(const Entry& entry, std::string_view error) {
-    Refusal refusal{concat("does not load: ", replace_all(error, concat(entry.file, ": "), ""))};
-    std::vector<std::string> files, wheels;
-    for (const auto& [soname, file] : loaded_libraries()) {
-      const Component* needed = library_with_soname(soname);
-      if (!needed || std::ranges::count(entry.elf.needed, soname) == 0) continue;
-      files.push_back(file);
-      const std::string wheel = needed->wheel(entry.cuda_major ? entry.cuda_major : kNewestMajor);
-      if (!wheel.empty() && std::ranges::count(wheels, wheel) == 0) wheels.push_back(wheel);
-    }
-    if (error.find("undefined symbol") != std::string_view::npos && !wheels.empty()) {
-      refusal.verdict += concat("; it was built against a newer release of ", join(files, " or "));
-      refusal.fix = "pip install --upgrade " + join(wheels, " ");
-    }
-    return refusal;
   }
 
   /// NVRTC opens its builtins by soname when it first compiles, and not every build of it has a run path.

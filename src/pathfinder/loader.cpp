@@ -47,6 +47,7 @@ std::vector<Path> loader_path() {
   if (dlinfo(program.get(), RTLD_DI_SERINFO, room.data()) != 0) return {};
 
   std::vector<Path> folders;
+  folders.reserve(sizes.dls_cnt);
   const Dl_serpath* entries = room.front().dls_serpath;
   for (unsigned i = 0; i < room.front().dls_cnt; ++i) folders.push_back(tidy(entries[i].dls_name));
 

@@ -85,7 +85,7 @@ std::vector<Numbered> numbered(const std::vector<std::string>& names, std::strin
       fits.push_back({*version, std::string(name)});
     }
   }
-  std::ranges::stable_sort(fits, std::greater(), &Numbered::version);
+  std::ranges::sort(fits, std::greater(), &Numbered::version);
   return fits;
 }
 

@@ -191,10 +191,13 @@ Diagnosis examine(const MachineFacts& machine, Finder& finder) {
   for (const auto examination : kExaminations) examination(exam);
 
   std::vector<Problem> distinct;
-  for (Problem& problem : diagnosis.problems) {
-    if (std::ranges::count(distinct, problem.message, &Problem::message) == 0) distinct.push_back(std::move(problem));
+  for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
+    for (const Problem& problem : diagnosis.problems) {
+      if (problem.severity == severity && std::ranges::count(distinct, problem.message, &Problem::message) == 0) {
+        distinct.push_back(problem);
+      }
+    }
   }
-  std::ranges::stable_sort(distinct, std::greater(), &Problem::severity);
   diagnosis.problems = std::move(distinct);
   return diagnosis;
 }

@@ -1,7 +1,6 @@
 """Find and load NVIDIA's libraries, headers and tools. It has the API of `cuda.pathfinder`, and a little more."""
 
 import os
-from functools import cache
 
 from cupola import _pathfinder
 from cupola.pathfinder._results import (
@@ -18,6 +17,12 @@ from cupola.pathfinder._results import (
     UnsupportedArchError,
     UnsupportedBinaryError,
 )
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from functools import cache
+else:
+    from cupola.pathfinder._light import cache
 
 __all__ = [
     "SUPPORTED_BINARY_UTILITIES",
@@ -135,7 +140,7 @@ def get_cuda_path_or_home() -> str | None:
     if result["disagreement"]:
         import warnings
 
-        warnings.warn(result["disagreement"], UserWarning, stacklevel=2)
+        warnings.warn(result["disagreement"], UserWarning, stacklevel=3)
     return result["path"] or None
 
 

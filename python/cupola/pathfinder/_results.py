@@ -6,7 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dataclasses import dataclass
 else:
-    from cupola.pathfinder._record import record as dataclass
+    from cupola.pathfinder._light import record as dataclass
 
 
 class DynamicLibNotFoundError(RuntimeError):

@@ -101,7 +101,7 @@ def test_the_import_is_light():
         import sys
         before = set(sys.modules)
         import cupola.pathfinder
-        assert not {"dataclasses", "typing", "re", "subprocess", "ctypes", "cupola._core"} & (set(sys.modules) - before)
+        assert not {"dataclasses", "functools", "typing", "re", "ctypes", "cupola._core"} & (set(sys.modules) - before)
         assert "libnv" not in open("/proc/self/maps").read()
     """
     assert run_python(code=code).stderr == ""

@@ -1,6 +1,6 @@
-"""A stand-in for `dataclasses.dataclass`, whose import alone takes several times as long as a whole search.
+"""Stand-ins for `dataclasses.dataclass` and `functools.cache`, whose imports take many times as long as a search.
 
-The classes that it makes still serve `dataclasses.fields`, `asdict` and `replace`, which import the rest on demand.
+The classes still serve `dataclasses.fields`, `asdict` and `replace`, which import the rest on demand.
 """
 
 from __future__ import annotations
@@ -68,3 +68,18 @@ def record(*, frozen: bool) -> Callable[[type], type]:
         return cls
 
     return complete
+
+
+def cache(function: Callable[..., object]) -> object:
+    """Remember each result that `function` returns, until `cache_clear()`. Threads that race get the same object."""
+    results: dict[object, object] = {}
+
+    def cached(*args: object, **kwargs: object) -> object:
+        key = (*args, *kwargs.items())
+        found = results.get(key, results)
+        return results.setdefault(key, function(*args, **kwargs)) if found is results else found
+
+    for name in ("__module__", "__name__", "__qualname__", "__doc__", "__annotations__"):
+        setattr(cached, name, getattr(function, name))
+    vars(cached).update(__wrapped__=function, cache_clear=results.clear)
+    return cached
