@@ -30,13 +30,13 @@ include(OptionFields.cmake)
 add_custom_target(python)
 
 # Builds cupola._<folder> from src/<folder>, with its stubs.
-function(cupola_add_module folder)
+function(cupola_add_module folder domain)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
   if(NOT sources)
     return()
   endif()
   set(name _${folder})
-  nanobind_add_module(${name} NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cupola ${sources})
+  nanobind_add_module(${name} NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ${domain} ${sources})
   target_link_libraries(${name} PRIVATE cupola_python_support cupola_headers)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUPOLA_PACKAGE_DIR} INSTALL_RPATH $ORIGIN/lib)
   nanobind_add_stub(${name}_stub MODULE cupola.${name} OUTPUT ${CUPOLA_PACKAGE_DIR}/${name}.pyi INCLUDE_PRIVATE
@@ -48,6 +48,7 @@ function(cupola_add_module folder)
   endif()
 endfunction()
 
-cupola_add_module(pathfinder)
+# Modules of one domain share their exception translators, and the last to be imported wins.
+cupola_add_module(pathfinder cupola_pathfinder)
 target_include_directories(_pathfinder PRIVATE ${PROJECT_SOURCE_DIR}/src)
-cupola_add_module(core)
+cupola_add_module(core cupola)

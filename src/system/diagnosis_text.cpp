@@ -139,7 +139,9 @@ void write_problems(Page& page, const Diagnosis& diagnosis) {
     // Never wrapped, so that a command can be copied whole.
     if (!problem.fix.empty()) page.line(std::string(indent, ' ') + "fix: " + page.painted(kBold, problem.fix));
   }
-  if (diagnosis.healthy()) page.line("  " + page.painted(kGreen, "No faults found."));
+  if (!diagnosis.healthy()) return;
+  const bool warned = !diagnosis.problems.empty() && diagnosis.problems[0].severity == pathfinder::Severity::warning;
+  page.line("  " + (warned ? "No errors, only warnings." : page.painted(kGreen, "No faults found.")));
 }
 
 }  // namespace

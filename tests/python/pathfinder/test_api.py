@@ -105,3 +105,16 @@ def test_the_import_is_light():
         assert "libnv" not in open("/proc/self/maps").read()
     """
     assert run_python(code=code).stderr == ""
+
+
+def test_importing_it_later_leaves_the_errors_of_core_alone():
+    code = """
+        from cupola.core import CUDAError, Device
+        import cupola.pathfinder
+        try:
+            Device(0)
+        except CUDAError as error:
+            print(error)
+    """
+    result = run_python(code=code, env={"FAKE_CUDA_INIT": 100, "CUDA_VISIBLE_DEVICES": ""})
+    assert result.stdout.startswith("CUDA_ERROR_NO_DEVICE")

@@ -157,3 +157,8 @@ def test_threads_and_forks_search_at_once(machine):
     """
     result = machine.run(code)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_other_modules_raise_the_pathfinders_error_for_a_missing_driver(machine):
+    error, _ = machine.evaluate("driver.cuInit(0)", after="from cupola.bindings import driver")
+    assert error.startswith("DynamicLibNotFoundError: cannot find the cuda library")
