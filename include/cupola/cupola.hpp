@@ -7,6 +7,7 @@
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/launch/launch.hpp"
 #include "cupola/memory/buffer.hpp"
+#include "cupola/memory/span.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/files.hpp"

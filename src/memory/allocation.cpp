@@ -35,6 +35,7 @@ void defer(BufferState& state) {
   moved->stream_ref = state.stream_ref;
   moved->thread = state.thread;
   moved->owner = state.owner;
+  moved->used_on_legacy_stream = state.used_on_legacy_stream;
   const std::lock_guard lock(deferred().mutex);
   deferred().allocations.push_back(std::move(moved));
   any_deferred = true;
@@ -47,18 +48,32 @@ void leave_other_threads_stream(BufferState& state) {
   state.stream = Stream::borrow(CU_STREAM_LEGACY, Device(state.stream_ref.device));
 }
 
-/// False if it had to be deferred.
-bool free_or_defer(BufferState& state) {
-  const ContextScope scope(state.stream_ref.context, std::nothrow);
-  if (!scope) return true;
+/// False if it had to be deferred. `reached` is set once the resource has been called.
+bool free_or_defer(BufferState& state, bool& reached) {
+  const ContextScope scope(state.stream_ref.context);
   leave_other_threads_stream(state);
   if (!state.resource->frees_during_capture() && touches_capture(state.stream_ref.handle)) {
     defer(state);
     return false;
   }
   const RelaxedCapture relaxed;
+  if (state.used_on_legacy_stream && !touches_capture(CU_STREAM_LEGACY)) {
+    state.stream_ref.wait({CU_STREAM_LEGACY, state.stream_ref.context, state.stream_ref.device});
+  }
+  reached = true;
   state.resource->deallocate(state.pointer, state.size, *state.stream);
   return true;
+}
+
+/// A failure on the way to the free gets a second try, since nobody else will ever free the memory.
+bool free_or_defer(BufferState& state) {
+  bool reached = false;
+  try {
+    return free_or_defer(state, reached);
+  } catch (const CudaError& error) {
+    if (reached && !std::string_view(error.call()).starts_with("cuCtx")) throw;
+  }
+  return free_or_defer(state, reached);
 }
 
 /// After a kernel's fault every call fails, and the memory went with the context.
@@ -107,6 +122,17 @@ void throw_allocation_error(const api::Symbol& call, CUresult status, std::size_
   api::throw_status(status, call.name(), detail);
 }
 
+bool supports(const Device& device, CUdevice_attribute attribute) {
+  int value = 0;
+  return api::cuDeviceGetAttribute.unchecked(&value, attribute, device.id()) == CUDA_SUCCESS && value != 0;
+}
+
+void require_support(bool supported, const Device& device, const char* lack) {
+  if (!supported) throw StateError(concat("GPU ", device.id(), " (", device.name(), ") does not support ", lack));
+}
+
+int nearest_numa_node(const Device& device) { return std::max(device.properties().host_numa_id(), 0); }
+
 bool touches_capture(CUstream stream) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUresult status = api::cuStreamIsCapturing.unchecked(stream, &capture);
@@ -126,15 +152,14 @@ std::shared_ptr<BufferState> prepare_allocation(std::size_t size, MemoryKind kin
                                                 const StreamRef& where) {
   check_size(size);
   auto state = std::make_shared<BufferState>(0, size);
-  state->kind.store({kind.device, kind.device_accessible, kind.host_accessible, kind.managed, true},
-                    std::memory_order_relaxed);
+  state->set_kind(kind);
   bind_stream(*state, stream, where);
   if (any_deferred.load(std::memory_order_relaxed)) free_deferred_buffers();
   return state;
 }
 
 void free_allocation(BufferState& state) noexcept {
-  if (!state.resource || std::exchange(state.freed, true)) return;
+  if (!state.resource || std::exchange(state.freed, true) || !process::may_release()) return;
   try {
     if (free_or_defer(state) && any_deferred.load(std::memory_order_relaxed)) free_deferred_buffers();
   } catch (const std::exception& error) {

@@ -15,6 +15,13 @@ void check_size(std::size_t size);
 [[noreturn]] void throw_allocation_error(const api::Symbol& call, CUresult status, std::size_t size, MemoryKind kind,
                                          std::size_t limit = 0);
 
+/// Whether a GPU has a feature. A driver from before the attribute counts as a no.
+bool supports(const Device& device, CUdevice_attribute attribute);
+/// Refuses to make a resource for lack of a feature.
+void require_support(bool supported, const Device& device, const char* lack);
+/// A machine without NUMA reports -1, and has just node 0.
+int nearest_numa_node(const Device& device);
+
 /// Whether work on this stream would join or break a capture. Its context must be current.
 bool touches_capture(CUstream stream);
 

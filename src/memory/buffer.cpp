@@ -27,7 +27,7 @@ Buffer Buffer::adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<Memo
 MemoryKind Buffer::look_up_kind() const {
   const auto state = share();
   const MemoryKind kind = state->resource ? state->resource->kind_of(state->pointer) : MemoryKind::at(state->pointer);
-  state->kind = {kind.device, kind.device_accessible, kind.host_accessible, kind.managed, true};
+  state->set_kind(kind);
   return kind;
 }
 

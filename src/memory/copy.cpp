@@ -3,28 +3,11 @@
 #include <cstring>
 #include <vector>
 
-#include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
-#include "memory/allocation.hpp"
+#include "memory/queueing.hpp"
 
 namespace cupola {
 namespace {
-
-/// The scope of queueing work on buffers. It holds them and the stream, which another Python thread may close
-/// meanwhile.
-class Queueing {
- public:
-  Queueing(const Stream& stream, const Buffer& first, const Buffer& second)
-      : held_{stream.share(), first.share(), second.share()}, stream_(stream.ref()), scope_(stream_.context) {}
-
-  CUstream stream() const noexcept { return stream_.handle; }
-
- private:
-  std::shared_ptr<void> held_[3];
-  StreamRef stream_;
-  Blocking blocking_;
-  ContextScope scope_;
-};
 
 /// One copy, checked.
 struct Copy {

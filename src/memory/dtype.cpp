@@ -46,6 +46,8 @@ constexpr Row kTypes[] = {
 }  // namespace
 
 DType DType::from_name(std::string_view name) {
+  // As PyTorch names a byte that holds two.
+  if (name == "float4_e2m1fn_x2") return {float4_e2m1fn, 4, 2};
   for (const Row& row : kTypes) {
     if (row.name == name) return row.type;
   }
@@ -56,6 +58,13 @@ DType DType::from_typestr(std::string_view typestr) {
   if (typestr.size() < 3 || typestr[0] == '>') return {};
   for (const Row& row : kTypes) {
     if (row.typestr == typestr.substr(1)) return row.type;
+  }
+  return {};
+}
+
+std::string DType::typestr() const {
+  for (const Row& row : kTypes) {
+    if (row.type == *this && !row.typestr.empty()) return concat(bits == 8 ? "|" : "<", row.typestr);
   }
   return {};
 }

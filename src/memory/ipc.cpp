@@ -76,6 +76,21 @@ void publish(const Key& key, const std::shared_ptr<BufferState>& state) {
   imports().changed.notify_all();
 }
 
+void note_export(PoolState& pool, const Key& key, const std::shared_ptr<BufferState>& state) {
+  const std::lock_guard lock(pool.mutex);
+  pool.exported[key] = state;
+  if (pool.exported.size() < pool.next_sweep) return;
+  std::erase_if(pool.exported, [](const auto& entry) { return entry.second.expired(); });
+  pool.next_sweep = 2 * pool.exported.size() + 64;
+}
+
+std::shared_ptr<BufferState> find_export(PoolState& pool, const Key& key) {
+  const std::lock_guard lock(pool.mutex);
+  const auto found = pool.exported.find(key);
+  if (auto state = found == pool.exported.end() ? nullptr : found->second.lock()) return state;
+  throw ValueError("the descriptor names no live buffer of this pool: it was freed, or is from another pool");
+}
+
 /// The size in a descriptor is only the other process's word.
 std::size_t size_at(CUdeviceptr pointer) {
   std::size_t size = 0;
@@ -130,7 +145,7 @@ Buffer MemoryPool::import_buffer(const IPCBufferDescriptor& descriptor, const St
     return Buffer(std::move(state));
   }
   const Blocking blocking;
-  if (auto known = find_or_claim(descriptor.reserved)) {
+  if (auto known = pool->mapped ? find_or_claim(descriptor.reserved) : find_export(*pool, descriptor.reserved)) {
     state = std::move(known);
   } else {
     state->owner = std::make_shared<Import>(descriptor.reserved, pool);
@@ -152,8 +167,10 @@ Buffer MemoryPool::import_buffer(const IPCBufferDescriptor& descriptor, const St
 
 IPCBufferDescriptor ipc_descriptor(const Buffer& buffer) {
   const BufferState& state = *buffer.share();
-  const auto* pool = dynamic_cast<const MemoryPool*>(state.resource.get());
-  if (!pool || (!pool->is_closed() && !pool->is_ipc_enabled())) {
+  auto* pool = state.mapped || !dynamic_cast<const MemoryPool*>(state.resource.get())
+                   ? nullptr
+                   : static_cast<PoolState*>(state.owner.get());
+  if (!state.mapped && (!pool || !pool->shareable)) {
     throw StateError("this buffer's memory resource is not IPC-enabled; allocate from a pool created with ipc_enabled");
   }
   IPCBufferDescriptor descriptor{.size = buffer.size(), .offset = buffer.handle() - state.pointer};
@@ -166,6 +183,7 @@ IPCBufferDescriptor ipc_descriptor(const Buffer& buffer) {
   CUmemPoolPtrExportData data{};
   api::cuMemPoolExportPointer(&data, state.pointer);
   descriptor.reserved = std::bit_cast<Key>(data);
+  note_export(*pool, descriptor.reserved, buffer.share());
   return descriptor;
 }
 

@@ -13,17 +13,15 @@ constexpr MemoryKind kPinned{.device_accessible = true, .host_accessible = true}
 
 MemoryKind on_device(const Device& device) { return {.device = device.id(), .device_accessible = true}; }
 
-void require(bool supported, const Device& device, const char* lack) {
-  if (!supported) throw StateError(concat("GPU ", device.id(), " (", device.name(), ") does not support ", lack));
-}
-
 void require_sharing(const Device& device) {
-  require((device.properties().mempool_supported_handle_types() & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) != 0,
-          device, "sharing memory pools between processes (IPC)");
+  require_support(
+      (device.properties().mempool_supported_handle_types() & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) != 0, device,
+      "sharing memory pools between processes (IPC)");
 }
 
 const Device& with_pools(const Device& device) {
-  require(device.properties().memory_pools_supported(), device, "memory pools; Device.allocate works without them");
+  require_support(device.properties().memory_pools_supported(), device,
+                  "memory pools; Device.allocate works without them");
   return device;
 }
 
@@ -87,21 +85,15 @@ std::shared_ptr<PoolState> as_pinned(std::shared_ptr<PoolState> pool) {
   return pool;
 }
 
-/// Drivers from before an attribute refuse to report it.
-bool has(const Device& device, CUdevice_attribute attribute) {
-  int value = 0;
-  return api::cuDeviceGetAttribute.unchecked(&value, attribute, device.id()) == CUDA_SUCCESS && value != 0;
-}
-
 CUmemLocation host_location(int numa_id) {
   const Device device = Device::current();
   if (numa_id < 0) {
-    require(has(device, CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED), device,
-            "host memory pools; use LegacyPinnedMemoryResource");
+    require_support(supports(device, CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED), device,
+                    "host memory pools; use LegacyPinnedMemoryResource");
     return {CU_MEM_LOCATION_TYPE_HOST, 0};
   }
-  require(has(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED), device,
-          "host NUMA memory pools; use LegacyPinnedMemoryResource");
+  require_support(supports(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED), device,
+                  "host NUMA memory pools; use LegacyPinnedMemoryResource");
   return {CU_MEM_LOCATION_TYPE_HOST_NUMA, numa_id};
 }
 
@@ -109,8 +101,7 @@ int chosen_node(const PinnedMemoryResourceOptions& options) {
   if (options.numa_id) return Location(Host{options.numa_id}).id;
   if (!options.ipc_enabled) return -1;
   require_sharing(Device::current());
-  // A machine without NUMA reports -1, and has just node 0.
-  return std::max(Device::current().properties().host_numa_id(), 0);
+  return nearest_numa_node(Device::current());
 }
 
 MemoryKind managed_kind(const std::optional<Location>& preferred) {
@@ -121,8 +112,8 @@ CUmemLocation managed_location(const std::optional<Location>& preferred) {
   const Device device = Device::current();
   if (!api::cuMemGetMemPool.available())
     throw StateError("ManagedMemoryResource needs a driver for CUDA 13.0 or later");
-  require(device.properties().memory_pools_supported() && device.properties().concurrent_managed_access(), device,
-          "managed memory pools, which need concurrent managed access");
+  require_support(device.properties().memory_pools_supported() && device.properties().concurrent_managed_access(),
+                  device, "managed memory pools, which need concurrent managed access");
   if (!preferred) return {CU_MEM_LOCATION_TYPE_NONE, 0};
   if (preferred->type == Location::host_numa_current)
     throw ValueError("a pool cannot follow a thread's NUMA node; name the node");

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "cupola/memory/ipc.hpp"
 #include "memory/allocation.hpp"
 
@@ -22,6 +25,11 @@ struct PoolState {
   std::optional<IPCAllocationHandle> shareable;
   /// A bit for each GPU that was given access through this object.
   std::atomic<std::uint64_t> opened{0};
+
+  /// The allocations described to other processes, for when a descriptor comes back: the driver cannot import those.
+  std::mutex mutex;
+  std::map<decltype(IPCBufferDescriptor::reserved), std::weak_ptr<BufferState>> exported;
+  std::size_t next_sweep = 64;
 };
 
 /// Maps another process's pool.

@@ -49,6 +49,14 @@ FAKE(cuMemcpyAsync, 4000, CUdeviceptr target, CUdeviceptr source, size_t size, C
 
 FAKE(cuMemcpy, 4000, CUdeviceptr target, CUdeviceptr source, size_t size) { copy(target, source, size, nullptr); }
 
+FAKE(cuMemcpy2DAsync, 3020, const CUDA_MEMCPY2D* rows, CUstream stream) {
+  require(rows->srcMemoryType == CU_MEMORYTYPE_UNIFIED && rows->dstMemoryType == CU_MEMORYTYPE_UNIFIED);
+  require(std::min(rows->srcPitch, rows->dstPitch) >= rows->WidthInBytes);
+  for (size_t row = 0; row < rows->Height; ++row) {
+    copy(rows->dstDevice + row * rows->dstPitch, rows->srcDevice + row * rows->srcPitch, rows->WidthInBytes, stream);
+  }
+}
+
 FAKE(cuMemcpyHtoD, 3020, CUdeviceptr target, const void* source, size_t size) {
   copy(target, reinterpret_cast<CUdeviceptr>(source), size, nullptr);
 }

@@ -175,6 +175,20 @@ FAKE(cuMemFreeAsync, 11020, CUdeviceptr pointer, CUstream stream) {
   if (pointer) remove_allocation(pointer);
 }
 
+/// Graphs hold no memory here. Each attribute reads as its own number, so that a test can tell them apart.
+FAKE(cuDeviceGetGraphMemAttribute, 11040, CUdevice device, CUgraphMem_attribute which, void* out) {
+  check_device(device);
+  *static_cast<cuuint64_t*>(out) = which;
+}
+
+FAKE(cuDeviceSetGraphMemAttribute, 11040, CUdevice device, CUgraphMem_attribute which, void* value) {
+  check_device(device);
+  require(*static_cast<cuuint64_t*>(value) == 0);
+  trace(std::to_string(which));
+}
+
+FAKE(cuDeviceGraphMemTrim, 11040, CUdevice device) { check_device(device); }
+
 FAKE(cuMemPoolExportToShareableHandle, 11020, void* out, CUmemoryPool handle, CUmemAllocationHandleType type,
      unsigned long long /*flags*/) {
   const Pool& pool = get<Pool>(handle);

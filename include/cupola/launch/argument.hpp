@@ -10,6 +10,9 @@
 namespace cupola {
 
 class Buffer;
+class StridedMemoryView;
+template <class T>
+class Span;
 
 __extension__ using Int128 = __int128;
 
@@ -77,6 +80,15 @@ struct Argument {
 
 /// What `launch` makes of each argument. Overload it beside a type of your own to make that type launchable.
 Argument to_argument(const Buffer& buffer);
+/// It must be contiguous. Its element type is checked against the parameter's, as a Span's is.
+Argument to_argument(const StridedMemoryView& view);
+
+template <class T>
+Argument to_argument(const Span<T>& span) {
+  Argument argument = to_argument(span.buffer());
+  argument.type = dtype_of<T>();
+  return argument;
+}
 
 /// Numbers, enums, pointers and structs that can be copied as bytes. A raw pointer is trusted to be within the GPU's
 /// reach; the elements of a span or vector are checked.

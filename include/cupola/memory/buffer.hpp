@@ -30,6 +30,11 @@ struct BufferState {
     bool device_accessible, host_accessible, managed, known;
   };
 
+  void set_kind(MemoryKind known) noexcept {
+    kind.store({known.device, known.device_accessible, known.host_accessible, known.managed, true},
+               std::memory_order_relaxed);
+  }
+
   CUdeviceptr pointer;
   std::size_t size;
   std::atomic<CachedKind> kind{};
@@ -42,6 +47,10 @@ struct BufferState {
   std::shared_ptr<void> owner;
   /// It came from another process.
   bool mapped = false;
+  /// It is borrowed, yet no view may reach outside it.
+  bool bounded = false;
+  /// Another library was given it for the legacy default stream, which the free must therefore follow.
+  bool used_on_legacy_stream = false;
   /// It was freed ahead of its last copy.
   bool freed = false;
 };

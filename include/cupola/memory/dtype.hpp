@@ -47,6 +47,8 @@ struct DType {
 
   /// NumPy's name.
   std::string string() const;
+  /// The array interface's form, or "" where it has none.
+  std::string typestr() const;
   constexpr bool is_known() const noexcept { return kind != opaque; }
   constexpr bool is_integer() const noexcept { return kind == signed_int || kind == unsigned_int; }
   /// In bytes, rounded up.

@@ -9,9 +9,11 @@ from cupola._core import (
     Device,
     DeviceMemoryResource,
     Event,
+    GraphMemoryResource,
     Kernel,
     LaunchConfig,
     LegacyPinnedMemoryResource,
+    ManagedBuffer,
     ManagedMemoryResource,
     MemoryResource,
     NVRTCError,
@@ -19,6 +21,7 @@ from cupola._core import (
     PinnedMemoryResource,
     Program,
     Stream,
+    VirtualMemoryResource,
     launch,
 )
 from cupola._lazy import defer as _defer
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
         DeviceMemoryResourceOptions,
         ManagedMemoryResourceOptions,
         PinnedMemoryResourceOptions,
+        VirtualMemoryResourceOptions,
     )
     from cupola.core._runtime import EventOptions, StreamOptions
 del TYPE_CHECKING
@@ -41,6 +45,8 @@ del TYPE_CHECKING
 _defer(
     globals(),
     {
+        "VirtualMemoryResourceOptions": "cupola.core._memory",
+        "utils": "cupola.core.utils",
         "ManagedMemoryResourceOptions": "cupola.core._memory",
         "PinnedMemoryResourceOptions": "cupola.core._memory",
         "DeviceMemoryResourceOptions": "cupola.core._memory",
@@ -63,11 +69,13 @@ __all__ = [
     "DeviceMemoryResourceOptions",
     "Event",
     "EventOptions",
+    "GraphMemoryResource",
     "Host",
     "Kernel",
     "LaunchConfig",
     "LegacyPinnedMemoryResource",
     "LinkerOptions",
+    "ManagedBuffer",
     "ManagedMemoryResource",
     "ManagedMemoryResourceOptions",
     "MemoryResource",
@@ -79,5 +87,7 @@ __all__ = [
     "ProgramOptions",
     "Stream",
     "StreamOptions",
+    "VirtualMemoryResource",
+    "VirtualMemoryResourceOptions",
     "launch",
 ]

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, MutableSet
 from collections.abc import Set as AbstractSet
 from typing import Any, Self, TypeVar
 
-from cupola._core import Device, DeviceMemoryResource
+from cupola._core import Device, DeviceMemoryResource, ManagedBuffer
+from cupola.core._host import Host
 
 T = TypeVar("T")
 
@@ -110,3 +111,18 @@ class PeerAccessibleBySetProxy(_LiveSet[Device]):
     def _member(self, value: object) -> object:
         devices = Device.get_all_devices()
         return devices[value] if isinstance(value, int) and 0 <= value < len(devices) else value
+
+
+class AccessedBySetProxy(_LiveSet[Device | Host]):
+    """Who keeps a managed buffer mapped wherever its pages are: GPUs, and the host as a whole."""
+
+    __slots__ = ("_buffer",)
+
+    def __init__(self, buf: ManagedBuffer) -> None:
+        self._buffer = buf
+
+    def _read(self) -> list[Any]:
+        return self._buffer._accessed_by()
+
+    def _write(self, members: Iterable[Any]) -> None:
+        self._buffer.accessed_by = members

@@ -142,30 +142,35 @@ DLDevice dlpack_device(nb::handle object) {
           static_cast<int>(to_integer(answer[1], "the DLPack device number", -1, INT_MAX))};
 }
 
-ForeignArray read_dlpack(nb::handle object, std::optional<CUstream> consumer) {
+nb::object dlpack_capsule(nb::handle object, std::optional<CUstream> consumer) {
   nb::object stream = nb::none();
   if (const DLDeviceType type = dlpack_device(object).device_type; type == kDLCUDA || type == kDLCUDAManaged) {
     // DLPack writes the legacy stream as 1, never as 0.
     stream =
         consumer ? nb::int_(std::max<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(*consumer), 1)) : nb::int_(-1);
   }
-  ForeignArray array;
+  nb::object capsule;
   const nb::object method = object.attr("__dlpack__");
   try {
-    array.holder =
-        method("stream"_a = stream, "max_version"_a = nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
+    capsule = method("stream"_a = stream, "max_version"_a = nb::make_tuple(DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
   } catch (const nb::python_error& error) {
     // Producers from before DLPack 1.0 take no version.
     if (!error.matches(PyExc_TypeError)) throw;
-    array.holder = method("stream"_a = stream);
+    capsule = method("stream"_a = stream);
   }
+  if (PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") || PyCapsule_IsValid(capsule.ptr(), "dltensor"))
+    return capsule;
+  throw TypeError(concat(class_name(object), ".__dlpack__ must give an unused DLPack capsule"));
+}
+
+ForeignArray read_dlpack(nb::handle object, std::optional<CUstream> consumer) {
+  ForeignArray array;
   // The capsule is left unconsumed, so that dropping it runs the producer's deleter.
-  if (PyObject* capsule = array.holder.ptr(); PyCapsule_IsValid(capsule, "dltensor_versioned")) {
-    adopt(array, *static_cast<DLManagedTensorVersioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned")));
-  } else if (PyCapsule_IsValid(capsule, "dltensor")) {
+  array.holder = dlpack_capsule(object, consumer);
+  if (PyObject* capsule = array.holder.ptr(); PyCapsule_IsValid(capsule, "dltensor")) {
     array.tensor = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, "dltensor"))->dl_tensor;
   } else {
-    throw TypeError(concat(class_name(object), ".__dlpack__ must give an unused DLPack capsule"));
+    adopt(array, *static_cast<DLManagedTensorVersioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned")));
   }
   return array;
 }

@@ -56,7 +56,9 @@ ForeignArray read_exchange(nb::handle object, const DLPackExchangeAPI& table);
 ForeignArray read_interface(nb::handle interface, bool on_host);
 /// The answer of `__dlpack_device__`.
 DLDevice dlpack_device(nb::handle object);
-/// Through `__dlpack__`. The producer orders its work before `consumer`; with none, it is asked not to.
+/// An unused capsule from `__dlpack__`. The producer orders its work before `consumer`; with none, it is asked not to.
+nb::object dlpack_capsule(nb::handle object, std::optional<CUstream> consumer);
+/// Through that capsule.
 ForeignArray read_dlpack(nb::handle object, std::optional<CUstream> consumer);
 
 /// Whether `type` derives from the C type `name`, such as "numpy.generic". It imports nothing.

@@ -5,7 +5,7 @@
 
 #include "core/launch/arguments.hpp"
 #include "core/runtime/runtime.hpp"
-#include "cupola/memory/buffer.hpp"
+#include "cupola/memory/view.hpp"
 
 namespace cupola::python {
 namespace {
@@ -79,6 +79,8 @@ void bind_launch(nb::module_& module) {
   bind_kernel(module);
   bind_short_form(module);
   register_argument<Buffer>([](nb::handle buffer) { return instance_of<Buffer>(buffer)->stream(); });
+  register_argument<StridedMemoryView>(
+      [](nb::handle view) { return instance_of<StridedMemoryView>(view)->buffer().stream(); });
   if (PyModule_AddFunctions(module.ptr(), methods) < 0) throw nb::python_error();
 }
 

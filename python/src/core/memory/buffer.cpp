@@ -1,4 +1,6 @@
 #include "core/memory/memory.hpp"
+#include "cupola/memory/managed.hpp"
+#include "cupola/memory/pool.hpp"
 
 namespace cupola::python {
 namespace {
@@ -12,7 +14,8 @@ auto asking_resource(const char* name, T (Buffer::*own)() const) {
   };
 }
 
-nb::typed<nb::object, Buffer> subscript(const Buffer& self, nb::handle key) {
+nb::typed<nb::object, Buffer> subscript(nb::handle object, nb::handle key) {
+  const Buffer& self = to_buffer(object, "self");
   if (!PySlice_Check(key.ptr())) {
     throw TypeError(concat("a Buffer takes a slice of bytes, such as buffer[16:32], not ", class_name(key)));
   }
@@ -25,12 +28,20 @@ nb::typed<nb::object, Buffer> subscript(const Buffer& self, nb::handle key) {
     const auto size = static_cast<long long>(self.size());
     if (!given.is_none()) to_integer(given, concat("the slice's ", bound).c_str(), -size, size);
   }
-  return to_python(self.slice(start, length));
+  const Buffer part = self.slice(start, length);
+  return instance_of<ManagedBuffer>(object) ? nb::cast(ManagedBuffer(part)) : nb::cast(part);
 }
 
 }  // namespace
 
-nb::typed<nb::object, Buffer> to_python(Buffer buffer) { return nb::cast(std::move(buffer)); }
+nb::typed<nb::object, Buffer> to_python(Buffer buffer) {
+  const BufferState& state = *buffer.share();
+  if (state.kind.load(std::memory_order_relaxed).managed &&
+      dynamic_cast<ManagedMemoryResource*>(state.resource.get())) {
+    return nb::cast(ManagedBuffer(std::move(buffer)));
+  }
+  return nb::cast(std::move(buffer));
+}
 
 Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
                           nb::handle stream) {

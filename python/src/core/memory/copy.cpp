@@ -1,9 +1,14 @@
-#include "core/memory/memory.hpp"
+#include "core/memory/views.hpp"
 
 namespace cupola::python {
 namespace {
 
 constinit Lazy copy_options_type("cupola.core._memory", "CopyOptions");
+
+ValueError not_contiguous(nb::handle object) {
+  return ValueError(
+      concat("this ", class_name(object), " is not C-contiguous, so its bytes are not in the order of its elements"));
+}
 
 /// The contiguous bytes of an object with the buffer protocol, pinned for a scope.
 class HostBytes {
@@ -14,8 +19,7 @@ class HostBytes {
       throw nb::python_error();
     if (PyBuffer_IsContiguous(&view_, 'C')) return;
     PyBuffer_Release(&view_);
-    throw ValueError(
-        concat("this ", class_name(object), " is not C-contiguous, so its bytes are not in the order of its elements"));
+    throw not_contiguous(object);
   }
   ~HostBytes() { PyBuffer_Release(&view_); }
   HostBytes(const HostBytes&) = delete;
@@ -51,6 +55,24 @@ void copy_between(const Buffer& target, const Buffer& source, const Stream& stre
   options.is_none() ? target.copy_from(source, stream) : target.copy_from(source, stream, copy_options(options));
 }
 
+void copy_with_array(const Buffer& buffer, nb::handle other, bool into_other, const Stream& stream) {
+  if (!has_array_protocol(other)) {
+    throw TypeError(
+        concat(into_other ? "dst" : "src", " must be a Buffer, bytes or an array, not ", class_name(other)));
+  }
+  const StridedMemoryView view = to_view(other, stream.handle());
+  if (!view.layout().is_contiguous_c()) throw not_contiguous(other);
+  if (into_other && view.readonly()) throw ValueError(concat("this ", class_name(other), " is read-only"));
+  const std::size_t size = view.size() * view.layout().itemsize();
+  if (instance_of<StridedMemoryView>(other) && view.buffer().memory_resource()) {
+    const Buffer part = view.buffer().slice(size ? view.ptr() - view.buffer().handle() : 0, size);
+    return into_other ? buffer.copy_to(part, stream) : buffer.copy_from(part, stream);
+  }
+  // This waits: nothing would stop the other library from reusing the memory under a queued copy.
+  const std::span bytes(reinterpret_cast<std::byte*>(view.ptr()), size);
+  into_other ? buffer.copy_to(bytes, stream) : buffer.copy_from(bytes, stream);
+}
+
 /// Copies between a buffer and anything else, in either direction.
 void copy_with(const Buffer& buffer, nb::handle other, bool into_other, const Stream& stream, nb::handle options) {
   if (const Buffer* peer = instance_of<Buffer>(other)) {
@@ -58,9 +80,9 @@ void copy_with(const Buffer& buffer, nb::handle other, bool into_other, const St
   }
   if (!options.is_none())
     throw TypeError(concat("options apply to a copy between Buffers, not to one with ", class_name(other)));
-  if (!PyObject_CheckBuffer(other.ptr())) {
-    throw TypeError(
-        concat(into_other ? "dst" : "src", " must be a Buffer, bytes or an array, not ", class_name(other)));
+  // GPU arrays have the buffer protocol only to refuse it.
+  if (!PyObject_CheckBuffer(other.ptr()) || nb::hasattr(other, "__cuda_array_interface__")) {
+    return copy_with_array(buffer, other, into_other, stream);
   }
   const HostBytes bytes(other, into_other);
   into_other ? buffer.copy_to(bytes.span(), stream) : buffer.copy_from(bytes.span(), stream);
@@ -117,7 +139,7 @@ void batch(nb::handle stream, nb::handle sources, nb::handle targets, nb::handle
 void bind_copies(nb::module_& module, nb::class_<Buffer>& type) {
   type.def("copy_to", copy_to, "dst"_a = nb::none(), nb::kw_only(), "stream"_a.none(), "options"_a = nb::none(),
            "Copy into `dst`, which has as many bytes, or into a new buffer from the same resource. Returns it.\n\n"
-           "A copy to a Buffer or a GPU array is queued; one to a bytearray or a NumPy array is done on return.")
+           "A copy to a Buffer or its view is queued; one to a bytearray or an array is done on return.")
       .def(
           "copy_from",
           [](const Buffer& self, nb::handle source, nb::handle stream, nb::handle options) {
@@ -125,7 +147,7 @@ void bind_copies(nb::module_& module, nb::class_<Buffer>& type) {
           },
           "src"_a.none(), nb::kw_only(), "stream"_a.none(), "options"_a = nb::none(),
           "Copy from `src`, which has as many bytes.\n\n"
-          "A copy from a Buffer or a GPU array is queued; one from bytes or a NumPy array is done on return.")
+          "A copy from a Buffer or its view is queued; one from bytes or an array is done on return.")
       .def(
           "fill", fill, "value"_a.none(), nb::kw_only(), "stream"_a.none(),
           "Queue a fill with a byte, given as an int, or with the 1, 2 or 4 bytes of an object such as np.float32(1).");

@@ -96,6 +96,10 @@ void bind_memory(nb::module_& module) {
   bind_copies(module, buffer);
   bind_resources(module, resource);
   bind_pools(module);
+  bind_special_resources(module);
+  bind_managed(module);
+  bind_ipc(module);
+  bind_views(module);
 }
 
 }  // namespace cupola::python

@@ -35,6 +35,8 @@ struct Resource {
   ~Resource();
 
   std::shared_ptr<MemoryResource> native;
+  /// A shared pool's IPCAllocationHandle, which also carries its UUID.
+  nb::object shareable;
 };
 
 /// Gives each built-in resource a C++ type of its own, which nanobind needs for a class.
@@ -61,7 +63,8 @@ nb::handle python_resource(const MemoryResource* resource);
 nb::typed<nb::object, Buffer> given_by(nb::handle self, Buffer buffer);
 
 /// Gives a built-in resource's class `allocate` and `deallocate`, and the properties that say who can reach its memory.
-void def_resource(nb::handle type, bool stream_is_optional);
+/// `allocator` gives the resource to allocate from.
+void def_resource(nb::handle type, bool stream_is_optional, MemoryResource& (*allocator)(nb::handle) = native_resource);
 
 /// The repr of an object that is nothing but its public attributes.
 std::string describe_attributes(nb::handle self);
@@ -70,5 +73,9 @@ void bind_buffer(nb::class_<Buffer>& type);
 void bind_copies(nb::module_& module, nb::class_<Buffer>& type);
 void bind_resources(nb::module_& module, nb::class_<Resource>& type);
 void bind_pools(nb::module_& module);
+void bind_special_resources(nb::module_& module);
+void bind_managed(nb::module_& module);
+void bind_ipc(nb::module_& module);
+void bind_views(nb::module_& module);
 
 }  // namespace cupola::python

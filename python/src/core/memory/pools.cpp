@@ -15,7 +15,7 @@ void init_device_pool(nb::handle self, nb::handle device, nb::handle options) {
   const nb::object given = to_options(options, device_options_type);
   if (given.is_none()) return void(install(self, std::make_shared<DeviceMemoryResource>(to_device(device))));
   const DeviceMemoryResourceOptions chosen{flag(given, "ipc_enabled"), to_size(given.attr("max_size"), "max_size")};
-  install(self, std::make_shared<DeviceMemoryResource>(to_device(device), chosen));
+  start_sharing(install(self, std::make_shared<DeviceMemoryResource>(to_device(device), chosen)));
 }
 
 void init_pinned_pool(nb::handle self, nb::handle options) {
@@ -25,7 +25,7 @@ void init_pinned_pool(nb::handle self, nb::handle options) {
   if (const nb::object node = given.attr("numa_id"); !node.is_none()) {
     chosen.numa_id = static_cast<int>(to_integer(node, "numa_id", INT_MIN, INT_MAX));
   }
-  install(self, std::make_shared<PinnedMemoryResource>(chosen));
+  start_sharing(install(self, std::make_shared<PinnedMemoryResource>(chosen)));
 }
 
 std::optional<Location> preferred_location(nb::handle number, nb::handle type) {
@@ -113,7 +113,11 @@ void bind_pools(nb::module_& module) {
   nb::class_<Pool, Resource> pool(module, "_MemPool", "A resource over one of the driver's stream-ordered pools.");
   def_resource(pool, false);
   pool.def(
-          "close", [](nb::handle self) { native<MemoryPool>(self).close(); },
+          "close",
+          [](nb::handle self) {
+            native<MemoryPool>(self).close();
+            nb::inst_ptr<Resource>(self)->shareable.reset();
+          },
           "Let go of the pool, which lasts until its last buffer goes.")
       .def_prop_ro(
           "is_closed", [](nb::handle self) { return native<MemoryPool>(self).is_closed(); },

@@ -10,4 +10,7 @@ using DevicePool = ResourceOf<DeviceMemoryResource, Pool>;
 using PinnedPool = ResourceOf<PinnedMemoryResource, Pool>;
 using ManagedPool = ResourceOf<ManagedMemoryResource, Pool>;
 
+/// Gives a new pool that is shared its UUID, and lets multiprocessing send it.
+void start_sharing(nb::handle self);
+
 }  // namespace cupola::python

@@ -164,7 +164,7 @@ nb::typed<nb::object, Buffer> given_by(nb::handle self, Buffer buffer) {
   return to_python(std::move(buffer));
 }
 
-void def_resource(nb::handle type, bool stream_is_optional) {
+void def_resource(nb::handle type, bool stream_is_optional, MemoryResource& (*allocator)(nb::handle)) {
   const auto chosen = [=](nb::handle stream) {
     return stream_is_optional && stream.is_none() ? Device::current().default_stream() : to_stream(stream);
   };
@@ -173,7 +173,7 @@ void def_resource(nb::handle type, bool stream_is_optional) {
         .def(
             "allocate",
             [=](nb::handle self, nb::handle size, nb::handle stream) {
-              return given_by(self, native_resource(self).allocate(to_size(size), chosen(stream)));
+              return given_by(self, allocator(self).allocate(to_size(size), chosen(stream)));
             },
             "size"_a, nb::kw_only(), stream_argument,
             "A buffer of `size` bytes, for work queued on `stream` from now on.")

@@ -60,6 +60,13 @@ std::optional<Context> set_current(const Device& self, nb::handle context) {
   throw TypeError(concat("ctx must be a Context, not ", class_name(context)));
 }
 
+Event create_event(const Device& self, nb::handle options) {
+  const EventOptions chosen = event_options(options);
+  if (chosen.ipc_enabled)
+    throw TypeError("an IPC-enabled event must be bound to work from the start; use Stream.record(options=...)");
+  return self.create_event(chosen);
+}
+
 Stream create_stream(const Device& self, nb::handle object, nb::handle options) {
   if (object.is_none()) return self.create_stream(stream_options(options));
   if (!options.is_none()) throw ValueError("give obj, to wrap a stream, or options, to make one; not both");
@@ -124,10 +131,7 @@ void bind_device(nb::class_<Device>& type) {
            "With `ctx`, returns the context that it replaces.")
       .def("create_stream", create_stream, "obj"_a = nb::none(), "options"_a = nb::none(),
            "Make a stream, or wrap `obj`, which has `__cuda_stream__`.")
-      .def(
-          "create_event",
-          [](const Device& self, nb::handle options) { return self.create_event(event_options(options)); },
-          "options"_a = nb::none(), "Make an event that is not yet recorded.")
+      .def("create_event", create_event, "options"_a = nb::none(), "Make an event that is not yet recorded.")
       .def("sync", &Device::sync, "Wait for all the work in this GPU's context.")
       .def("__int__", &Device::id)
       .def("__hash__", &Device::id)

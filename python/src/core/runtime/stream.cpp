@@ -28,13 +28,14 @@ CUstream foreign_handle(nb::handle object) {
 }
 
 nb::typed<nb::object, Event> record(const Stream& self, nb::handle event, nb::handle options) {
-  if (event.is_none()) {
-    const EventOptions chosen = event_options(options);
-    if (chosen.ipc_enabled) throw TypeError("make an event with ipc_enabled by Device.create_event, then record it");
-    return nb::cast(self.record(chosen));
-  }
+  if (event.is_none()) return nb::cast(self.record(event_options(options)));
   const Event* given = instance_of<Event>(event);
   if (!given) throw TypeError(concat("event must be an Event, not ", class_name(event)));
+  if (given->options().ipc_enabled) {
+    throw TypeError(
+        "an IPC-enabled event should not be re-recorded, since its importers cannot tell which record they wait for; "
+        "record a new one with options");
+  }
   self.record(*given);
   return nb::borrow(event);
 }

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <vector>
+
+#include "cupola/memory/buffer.hpp"
+
+namespace cupola {
+namespace detail {
+
+/// Throws unless the buffer is aligned for such elements, and holds a whole number of them.
+void check_elements(const Buffer& buffer, std::size_t size, std::size_t alignment);
+/// `count * size`. Throws if that overflows.
+std::size_t bytes_for(std::size_t count, std::size_t size);
+
+}  // namespace detail
+
+/// A buffer as elements of type T, which it keeps alive. A launch checks T against the kernel's parameter.
+template <class T>
+class Span {
+  static_assert(std::is_trivially_copyable_v<T>, "a GPU copies elements as bytes");
+
+ public:
+  using element_type = T;
+  using value_type = std::remove_cv_t<T>;
+
+  explicit Span(Buffer buffer) : buffer_(std::move(buffer)) { detail::check_elements(buffer_, sizeof(T), alignof(T)); }
+  /// From Span<T> to Span<const T>.
+  template <class U>
+    requires(std::is_same_v<T, const U> && !std::is_const_v<U>)
+  Span(const Span<U>& other) : buffer_(other.buffer()) {}
+
+  /// The address, which the host may follow only where `buffer().is_host_accessible()`.
+  T* data() const noexcept { return reinterpret_cast<T*>(buffer_.handle()); }
+  std::size_t size() const noexcept { return buffer_.size() / sizeof(T); }
+  std::size_t size_bytes() const noexcept { return buffer_.size(); }
+  bool empty() const noexcept { return buffer_.size() == 0; }
+  const Buffer& buffer() const noexcept { return buffer_; }
+
+  /// `count` elements from `offset` on, or all the rest.
+  Span subspan(std::size_t offset, std::optional<std::size_t> count = std::nullopt) const {
+    const std::size_t start = detail::bytes_for(offset, sizeof(T));
+    return Span(count ? buffer_.slice(start, detail::bytes_for(*count, sizeof(T))) : buffer_.slice(start));
+  }
+  /// The elements, where the host can reach them. Wait for the stream that writes them first.
+  std::span<T> host() const { return {reinterpret_cast<T*>(buffer_.host_bytes().data()), size()}; }
+
+  /// Queues a fill.
+  void fill(const value_type& value, const Stream& stream) const
+    requires(!std::is_const_v<T> && (sizeof(T) == 1 || sizeof(T) == 2 || sizeof(T) == 4))
+  {
+    buffer_.fill(std::as_bytes(std::span(&value, 1)), stream);
+  }
+  /// Queues a copy of as many elements.
+  void copy_from(const Span<const T>& source, const Stream& stream) const
+    requires(!std::is_const_v<T>)
+  {
+    buffer_.copy_from(source.buffer(), stream);
+  }
+  /// These copy after the stream's work, and return when the copy is done.
+  void copy_from(std::span<const T> source, const Stream& stream) const
+    requires(!std::is_const_v<T>)
+  {
+    buffer_.copy_from(source, stream);
+  }
+  void copy_to(std::span<value_type> target, const Stream& stream) const { buffer_.copy_to(target, stream); }
+  std::vector<value_type> to_vector(const Stream& stream) const {
+    std::vector<value_type> values(size());
+    copy_to(values, stream);
+    return values;
+  }
+
+ private:
+  Buffer buffer_;
+};
+
+/// Allocates `count` elements, as `allocate` does bytes.
+template <class T>
+Span<T> allocate(std::size_t count, const Stream& stream) {
+  return Span<T>(allocate(detail::bytes_for(count, sizeof(T)), stream));
+}
+
+/// A copy of `values` on the stream's GPU.
+template <HostRange Range>
+auto upload(const Range& values, const Stream& stream) {
+  const std::span source(values);
+  auto copy = allocate<typename decltype(source)::value_type>(source.size(), stream);
+  copy.copy_from(source, stream);
+  return copy;
+}
+
+}  // namespace cupola

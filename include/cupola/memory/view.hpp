@@ -1,0 +1,75 @@
+#pragma once
+
+#include "cupola/memory/buffer.hpp"
+#include "cupola/memory/dtype.hpp"
+#include "cupola/memory/layout.hpp"
+
+// Declared as dlpack.h declares them.
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
+namespace cupola {
+
+/// An array over a buffer or over another library's memory, which it keeps alive.
+class StridedMemoryView {
+ public:
+  /// The buffer as elements of `dtype`, in C order. One extent may be -1, to take up the whole buffer.
+  StridedMemoryView(const Buffer& buffer, DType dtype, Extents shape = {-1});
+  /// The same for elements of no known type, such as structs.
+  StridedMemoryView(const Buffer& buffer, std::size_t itemsize, Extents shape = {-1});
+  /// Any layout that stays inside the buffer. An opaque `dtype` leaves the type unsaid.
+  /// Of borrowed memory only the end is known, and with a size of 0 not even that.
+  static StridedMemoryView from_buffer(const Buffer& buffer, StridedLayout layout, DType dtype = {},
+                                       bool readonly = false);
+  /// Memory from elsewhere, with its element at index zero at `pointer`. It asks nothing of the driver.
+  static StridedMemoryView borrow(CUdeviceptr pointer, StridedLayout layout, DType dtype, MemoryKind kind,
+                                  bool readonly = false, std::shared_ptr<void> owner = {});
+
+  /// Takes a DLPack tensor over, even if it throws. The tensor's deleter runs when the last copy of the view goes.
+  static StridedMemoryView from_dlpack(DLManagedTensorVersioned* tensor);
+  static StridedMemoryView from_dlpack(DLManagedTensor* tensor);
+  /// A DLPack tensor that keeps the memory alive until its deleter is called.
+  DLManagedTensorVersioned* to_dlpack() const;
+  /// The form from before DLPack 1.0, which cannot say that it is read-only.
+  DLManagedTensor* to_unversioned_dlpack() const;
+  /// DLPack's device type and number.
+  std::pair<int, int> dlpack_device() const;
+  /// Makes another library's stream wait for the work now in the buffer's stream, if it has one.
+  void order_before(CUstream consumer) const;
+
+  /// The address of the element at index zero.
+  CUdeviceptr ptr() const noexcept { return base_ + layout_.slice_offset_in_bytes(); }
+  const StridedLayout& layout() const noexcept { return layout_; }
+  const Extents& shape() const noexcept { return layout_.shape(); }
+  /// In elements.
+  const Extents& strides() const noexcept { return layout_.strides(); }
+  /// The number of elements.
+  std::int64_t size() const noexcept { return layout_.volume(); }
+  DType dtype() const noexcept { return dtype_; }
+  bool readonly() const noexcept { return readonly_; }
+  /// -1 for host memory.
+  int device_id() const { return buffer_.device_id(); }
+  bool is_device_accessible() const { return buffer_.is_device_accessible(); }
+  /// The memory that it lies in.
+  const Buffer& buffer() const noexcept { return buffer_; }
+
+  /// The same memory under another layout and type, which must stay inside it.
+  StridedMemoryView view(StridedLayout layout, DType dtype) const;
+
+  /// Queues a copy from a view of the same shape and type, whatever the strides. Both must outlive the copy.
+  /// It is refused where it would take more than 65,536 calls of the driver, as a large transpose does.
+  void copy_from(const StridedMemoryView& source, const Stream& stream) const;
+  void copy_to(const StridedMemoryView& target, const Stream& stream) const { target.copy_from(*this, stream); }
+
+ private:
+  StridedMemoryView(Buffer buffer, CUdeviceptr base, StridedLayout layout, DType dtype, bool readonly);
+
+  Buffer buffer_;
+  /// Where the layout's offset 0 is.
+  CUdeviceptr base_;
+  StridedLayout layout_;
+  DType dtype_;
+  bool readonly_;
+};
+
+}  // namespace cupola

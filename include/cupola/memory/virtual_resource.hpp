@@ -1,0 +1,61 @@
+#pragma once
+
+#include <vector>
+
+#include "cupola/memory/resource.hpp"
+
+namespace cupola {
+
+// These have the driver's numbers.
+enum class VirtualMemoryAllocationType { pinned = 1, managed = 2 };
+enum class VirtualMemoryHandleType { none = 0, posix_fd = 1, win32_kmt = 4, fabric = 8 };
+enum class VirtualMemoryGranularityType { minimum = 0, recommended = 1 };
+enum class VirtualMemoryAccessType { none = 0, read = 1, read_write = 3 };
+
+struct VirtualMemoryResourceOptions {
+  VirtualMemoryAllocationType allocation_type = VirtualMemoryAllocationType::pinned;
+  /// With `host_numa`, the node nearest to the resource's GPU.
+  Location::Type location_type = Location::device;
+  /// How the memory could be exported. Plain host memory cannot be.
+  VirtualMemoryHandleType handle_type = VirtualMemoryHandleType::posix_fd;
+  /// What sizes are rounded up to.
+  VirtualMemoryGranularityType granularity = VirtualMemoryGranularityType::recommended;
+  bool gpu_direct_rdma = false;
+  /// An address to try for, and an alignment; 0 leaves each to the driver.
+  CUdeviceptr addr_hint = 0;
+  std::size_t addr_align = 0;
+  /// The GPUs that get `peer_access`. The memory's own location gets `self_access`.
+  std::vector<Device> peers;
+  VirtualMemoryAccessType self_access = VirtualMemoryAccessType::read_write;
+  VirtualMemoryAccessType peer_access = VirtualMemoryAccessType::read_write;
+};
+
+/// Memory mapped by hand into reserved addresses, so that a buffer can grow without a copy.
+/// Allocating ignores the stream's order, and deallocating waits for the stream.
+class VirtualMemoryResource : public MemoryResource {
+ public:
+  explicit VirtualMemoryResource(const Device& device, const VirtualMemoryResourceOptions& options = {});
+  ~VirtualMemoryResource() override;
+
+  /// The buffer's size is rounded up to the granularity.
+  Buffer allocate(std::size_t size, const Stream& stream) override;
+  void deallocate(CUdeviceptr pointer, std::size_t size, const Stream& stream) override;
+  MemoryKind kind_of(CUdeviceptr pointer) const override;
+
+  /// A buffer of at least `size` bytes that starts with the memory of `buffer`, under the present access options.
+  /// It has the same address if the addresses after it were free. Either way `buffer` stays valid.
+  Buffer modify_allocation(const Buffer& buffer, std::size_t size);
+
+  VirtualMemoryResourceOptions options() const;
+  /// For later calls. Throws if the GPU lacks what they ask for.
+  void set_options(const VirtualMemoryResourceOptions& options);
+  Device device() const noexcept { return device_; }
+
+ private:
+  struct State;
+
+  Device device_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cupola

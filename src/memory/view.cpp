@@ -1,0 +1,117 @@
+#include "cupola/memory/view.hpp"
+
+#include <algorithm>
+
+#include "cupola/memory/span.hpp"
+#include "cupola/support/text.hpp"
+#include "memory/allocation.hpp"
+#include "memory/layout_math.hpp"
+
+namespace cupola {
+namespace {
+
+void check_alignment(const Buffer& buffer, std::size_t alignment) {
+  buffer.share();
+  if (buffer.handle() % alignment == 0) return;
+  throw ValueError(concat("the buffer's address, ", hex(buffer.handle()), ", is not aligned to the ", alignment,
+                          " bytes that its elements need"));
+}
+
+StridedLayout c_layout(const Buffer& buffer, std::size_t size, std::size_t alignment, Extents shape) {
+  if (size == 0) throw ValueError("a view's elements cannot be empty");
+  std::ranges::count(shape, -1) ? detail::check_elements(buffer, size, alignment) : check_alignment(buffer, alignment);
+  return StridedLayout::dense(inferred(std::move(shape), static_cast<std::int64_t>(buffer.size() / size)), size);
+}
+
+/// Throws unless `layout`, with its offset 0 at `base`, stays inside `buffer`.
+void check_inside(const Buffer& buffer, CUdeviceptr base, const StridedLayout& layout, bool start_is_known) {
+  if (layout.volume() == 0) return;
+  const auto itemsize = static_cast<std::int64_t>(layout.itemsize());
+  const auto origin = static_cast<std::int64_t>(base - buffer.handle());
+  const auto [lowest, highest] = layout.offset_bounds();
+  if (const std::int64_t start = checked_sum(origin, lowest * itemsize); start < 0 && start_is_known) {
+    throw ValueError(concat("the layout reaches negative memory offsets: ", -start, " bytes before its buffer"));
+  }
+  if (const std::int64_t end = checked_sum(origin, (highest + 1) * itemsize); std::cmp_greater(end, buffer.size())) {
+    throw ValueError(concat("the buffer is too small: shape ", StridedLayout::describe(layout.shape()), " needs ", end,
+                            " bytes, and it has ", buffer.size()));
+  }
+}
+
+void check_inside_buffer(const Buffer& buffer, CUdeviceptr base, const StridedLayout& layout) {
+  const BufferState& state = *buffer.share();
+  const bool bounded = state.resource || state.bounded;
+  if (bounded || state.size) check_inside(buffer, base, layout, bounded);
+}
+
+}  // namespace
+
+std::size_t whole_bytes(DType dtype) {
+  if (dtype.size() > 0 && dtype.bits * dtype.lanes % 8 == 0) return dtype.size();
+  throw ValueError(concat("a view's elements must be whole bytes, and those of ", dtype, " are not"));
+}
+
+void detail::check_elements(const Buffer& buffer, std::size_t size, std::size_t alignment) {
+  check_alignment(buffer, alignment);
+  if (buffer.size() % size == 0) return;
+  throw ValueError(
+      concat("a buffer of ", buffer.size(), " bytes is no whole number of ", size, "-byte elements; slice it"));
+}
+
+std::size_t detail::bytes_for(std::size_t count, std::size_t size) {
+  if (count > PTRDIFF_MAX / size) throw OverflowError(concat(count, " elements of ", size, " bytes are too many"));
+  return count * size;
+}
+
+StridedMemoryView::StridedMemoryView(Buffer buffer, CUdeviceptr base, StridedLayout layout, DType dtype, bool readonly)
+    : buffer_(std::move(buffer)), base_(base), layout_(std::move(layout)), dtype_(dtype), readonly_(readonly) {
+  if (dtype.is_known() && dtype.size() != layout_.itemsize()) {
+    throw ValueError(
+        concat("the itemsize of ", dtype, ", ", dtype.size(), ", does not match the layout's, ", layout_.itemsize()));
+  }
+  check_inside_buffer(buffer_, base, layout_);
+}
+
+StridedMemoryView::StridedMemoryView(const Buffer& buffer, DType dtype, Extents shape)
+    : StridedMemoryView(buffer, buffer.handle(),
+                        c_layout(buffer, whole_bytes(dtype), dtype.size() & -dtype.size(), std::move(shape)), dtype,
+                        false) {}
+
+StridedMemoryView::StridedMemoryView(const Buffer& buffer, std::size_t itemsize, Extents shape)
+    : StridedMemoryView(buffer, buffer.handle(), c_layout(buffer, itemsize, 1, std::move(shape)), {}, false) {}
+
+StridedMemoryView StridedMemoryView::from_buffer(const Buffer& buffer, StridedLayout layout, DType dtype,
+                                                 bool readonly) {
+  return {buffer, buffer.handle(), std::move(layout), dtype, readonly};
+}
+
+StridedMemoryView StridedMemoryView::borrow(CUdeviceptr pointer, StridedLayout layout, DType dtype, MemoryKind kind,
+                                            bool readonly, std::shared_ptr<void> owner) {
+  const auto [lowest, highest] = layout.offset_bounds();
+  const CUdeviceptr base = pointer - layout.slice_offset_in_bytes();
+  Buffer memory =
+      Buffer::borrow(base + lowest * layout.itemsize(), (highest - lowest + 1) * layout.itemsize(), std::move(owner));
+  memory.share()->set_kind(kind);
+  memory.share()->bounded = true;
+  return {std::move(memory), base, std::move(layout), dtype, readonly};
+}
+
+StridedMemoryView StridedMemoryView::view(StridedLayout layout, DType dtype) const {
+  return {buffer_, base_, std::move(layout), dtype, readonly_};
+}
+
+void StridedMemoryView::order_before(CUstream consumer) const {
+  const StreamRef* stream = buffer_.stream_ref();
+  if (!stream) return;
+  const StreamRef producer = *stream;
+  const std::optional<Stream> held = buffer_.share()->stream;
+  const ContextScope scope(producer.context);
+  // Ordering would draw the consumer's stream into the capture.
+  if (touches_capture(producer.handle)) return;
+  const bool legacy = !consumer || consumer == CU_STREAM_LEGACY;
+  if (legacy && touches_capture(CU_STREAM_LEGACY)) return;
+  StreamRef{consumer, producer.context, producer.device}.wait(producer);
+  if (legacy) buffer_.share()->used_on_legacy_stream = true;
+}
+
+}  // namespace cupola

@@ -1,0 +1,120 @@
+// Copies between strided views, as few rectangles as possible.
+
+#include <algorithm>
+
+#include "cupola/memory/view.hpp"
+#include "cupola/support/text.hpp"
+#include "memory/queueing.hpp"
+
+namespace cupola {
+namespace {
+
+constexpr std::int64_t kMostCalls = 65536;
+constexpr std::int64_t kLargestPitch = INT32_MAX;
+
+/// One axis of a copy, with its strides in bytes.
+struct Axis {
+  std::int64_t extent;
+  std::int64_t to;
+  std::int64_t from;
+};
+
+/// A copy as rows of `width` bytes, repeated over `loops`.
+struct Plan {
+  Plan(const StridedMemoryView& to, const StridedMemoryView& from)
+      : target(to.ptr()), source(from.ptr()), width(static_cast<std::int64_t>(to.layout().itemsize())) {
+    for (const std::int64_t index : to.layout().stride_order()) {
+      const Axis axis{to.shape()[index], to.strides()[index] * width, from.strides()[index] * width};
+      if (axis.extent != 1) add(axis);
+    }
+    if (!loops.empty() && loops.back().to == width && loops.back().from == width) {
+      width *= loops.back().extent;
+      loops.pop_back();
+    }
+    const auto as_rows = [&](const Axis& axis) {
+      return std::min(axis.to, axis.from) >= width && std::max(axis.to, axis.from) <= kLargestPitch ? axis.extent : 0;
+    };
+    if (const auto best = std::ranges::max_element(loops, {}, as_rows); best != loops.end() && as_rows(*best)) {
+      rows = *best;
+      loops.erase(best);
+    }
+  }
+
+  /// Walks the axis in the target's direction, and merges it into the one before where both sides allow.
+  void add(Axis axis) {
+    if (axis.to < 0) {
+      target += axis.to * (axis.extent - 1);
+      source += axis.from * (axis.extent - 1);
+      axis = {axis.extent, -axis.to, -axis.from};
+    }
+    const auto continues = [&](std::int64_t outer, std::int64_t inner) {
+      return outer % axis.extent == 0 && outer / axis.extent == inner;
+    };
+    if (!loops.empty() && continues(loops.back().to, axis.to) && continues(loops.back().from, axis.from)) {
+      axis.extent *= loops.back().extent;
+      loops.pop_back();
+    }
+    loops.push_back(axis);
+  }
+
+  std::int64_t calls() const {
+    std::int64_t count = 1;
+    for (const Axis& axis : loops) count *= axis.extent;
+    return count;
+  }
+
+  void queue(std::int64_t call, CUstream stream) const {
+    CUdeviceptr to = target;
+    CUdeviceptr from = source;
+    for (const Axis& axis : loops) {
+      to += call % axis.extent * axis.to;
+      from += call % axis.extent * axis.from;
+      call /= axis.extent;
+    }
+    if (!rows) return api::cuMemcpyAsync(to, from, width, stream);
+    CUDA_MEMCPY2D copy{};
+    copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    copy.srcDevice = from;
+    copy.srcPitch = rows->from;
+    copy.dstDevice = to;
+    copy.dstPitch = rows->to;
+    copy.WidthInBytes = width;
+    copy.Height = rows->extent;
+    api::cuMemcpy2DAsync(&copy, stream);
+  }
+
+  CUdeviceptr target;
+  CUdeviceptr source;
+  std::int64_t width;
+  std::optional<Axis> rows;
+  std::vector<Axis> loops;
+};
+
+}  // namespace
+
+void StridedMemoryView::copy_from(const StridedMemoryView& source, const Stream& stream) const {
+  if (shape() != source.shape()) {
+    throw ValueError(concat("the source has shape ", StridedLayout::describe(source.shape()), " and the destination ",
+                            StridedLayout::describe(shape())));
+  }
+  if (layout_.itemsize() != source.layout_.itemsize() ||
+      (dtype_.is_known() && source.dtype_.is_known() && dtype_ != source.dtype_)) {
+    throw TypeError(concat("a copy does not convert, and the source is ", source.dtype_, " of itemsize ",
+                           source.layout_.itemsize(), " but the destination ", dtype_, " of itemsize ",
+                           layout_.itemsize()));
+  }
+  if (readonly_) throw ValueError("the destination is read-only");
+  if (!layout_.is_unique()) throw ValueError("the destination's elements overlap one another");
+  if (size() == 0) return;
+  const Plan plan(*this, source);
+  if (plan.calls() > kMostCalls) {
+    throw ValueError(concat("with strides ", StridedLayout::describe(source.strides()), " and ",
+                            StridedLayout::describe(strides()), " the copy needs ", plan.calls(),
+                            " calls of the driver, above the limit of ", kMostCalls,
+                            "; give both one layout, or use a kernel"));
+  }
+  const Queueing queueing(stream, buffer_, source.buffer_);
+  for (std::int64_t call = 0; call < plan.calls(); ++call) plan.queue(call, queueing.stream());
+}
+
+}  // namespace cupola

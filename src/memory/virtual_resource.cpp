@@ -1,0 +1,254 @@
+#include "cupola/memory/virtual_resource.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <mutex>
+
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "memory/allocation.hpp"
+
+namespace cupola {
+namespace {
+
+using Options = VirtualMemoryResourceOptions;
+
+/// Runs an action when the last copy goes.
+template <class Action>
+std::shared_ptr<void> finally(Action action) {
+  return {nullptr, [action](void* /*unused*/) { action(); }};
+}
+
+/// Physical memory. A buffer that has moved shares it with the one that it grew from.
+struct Chunk {
+  CUmemGenericAllocationHandle handle;
+  std::size_t size;
+  std::shared_ptr<void> release;
+};
+
+/// Reserved addresses with chunks mapped into them. The members go in reverse: mappings, addresses, memory.
+struct Range {
+  Range(std::size_t size, std::size_t alignment, CUdeviceptr hint) : size(size) {
+    api::cuMemAddressReserve(&start, size, alignment, hint, 0);
+    reservation = finally([start = start, size] { api::cuMemAddressFree.release(start, size); });
+  }
+
+  void map(const Chunk& chunk) {
+    const CUdeviceptr at = start + mapped;
+    api::cuMemMap(at, chunk.size, 0, chunk.handle, 0);
+    mappings.push_back(finally([at, size = chunk.size] { api::cuMemUnmap.release(at, size); }));
+    chunks.push_back(chunk);
+    mapped += chunk.size;
+  }
+
+  CUdeviceptr start = 0;
+  std::size_t size;
+  std::size_t mapped = 0;
+  std::vector<Chunk> chunks;
+  std::shared_ptr<void> reservation;
+  std::vector<std::shared_ptr<void>> mappings;
+};
+
+/// A buffer's ranges, which lie side by side.
+using Region = std::vector<std::shared_ptr<Range>>;
+
+MemoryKind kind_for(const Device& device, const Options& options) {
+  if (options.location_type == Location::device) return {.device = device.id(), .device_accessible = true};
+  return {.device_accessible = !options.peers.empty() && options.peer_access != VirtualMemoryAccessType::none,
+          .host_accessible = true};
+}
+
+CUmemLocation location_for(const Device& device, Location::Type type) {
+  if (type == Location::device) return to_driver(device);
+  if (type == Location::host) return to_driver(Host{});
+  if (type == Location::host_numa) return to_driver(Host{nearest_numa_node(device)});
+  // The driver's allocator wants the node by number.
+  unsigned node = 0;
+  getcpu(nullptr, &node);
+  return to_driver(Host{static_cast<int>(node)});
+}
+
+/// One call's options, in the driver's terms.
+class Mapper {
+ public:
+  Mapper(const Device& device, Options options)
+      : options_(std::move(options)), kind_(kind_for(device, options_)), scope_(device.context()) {
+    properties_.type = static_cast<CUmemAllocationType>(options_.allocation_type);
+    properties_.location = location_for(device, options_.location_type);
+    if (options_.location_type != Location::host) {
+      properties_.requestedHandleTypes = static_cast<CUmemAllocationHandleType>(options_.handle_type);
+    }
+    properties_.allocFlags.gpuDirectRDMACapable = options_.gpu_direct_rdma;
+    api::cuMemGetAllocationGranularity(&granularity_, &properties_,
+                                       static_cast<CUmemAllocationGranularity_flags>(options_.granularity));
+  }
+
+  MemoryKind kind() const noexcept { return kind_; }
+  std::size_t rounded(std::size_t size) const { return (size + granularity_ - 1) / granularity_ * granularity_; }
+
+  Chunk create(std::size_t size) const {
+    CUmemGenericAllocationHandle handle = 0;
+    if (const CUresult status = api::cuMemCreate.unchecked(&handle, size, &properties_, 0)) {
+      throw_allocation_error(api::cuMemCreate, status, size, kind_);
+    }
+    return {handle, size, finally([handle] { api::cuMemRelease.release(handle); })};
+  }
+
+  std::shared_ptr<Range> reserve(std::size_t size) const {
+    return std::make_shared<Range>(size, std::max(options_.addr_align, granularity_), options_.addr_hint);
+  }
+
+  /// The addresses from `start` on, or null if they are taken.
+  std::shared_ptr<Range> reserve_at(CUdeviceptr start, std::size_t size) const {
+    auto range = std::make_shared<Range>(size, granularity_, start);
+    return range->start == start ? range : nullptr;
+  }
+
+  void grant_access(const Range& range) const {
+    std::vector<CUmemAccessDesc> grants;
+    const auto grant = [&](CUmemLocation location, VirtualMemoryAccessType access) {
+      if (access != VirtualMemoryAccessType::none) grants.push_back({location, static_cast<CUmemAccess_flags>(access)});
+    };
+    grant(properties_.location, options_.self_access);
+    for (const Device& peer : options_.peers) {
+      if (peer.id() != kind_.device) grant(to_driver(peer), options_.peer_access);
+    }
+    if (!grants.empty()) api::cuMemSetAccess(range.start, range.size, grants.data(), grants.size());
+  }
+
+ private:
+  Options options_;
+  MemoryKind kind_;
+  Blocking blocking_;
+  ContextScope scope_;
+  RelaxedCapture relaxed_;
+  CUmemAllocationProp properties_{};
+  std::size_t granularity_ = 0;
+};
+
+void check_options(const Device& device, const Options& options) {
+  const auto require = [&](CUdevice_attribute attribute, const char* lack) {
+    require_support(supports(device, attribute), device, lack);
+  };
+  require(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "virtual memory management (VMM)");
+  if (options.location_type == Location::host) {
+    require(CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "virtual memory on the host");
+  } else if (options.location_type == Location::device) {
+    if (options.gpu_direct_rdma) require(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED, "GPU Direct RDMA");
+    if (options.handle_type == VirtualMemoryHandleType::fabric)
+      require(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED, "fabric handles");
+  }
+  if (options.addr_align && !std::has_single_bit(options.addr_align)) {
+    throw ValueError(concat("addr_align must be a power of two, not ", options.addr_align));
+  }
+}
+
+}  // namespace
+
+struct VirtualMemoryResource::State {
+  Region find(CUdeviceptr pointer) {
+    const std::lock_guard lock(mutex);
+    const auto found = regions.find(pointer);
+    if (found != regions.end()) return found->second;
+    throw ValueError(concat("no allocation of this VirtualMemoryResource starts at ", hex(pointer)));
+  }
+
+  /// An empty region removes the entry. The caller holds the old one, so that nothing is unmapped under the lock.
+  void store(CUdeviceptr pointer, Region region) {
+    const std::lock_guard lock(mutex);
+    region.empty() ? void(regions.erase(pointer)) : void(regions[pointer] = std::move(region));
+  }
+
+  std::mutex mutex;
+  Options options;
+  std::map<CUdeviceptr, Region> regions;
+};
+
+VirtualMemoryResource::VirtualMemoryResource(const Device& device, const Options& options)
+    : device_(device), state_(std::make_unique<State>()) {
+  set_options(options);
+}
+
+VirtualMemoryResource::~VirtualMemoryResource() = default;
+
+Options VirtualMemoryResource::options() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->options;
+}
+
+void VirtualMemoryResource::set_options(const Options& options) {
+  check_options(device_, options);
+  const std::lock_guard lock(state_->mutex);
+  state_->options = options;
+}
+
+MemoryKind VirtualMemoryResource::kind_of(CUdeviceptr /*pointer*/) const { return kind_for(device_, options()); }
+
+Buffer VirtualMemoryResource::allocate(std::size_t size, const Stream& stream) {
+  auto state = prepare_allocation(size, kind_of(0), stream, stream.ref());
+  auto self = shared();
+  if (size) {
+    const Mapper mapper(device_, options());
+    const Chunk chunk = mapper.create(mapper.rounded(size));
+    const auto range = mapper.reserve(chunk.size);
+    range->map(chunk);
+    mapper.grant_access(*range);
+    state_->store(range->start, {range});
+    state->pointer = range->start;
+    state->size = range->size;
+  }
+  state->resource = std::move(self);
+  return Buffer(std::move(state));
+}
+
+void VirtualMemoryResource::deallocate(CUdeviceptr pointer, std::size_t /*size*/, const Stream& stream) {
+  if (!pointer) return;
+  const auto held = stream.share();
+  const StreamRef where = stream.ref();
+  const Blocking blocking;
+  const ContextScope scope(where.context);
+  const Region region = state_->find(pointer);
+  wait_before_freeing(where);
+  state_->store(pointer, {});
+}
+
+Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_t size) {
+  const auto old = buffer.share();
+  if (old->resource.get() != this || buffer.handle() != old->pointer) {
+    throw ValueError("only a whole buffer from this VirtualMemoryResource can be modified by it");
+  }
+  const Stream stream = *buffer.stream();
+  if (old->size == 0) return allocate(size, stream);
+  auto moved = prepare_allocation(size, buffer.kind(), stream, old->stream_ref);
+
+  const Mapper mapper(device_, options());
+  if (mapper.kind().device != Buffer(old).device_id())
+    throw ValueError("a buffer cannot grow into memory of another location");
+  Region region = state_->find(old->pointer);
+  if (size > old->size) {
+    const Chunk added = mapper.create(mapper.rounded(size - old->size));
+    std::shared_ptr<Range> range = mapper.reserve_at(old->pointer + old->size, added.size);
+    if (!range) {
+      range = mapper.reserve(old->size + added.size);
+      for (const auto& earlier : std::exchange(region, {})) {
+        for (const Chunk& chunk : earlier->chunks) range->map(chunk);
+      }
+    }
+    range->map(added);
+    region.push_back(range);
+  }
+  for (const auto& range : region) mapper.grant_access(*range);
+
+  const CUdeviceptr start = region.front()->start;
+  const auto& result = start == old->pointer ? old : moved;
+  state_->store(start, region);
+  result->pointer = start;
+  result->size = region.back()->start + region.back()->size - start;
+  if (result == moved) moved->resource = old->resource;
+  return Buffer(result);
+}
+
+}  // namespace cupola
