@@ -75,10 +75,13 @@ def _function(
 
     symbol, version = cursor.spelling, int(notes.lookup("versions", c_name) or 0)
     if notes.name == "driver":
-        symbol, version = _driver_entry(cursor, headers)
+        symbol, declared_version = _driver_entry(cursor, headers)
+        version = version or declared_version
     flags = {"quick"} if notes.lists("quick", c_name) else set()
     flags |= {"queries"} if any("queried" in p.flags for p in params) else set()
     flags |= {"keeps"} if any("kept" in p.flags for p in params) else set()
+    scalars = all(p.role in ("value", "cell") and p.type.kind in ("integer", "enumeration", "handle") for p in params)
+    flags |= {"simple"} if scalars and result == "status" else set()
     declared = ", ".join(f"{spell(a.type)} {a.spelling}".replace(" * ", "* ").replace(" ** ", "** ") for a in arguments)
     return Function(
         name=names.function(c_name),

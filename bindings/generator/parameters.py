@@ -47,6 +47,8 @@ class Classifier:
 
     def _convention(self, name: str, c_type: cindex.Type) -> Spec:
         target = pointee(c_type)
+        if text := self._notes.lookup("declarations", f"{c_type.spelling} {name}"):
+            return Spec.parse(text)
         if target is None or self._types.of(c_type).kind == "string":
             return Spec("in")
         kind, constant = target.get_canonical().kind, target.is_const_qualified()

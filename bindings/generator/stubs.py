@@ -93,7 +93,9 @@ def _class(module: Module, type_: Type) -> Iterator[str]:
     if type_.kind == "enumeration":
         yield f"class {type_.name}(_base.Enum):"
         yield from (f"    {name}: _t.ClassVar[{type_.name}]" for name in type_.members)
-    elif type_.kind == "handle" and "." not in type_.name:
+    elif "." in type_.name:
+        return
+    elif type_.kind == "handle":
         yield f"class {type_.name}({type_.base or '_native.Handle'}): ..."
     elif type_.kind == "record":
         columns = "columns" in type_.flags

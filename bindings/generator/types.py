@@ -23,6 +23,8 @@ _BUILT_IN: dict[str, tuple[str, int, *tuple[str, ...]]] = {
     "void*": ("address", 8, "hex"),
     "char*": ("string", 8),
 }
+# The runtime gives some values in the driver's classes, which its headers do not declare.
+_DRIVER_TYPES = {"driver.cuuint64_t": ("handle", 8), "driver.CUmemFabricHandle": ("record", 64)}
 
 
 class Types:
@@ -77,6 +79,8 @@ class Types:
             target = c_type.get_pointee()
             if target.kind in CHARS and target.is_const_qualified():
                 return self.text("string", 8)
+            if target.get_canonical().kind == TypeKind.RECORD and target.get_size() < 0:
+                return self._opaque(c_type)
             return self.plain("address", 8, *([] if pointee(target) else ["hex"]))
         if kind in INTEGERS:
             return self.plain("integer", c_type.get_size(), *(["signed"] if kind in _SIGNED else []))
@@ -94,8 +98,8 @@ class Types:
             return self.text("text", int(match[1]))
         if name in self._made:
             return self._made[name]
-        if name == "driver.cuuint64_t":
-            return self._add(name, Type("handle", 8, name))
+        if name in _DRIVER_TYPES:
+            return self._add(name, Type(*_DRIVER_TYPES[name], name))
         for cursor in reversed(self._headers.types):
             if cursor.spelling == name:
                 return self.of(cursor.type)
@@ -163,11 +167,18 @@ class Types:
         if canonical.kind in INTEGERS:
             handle.size, handle.flags = canonical.get_size(), self.of(canonical).flags
         elif TypeKind.FUNCTIONPROTO in (canonical.kind, canonical.get_pointee().kind):
-            handle.flags = frozenset({"callback", "hex"})
+            handle.flags = frozenset({"callback", "hex"} if canonical.kind == TypeKind.POINTER else {"callback"})
         else:
             family = handle.base.removeprefix("driver.") or self._notes.lookup("families", name) or name
             handle.family = re.sub("^(CU|cuda)|(_const)?_t$", "", family).lower()
         return self._add(name, handle)
+
+    def _opaque(self, pointer: cindex.Type) -> Type:
+        """The handle for a pointer to an undefined struct, which some headers write without its typedef."""
+        for typedef in self._headers.typedefs.values():
+            if typedef.type.get_canonical() == pointer.get_canonical():
+                return self._typedef(typedef)
+        return self.named("void*")
 
     def _alias(self, name: str, base: Type) -> Type:
         if base.kind == "enumeration":

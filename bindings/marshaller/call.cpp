@@ -34,14 +34,7 @@ inline void Call::prepare(const Param& param, PyObject* input) {
 }
 
 inline int Call::invoke() {
-  void* address = function_.address ? function_.address : resolve(module_, function_);
-  Word result = 0;
-  if (function_.flags & kQuick) {
-    result = function_.invoke(address, words_);
-  } else {
-    const python::ReleaseGil released;
-    result = function_.invoke(address, words_);
-  }
+  const Word result = call_library(module_, function_, words_);
   if (function_.result == Result::status) [[likely]] {
     return static_cast<int>(result);
   }

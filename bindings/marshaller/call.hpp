@@ -11,6 +11,14 @@ void* resolve(const Module& module, const Function& function);
 /// The same, but null where the library lacks the function.
 void* find_address(const Module& module, const Function& function);
 
+/// Calls the C function, without the GIL if it can block.
+inline Word call_library(const Module& module, const Function& function, const Word* words) {
+  void* address = function.address ? function.address : resolve(module, function);
+  if (function.flags & kQuick) return function.invoke(address, words);
+  const python::ReleaseGil released;
+  return function.invoke(address, words);
+}
+
 /// Converts the arguments, calls, and converts the results, all as the function's parameters say.
 class Call {
  public:
@@ -77,7 +85,7 @@ void make_function_class();
 /// A Python function that makes calls. If it `raises`, failure is an exception and no status is returned.
 Ref new_function(const Module& module, const Function& function, bool raises);
 
-/// The address of the C function behind a function object, or null.
-void* function_address(PyObject* object);
+/// The table entries behind a function object.
+std::pair<const Module*, const Function*> entries_of(PyObject* object);
 
 }  // namespace cupola::bindings

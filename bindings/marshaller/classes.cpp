@@ -20,20 +20,33 @@ Ref new_member(PyObject* cls, const Ref& value, const Ref& name) {
   return member;
 }
 
-Ref make_enum(const Type& type, const std::string& module) {
+/// A subclass, made from a spec. Calling `type` would look up every slot by name, which is ten times the work.
+Ref derive(const Ref& base, const std::string& name, const char* doc, PyType_Slot extra = {}) {
+  PyType_Slot slots[] = {{Py_tp_doc, const_cast<char*>(doc)}, extra, {}};
+  PyType_Spec spec{name.c_str(), 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  Ref cls(PyType_FromSpecWithBases(&spec, base.get()));
+  // Before Python 3.12 a spec does not inherit its base's metaclass.
+  if (PyTypeObject* metaclass = Py_TYPE(base.get()); !Py_IS_TYPE(cls.get(), metaclass)) {
+    Py_INCREF(metaclass);
+    Py_SET_TYPE(cls.get(), metaclass);
+  }
+  return cls;
+}
+
+Ref make_enum(const Type& type, const std::string& name) {
   static PyObject* const base = package_attribute("_base", "Enum").release();
   const Ref by_name(PyDict_New()), by_value(PyDict_New());
-  Ref cls(PyObject_CallFunction(reinterpret_cast<PyObject*>(Py_TYPE(base)), "s(O){sssssOsO}", type.name, base,
-                                "__module__", module.c_str(), "__doc__", "An enum of the C library.", "__members__",
-                                by_name.get(), "_by_value", by_value.get()));
+  Ref cls = derive(Ref::borrow(base), name, "An enum of the C library.");
   for (const Member& entry : type.members) {
-    const Ref name(PyUnicode_InternFromString(entry.name)), value = member_value(entry);
-    const Ref member = new_member(cls.get(), value, name);
-    check(PyDict_SetItem(by_name.get(), name.get(), member.get()));
+    const Ref key(PyUnicode_InternFromString(entry.name)), value = member_value(entry);
+    const Ref member = new_member(cls.get(), value, key);
+    check(PyDict_SetItem(by_name.get(), key.get(), member.get()));
     check(PyDict_SetItem(by_value.get(), value.get(), member.get()));
   }
   auto* created = reinterpret_cast<PyTypeObject*>(cls.get());
   check(PyDict_Update(created->tp_dict, by_name.get()));
+  check(PyDict_SetItemString(created->tp_dict, "__members__", by_name.get()));
+  check(PyDict_SetItemString(created->tp_dict, "_by_value", by_value.get()));
   PyType_Modified(created);
   type.by_value = Py_NewRef(by_value.get());
   return cls;
@@ -51,17 +64,13 @@ Ref base_class(const Module& module, const Type& type, PyObject* scope) {
   return Ref::borrow(reinterpret_cast<PyObject*>(type.kind == Kind::handle ? handle_class : struct_class));
 }
 
-Ref make_value_class(const Type& type, const std::string& module, const Ref& base) {
-  const bool handle = type.kind == Kind::handle;
-  const char* doc = handle ? "A handle of the C library. int() gives its value, and getPtr() the address of that."
-                           : "A struct of the C library. Its fields are attributes.";
-  PyType_Slot slots[] = {
-      {Py_tp_doc, const_cast<char*>(doc)},
-      handle ? PyType_Slot{Py_tp_dealloc, slot(delete_handle)} : PyType_Slot{Py_tp_getset, field_attributes(type)},
-      {}};
-  const std::string name = module + "." + type.name;
-  PyType_Spec spec{name.c_str(), 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
-  Ref cls(PyType_FromSpecWithBases(&spec, base.get()));
+Ref make_value_class(const Type& type, const std::string& name, const Ref& base) {
+  Ref cls =
+      type.kind == Kind::handle
+          ? derive(base, name, "A handle of the C library. int() gives its value, and getPtr() that value's address.",
+                   {Py_tp_dealloc, slot(delete_handle)})
+          : derive(base, name, "A struct of the C library. Its fields are attributes.",
+                   {Py_tp_getset, field_attributes(type)});
   registry()[reinterpret_cast<PyTypeObject*>(cls.get())] = &type;
   return cls;
 }
@@ -87,7 +96,7 @@ void make_class(const Module& module, const Type& type, PyObject* scope) {
   }
   // A reloaded module keeps its classes, since objects of them are about.
   if (!type.python_class) {
-    const std::string name = std::string("cupola.bindings.") + module.name;
+    const std::string name = std::string("cupola.bindings.") + module.name + "." + type.name;
     Ref cls = type.kind == Kind::enumeration ? make_enum(type, name)
                                              : make_value_class(type, name, base_class(module, type, scope));
     type.python_class = cls.release();

@@ -42,7 +42,13 @@ inline Word read_word(const Type& type, const void* data) noexcept {
   return (word ^ sign) - sign;
 }
 
-inline void write_word(const Type& type, void* data, Word word) noexcept { std::memcpy(data, &word, type.size); }
+inline void write_word(const Type& type, void* data, Word word) noexcept {
+  switch (type.size) {
+    case 8: std::memcpy(data, &word, 8); break;
+    case 4: std::memcpy(data, &word, 4); break;
+    default: std::memcpy(data, &word, type.size);
+  }
+}
 
 inline Word address_of(const void* pointer) noexcept { return reinterpret_cast<Word>(pointer); }
 
@@ -56,14 +62,23 @@ inline bool fits(const Type& type, long long value) noexcept {
   return value >= (type.has(kSigned | kEitherSign) ? -half : 0) && value < (signed_only ? half : 2 * half);
 }
 
+/// The value of an int. A small one is read in place, where Python allows that.
+inline long long read_int(PyObject* value, int& overflow) noexcept {
+#if PY_VERSION_HEX >= 0x030C0000
+  const auto* number = reinterpret_cast<PyLongObject*>(value);
+  if (PyUnstable_Long_IsCompact(number)) return PyUnstable_Long_CompactValue(number);
+#endif
+  return PyLong_AsLongLongAndOverflow(value, &overflow);
+}
+
 /// `to_word` without its shortcuts.
 Word to_word_slowly(const Type& type, PyObject* value);
 
 /// The value for an integer, an enum or a handle.
-inline Word to_word(const Type& type, PyObject* value) {
+[[gnu::always_inline]] inline Word to_word(const Type& type, PyObject* value) {
   if (PyLong_Check(value)) {
     int overflow = 0;
-    const long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
+    const long long number = read_int(value, overflow);
     if (!overflow && fits(type, number)) [[likely]] {
       return static_cast<Word>(number);
     }
@@ -76,6 +91,13 @@ inline Word to_word(const Type& type, PyObject* value) {
 /// The int that a word of this type means.
 inline Ref from_word(const Type& type, Word word) {
   return Ref(type.has(kSigned) ? PyLong_FromLongLong(static_cast<long long>(word)) : PyLong_FromUnsignedLongLong(word));
+}
+
+/// Reads an integer, an enum or a handle.
+inline Ref load_word(const Type& type, const void* data) {
+  const Word word = read_word(type, data);
+  if (type.kind == Kind::handle) return new_handle(type, word);
+  return type.kind == Kind::enumeration ? enum_member(type, from_word(type, word)) : from_word(type, word);
 }
 
 /// Where an address points, and what is known of the memory there.

@@ -161,8 +161,8 @@ void show_fields(PyObject* self, const std::string& indent, std::string& text) {
     text += (text.empty() ? "" : "\n") + indent + field.name + " :";
     const std::byte* at = self_of(self).data + field.offset;
     // In a union, the bytes of a list that we did not set may be another member's, and no pointer at all.
-    const bool unknown =
-        type.kind == Kind::list && !find_list(self_of(self), at) && (read_word(type, at) || type.has(kFilled));
+    const bool unknown = type.kind == Kind::list && !find_list(self_of(self), at) &&
+                         (read_word(type, at) || (type.has(kFilled) && stated_length(field, at)));
     Ref value = unknown ? from_word(type, read_word(type, at)) : Ref(get_field(self, const_cast<Field*>(&field)));
     if (type.kind == Kind::record) {
       show_fields(value.get(), indent + "    ", text);
@@ -170,8 +170,13 @@ void show_fields(PyObject* self, const std::string& indent, std::string& text) {
     }
     if (unknown || (type.kind == Kind::address && type.has(kHex))) value = Ref(PyNumber_ToBase(value.get(), 16));
     if (type.kind == Kind::bytes && type.has(kHex)) value = Ref(PyObject_CallMethod(value.get(), "hex", nullptr));
+    if (type.kind == Kind::text) value = Ref(PyUnicode_FromEncodedObject(value.get(), nullptr, "replace"));
     const Ref shown(PyObject_Str(value.get()));
-    text += std::string(" ") + PyUnicode_AsUTF8(shown.get());
+    const std::string_view lines = PyUnicode_AsUTF8(shown.get());
+    // An array of structs takes several lines, which go under its name.
+    const std::string new_line = "\n" + indent + "    ";
+    text += lines.find('\n') == std::string_view::npos ? " " : new_line;
+    for (const char character : lines) text += character == '\n' ? new_line : std::string(1, character);
   }
 }
 

@@ -15,6 +15,7 @@ struct Callable {
   const Function* function;
   /// `(SUCCESS,)`, which is the whole result of most calls. Null if failure raises.
   PyObject* success;
+  PyObject* last_result;
 };
 
 PyTypeObject* function_class;
@@ -77,17 +78,24 @@ Ref fail(const Callable& self, int status, int driver_status, PyObject* const* a
   throw ErrorAlreadySet();
 }
 
-Ref succeed(const Callable& self, Call& call) {
+/// The results of a call that succeeded. `collect` writes the outputs to their places.
+template <class Collect>
+Ref succeed(const Callable& self, Collect collect) {
   const int outputs = self.function->outputs, first = self.success ? 1 : 0;
   if (outputs == 0 || first + outputs == 1) {
     PyObject* only = nullptr;
-    call.collect(&only);
+    collect(&only);
     return only ? Ref(only) : Ref::borrow(self.success ? self.success : Py_None);
   }
   Ref result(PyTuple_New(first + outputs));
   if (first) PyTuple_SET_ITEM(result.get(), 0, Py_NewRef(PyTuple_GET_ITEM(self.success, 0)));
-  call.collect(reinterpret_cast<PyTupleObject*>(result.get())->ob_item + first);
+  collect(reinterpret_cast<PyTupleObject*>(result.get())->ob_item + first);
   return result;
+}
+
+void report(const Function& function, const Param* param) noexcept {
+  const char* role = param && param->input < 0 ? "(): result '" : "(): argument '";
+  set_python_error(function.name + (param ? role + std::string(param->name) + "'" : "()"));
 }
 
 PyObject* call_function(PyObject* object, PyObject* const* arguments, std::size_t count, PyObject* keywords) noexcept {
@@ -99,12 +107,48 @@ PyObject* call_function(PyObject* object, PyObject* const* arguments, std::size_
   try {
     if (!in_order) bind(function, arguments, PyVectorcall_NARGS(count), keywords, bound);
     const int status = call.run();
-    return (status ? fail(self, status, call.driver_status(), in_order ? arguments : bound) : succeed(self, call))
-        .release();
+    if (status) return fail(self, status, call.driver_status(), in_order ? arguments : bound).release();
+    return succeed(self, [&](PyObject** results) { call.collect(results); }).release();
   } catch (...) {
-    const Param* param = call.current();
-    const char* role = param && param->input < 0 ? "(): result '" : "(): argument '";
-    set_python_error(function.name + (param ? role + std::string(param->name) + "'" : "()"));
+    report(function, call.current());
+    return nullptr;
+  }
+}
+
+/// Half of all functions need none of what a Call offers, and they are the ones whose own cost is least.
+PyObject* call_simple(PyObject* object, PyObject* const* arguments, std::size_t count, PyObject* keywords) noexcept {
+  Callable& self = *reinterpret_cast<Callable*>(object);
+  const Function& function = *self.function;
+  if (keywords || PyVectorcall_NARGS(count) != function.inputs)
+    return call_function(object, arguments, count, keywords);
+  Word words[kMaxSlots], cells[kMaxSlots];
+  const Param* current = nullptr;
+  try {
+    for (const Param& param : function.params) {
+      current = &param;
+      cells[param.slot] = param.input >= 0 ? to_word(*param.type, arguments[param.input]) : param.constant;
+      words[param.slot] = param.role == Role::value ? cells[param.slot] : address_of(cells + param.slot);
+    }
+    current = nullptr;
+    const auto status = static_cast<int>(call_library(*self.module, function, words));
+    if (status) return fail(self, status, 0, arguments).release();
+
+    const auto collect = [&](PyObject** results) {
+      for (const Param& param : function.params) {
+        if (param.output >= 0) Py_XSETREF(results[param.output], load_word(*param.type, cells + param.slot).release());
+      }
+    };
+    // Nearly every caller unpacks the tuple and drops it. Then it can be filled again, as zip() does with its own.
+    if (self.last_result && Py_REFCNT(self.last_result) == 1) {
+      Ref result = Ref::borrow(self.last_result);
+      collect(reinterpret_cast<PyTupleObject*>(self.last_result)->ob_item + 1);
+      return result.release();
+    }
+    Ref result = succeed(self, collect);
+    if (self.success && function.outputs) Py_XSETREF(self.last_result, Py_NewRef(result.get()));
+    return result.release();
+  } catch (...) {
+    report(function, current);
     return nullptr;
   }
 }
@@ -174,7 +218,7 @@ void make_function_class() {
 Ref new_function(const Module& module, const Function& function, bool raises) {
   Ref object(function_class->tp_alloc(function_class, 0));
   auto& callable = *reinterpret_cast<Callable*>(object.get());
-  callable.vectorcall = call_function;
+  callable.vectorcall = function.flags & kSimple ? call_simple : call_function;
   callable.module = &module;
   callable.function = &function;
   if (!raises && function.result != Result::bare) {
@@ -184,9 +228,9 @@ Ref new_function(const Module& module, const Function& function, bool raises) {
   return object;
 }
 
-void* function_address(PyObject* object) {
+std::pair<const Module*, const Function*> entries_of(PyObject* object) {
   if (!Py_IS_TYPE(object, function_class)) refuse_type(object, "a function of cupola.bindings");
-  return find_address(*self_of(object).module, *self_of(object).function);
+  return {self_of(object).module, self_of(object).function};
 }
 
 }  // namespace cupola::bindings

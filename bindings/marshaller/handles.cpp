@@ -11,14 +11,11 @@ Handle& self_of(PyObject* object) { return *reinterpret_cast<Handle*>(object); }
 
 Word value_of(PyObject* object) { return read_word(*self_of(object).type, self_of(object).data); }
 
-Ref allocate(const Type& type, PyObject* cls, Word value) {
-  auto* python_type = reinterpret_cast<PyTypeObject*>(cls);
-  Ref object(python_type->tp_alloc(python_type, 0));
-  Handle& handle = self_of(object.get());
+void initialise(Handle& handle, const Type& type, Word value) {
   handle.type = &type;
-  handle.word = value;
   handle.data = reinterpret_cast<std::byte*>(&handle.word);
-  return object;
+  handle.owner = nullptr;
+  handle.word = value;
 }
 
 PyObject* create(PyTypeObject* cls, PyObject* arguments, PyObject* keywords) {
@@ -29,8 +26,9 @@ PyObject* create(PyTypeObject* cls, PyObject* arguments, PyObject* keywords) {
   }
   return guarded("the value of a handle", [&] {
     const Type& type = require_type(cls);
-    Ref object = allocate(type, reinterpret_cast<PyObject*>(cls), 0);
+    Ref object(cls->tp_alloc(cls, 0));
     Handle& handle = self_of(object.get());
+    initialise(handle, type, 0);
     if (const Word at = address ? to_word(kAddress, address) : 0) handle.data = reinterpret_cast<std::byte*>(at);
     // This is how a program converts one handle to another on purpose, so no family is checked.
     Handle* other = value ? as_handle(value) : nullptr;
@@ -96,7 +94,12 @@ void make_handle_base() {
   handle_class = reinterpret_cast<PyTypeObject*>(Ref(PyType_FromSpec(&spec)).release());
 }
 
-Ref new_handle(const Type& type, Word value) { return allocate(type, type.python_class, value); }
+Ref new_handle(const Type& type, Word value) {
+  // Our own classes add nothing to the object, so they can skip the general allocator.
+  Ref object(PyObject_New(PyObject, reinterpret_cast<PyTypeObject*>(type.python_class)));
+  initialise(self_of(object.get()), type, value);
+  return object;
+}
 
 Ref view_handle(const Type& type, std::byte* data, PyObject* owner) {
   Ref object = new_handle(type, 0);

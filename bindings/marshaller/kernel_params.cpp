@@ -67,9 +67,12 @@ Word pack_untyped(PyObject* value, std::byte* cell, Scratch& scratch) {
 }
 
 Word pack_known(const Type& type, PyObject* value, std::byte* cell, Scratch& scratch) {
-  if (PyLong_CheckExact(value) || PyFloat_CheckExact(value)) {
+  if (PyLong_CheckExact(value) && type.kind != Kind::real) {
+    write_word(type, cell, to_word(type.kind == Kind::address ? kAddress : type, value));
+  } else if (PyLong_CheckExact(value) || PyFloat_CheckExact(value)) {
     store(type, cell, value, scratch);
   } else if (type.kind == Kind::address && !as_handle(value) && PyObject_HasAttrString(value, "getPtr")) {
+    scratch.keep(Ref::borrow(value));
     // A handle of another package means its value, and a struct its address.
     write_word(type, cell,
                Py_TYPE(value)->tp_as_number && Py_TYPE(value)->tp_as_number->nb_int ? to_word(kAddress, value)
@@ -84,7 +87,7 @@ Word pack_known(const Type& type, PyObject* value, std::byte* cell, Scratch& scr
 }
 
 Word pack_one(PyObject* value, PyObject* ctype, std::byte* cell, Scratch& scratch) {
-  if (ctype == Py_None) return pack_untyped(value, cell, scratch);
+  if (ctype == Py_None) return pack_untyped(scratch.keep(Ref::borrow(value)), cell, scratch);
   const Type* type = known_type(ctype);
   const bool is_instance = reinterpret_cast<PyObject*>(Py_TYPE(value)) == ctype;
   if (type && !is_instance) return pack_known(*type, value, cell, scratch);
@@ -105,7 +108,8 @@ Word pack_kernel_params(PyObject* value, Scratch& scratch) {
   if (Py_SIZE(value) != 2 || !is_list(pair[0]) || !is_list(pair[1]))
     refuse_type(value, "a pair of tuples (values, types), a buffer or an address");
   const Ref types(PySequence_Tuple(pair[1]));
-  PyObject* values = scratch.keep(Ref(PySequence_Tuple(pair[0])));
+  const Ref items(PySequence_Tuple(pair[0]));
+  PyObject* values = items.get();
   const Py_ssize_t count = PyTuple_GET_SIZE(values);
   if (count != PyTuple_GET_SIZE(types.get())) {
     refuse_size("has " + std::to_string(count) + " values and " + std::to_string(PyTuple_GET_SIZE(types.get())) +

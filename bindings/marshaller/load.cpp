@@ -11,7 +11,8 @@ Ref load_text(const Type& type, const char* text, std::size_t length) {
 
 Ref load_record(const Type& type, std::byte* data, PyObject* owner) {
   if (owner) return view_storage(type, data, 1, owner);
-  Ref copy = new_storage(type);
+  // The class may be another module's, whose entry is then the one that describes it.
+  Ref copy = new_storage(require_type(reinterpret_cast<PyTypeObject*>(type.python_class)));
   std::memcpy(storage_of(copy).data, data, type.size);
   return copy;
 }
@@ -30,8 +31,7 @@ Ref load(const Type& type, std::byte* data, PyObject* owner) {
   switch (type.kind) {
     case Kind::boolean: return Ref(PyBool_FromLong(read_word(type, data) != 0));
     case Kind::real: return type.size == sizeof(float) ? load_real<float>(data) : load_real<double>(data);
-    case Kind::enumeration: return enum_member(type, from_word(type, read_word(type, data)));
-    case Kind::handle: return owner ? view_handle(type, data, owner) : new_handle(type, read_word(type, data));
+    case Kind::handle: return owner ? view_handle(type, data, owner) : load_word(type, data);
     case Kind::record: return load_record(type, data, owner);
     case Kind::bytes: return load_text(type, text, type.size);
     case Kind::text: return load_text(type, text, strnlen(text, type.size));
@@ -39,7 +39,7 @@ Ref load(const Type& type, std::byte* data, PyObject* owner) {
     case Kind::string:
       text = reinterpret_cast<const char*>(read_word(type, data));
       return text ? load_text(type, text, std::strlen(text)) : Ref::borrow(Py_None);
-    default: return from_word(type, read_word(type, data));
+    default: return load_word(type, data);
   }
 }
 

@@ -42,10 +42,14 @@ PyObject* populate(PyObject* /*self*/, PyObject* arguments) {
   const char* name = nullptr;
   PyObject* scope = nullptr;
   if (!PyArg_ParseTuple(arguments, "sO!", &name, &PyDict_Type, &scope)) return nullptr;
-  return guarded("populate()", [&] {
+  // Thousands of objects are made and none is garbage, so collecting meanwhile would only slow the import.
+  const bool collecting = PyGC_Disable();
+  PyObject* result = guarded("populate()", [&] {
     populate_scope(find_module(name), scope);
     return Ref::borrow(Py_None);
   });
+  if (collecting) PyGC_Enable();
+  return result;
 }
 
 PyObject* size_of(PyObject* /*self*/, PyObject* arguments, PyObject* keywords) {
@@ -100,7 +104,19 @@ PyObject* is_opaque(PyObject* /*self*/, PyObject* object) {
 }
 
 PyObject* address(PyObject* /*self*/, PyObject* function) {
-  return guarded("the function", [&] { return from_word(kAddress, address_of(function_address(function))); });
+  return guarded("the function", [&] {
+    const auto [module, entry] = entries_of(function);
+    return from_word(kAddress, address_of(find_address(*module, *entry)));
+  });
+}
+
+PyObject* substitute(PyObject* /*self*/, PyObject* arguments) {
+  PyObject *function = nullptr, *address = nullptr;
+  if (!PyArg_ParseTuple(arguments, "OO", &function, &address)) return nullptr;
+  return guarded("the function or address", [&] {
+    entries_of(function).second->address = pointer_to(to_word(kAddress, address));
+    return Ref::borrow(Py_None);
+  });
 }
 
 PyObject* meaning(PyObject* /*self*/, PyObject* arguments) {
@@ -125,6 +141,7 @@ Ref create_module() {
       {"layout", layout, METH_VARARGS, nullptr},
       {"is_opaque", is_opaque, METH_O, nullptr},
       {"address", address, METH_O, nullptr},
+      {"substitute", substitute, METH_VARARGS, nullptr},
       {"meaning", meaning, METH_VARARGS, nullptr},
       {}};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "cupola.bindings._native", "The tables and their marshaller.",

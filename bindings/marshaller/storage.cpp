@@ -64,6 +64,17 @@ PyObject* create_struct(PyTypeObject* cls, PyObject* arguments, PyObject* keywor
   });
 }
 
+void set_initial_fields(const Type& record, std::byte* data) {
+  for (const Field& field : record.root().fields) {
+    if (!field.initial) continue;
+    if (field.type->kind == Kind::record) {
+      set_initial_fields(*field.type, data + field.offset);
+    } else {
+      write_word(*field.type, data + field.offset, field.initial);
+    }
+  }
+}
+
 PyObject* get_ptr(PyObject* self, PyObject* /*unused*/) { return PyLong_FromVoidPtr(self_of(self).data); }
 
 PyTypeObject* make_base(const char* name, unsigned flags, PyType_Slot* slots, PyTypeObject* base) {
@@ -127,10 +138,8 @@ Ref new_storage(const Type& type, std::size_t count, PyTypeObject* cls) {
   void* start = storage.memory = std::calloc(room, 1);
   if (!start) throw std::bad_alloc();
   storage.data = static_cast<std::byte*>(std::align(type.alignment, size, start, room));
-  for (const Field& field : type.root().fields) {
-    for (std::size_t index = 0; field.initial && index < count; ++index) {
-      write_word(*field.type, storage.data + index * type.size + field.offset, field.initial);
-    }
+  for (std::size_t index = 0; type.kind == Kind::record && index < count; ++index) {
+    set_initial_fields(type, storage.data + index * type.size);
   }
   return object;
 }

@@ -58,6 +58,7 @@ struct Field {
   const char* name;
   const Type* type;
   std::uint32_t offset;
+  /// What it starts as. For a struct, nonzero means that its own fields get their initial values.
   std::uint32_t initial;
   std::int16_t count_distance;
 
@@ -152,6 +153,7 @@ enum FunctionFlag : std::uint8_t {
   kQuick = 1 << 0,    ///< Never blocks, so it keeps the GIL.
   kQueries = 1 << 1,  ///< Has a queried parameter.
   kKeeps = 1 << 2,    ///< Has a kept output.
+  kSimple = 1 << 3,   ///< Takes and gives only integers, enums and handles, and returns a status.
 };
 
 /// A library function.

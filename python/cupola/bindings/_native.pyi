@@ -54,5 +54,8 @@ def is_opaque(value: object, /) -> bool:
 def address(function: Callable[..., Any], /) -> int:
     """The address of the C function behind a function, or 0 where the library lacks it."""
 
+def substitute(function: Callable[..., Any], address: int, /) -> None:
+    """Makes a function call the C function at `address` instead of the library's. 0 undoes that."""
+
 def meaning(library: str, status: int, /) -> str:
     """What a status of the driver or of NVRTC means."""

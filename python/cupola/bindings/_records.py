@@ -1,21 +1,23 @@
 """The structs of cuFile and NVML, and their NumPy views. NumPy is imported only when one of those is asked for."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from importlib import import_module
 from operator import index
 from typing import Any, Self
 
 from . import _native
 
+_dtypes: dict[type, Any] = {}
+
 
 def _numpy() -> Any:
     return import_module("numpy")
 
 
-@cache
 def _dtype(cls: type) -> Any:
-    return _numpy().dtype(_native.layout(cls))
+    if cls not in _dtypes:
+        _dtypes[cls] = _numpy().dtype(_native.layout(cls))
+    return _dtypes[cls]
 
 
 def as_array(memory: _native.Storage, dtype: object) -> Any:
