@@ -45,9 +45,10 @@ test-cpp: build
 test-python: build
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -q -n $(JOBS) $(ARGS)
 
+# With the compiler's name and the flags of the release preset, it is served from the cache.
 wheel: setup
 	rm -f dist/*.whl
-	$(RUN) pip wheel -q --no-build-isolation --no-deps -C cmake.define.CUPOLA_WERROR=ON -w dist .
+	$(RUN) CXX="$${CXX:-c++}" pip wheel -q --no-build-isolation --no-deps -C cmake.define.CUPOLA_WERROR=ON -w dist .
 
 # Packs a wheel and the binaries, so that a machine with a GPU needs no compiler: make test-gpu FROM=<that folder>.
 carry:
