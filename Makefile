@@ -82,6 +82,7 @@ lint-fast: lint-tools build
 	$(RUN) ruff format --check
 	$(RUN) MYPYPATH=$(BUILD)/python mypy -p cupola
 	$(RUN) mypy tools bindings/generator
+	$(RUN) python tools/layers.py
 
 tidy: lint-tools configure
 	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD) --quiet

@@ -1,4 +1,4 @@
-"""Names that a package imports on first use. `dataclasses`, `enum` and `typing` each take longer to import than Cupola."""
+"""Names that a package imports on first use: `dataclasses` alone takes longer to import than Cupola."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """The `cupola` command.
 
 Each public module here is a subcommand: its docstring is the help, `configure(parser)` adds its arguments, and
-`run(arguments)` returns the exit status. A subcommand imports what it needs inside `run`, so that the others start fast.
+`run(arguments)` returns the exit status. It imports what it needs inside `run`, so that the others start fast.
 """
 
 import argparse
