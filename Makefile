@@ -23,7 +23,7 @@ lint-tools:
 endif
 
 $(VENV)/.ready: pyproject.toml
-	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv
+	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv graphviz
 	$(PYTHON) -m venv "$(VENV)"
 	"$(VENV)/bin/python" tools/requirements.py | "$(VENV)/bin/pip" install -q -r /dev/stdin
 	rm -rf "$(VENV)/cuda12"

@@ -7,6 +7,36 @@
 #include "launch/prepared_launch.hpp"
 
 namespace cupola {
+namespace {
+
+void queue(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel, PreparedLaunch& prepared) {
+  const NativeConfig& native = prepared.config();
+  auto* function = reinterpret_cast<CUfunction>(kernel.handle());
+
+  // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
+  const Blocking blocking;
+  const bool plain = native.numAttrs == 0;
+  const CUresult status =
+      plain ? api::cuLaunchKernel.unchecked(function, native.gridDimX, native.gridDimY, native.gridDimZ,
+                                            native.blockDimX, native.blockDimY, native.blockDimZ, native.sharedMemBytes,
+                                            stream.handle, prepared.parameters(), nullptr)
+            : api::cuLaunchKernelEx.unchecked(&native, function, prepared.parameters(), nullptr);
+  if (status != CUDA_SUCCESS) [[unlikely]] {
+    explain_launch(status, plain ? "cuLaunchKernel" : "cuLaunchKernelEx", stream, config, kernel);
+  }
+}
+
+[[gnu::noinline]] void queue_and_keep(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+                                      PreparedLaunch& prepared, std::span<const Argument> arguments) {
+  std::vector<capture::Use> uses;
+  uses.reserve(arguments.size() + 1);
+  uses.push_back({kernel.share(), capture::Use::Role::kernel});
+  collect_uses(arguments, uses);
+  queue(stream, config, kernel, prepared);
+  capture::keep(stream.handle, uses);
+}
+
+}  // namespace
 
 void check_argument_count(const Signature& signature, std::size_t count) {
   if (const std::size_t wanted = signature.parameters().size(); count != wanted) [[unlikely]] {
@@ -30,20 +60,10 @@ void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kern
                  std::span<const Argument> arguments) {
   const ContextScope scope(stream.context);
   PreparedLaunch prepared(stream, config, kernel, arguments);
-  const NativeConfig& native = prepared.config();
-  auto* function = reinterpret_cast<CUfunction>(kernel.handle());
-
-  // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
-  const Blocking blocking;
-  const bool plain = native.numAttrs == 0;
-  const CUresult status =
-      plain ? api::cuLaunchKernel.unchecked(function, native.gridDimX, native.gridDimY, native.gridDimZ,
-                                            native.blockDimX, native.blockDimY, native.blockDimZ, native.sharedMemBytes,
-                                            stream.handle, prepared.parameters(), nullptr)
-            : api::cuLaunchKernelEx.unchecked(&native, function, prepared.parameters(), nullptr);
-  if (status != CUDA_SUCCESS) [[unlikely]] {
-    explain_launch(status, plain ? "cuLaunchKernel" : "cuLaunchKernelEx", stream, config, kernel);
+  if (capture::any()) [[unlikely]] {
+    return queue_and_keep(stream, config, kernel, prepared, arguments);
   }
+  queue(stream, config, kernel, prepared);
 }
 
 }  // namespace cupola

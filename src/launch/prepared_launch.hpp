@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cupola/launch/launch.hpp"
+#include "cupola/runtime/capture.hpp"
 #include "cupola/support/small_array.hpp"
 #include "launch/encode.hpp"
 #include "launch/native_config.hpp"
@@ -22,6 +23,9 @@ class PreparedLaunch {
   SmallArray<Slot> slots_;
   SmallArray<const void*> parameters_;
 };
+
+/// Adds what a graph must keep alive for these arguments.
+void collect_uses(std::span<const Argument> arguments, std::vector<capture::Use>& uses);
 
 /// Throws for a launch that `call` refused, naming the limit that it broke. `target`'s context must be current.
 [[noreturn]] void explain_launch(CUresult status, const char* call, const StreamRef& target, const LaunchConfig& config,

@@ -17,6 +17,7 @@ struct Deferred {
 };
 
 std::atomic<bool> any_deferred{false};
+std::atomic<std::uint64_t> taken_back_count{0};
 
 Deferred& deferred() {
   static Deferred& instance = *new Deferred;
@@ -165,6 +166,23 @@ void free_allocation(BufferState& state) noexcept {
   } catch (const std::exception& error) {
     report(state, error);
   }
+}
+
+void take_back(BufferState& state) noexcept {
+  // Borrowed memory may outlive the handle, and is not this buffer's to free.
+  if (!state.resource) return;
+  state.taken_back = true;
+  ++taken_back_count;
+  free_allocation(state);
+}
+
+std::uint64_t buffers_taken_back() noexcept { return taken_back_count.load(std::memory_order_acquire); }
+
+capture::Use use_by_graph(std::shared_ptr<const BufferState> state, capture::Use::Role role) {
+  // What a capture allocated must be free to go within it, where dropping it adds the node that frees it.
+  if (state->resource && state->resource->frees_during_capture() && touches_capture(state->stream_ref.handle))
+    return {};
+  return {std::move(state), role, true};
 }
 
 void free_deferred_buffers() noexcept {

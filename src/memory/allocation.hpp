@@ -4,6 +4,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/memory/resource.hpp"
+#include "cupola/runtime/capture.hpp"
 
 namespace cupola {
 
@@ -53,5 +54,10 @@ void wait_before_freeing(const StreamRef& stream);
 inline CUmemLocation to_driver(const Location& location) {
   return {static_cast<CUmemLocationType>(location.type), location.id};
 }
+
+/// Frees an allocation that only graphs still hold.
+void take_back(BufferState& state) noexcept;
+/// How a graph holds a buffer that a launch or a captured copy uses.
+capture::Use use_by_graph(std::shared_ptr<const BufferState> state, capture::Use::Role role);
 
 }  // namespace cupola

@@ -51,6 +51,7 @@ void Buffer::close() noexcept {
     const ContextScope scope(state->stream_ref.context, std::nothrow);
     if (scope && touches_capture(state->stream_ref.handle)) free_allocation(*state);
   }
+  if (state->graph_holds > 0 && state.use_count() == state->graph_holds + 1) take_back(*state);
 }
 
 void Buffer::close(const Stream& stream) {

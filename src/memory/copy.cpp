@@ -119,15 +119,17 @@ void Buffer::fill(std::span<const std::byte> pattern, const Stream& stream) cons
 
   const Queueing queueing(stream, *this, *this);
   if (count == 0) return;
-  if (width == 1) return api::cuMemsetD8Async(pointer, value, count, queueing.stream());
-  if (width == 2) return api::cuMemsetD16Async(pointer, value, count, queueing.stream());
-  api::cuMemsetD32Async(pointer, value, count, queueing.stream());
+  if (width == 1) api::cuMemsetD8Async(pointer, value, count, queueing.stream());
+  if (width == 2) api::cuMemsetD16Async(pointer, value, count, queueing.stream());
+  if (width == 4) api::cuMemsetD32Async(pointer, value, count, queueing.stream());
+  queueing.keep_in_capture(1);
 }
 
 void Buffer::copy_from(const Buffer& source, const Stream& stream) const {
   const Copy copy(*this, source);
   const Queueing queueing(stream, *this, source);
   copy.queue(queueing.stream());
+  if (copy.size) queueing.keep_in_capture(2);
 }
 
 void Buffer::copy_from(const Buffer& source, const Stream& stream, const CopyOptions& options) const {

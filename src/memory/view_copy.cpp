@@ -114,7 +114,10 @@ void StridedMemoryView::copy_from(const StridedMemoryView& source, const Stream&
                             "; give both one layout, or use a kernel"));
   }
   const Queueing queueing(stream, buffer_, source.buffer_);
-  for (std::int64_t call = 0; call < plan.calls(); ++call) plan.queue(call, queueing.stream());
+  for (std::int64_t call = 0; call < plan.calls(); ++call) {
+    plan.queue(call, queueing.stream());
+    queueing.keep_in_capture(2);
+  }
 }
 
 }  // namespace cupola

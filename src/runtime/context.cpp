@@ -5,6 +5,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/runtime/device.hpp"
+#include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/context_state.hpp"
 
@@ -103,6 +104,7 @@ void Context::sync() const {
   const Blocking blocking;
   const ContextScope scope(state->handle);
   api::cuCtxSynchronize();
+  release_queued();
 }
 
 ContextScope::ContextScope(CUcontext context) { enter(context); }

@@ -4,6 +4,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/runtime/device.hpp"
+#include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
@@ -189,6 +190,7 @@ void Stream::sync() const {
   const Blocking blocking;
   const ContextScope scope(stream.context);
   api::cuStreamSynchronize(stream.handle);
+  release_queued();
 }
 
 bool Stream::is_done() const {

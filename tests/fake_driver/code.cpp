@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "fake_driver/control.hpp"
+#include "fake_driver/graph_capture.hpp"
 
 namespace fake {
 namespace {
@@ -61,6 +62,7 @@ void launch(const CUlaunchConfig& config, CUfunction function, void** parameters
   require(!seen.cooperative || blocks <= uint64_t{132} * blocks_per_multiprocessor(static_cast<int>(threads)),
           CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
 
+  if (capture_launch(config, function, parameters, nullptr)) return;
   last_parameters = pack_parameters(kernel, parameters);
   seen.parameters = last_parameters.data();
   seen.parameters_size = last_parameters.size();

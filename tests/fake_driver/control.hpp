@@ -42,8 +42,12 @@ int fake_failure_pending();
 
 void fake_set_attribute(int device, int attribute, int value);
 
-/// Whether events and streams report that their work is still running, until they are synchronised.
+/// Whether events and streams report that their work is still running, until they are synchronised. Graphs and host
+/// functions that are launched meanwhile stay in flight until then.
 void fake_set_busy(int busy);
+
+/// Makes the next cuGraphExecUpdate give this CUgraphExecUpdateResult, and name the last node.
+void fake_refuse_update(int reason);
 
 /// The live objects, as "event: 1, stream: 2", or "". Primary contexts are left out.
 const char* fake_ledger();

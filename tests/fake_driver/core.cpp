@@ -135,6 +135,11 @@ bool register_function(const char* name, int version, void* address) {
   return true;
 }
 
+// NVIDIA's packages ask for these to word an error.
+FAKE(cuGetErrorName, 6000, CUresult /*status*/, const char** name) { *name = "CUDA_ERROR"; }
+
+FAKE(cuGetErrorString, 6000, CUresult /*status*/, const char** text) { *text = "the fake driver refused"; }
+
 FAKE(cuInit, 2000, unsigned flags) {
   require(flags == 0);
   const auto status = static_cast<CUresult>(setting("FAKE_CUDA_INIT", 0));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "fake_driver/graph_capture.hpp"
 #include "fake_driver/memory.hpp"
 
 namespace fake {
@@ -22,7 +23,8 @@ void* checked(CUdeviceptr address, std::size_t size) {
 
 void copy(CUdeviceptr target, CUdeviceptr source, std::size_t size, CUstream stream) {
   stream_of(stream);
-  if (size) std::memmove(checked(target, size), checked(source, size), size);
+  if (size && !capture_copy(stream, target, source, size))
+    std::memmove(checked(target, size), checked(source, size), size);
 }
 
 template <class T>
@@ -31,6 +33,7 @@ void fill(CUdeviceptr target, T value, std::size_t count, CUstream stream) {
   trace(hex(stream));
   if (!count) return;
   require(find_allocation(target) && target % sizeof(T) == 0);
+  if (capture_fill(stream, target, value, sizeof(T), count)) return;
   std::fill_n(static_cast<T*>(checked(target, count * sizeof(T))), count, value);
 }
 

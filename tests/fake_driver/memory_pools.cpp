@@ -8,6 +8,7 @@
 #include <bit>
 #include <map>
 
+#include "fake_driver/graph_capture.hpp"
 #include "fake_driver/memory.hpp"
 
 namespace fake {
@@ -152,7 +153,7 @@ FAKE(cuMemAllocFromPoolAsync, 11020, CUdeviceptr* pointer, size_t size, CUmemory
   Usage& usage = *pool.usage;
   require(!pool.imported);
   *pointer = 0;
-  if (!size) return;
+  if (!size || capture_allocation(stream, pointer, size)) return;
   require(size <= (pool.properties.maxSize ? pool.properties.maxSize : kDeviceBytes) - usage.now,
           CUDA_ERROR_OUT_OF_MEMORY);
   const std::size_t offset = usage.file_size;
@@ -172,7 +173,7 @@ FAKE(cuMemAllocAsync, 11020, CUdeviceptr* pointer, size_t size, CUstream stream)
 FAKE(cuMemFreeAsync, 11020, CUdeviceptr pointer, CUstream stream) {
   stream_of(stream);
   trace(hex(stream));
-  if (pointer) remove_allocation(pointer);
+  if (pointer && !capture_free(stream, pointer) && !is_graph_allocation(pointer)) remove_allocation(pointer);
 }
 
 /// Graphs hold no memory here. Each attribute reads as its own number, so that a test can tell them apart.

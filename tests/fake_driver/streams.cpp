@@ -4,13 +4,13 @@
 #include <map>
 
 #include "fake_driver/control.hpp"
-#include "fake_driver/fake.hpp"
+#include "fake_driver/graph_capture.hpp"
 
 namespace fake {
 namespace {
 
 std::atomic<bool> busy;
-const bool resets = on_reset([] { busy = false; });
+const bool resets = on_reset([] { fake_set_busy(0); });
 
 }  // namespace
 
@@ -40,11 +40,6 @@ FAKE(cuStreamGetFlags, 5050, CUstream handle, unsigned* flags) { *flags = stream
 
 FAKE(cuStreamGetPriority, 5050, CUstream handle, int* priority) { *priority = stream_of(handle).priority; }
 
-FAKE(cuStreamIsCapturing, 10000, CUstream handle, CUstreamCaptureStatus* status) {
-  stream_of(handle);
-  *status = CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 FAKE(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode* mode) {
   thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::swap(*mode, current);
@@ -52,18 +47,21 @@ FAKE(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode* mode) {
 
 FAKE(cuStreamQuery, 2000, CUstream handle) {
   stream_of(handle);
+  refuse_if_capturing(handle);
   require(!busy, CUDA_ERROR_NOT_READY);
 }
 
 FAKE(cuStreamSynchronize, 2000, CUstream handle) {
   stream_of(handle);
   trace(hex(handle));
-  busy = false;
+  refuse_if_capturing(handle);
+  fake_set_busy(0);
 }
 
 FAKE(cuStreamWaitEvent, 3020, CUstream handle, CUevent event, unsigned /*flags*/) {
   stream_of(handle);
   trace(hex(handle) + " after " + hex(get<Event>(event).stream));
+  capture_wait(handle, event);
 }
 
 FAKE(cuEventCreate, 2000, CUevent* handle, unsigned flags) {
@@ -80,6 +78,7 @@ FAKE(cuEventRecord, 2000, CUevent handle, CUstream stream) {
   static int clock = 0;
   Event& event = get<Event>(handle);
   require(event.context == stream_of(stream).context, CUDA_ERROR_INVALID_HANDLE);
+  capture_record(handle, stream);
   event.time = ++clock;
   event.stream = stream;
 }
@@ -88,7 +87,7 @@ FAKE(cuEventQuery, 2000, CUevent handle) { require(!get<Event>(handle).time || !
 
 FAKE(cuEventSynchronize, 2000, CUevent handle) {
   get<Event>(handle);
-  busy = false;
+  fake_set_busy(0);
 }
 
 /// Each record takes one millisecond.
@@ -102,4 +101,7 @@ FAKE(cuEventElapsedTime, 2000, float* milliseconds, CUevent from, CUevent to) {
 
 }  // namespace fake
 
-void fake_set_busy(int busy) { fake::busy = busy != 0; }
+void fake_set_busy(int busy) {
+  fake::busy = busy != 0;
+  fake::hold_graph_launches(busy != 0);
+}

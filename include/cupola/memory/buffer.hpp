@@ -53,6 +53,9 @@ struct BufferState {
   bool used_on_legacy_stream = false;
   /// It was freed ahead of its last copy.
   bool freed = false;
+  /// How many of its holders are graphs that give way to `close()`, and whether they have had to.
+  mutable std::atomic<long> graph_holds{0};
+  std::atomic<bool> taken_back{false};
 };
 
 /// A range of bytes on a GPU or in the host's memory. Copies and slices share it; when the last goes, it is freed in
@@ -100,7 +103,8 @@ class Buffer : public Handle<Buffer, BufferState> {
   /// Changes it, for every copy and slice. Ordering earlier uses before `stream` is up to the caller.
   void set_deallocation_stream(const Stream& stream) const;
 
-  /// Lets go of the memory. Closing a graph's allocation during the capture frees it there, whoever else holds it.
+  /// Lets go of the memory. Where only graphs still hold it, for their launches and captured copies, it is freed and
+  /// they refuse to launch. Closing a graph's allocation during the capture frees it there, whoever else holds it.
   void close() noexcept;
   /// Likewise, after making `stream` the deallocation stream.
   void close(const Stream& stream);
@@ -152,6 +156,9 @@ class Buffer : public Handle<Buffer, BufferState> {
 
 /// Allocates from the current resource of the stream's GPU, in the stream's order.
 Buffer allocate(std::size_t size, const Stream& stream);
+
+/// How many buffers `close()` has taken back from graphs. While it stays the same, no graph needs checking.
+std::uint64_t buffers_taken_back() noexcept;
 
 /// Frees the buffers that were dropped while their stream was being captured, where that capture has ended.
 /// Allocating or dropping any buffer does so too.

@@ -47,6 +47,7 @@ _defer(
     {
         "VirtualMemoryResourceOptions": "cupola.core._memory",
         "utils": "cupola.core.utils",
+        "graph": "cupola.core.graph",
         "ManagedMemoryResourceOptions": "cupola.core._memory",
         "PinnedMemoryResourceOptions": "cupola.core._memory",
         "DeviceMemoryResourceOptions": "cupola.core._memory",

@@ -17,7 +17,7 @@ namespace nb = nanobind;
   X(launch)             \
   X(demo)               \
                         \
-  /* graph */           \
+  X(graph)              \
                         \
   /* io */              \
                         \

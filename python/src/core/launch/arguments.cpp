@@ -99,6 +99,10 @@ void Arguments::take(std::size_t index, ForeignArray array) {
     device = type == kDLCUDA && tensor.device.device_id >= 0 ? tensor.device.device_id : Argument::kUnlocated;
   }
   arguments_[index] = Argument::of_pointer(array.address(), array.dtype(), device);
+  arguments_[index].source = objects_[index];
+  arguments_[index].share = [](const void* object) -> std::shared_ptr<const void> {
+    return keep(static_cast<PyObject*>(const_cast<void*>(object)));
+  };
 
   if (array.stream) {
     if (device == Argument::kUnlocated) device = MemoryKind::at(array.address()).device;

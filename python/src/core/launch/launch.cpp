@@ -6,6 +6,7 @@
 #include "core/launch/arguments.hpp"
 #include "core/runtime/runtime.hpp"
 #include "cupola/memory/view.hpp"
+#include "cupola/runtime/capture.hpp"
 
 namespace cupola::python {
 namespace {
@@ -62,13 +63,14 @@ PyMethodDef methods[] = {
 
 void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel& kernel,
                     std::span<PyObject* const> objects) {
-  if (!stream) {
+  const Stream* scoped = !stream && capture::any() ? capture::current_stream() : nullptr;
+  if (!stream && !scoped) {
     Arguments arguments(kernel.signature(), objects);
     const StreamRef target = arguments.choose_stream();
     return launch_with(target, config, kernel, arguments.finish(target));
   }
   // A copy, which another thread cannot close under the launch.
-  const Stream held = to_stream(stream);
+  const Stream held = scoped ? *scoped : to_stream(stream);
   const StreamRef target = held.ref();
   Arguments arguments(kernel.signature(target.context), objects);
   launch_with(target, config, kernel, arguments.finish(target));

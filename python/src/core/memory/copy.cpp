@@ -105,17 +105,8 @@ nb::object copy_to(const Buffer& self, nb::handle target, nb::handle stream, nb:
 
 void fill(const Buffer& self, nb::handle value, nb::handle stream) {
   const Stream queue = to_stream(stream);
-  if (PyLong_Check(value.ptr())) {
-    if (value < nb::int_(0) || value > nb::int_(255)) {
-      throw OverflowError(concat("an int fills one byte, so it must be in range [0, 256), not ", nb::str(value).c_str(),
-                                 "; for a wider value give bytes or a NumPy number"));
-    }
-    return self.fill(nb::cast<std::uint8_t>(nb::int_(PyLong_AsLong(value.ptr()))), queue);
-  }
-  if (!PyObject_CheckBuffer(value.ptr())) {
-    throw TypeError(concat("value must be an int, or support the buffer protocol, not ", class_name(value)));
-  }
-  self.fill(HostBytes(value, false).span(), queue);
+  const std::string pattern = to_fill_pattern(value);
+  self.fill(std::as_bytes(std::span(pattern)), queue);
 }
 
 void batch(nb::handle stream, nb::handle sources, nb::handle targets, nb::handle options) {
@@ -135,6 +126,21 @@ void batch(nb::handle stream, nb::handle sources, nb::handle targets, nb::handle
 }
 
 }  // namespace
+
+std::string to_fill_pattern(nb::handle value) {
+  if (PyLong_Check(value.ptr())) {
+    if (value < nb::int_(0) || value > nb::int_(255)) {
+      throw OverflowError(concat("an int fills one byte, so it must be in range [0, 256), not ", nb::str(value).c_str(),
+                                 "; for a wider value give bytes or a NumPy number"));
+    }
+    return {static_cast<char>(PyLong_AsLong(value.ptr()))};
+  }
+  if (!PyObject_CheckBuffer(value.ptr())) {
+    throw TypeError(concat("value must be an int, or support the buffer protocol, not ", class_name(value)));
+  }
+  const HostBytes bytes(value, false);
+  return {reinterpret_cast<const char*>(bytes.span().data()), bytes.span().size()};
+}
 
 void bind_copies(nb::module_& module, nb::class_<Buffer>& type) {
   type.def("copy_to", copy_to, "dst"_a = nb::none(), nb::kw_only(), "stream"_a.none(), "options"_a = nb::none(),

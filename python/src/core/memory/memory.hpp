@@ -12,6 +12,8 @@ namespace cupola::python {
 std::size_t to_size(nb::handle value, const char* what = "size");
 /// An address from an int, a CUdeviceptr or None.
 CUdeviceptr to_pointer(nb::handle value);
+/// The bytes of a fill's value: one for an int, or all those of an object with the buffer protocol.
+std::string to_fill_pattern(nb::handle value);
 
 /// The Buffer in `object`. Anything else raises TypeError, naming `what`.
 Buffer& to_buffer(nb::handle object, const char* what);

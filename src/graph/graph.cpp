@@ -1,0 +1,185 @@
+#include "cupola/graph/graph.hpp"
+
+#include <cstring>
+
+#include "cupola/memory/buffer.hpp"
+#include "cupola/support/text.hpp"
+#include "graph/executable.hpp"
+#include "graph/native_params.hpp"
+
+namespace cupola {
+namespace {
+
+/// How many replaced parameter sets may gather before a launch takes the trouble to release them.
+constexpr std::size_t kMostSuperseded = 16;
+
+/// Sole use of an executable graph for a scope, with its context current.
+class ExecAccess {
+ public:
+  explicit ExecAccess(const Graph& graph) : state_(graph.share()), lock_(state_->mutex), scope_(state_->context) {}
+
+  ExecState* operator->() const noexcept { return state_.get(); }
+
+ private:
+  std::shared_ptr<ExecState> state_;
+  ReleaseAfter release_;
+  Blocking blocking_;
+  std::lock_guard<std::mutex> lock_;
+  ContextScope scope_;
+};
+
+std::shared_ptr<ExecState> create(const GraphDefinition& definition, const GraphCompleteOptions& options) {
+  if (options.upload_stream) options.upload_stream->share();
+  auto state = std::make_shared<ExecState>(GraphAccess::tree_of(definition).target(), options);
+  const GraphAccess access(definition);
+  const ContextScope scope(state->context);
+  state->instantiate(definition);
+  return state;
+}
+
+void refuse_closed_buffers(Contents& contents) {
+  const std::uint64_t count = buffers_taken_back();
+  for (const auto& batch : contents.batches) {
+    if (const CUdeviceptr address = batch->closed_buffer()) {
+      throw StateError(concat("this graph uses the Buffer at ", hex(address),
+                              ", which has been closed; drop a buffer without close() and the graph keeps it"));
+    }
+  }
+  contents.checked_at = count;
+}
+
+/// Each launch of a graph waits for the one before, so once this launch is over nothing uses what was replaced.
+void release_superseded(Overrides& overrides, CUstream stream) {
+  auto batches = std::make_shared<std::vector<std::shared_ptr<Batch>>>();
+  auto parcel = std::make_unique<Parcel>(batches);
+  batches->swap(overrides.superseded);
+  if (api::cuLaunchHostFunc.unchecked(stream, queue_release, parcel.get()) == CUDA_SUCCESS) {
+    std::ignore = parcel.release();
+  } else {
+    batches->swap(overrides.superseded);
+  }
+}
+
+[[noreturn]] void refuse_node(CUresult status, const api::Symbol& call) {
+  api::throw_status(status, call.name(),
+                    status == CUDA_ERROR_INVALID_VALUE
+                        ? "the node must be a kernel, memcpy or memset of the definition that was instantiated"
+                        : "");
+}
+
+}  // namespace
+
+Graph::Graph(const GraphDefinition& definition, const GraphCompleteOptions& options)
+    : Graph(create(definition, options)) {}
+
+Graph::Graph(const std::shared_ptr<ExecState>& state) noexcept : Handle(state, state.get()) {}
+
+void Graph::launch(const Stream& stream) const {
+  const auto state = share();
+  const StreamRef target = stream.ref();
+  const Blocking blocking;
+  const ContextScope scope(target.context);
+  const std::lock_guard lock(state->mutex);
+  Contents& contents = *state->contents;
+  if (contents.checked_at != buffers_taken_back()) [[unlikely]] {
+    refuse_closed_buffers(contents);
+  }
+  if (const CUresult status = api::cuGraphLaunch.unchecked(state->live_handle(), target.handle)) [[unlikely]] {
+    const char* cause = "";
+    if (status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+      cause = "a Graph cannot be launched into a capture; embed its builder";
+    if (status == CUDA_ERROR_INVALID_VALUE) {
+      cause = "if the graph allocates, what its last launch left must be freed first, or set auto_free_on_launch";
+    }
+    api::cuGraphLaunch.fail(status, cause);
+  }
+  // Launches from the device are not ordered after this one.
+  if (contents.overrides->superseded.size() >= kMostSuperseded && !state->options.device_launch) [[unlikely]] {
+    release_superseded(*contents.overrides, target.handle);
+  }
+}
+
+void Graph::upload(const Stream& stream) const {
+  const StreamRef target = stream.ref();
+  const ExecAccess exec(*this);
+  const ContextScope scope(target.context);
+  api::cuGraphUpload(exec->live_handle(), target.handle);
+}
+
+void Graph::update(const GraphDefinition& definition) const {
+  const ExecAccess exec(*this);
+  exec->live_handle();
+  std::optional<CUgraphExecUpdateResultInfo> refusal;
+  {
+    const GraphAccess access(definition);
+    refusal = exec->try_update(definition);
+  }
+  if (!refusal) return;
+  // A newer driver's reason may lie outside the enum.
+  int reason = 0;
+  std::memcpy(&reason, &refusal->result, sizeof reason);
+  const auto old = exec->contents->snapshot->shape();
+  throw GraphUpdateError(static_cast<GraphUpdateReason>(reason),
+                         old ? first_difference(*old, Shape::of(definition), refusal->errorNode) : "",
+                         find_node(definition, refusal->errorNode), find_node(definition, refusal->errorFromNode));
+}
+
+GraphUpdateOutcome Graph::update_or_instantiate(const GraphDefinition& definition) const {
+  const ExecAccess exec(*this);
+  const GraphAccess access(definition);
+  if (exec->handle && !exec->try_update(definition)) return GraphUpdateOutcome::updated;
+  exec->instantiate(definition);
+  return GraphUpdateOutcome::reinstantiated;
+}
+
+void Graph::update(const GraphNode& node, const NodeParams& params) const {
+  const ExecAccess exec(*this);
+  const GraphAccess access(node.graph(), &params);
+  const NodeState& state = access.state(node);
+  NativeParams native(params, context_of(access.tree(), state), &node);
+  native.check_replaces(state);
+  auto batch = std::make_shared<Batch>(native.uses().size());
+  for (Use& use : native.uses()) batch->add(std::move(use));
+
+  const CUresult status = api::cuGraphExecNodeSetParams.unchecked(exec->live_handle(), state.handle, &native.get());
+  if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphExecNodeSetParams);
+  Overrides& overrides = *exec->contents->overrides;
+  if (auto replaced = std::exchange(overrides.current[state.handle], batch))
+    overrides.superseded.push_back(std::move(replaced));
+  exec->contents->stop_checking();
+}
+
+void Graph::set_enabled(const GraphNode& node, bool enabled) const {
+  const ExecAccess exec(*this);
+  const GraphAccess access(node.graph());
+  const CUresult status = api::cuGraphNodeSetEnabled.unchecked(exec->live_handle(), access.state(node).handle, enabled);
+  if (status != CUDA_SUCCESS) refuse_node(status, api::cuGraphNodeSetEnabled);
+  exec->contents->stop_checking();
+}
+
+bool Graph::is_enabled(const GraphNode& node) const {
+  const ExecAccess exec(*this);
+  const GraphAccess access(node.graph());
+  unsigned enabled = 0;
+  const CUresult status =
+      api::cuGraphNodeGetEnabled.unchecked(exec->live_handle(), access.state(node).handle, &enabled);
+  if (status != CUDA_SUCCESS) refuse_node(status, api::cuGraphNodeGetEnabled);
+  return enabled != 0;
+}
+
+std::string Graph::to_dot() const {
+  const ExecAccess exec(*this);
+  const auto shape = exec->contents->snapshot->shape();
+  return draw(shape ? *shape : Shape());
+}
+
+CUgraphExec Graph::handle() const noexcept { return is_closed() ? nullptr : share()->handle.load(); }
+
+Argument to_argument(const Graph& graph) {
+  if (!graph.share()->options.device_launch) {
+    throw ValueError("a kernel can launch only a Graph that was completed with device_launch");
+  }
+  return Argument::of_pointer(reinterpret_cast<std::uintptr_t>(graph.handle())).owned_by(graph);
+}
+
+}  // namespace cupola

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "api/driver_graph.hpp"
+#include "cupola/runtime/capture.hpp"
+
+namespace cupola {
+
+using capture::Use;
+
+/// What one user object owns.
+class Batch {
+ public:
+  explicit Batch(std::size_t room) { uses_.reserve(room); }
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch();
+
+  void add(Use use);
+  const std::vector<Use>& uses() const noexcept { return uses_; }
+  /// The address of a buffer in it that `close()` has freed, or 0.
+  CUdeviceptr closed_buffer() const noexcept;
+
+ private:
+  std::vector<Use> uses_;
+};
+
+/// Makes `graph` hold `owner` through a new user object. The driver copies that hold to clones and executable graphs,
+/// and keeps it through launches in flight.
+CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner);
+
+/// Lets go of `owner` at the next `release_queued`, for code that holds a lock.
+void release_later(std::shared_ptr<const void> owner);
+
+/// What the nodes of one graph use. A user object for each node would cost more than capturing its launch does, so
+/// nodes share one, a page at a time. Clones may hold a page too: taking something out replaces the page with a copy.
+class Holdings {
+ public:
+  /// Makes sure that `add` will not need the driver, so that a node is never left without its owners.
+  void reserve(CUgraph graph);
+  void add(CUgraphNode node, Use use);
+  /// Lets go of what `node` uses.
+  void drop(CUgraph graph, CUgraphNode node);
+  std::vector<Use> of(CUgraphNode node);
+
+  /// Adds nothing more to the present pages, which a clone or an executable graph now shares.
+  void seal() noexcept { open_ = false; }
+  /// The holdings of `clone`, a copy of this one's graph that the driver has just made.
+  Holdings for_clone(CUgraph clone);
+  void list_batches(std::vector<std::shared_ptr<const Batch>>& into) const;
+  /// For a graph that the driver has destroyed.
+  void clear();
+
+ private:
+  struct Page {
+    CUuserObject object = nullptr;
+    std::shared_ptr<Batch> batch;
+    /// Whose each use is.
+    std::vector<CUgraphNode> nodes;
+  };
+
+  /// The pages with a use of `node`. The index is built only when it is first needed.
+  std::vector<std::size_t> pages_of(CUgraphNode node);
+
+  std::vector<Page> pages_;
+  std::vector<std::size_t> vacant_;
+  std::size_t current_ = 0;
+  bool open_ = false;
+  std::optional<std::unordered_multimap<CUgraphNode, std::size_t>> index_;
+};
+
+}  // namespace cupola

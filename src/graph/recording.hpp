@@ -1,0 +1,68 @@
+#pragma once
+
+#include "cupola/graph/builder.hpp"
+#include "graph/state.hpp"
+
+namespace cupola {
+
+/// One run of the driver's stream capture, into a new graph or a conditional's body.
+class Recording {
+ public:
+  enum class Phase { not_begun, running, ended, failed };
+
+  /// `body` is the graph to fill, or nothing for a new one.
+  Recording(Stream stream, std::optional<GraphDefinition> body);
+
+  void begin(CaptureMode mode);
+  /// Throws where the driver refuses, after which every stream is usable again.
+  void end();
+  void abandon() noexcept;
+
+  /// Notes a stream that has joined the capture, or a body that may be captured meanwhile.
+  void add_fork(Stream fork);
+  void add_body(const std::shared_ptr<Recording>& body);
+
+  Phase phase() const noexcept { return phase_; }
+  bool is_body() const noexcept { return is_body_; }
+  /// A body's, or else the one that has begun.
+  const GraphDefinition& graph() const { return *graph_; }
+
+ private:
+  struct NodeUse {
+    CUgraphNode node;
+    Use use;
+  };
+
+  static void keep(CUstream stream, std::span<Use> uses);
+  /// Leaves the list of running captures. False if it was not there.
+  bool stop(std::vector<NodeUse>& uses);
+  void abandon_bodies() noexcept;
+  void join_forks() noexcept;
+  void note_end(GraphTree& tree, CUresult status, CUgraph graph) const;
+  static void hand_over(const GraphAccess& access, std::vector<NodeUse>& uses);
+
+  Stream stream_;
+  bool is_body_;
+  std::optional<GraphDefinition> graph_;
+  std::atomic<Phase> phase_{Phase::not_begun};
+  cuuint64_t id_ = 0;
+  /// These three are under the lock of the list of running captures. The graph gets the uses when the capture ends.
+  std::vector<NodeUse> uses_;
+  std::vector<Stream> forks_;
+  std::vector<std::weak_ptr<Recording>> bodies_;
+};
+
+/// Where a stream stands in a capture. The arrays are the driver's, and last until the stream is next used.
+struct CapturePoint {
+  /// The stream's context must be current.
+  static CapturePoint of(CUstream stream);
+
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t id = 0;
+  CUgraph graph = nullptr;
+  const CUgraphNode* tail = nullptr;
+  const CUgraphEdgeData* tail_data = nullptr;
+  std::size_t tail_size = 0;
+};
+
+}  // namespace cupola

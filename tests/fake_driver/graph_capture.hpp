@@ -1,0 +1,30 @@
+#pragma once
+
+// What the fake driver's stream operations ask of its graphs.
+
+#include "fake_driver/fake.hpp"
+
+namespace fake {
+
+// Each adds a node and returns true where the stream is being captured. The caller then does nothing more.
+bool capture_launch(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra);
+bool capture_copy(CUstream stream, CUdeviceptr destination, CUdeviceptr source, std::size_t size);
+bool capture_fill(CUstream stream, CUdeviceptr destination, unsigned value, unsigned element_size, std::size_t count);
+bool capture_allocation(CUstream stream, CUdeviceptr* address, std::size_t size);
+bool capture_free(CUstream stream, CUdeviceptr address);
+bool capture_callback(CUstream stream, CUhostFn function, void* data);
+
+/// An allocation node's memory is always there, and is never freed.
+bool is_graph_allocation(CUdeviceptr address);
+
+/// Events carry dependencies from one captured stream to another.
+void capture_record(CUevent event, CUstream stream);
+void capture_wait(CUstream stream, CUevent event);
+
+/// For a call that capture forbids on this stream: spoils the capture, and fails.
+void refuse_if_capturing(CUstream stream);
+
+/// While this is on, launched graphs stay in flight. Turning it off runs them.
+void hold_graph_launches(bool hold);
+
+}  // namespace fake
