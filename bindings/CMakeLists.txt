@@ -1,4 +1,4 @@
-# Generates each library's tables and stubs, and builds them with the marshaller into cupola.bindings._native.
+# Generates each library's tables and stubs, and builds them and the marshaller into extension modules.
 
 set(package ${CUPOLA_PACKAGE_DIR}/bindings)
 file(GLOB generator CONFIGURE_DEPENDS generator/*.py shims/*/*.h)
@@ -17,18 +17,23 @@ foreach(notes IN LISTS annotations)
                      WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
                      COMMENT "Generating cupola.bindings.${name}"
                      VERBATIM)
-  list(APPEND sources ${tables})
+  list(APPEND all_tables ${tables})
   list(APPEND stubs ${package}/${name}.pyi)
 endforeach()
 
-Python_add_library(_native MODULE WITH_SOABI ${sources})
-target_include_directories(_native PRIVATE marshaller)
-target_link_libraries(_native PRIVATE cupola_python_support cupola_headers)
-target_compile_options(_native PRIVATE -fno-plt)
-set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/../lib
-                                         CXX_VISIBILITY_PRESET hidden)
+list(REMOVE_ITEM all_tables ${CMAKE_CURRENT_BINARY_DIR}/driver.cpp)
+Python_add_library(_libraries MODULE WITH_SOABI libraries.cpp ${all_tables})
+Python_add_library(_native MODULE WITH_SOABI ${sources} ${CMAKE_CURRENT_BINARY_DIR}/driver.cpp)
+foreach(module IN ITEMS _libraries _native)
+  target_include_directories(${module} PRIVATE marshaller)
+  target_link_libraries(${module} PRIVATE cupola_python_support cupola_headers)
+  target_compile_options(${module} PRIVATE -fno-plt)
+  set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/../lib
+                                             CXX_VISIBILITY_PRESET hidden)
+endforeach()
+add_dependencies(_native _libraries)
 add_dependencies(python _native)
 if(SKBUILD)
-  install(TARGETS _native DESTINATION cupola/bindings)
+  install(TARGETS _libraries _native DESTINATION cupola/bindings)
   install(FILES ${stubs} DESTINATION cupola/bindings)
 endif()

@@ -71,7 +71,9 @@ def _function(
         shape = _shape(returned)
         type_: Type = types.of(returned)
         role = "record_out" if type_.kind == "record" else "returned"
-        params.append(Param("result", role, len(arguments), type_, is_output=True))
+        spec = notes.spec("parameters", c_name, "result")
+        options = frozenset(spec.options if spec else ())
+        params.append(Param("result", role, len(arguments), type_, is_output=True, flags=options))
 
     symbol, version = cursor.spelling, int(notes.lookup("versions", c_name) or 0)
     if notes.name == "driver":
@@ -80,8 +82,7 @@ def _function(
     flags = {"quick"} if notes.lists("quick", c_name) else set()
     flags |= {"queries"} if any("queried" in p.flags for p in params) else set()
     flags |= {"keeps"} if any("kept" in p.flags for p in params) else set()
-    scalars = all(p.role in ("value", "cell") and p.type.kind in ("integer", "enumeration", "handle") for p in params)
-    flags |= {"simple"} if scalars and result == "status" else set()
+    flags |= {"simple"} if result == "status" and all(map(_is_simple, params)) else set()
     declared = ", ".join(f"{spell(a.type)} {a.spelling}".replace(" * ", "* ").replace(" ** ", "** ") for a in arguments)
     return Function(
         name=names.function(c_name),
@@ -95,6 +96,11 @@ def _function(
         flags=frozenset(flags),
         implementation=notes.lookup("implementations", c_name),
     )
+
+
+def _is_simple(param: Param) -> bool:
+    kinds = ("integer", "enumeration", "handle", "kernel_params")
+    return param.role == "buffer" or (param.role in ("value", "cell") and param.type.kind in kinds)
 
 
 def _driver_entry(cursor: cindex.Cursor, headers: Headers) -> tuple[str, int]:

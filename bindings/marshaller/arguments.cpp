@@ -87,7 +87,9 @@ void Call::make_room(const Param& param, std::size_t count) {
   Slot& slot = slots_[param.slot];
   const bool record = param.role == Role::record_out;
   // A struct's count is of the bytes that it needs, where it ends in an array of no fixed length.
-  slot.object = scratch_.keep(new_storage(type, record ? count / type.size + 1 : count));
+  Ref room = new_storage(type, record ? count / type.size + 1 : count);
+  // A result that will keep the scratch alive must not be in it.
+  slot.object = param.has(kKept) ? (keeper_ = std::move(room)).get() : scratch_.keep(std::move(room));
   slot.count = count;
   Storage& storage = *as_storage(slot.object);
   if (record) storage.count = 1;
@@ -162,8 +164,8 @@ Word Call::variant(const Param& param, PyObject* input) {
   const Type& type = *variant_case(*param.type, slots_[param.key].cell).type;
   slot.type = &type;
   slot.count = length(param);
-  // The spare word lets a library treat a bool as an int.
-  std::byte* data = scratch_.allocate(kByte, std::max<std::size_t>({slot.count, type.size, sizeof(Word)}));
+  // The spare word lets a library treat a bool as an int, and ends any text.
+  std::byte* data = scratch_.allocate(kByte, std::max<std::size_t>(slot.count, type.size + sizeof(Word)));
   if (input) store(type, data, input, scratch_);
   if (param.extra >= 0) {
     slots_[param.extra].cell =

@@ -16,6 +16,15 @@ Ref load_variant(const Type& type, std::byte* data, std::size_t size) {
   return type.kind == Kind::list ? load_list(*type.element, data, size / type.element->size) : load(type, data);
 }
 
+/// Ties `objects` to a new handle or struct.
+void keep_alive(PyObject* result, Ref objects) {
+  if (Storage* record = as_storage(result)) {
+    record->kept = new std::vector<Kept>{{record->data, std::move(objects)}};
+  } else {
+    as_handle(result)->owner = objects.release();
+  }
+}
+
 }  // namespace
 
 inline void Call::prepare(const Param& param, PyObject* input) {
@@ -109,7 +118,7 @@ void Call::collect(PyObject** results) {
   for (const Param& param : function_.params) {
     if (param.output >= 0) {
       PyObject* result = results[param.output] = output(param).release();
-      if (param.has(kKept)) as_handle(result)->owner = scratch_.release().release();
+      if (param.has(kKept)) keep_alive(result, scratch_.release());
     } else if (param.role == Role::array_in && param.has(kWritten)) {
       write_back(param);
     }

@@ -74,6 +74,7 @@ class Call {
   Slot slots_[kMaxSlots];
   alignas(16) std::byte stack_[1024];
   Scratch scratch_;
+  Ref keeper_;
 };
 
 /// The case of a variant for an attribute's value.
@@ -82,8 +83,8 @@ const Field& variant_case(const Type& variant, Word attribute);
 /// Creates the class of function objects.
 void make_function_class();
 
-/// A Python function that makes calls. If it `raises`, failure is an exception and no status is returned.
-Ref new_function(const Module& module, const Function& function, bool raises);
+/// A Python function that makes calls. `success` is the tuple `(SUCCESS,)`, or empty if failure is to raise.
+Ref new_function(const Module& module, const Function& function, const Ref& success);
 
 /// The table entries behind a function object.
 std::pair<const Module*, const Function*> entries_of(PyObject* object);

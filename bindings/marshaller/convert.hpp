@@ -55,20 +55,22 @@ inline Word address_of(const void* pointer) noexcept { return reinterpret_cast<W
 inline std::byte* pointer_to(Word address) noexcept { return reinterpret_cast<std::byte*>(address); }
 
 /// Whether the integer type can hold the value.
-inline bool fits(const Type& type, long long value) noexcept {
-  if (type.size == 8) return value >= 0 || type.has(kSigned | kEitherSign);
-  const long long half = 1LL << (8 * type.size - 1);
-  const bool signed_only = type.has(kSigned) && !type.has(kEitherSign);
-  return value >= (type.has(kSigned | kEitherSign) ? -half : 0) && value < (signed_only ? half : 2 * half);
-}
+inline bool fits(const Type& type, long long value) noexcept { return value >= type.lowest && value <= type.highest; }
 
-/// The value of an int. A small one is read in place, where Python allows that.
+/// The value of an int. One of up to two digits, which covers every address, is read in place.
 inline long long read_int(PyObject* value, int& overflow) noexcept {
-#if PY_VERSION_HEX >= 0x030C0000
   const auto* number = reinterpret_cast<PyLongObject*>(value);
-  if (PyUnstable_Long_IsCompact(number)) return PyUnstable_Long_CompactValue(number);
+#if PY_VERSION_HEX >= 0x030C0000
+  const digit* digits = number->long_value.ob_digit;
+  const auto tag = number->long_value.lv_tag;
+  const auto count = (tag & _PyLong_SIGN_MASK) > 1 ? -1 : static_cast<Py_ssize_t>(tag >> _PyLong_NON_SIZE_BITS);
+#else
+  const digit* digits = number->ob_digit;
+  const Py_ssize_t count = Py_SIZE(value);
 #endif
-  return PyLong_AsLongLongAndOverflow(value, &overflow);
+  if (count == 1) return digits[0];
+  if (count == 2) return static_cast<long long>(digits[1]) << PyLong_SHIFT | digits[0];
+  return count == 0 ? 0 : PyLong_AsLongLongAndOverflow(value, &overflow);
 }
 
 /// `to_word` without its shortcuts.

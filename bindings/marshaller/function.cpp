@@ -115,23 +115,37 @@ PyObject* call_function(PyObject* object, PyObject* const* arguments, std::size_
   }
 }
 
-/// Half of all functions need none of what a Call offers, and they are the ones whose own cost is least.
+/// Most functions need none of what a Call offers, and they are the ones whose own cost is least.
 PyObject* call_simple(PyObject* object, PyObject* const* arguments, std::size_t count, PyObject* keywords) noexcept {
   Callable& self = *reinterpret_cast<Callable*>(object);
   const Function& function = *self.function;
   if (keywords || PyVectorcall_NARGS(count) != function.inputs)
     return call_function(object, arguments, count, keywords);
   Word words[kMaxSlots], cells[kMaxSlots];
+  alignas(16) std::byte stack[512];
+  Scratch scratch(stack);
   const Param* current = nullptr;
   try {
     for (const Param& param : function.params) {
       current = &param;
-      cells[param.slot] = param.input >= 0 ? to_word(*param.type, arguments[param.input]) : param.constant;
-      words[param.slot] = param.role == Role::value ? cells[param.slot] : address_of(cells + param.slot);
+      if (param.role == Role::cell) {
+        cells[param.slot] = param.input >= 0 ? to_word(*param.type, arguments[param.input]) : param.constant;
+        words[param.slot] = address_of(cells + param.slot);
+        continue;
+      }
+      PyObject* input = arguments[param.input];
+      if (param.type->kind == Kind::kernel_params) {
+        words[param.slot] = pack_kernel_params(input, scratch);
+      } else if (param.role == Role::value || PyLong_CheckExact(input)) {
+        words[param.slot] = to_word(*param.type, input);
+      } else {
+        return call_function(object, arguments, count, keywords);  // A buffer, whose length must be checked.
+      }
     }
     current = nullptr;
     const auto status = static_cast<int>(call_library(*self.module, function, words));
     if (status) return fail(self, status, 0, arguments).release();
+    if (!function.outputs) return Py_NewRef(self.success ? self.success : Py_None);
 
     const auto collect = [&](PyObject** results) {
       for (const Param& param : function.params) {
@@ -145,7 +159,7 @@ PyObject* call_simple(PyObject* object, PyObject* const* arguments, std::size_t 
       return result.release();
     }
     Ref result = succeed(self, collect);
-    if (self.success && function.outputs) Py_XSETREF(self.last_result, Py_NewRef(result.get()));
+    if (self.success) Py_XSETREF(self.last_result, Py_NewRef(result.get()));
     return result.release();
   } catch (...) {
     report(function, current);
@@ -215,16 +229,14 @@ void make_function_class() {
   function_class = reinterpret_cast<PyTypeObject*>(Ref(PyType_FromSpec(&spec)).release());
 }
 
-Ref new_function(const Module& module, const Function& function, bool raises) {
+Ref new_function(const Module& module, const Function& function, const Ref& success) {
   Ref object(function_class->tp_alloc(function_class, 0));
   auto& callable = *reinterpret_cast<Callable*>(object.get());
   callable.vectorcall = function.flags & kSimple ? call_simple : call_function;
   callable.module = &module;
   callable.function = &function;
-  if (!raises && function.result != Result::bare) {
-    // Never released: a function lasts as long as its module's classes, which is for ever.
-    callable.success = Ref(PyTuple_Pack(1, enum_member(*module.status, Ref(PyLong_FromLong(0))).get())).release();
-  }
+  // Never released: a function lasts as long as its module's classes, which is for ever.
+  callable.success = function.result == Result::bare ? nullptr : Py_XNewRef(success.get());
   return object;
 }
 

@@ -6,16 +6,28 @@ namespace cupola::bindings {
 namespace {
 
 const Module& find_module(const char* name) {
-  for (const Module* module : {&driver_module, &runtime_module, &nvrtc_module, &nvjitlink_module, &nvvm_module,
-                               &nvfatbin_module, &cufile_module, &nvml_module}) {
-    if (std::strcmp(module->name, name) == 0) return *module;
+  if (std::strcmp(name, driver_module.name) == 0) return driver_module;
+  const auto* others = static_cast<const Module* const*>(
+      PyCapsule_GetPointer(package_attribute("_libraries", "modules").get(), nullptr));
+  for (; others && *others; ++others) {
+    if (std::strcmp(name, (*others)->name) == 0) return **others;
   }
   throw Refusal{PyExc_ValueError, std::string("knows no library called ") + name};
 }
 
-void add_functions(const Module& module, bool raises, PyObject* scope) {
+void add_functions(const Module& module, PyObject* scope) {
+  Ref success, checked;
+  if (!module.raises) {
+    success = Ref(PyTuple_Pack(1, enum_member(*module.status, Ref(PyLong_FromLong(0))).get()));
+    checked = Ref(PyModule_New((std::string("cupola.bindings.") + module.name + ".checked").c_str()));
+    check(PyModule_SetDocString(checked.get(), "The same functions, which raise on failure and return no status."));
+    check(PyDict_SetItemString(scope, "checked", checked.get()));
+  }
   for (const Function& function : module.functions) {
-    check(PyDict_SetItemString(scope, function.name, new_function(module, function, raises).get()));
+    const Ref name(PyUnicode_InternFromString(function.name));
+    check(PyDict_SetItem(scope, name.get(), new_function(module, function, success).get()));
+    if (module.raises) continue;
+    check(PyDict_SetItem(PyModule_GetDict(checked.get()), name.get(), new_function(module, function, {}).get()));
   }
 }
 
@@ -29,13 +41,8 @@ void populate_scope(const Module& module, PyObject* scope) {
   for (const Member& constant : module.constants) {
     check(PyDict_SetItemString(scope, constant.name, member_value(constant).get()));
   }
-  add_functions(module, module.raises, scope);
-  if (module.raises) return check(PyDict_SetItemString(scope, "_dtype_classes", dtypes.get()));
-
-  const Ref checked(PyModule_New((std::string("cupola.bindings.") + module.name + ".checked").c_str()));
-  check(PyModule_SetDocString(checked.get(), "The same functions, which raise on failure and return no status."));
-  add_functions(module, true, PyModule_GetDict(checked.get()));
-  check(PyDict_SetItemString(scope, "checked", checked.get()));
+  add_functions(module, scope);
+  if (module.raises) check(PyDict_SetItemString(scope, "_dtype_classes", dtypes.get()));
 }
 
 PyObject* populate(PyObject* /*self*/, PyObject* arguments) {

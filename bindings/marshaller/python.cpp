@@ -37,6 +37,10 @@ Ref package_attribute(const char* module, const char* name) {
   return Ref(PyObject_GetAttrString(imported.get(), name));
 }
 
+PyObject* ctypes_attribute(const char* name) {
+  return Ref(PyObject_GetAttrString(Ref(PyImport_ImportModule("ctypes")).get(), name)).release();
+}
+
 void set_python_error(const std::string& subject) noexcept {
   try {
     raise_current(subject);

@@ -57,6 +57,14 @@ struct Refusal {
 /// An attribute of a module of this package, which is imported if need be.
 Ref package_attribute(const char* module, const char* name);
 
+/// An attribute of the ctypes module, as a reference that is never given back.
+PyObject* ctypes_attribute(const char* name);
+
+/// Whether `object` is of the class `cls` or a subclass.
+inline bool is_instance(PyObject* object, PyObject* cls) noexcept {
+  return PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject*>(cls));
+}
+
 /// Turns the exception being handled into a Python error. A refusal is said to be about `subject`.
 void set_python_error(const std::string& subject) noexcept;
 

@@ -1,6 +1,5 @@
 // From Python to C.
 #include <algorithm>
-#include <cmath>
 #include <memory>
 
 #include "convert.hpp"
@@ -17,10 +16,8 @@ bool is_number(PyObject* value) {
   return methods && (methods->nb_index || methods->nb_int);
 }
 
-bool is_ctypes_function(PyObject* value) {
-  const Ref ctypes(PyImport_ImportModule("ctypes"));
-  return PyObject_IsInstance(value, Ref(PyObject_GetAttrString(ctypes.get(), "_CFuncPtr")).get()) == 1;
-}
+/// Whether a number is a float, Python's or NumPy's.
+bool is_real(PyObject* number) { return Py_TYPE(number)->tp_as_number->nb_float && !PyIndex_Check(number); }
 
 /// A library may call a callback at any later time, so a ctypes one is never let go.
 Word callback_address(PyObject* function) {
@@ -34,7 +31,7 @@ Word callback_address(PyObject* function) {
 Ref to_integer(const Type& type, PyObject* value) {
   // Programs compute grid sizes with `/`, so a plain integer truncates a float. An address or an enum never does.
   const bool exact = type.kind != Kind::integer || type.has(kOpaque | kEitherSign);
-  if (PyObject* number = is_number(value) && !(exact && PyFloat_Check(value)) ? PyNumber_Long(value) : nullptr) {
+  if (PyObject* number = is_number(value) && !(exact && is_real(value)) ? PyNumber_Long(value) : nullptr) {
     return Ref(number);
   }
   if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError)) throw ErrorAlreadySet();
@@ -70,8 +67,9 @@ void store_string(const Type& type, std::byte* data, PyObject* value, Scratch& s
 void store_text(const Type& type, std::byte* data, PyObject* value) {
   const std::string_view text = to_text(type, value);
   const std::size_t length = std::min(text.size(), text.find('\0'));
-  if (length >= type.size) {
-    refuse_size("has " + std::to_string(length) + " bytes, and there is room for " + std::to_string(type.size - 1));
+  // A str is a C string and needs its NUL. Bytes may fill the field, as they may in cuda-bindings.
+  if (const std::size_t room = type.size - (type.has(kUnicode) ? 1 : 0); length > room) {
+    refuse_size("has " + std::to_string(length) + " bytes, and there is room for " + std::to_string(room));
   }
   std::memset(data, 0, type.size);
   std::memcpy(data, text.data(), length);
@@ -126,7 +124,8 @@ Word to_word_slowly(const Type& type, PyObject* value) {
     if (type.family && std::strcmp(type.family, handle->type->family) != 0) refuse_type(value, wanted_name(type));
     return read_word(*handle->type, handle->data);
   }
-  if (type.has(kCallback) && !is_number(value) && is_ctypes_function(value)) return callback_address(value);
+  if (type.has(kCallback) && !is_number(value) && is_instance(value, ctypes_attribute("_CFuncPtr")))
+    return callback_address(value);
 
   const Ref number = to_integer(type, value);
   int overflow = 0;
@@ -145,11 +144,11 @@ Word to_word_slowly(const Type& type, PyObject* value) {
 Memory to_memory(PyObject* value, Scratch& scratch) {
   if (value == Py_None) return {};
   if (!PyObject_CheckBuffer(value)) {
-    if (!is_number(value) || PyFloat_Check(value)) refuse_type(value, "a buffer or an address", "BufferTypeError");
+    if (!is_number(value) || is_real(value)) refuse_type(value, "a buffer or an address", "BufferTypeError");
     return {to_word(kAddress, value)};
   }
   const Py_buffer& view = *PyMemoryView_GET_BUFFER(scratch.keep(Ref(PyMemoryView_FromObject(value))));
-  // A NumPy integer is a buffer too, but it means an address: it has no memory that a library could use.
+  // A NumPy integer is a buffer too, but it means an address.
   if (view.ndim == 0 && view.readonly && PyIndex_Check(value)) return {to_word(kAddress, value)};
   if (!PyBuffer_IsContiguous(&view, 'A')) refuse_size("must be contiguous in memory");
   return {address_of(view.buf), static_cast<std::size_t>(view.len), view.readonly != 0};

@@ -1,6 +1,7 @@
 // The tables that the generator writes and the marshaller runs.
 #pragma once
 
+#include <climits>
 #include <cstdint>
 #include <span>
 
@@ -81,10 +82,13 @@ struct Type {
   const Type* element;
   std::span<const Field> fields;
   std::span<const Member> members;
+  /// The values that an integer of this type takes, as far as a long long can say.
+  long long lowest = !has(kSigned | kEitherSign) ? 0 : size < 8 ? -(1LL << (8 * size - 1)) : LLONG_MIN;
+  long long highest = size < 8 ? (1LL << (8 * size - (has(kSigned) && !has(kEitherSign)))) - 1 : LLONG_MAX;
   mutable _object* python_class = nullptr;
   mutable _object* by_value = nullptr;
 
-  bool has(unsigned flag) const noexcept { return flags & flag; }
+  constexpr bool has(unsigned flag) const noexcept { return flags & flag; }
   const Type& root() const noexcept { return kind == Kind::record && element ? *element : *this; }
 };
 
@@ -153,7 +157,7 @@ enum FunctionFlag : std::uint8_t {
   kQuick = 1 << 0,    ///< Never blocks, so it keeps the GIL.
   kQueries = 1 << 1,  ///< Has a queried parameter.
   kKeeps = 1 << 2,    ///< Has a kept output.
-  kSimple = 1 << 3,   ///< Takes and gives only integers, enums and handles, and returns a status.
+  kSimple = 1 << 3,   ///< Has only integers, enums, handles, addresses and a kernel's parameters, and returns a status.
 };
 
 /// A library function.

@@ -66,6 +66,8 @@ class Record(_native.Storage):
     @classmethod
     def from_data(cls, data: Any) -> Self:
         """A view of a NumPy array of this struct's dtype."""
+        if isinstance(data, cls):
+            return data
         if not isinstance(data, _numpy().ndarray):
             raise TypeError(f"data must be a NumPy array, not {type(data).__name__}")
         if data.dtype != _dtype(cls):

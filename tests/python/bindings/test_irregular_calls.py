@@ -1,5 +1,6 @@
 """Arguments that are more than a number: what reaches the library, what comes back, and what is refused."""
 
+import contextlib
 import ctypes
 import threading
 from ctypes import c_char_p, c_double, c_float, c_int, c_size_t, c_uint, c_uint64, c_void_p
@@ -115,6 +116,7 @@ def test_a_grid_size_may_be_a_float_but_an_address_may_not():
         (lambda: driver.cuMemAlloc("1"), TypeError, r"cuMemAlloc\(\): argument 'bytesize' must be an int, not str"),
         (lambda: driver.cuMemAlloc(-1), OverflowError, "'bytesize' is -1, which does not fit an unsigned 64-bit"),
         (lambda: driver.cuInit(2**70), OverflowError, "'Flags' is a number, which does not fit"),
+        (lambda: driver.cuMemFree(np.float32(8)), TypeError, "'dptr' must be a CUdeviceptr or an int"),
         (lambda: driver.cuInit(None), TypeError, "'Flags' must be an int, not None"),
         (lambda: driver.cuInit(), TypeError, r"missing the argument 'Flags'; it takes \(Flags\)"),
         (lambda: driver.cuInit(0, 0), TypeError, "got 2 arguments"),
@@ -290,3 +292,17 @@ def test_a_result_that_is_kept_never_changes():
         results = [driver.cuCtxGetCurrent() for _ in range(3)]
         contexts = [driver.cuCtxGetCurrent()[1] for _ in range(3)]
     assert [int(context) for _, context in results] + [*map(int, contexts)] == [1, 2, 3, 4, 5, 6]
+
+
+@given(
+    st.integers(-(2**65), 2**65) | st.builds(lambda bits, less: 2**bits - less, st.integers(0, 64), st.integers(0, 1))
+)
+def test_an_integer_arrives_whole_or_is_refused(number):
+    for function, ctype, fits in [
+        (driver.cuMemFree, c_uint64, 0 <= number < 2**64),
+        (driver.cuInit, c_uint, 0 <= number < 2**32),
+        (runtime.cudaSetDevice, c_int, -(2**31) <= number < 2**31),
+    ]:
+        with stand_in(function, lambda word: 0) as calls, contextlib.suppress(OverflowError):
+            function(number)
+        assert [ctype(word).value for (word,) in calls] == [number] * fits

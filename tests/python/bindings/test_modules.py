@@ -47,6 +47,10 @@ def test_help_shows_the_signature_and_the_results():
     assert "version()" in pydoc.plain(pydoc.render_doc(importlib.import_module("cupola.bindings.nvvm")))
 
 
+def test_the_main_modules_are_attributes_of_the_package():
+    assert run_python(code="import cupola.bindings as b; print(b.utils.get_ptx_ver('.version 9.0'))").stdout == "9.0\n"
+
+
 def test_functions_pickle_by_name():
     for function in (driver.cuInit, driver.checked.cuInit, cufile.read):
         assert pickle.loads(pickle.dumps(function)) is function

@@ -135,6 +135,7 @@ def test_records_view_arrays_buffers_and_addresses():
     view.total = 5
     copy, shared = nvml.Memory.from_ptr(view.ptr), nvml.Memory.from_ptr(view.ptr, owner=view)
     assert copy == view == nvml.Memory.from_buffer(bytes(view))
+    assert nvml.Memory.from_data(view) is view
     array["total"] = 6
     assert (copy.total, shared.total, int(view)) == (5, 6, array.ctypes.data)
 

@@ -90,6 +90,22 @@ def test_a_struct_keeps_what_its_pointers_were_set_from():
     assert alive() is None
 
 
+def test_a_pitched_pointer_keeps_its_array():
+    data, params = np.zeros(8, np.uint8), runtime.cudaMemcpy3DParms()
+    alive, params.srcPtr = weakref.ref(data), runtime.make_cudaPitchedPtr(data, 8, 8, 1)
+    del data
+    assert params.srcPtr.ptr == alive().ctypes.data
+    del params
+    assert alive() is None
+
+
+def test_a_name_may_fill_its_field_but_no_more():
+    properties = runtime.cudaDeviceProp(name=b"a" * 256)
+    with pytest.raises(SizeError, match="has 257 bytes"):
+        properties.name = b"b" * 257
+    assert (properties.name, properties.uuid.bytes) == (b"a" * 256, bytes(16))
+
+
 def test_a_buffer_cannot_be_resized_while_a_struct_points_to_it():
     data = bytearray(8)
     params = driver.CUDA_HOST_NODE_PARAMS(userData=data)

@@ -1,11 +1,10 @@
 """Prints, as JSON, how many functions were compared and how each one that differs does."""
 
+import functools
 import importlib
 import json
-import os
 import re
 import sys
-import traceback
 import warnings
 
 from clang.cindex import TypeKind
@@ -21,11 +20,16 @@ from .values import describe
 RAISING = ("nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml")
 
 
+@functools.cache
+def plain_names(recorder):
+    prefixes = re.compile("^(nvml|cuFile|nvvm|nvJitLink|nvFatbin)|_")
+    return {prefixes.sub("", name).lower(): name for name in recorder.functions}
+
+
 def declaration(recorder, name):
     """The C function behind a Python one, or None."""
     macros, functions = recorder.headers.macros, recorder.functions
-    plain = {re.sub("^(nvml|cuFile|nvvm|nvJitLink|nvFatbin)|_", "", c_name).lower(): c_name for c_name in functions}
-    c_name = name if name in functions or name in macros else plain.get(name.replace("_", ""), "")
+    c_name = name if name in functions or name in macros else plain_names(recorder).get(name.replace("_", ""), "")
     if c_name == "cuFileDriverClose" or c_name == name:
         c_name = next((token for token in macros.get(c_name, []) if token in functions), c_name)
     return functions.get(c_name)
@@ -88,23 +92,6 @@ def check_checked(recorder, trial, ours, name, unchecked):
     return None if outcome(result, expected) == outcome(expected, expected) else f"checked gave {result!r}"
 
 
-def in_child(work):
-    """Some of cuda-bindings' functions crash, so each runs in a process of its own."""
-    reader, writer = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            fault = work()
-        except Exception:
-            fault = traceback.format_exc()
-        os.write(writer, json.dumps(fault and fault[:3000]).encode())
-        os._exit(0)
-    os.close(writer)
-    with os.fdopen(reader) as pipe:
-        text = pipe.read()
-    os.waitpid(child, 0)
-    return json.loads(text) if text else "crashed"
-
-
 def main(library, folder):
     warnings.filterwarnings("ignore", ".*To fix it", RuntimeWarning)  # The fake is part of no toolkit.
     recorder = Recorder(library, folder)
@@ -115,10 +102,13 @@ def main(library, folder):
         differences |= compare_lookups(recorder, theirs, ours, names)
     for name in names:
         cursor = declaration(recorder, name)
-        fault = "has no function in the library" if cursor is None else None
-        fault = fault or in_child(lambda: compare(recorder, cursor, name, theirs, ours, library in RAISING))  # noqa: B023
+        fault = (
+            compare(recorder, cursor, name, theirs, ours, library in RAISING)
+            if cursor is not None
+            else "is not in the library"
+        )
         if fault:
-            differences[name] = fault
+            differences[name] = fault[:3000]
     print(json.dumps({"functions": len(names), "differences": differences}))
 
 

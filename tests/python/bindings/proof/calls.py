@@ -12,6 +12,7 @@ from .memory import CHARS, COUNT, fill, read, word_at
 BYTES = 1 << 16
 _INSUFFICIENT_SIZE = 7
 _MEMORY = [bytearray(b"shared %d" % index + bytes(BYTES)) for index in range(20)]
+_ADDRESSES = [ctypes.addressof(ctypes.c_char.from_buffer(memory)) for memory in _MEMORY]
 _LENT = ctypes.create_string_buffer(bytes(range(256)))
 _RENAMED = {"typename": "type", "length": "len", "numbytes": "bytes", "pformat": "format", "handle": "handleindirect"}
 # Arguments that cannot be made up from a type.
@@ -47,10 +48,6 @@ def _call_back(c_type, address, data):
 
 def _plain(name):
     return name.replace("_", "").lower()
-
-
-def _address(buffer):
-    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
 
 
 class Trial:
@@ -98,7 +95,7 @@ class Trial:
         if target is None:
             return number if self.raises else self._value(module, c_type, number)
         if f"intptr_t {name}" in self.signature:
-            return _address(_MEMORY[position])
+            return _ADDRESSES[position]
         if re.search(rf"\b(int|ull|long) {name}\b", self.signature) or (
             spell(target) == "size_t" and f"size_t {name}" in self.signature
         ):
@@ -195,7 +192,7 @@ class Trial:
         if target is None:
             return read(c_type, address)
         pointer = word_at(address)
-        if pointer < BYTES or pointer in map(_address, _MEMORY):
+        if pointer < BYTES or pointer in _ADDRESSES:
             return pointer
         if name == "kernelParams":
             return [ctypes.string_at(word_at(pointer + 8 * index), 4) for index in range(3)]
@@ -224,7 +221,7 @@ class Trial:
     def _write(self, seed, c_name, c_type, address):
         """Fills an output. Returns whether it is an array that was left null to ask for its size."""
         target, name = pointee(c_type), self._python_name(c_name)
-        if target is None or target.is_const_qualified() or word_at(address) in map(_address, _MEMORY):
+        if target is None or target.is_const_qualified() or word_at(address) in _ADDRESSES:
             return False
         pointer, kind = word_at(address), target.get_canonical().kind
         if not pointer:

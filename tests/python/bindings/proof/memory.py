@@ -10,6 +10,14 @@ from generator.headers import fields_of
 COUNT = 2
 CHARS = (TypeKind.CHAR_S, TypeKind.CHAR_U)
 _COUNTS = re.compile(r"([cC]ount|Size|SizeRet|^size|^length|^totalBw\w+|^p?[nN]um[A-Z]\w*|^nb\w+)$")
+_FIELDS = {}
+
+
+def _fields(record):
+    """(name, type, offset) for each field. libclang is slow to tell."""
+    if record.spelling not in _FIELDS:
+        _FIELDS[record.spelling] = [(f.spelling, f.type.get_canonical(), offset) for f, offset in fields_of(record)]
+    return _FIELDS[record.spelling]
 
 
 def word_at(address):
@@ -22,11 +30,11 @@ def fill(c_type, address, seed, name=""):
     kind, size = c_type.kind, c_type.get_size()
     if kind == TypeKind.RECORD:
         # In a union, members that hold pointers to data overlap the others, so it is left zeroed.
-        fields = list(fields_of(c_type))
-        if len({offset for _, offset in fields}) == len(fields) or not _points_to_data(c_type):
-            for index, (field, offset) in enumerate(fields):
-                if field.spelling != "version":
-                    fill(field.type, address + offset, seed + 3 * index + 1, field.spelling)
+        fields = _fields(c_type)
+        if len({offset for _, _, offset in fields}) == len(fields) or not _points_to_data(c_type):
+            for index, (field, field_type, offset) in enumerate(fields):
+                if field != "version":
+                    fill(field_type, address + offset, seed + 3 * index + 1, field)
     elif kind == TypeKind.CONSTANTARRAY and c_type.element_type.kind in CHARS:
         ctypes.memmove(address, b"t%02d" % (seed % 100) + bytes(size), size)
     elif kind == TypeKind.CONSTANTARRAY:
@@ -51,7 +59,7 @@ def fill(c_type, address, seed, name=""):
 def _points_to_data(c_type):
     c_type = c_type.get_canonical()
     if c_type.kind == TypeKind.RECORD:
-        return any(_points_to_data(field.type) for field, _ in fields_of(c_type))
+        return any(_points_to_data(field_type) for _, field_type, _ in _fields(c_type))
     if c_type.kind != TypeKind.POINTER:
         return False
     target = c_type.get_pointee()
@@ -64,5 +72,5 @@ def read(c_type, address):
     if c_type.kind == TypeKind.POINTER and c_type.get_pointee().kind in CHARS and word_at(address):
         return ctypes.string_at(word_at(address))
     if c_type.kind == TypeKind.RECORD:
-        return {field.spelling: read(field.type, address + offset) for field, offset in fields_of(c_type)}
+        return {field: read(field_type, address + offset) for field, field_type, offset in _fields(c_type)}
     return ctypes.string_at(address, c_type.get_size())

@@ -91,7 +91,7 @@ class Recorder:
     def _look_up(self, symbol, addresses):
         version, flags = (ctypes.c_int.from_address(addresses[index]).value for index in (2, 3))
         self.lookups.setdefault(symbol, set()).add((version, flags))
-        forms = sorted(name for name in self.functions if re.fullmatch(rf"{symbol}(_v\d)?", name))
+        forms = [name for name in (symbol, *(f"{symbol}_v{n}" for n in range(2, 9))) if name in self.functions]
         if len(forms) > 1:
             versions = (re.fullmatch(rf"PFN_{symbol}_v(\d+)", name) for name in self.headers.typedefs)
             forms = forms[version >= max(int(match[1]) for match in versions if match) :]
