@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 
 #include "fake_driver/control.hpp"
 #include "fake_driver/graph_capture.hpp"
@@ -106,6 +107,14 @@ FAKE(cuLibraryLoadData, 12000, CUlibrary* handle, const void* data, CUjit_option
   }
 }
 
+FAKE(cuLibraryLoadFromFile, 12000, CUlibrary* handle, const char* path, CUjit_option*, void**, unsigned,
+     CUlibraryOption*, void**, unsigned) {
+  std::ifstream file(path, std::ios::binary);
+  require(file.is_open(), CUDA_ERROR_FILE_NOT_FOUND);
+  const std::string image(std::istreambuf_iterator<char>(file), {});
+  cuLibraryLoadData_12000(handle, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+}
+
 FAKE(cuLibraryUnload, 12000, CUlibrary handle) {
   for (CUkernel kernel : get<Library>(handle).kernels) remove<Kernel>(kernel);
   remove<Library>(handle);
@@ -164,11 +173,6 @@ FAKE(cuKernelSetAttribute, 12000, CUfunction_attribute which, int value, CUkerne
   require(which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
           value + kernel.static_shared <= attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   kernel.attributes[{device, which}] = value;
-}
-
-FAKE(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int* blocks, CUfunction function, int threads, size_t) {
-  require_code_for(get<Kernel>(function), current_device());
-  *blocks = blocks_per_multiprocessor(threads);
 }
 
 FAKE(cuLaunchKernel, 4000, CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,

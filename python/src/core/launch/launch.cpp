@@ -79,6 +79,7 @@ void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel&
 void bind_launch(nb::module_& module) {
   bind_launch_config(module);
   bind_kernel(module);
+  bind_kernel_queries(module);
   bind_short_form(module);
   register_argument<Buffer>([](nb::handle buffer) { return instance_of<Buffer>(buffer)->stream(); });
   register_argument<StridedMemoryView>(

@@ -25,6 +25,7 @@ void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel&
 
 void bind_launch_config(nb::module_& module);
 void bind_kernel(nb::module_& module);
+void bind_kernel_queries(nb::module_& module);
 void bind_short_form(nb::module_& module);
 
 }  // namespace cupola::python

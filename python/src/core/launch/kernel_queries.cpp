@@ -1,0 +1,81 @@
+#include <climits>
+
+#include "core/launch/launch.hpp"
+#include "core/runtime/runtime.hpp"
+#include "cupola/launch/kernel_attributes.hpp"
+#include "cupola/launch/occupancy.hpp"
+
+namespace cupola::python {
+namespace {
+
+constinit Lazy parameter_type("cupola.core._kernel_records", "ParamInfo");
+constinit Lazy suggestion_type("cupola.core._kernel_records", "MaxPotentialBlockSizeOccupancyResult");
+
+void bind_attributes(nb::module_& module) {
+  nb::class_<KernelAttributes> type(module, "KernelAttributes",
+                                    "What a kernel uses and allows on the current GPU. `[device]` gives another's.");
+  forbid_construction(type, "use Kernel.attributes");
+  type.def("__getitem__", [](const KernelAttributes& self, nb::handle device) { return self.on(to_device(device)); });
+#define CUPOLA_KERNEL_ATTRIBUTE(kind, name, attribute, text) type.def_prop_ro(#name, &KernelAttributes::name, text);
+#include "cupola/launch/kernel_attributes.inc"
+}
+
+nb::object max_potential_block_size(const KernelOccupancy& self, nb::handle needed, int limit) {
+  constexpr const char* kWhat = "dynamic_shared_memory_needed";
+  BlockSizeSuggestion best;
+  if (class_name(needed) == "CUoccupancyB2DSize") {
+    best = self.max_potential_block_size_with(
+        reinterpret_cast<KernelOccupancy::SharedMemoryOfBlock>(to_address(needed, kWhat)), limit);
+  } else {
+    best = self.max_potential_block_size(to_integer(needed, kWhat, 0, LLONG_MAX), limit);
+  }
+  return suggestion_type.get()(best.min_grid_size, best.max_block_size);
+}
+
+void bind_occupancy(nb::module_& module) {
+  nb::class_<KernelOccupancy> type(module, "KernelOccupancy", "How much of a kernel fits on the current GPU.");
+  forbid_construction(type, "use Kernel.occupancy");
+  const auto of_clusters = [](auto method) {
+    return [method](const KernelOccupancy& self, const LaunchConfig& config, nb::handle stream) {
+      return (self.*method)(config, to_stream(stream));
+    };
+  };
+  type.def("max_active_blocks_per_multiprocessor", &KernelOccupancy::max_active_blocks_per_multiprocessor,
+           "block_size"_a, "dynamic_shared_memory_size"_a = 0,
+           "How many such blocks a multiprocessor can hold at once.")
+      .def("max_potential_block_size", max_potential_block_size, "dynamic_shared_memory_needed"_a = 0,
+           "block_size_limit"_a = 0,
+           "The grid and block that fill the GPU best. The shared memory is in bytes, or a CUoccupancyB2DSize.")
+      .def("available_dynamic_shared_memory_per_block", &KernelOccupancy::available_dynamic_shared_memory_per_block,
+           "num_blocks_per_multiprocessor"_a, "block_size"_a,
+           "The bytes that each block can have with that many resident.")
+      .def("max_potential_cluster_size", of_clusters(&KernelOccupancy::max_potential_cluster_size), "config"_a,
+           nb::kw_only(), "stream"_a.none(), "The most blocks that a cluster of this launch could have.")
+      .def("max_active_clusters", of_clusters(&KernelOccupancy::max_active_clusters), "config"_a, nb::kw_only(),
+           "stream"_a.none(), "How many of this launch's clusters can run at once.");
+}
+
+nb::list arguments_info(const Kernel& self) {
+  nb::list info;
+  for (const Parameter& parameter : self.signature().parameters())
+    info.append(parameter_type.get()(parameter.offset, parameter.size));
+  return info;
+}
+
+}  // namespace
+
+void bind_kernel_queries(nb::module_& module) {
+  bind_attributes(module);
+  bind_occupancy(module);
+  extend<Kernel>()
+      .def_prop_ro(
+          "attributes", [](const Kernel& self) { return KernelAttributes(self); }, "Its registers, memory and limits.")
+      .def_prop_ro(
+          "occupancy", [](const Kernel& self) { return KernelOccupancy(self); }, "How much of it fits on a GPU.")
+      .def_prop_ro(
+          "num_arguments", [](const Kernel& self) { return self.signature().parameters().size(); },
+          "How many parameters it has.")
+      .def_prop_ro("arguments_info", arguments_info, "The offset and size of each parameter.");
+}
+
+}  // namespace cupola::python
