@@ -3,6 +3,7 @@
 // What most programs need. Each room's other headers, and all of graph/, io/ and system/, are included by name.
 
 #include "cupola/compiler/errors.hpp"
+#include "cupola/compiler/linker.hpp"
 #include "cupola/compiler/program.hpp"
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/launch/launch.hpp"

@@ -15,6 +15,7 @@ _defer(
     {
         "kernel": "cupola._core",
         "bindings": "cupola.bindings",
+        "cache": "cupola.cache",
         "core": "cupola.core",
         "pathfinder": "cupola.pathfinder",
     },

@@ -25,5 +25,8 @@ CUPOLA_LIBRARY_FUNCTION(nvrtc, nvrtcGetCUBINSize, 11010);
 CUPOLA_LIBRARY_FUNCTION(nvrtc, nvrtcGetCUBIN, 11010);
 CUPOLA_LIBRARY_FUNCTION(nvrtc, nvrtcGetLTOIRSize, 12000);
 CUPOLA_LIBRARY_FUNCTION(nvrtc, nvrtcGetLTOIR, 12000);
+CUPOLA_LIBRARY_FUNCTION(nvrtc, nvrtcGetPCHCreateStatus, 12080);
+CUPOLA_LIBRARY_FUNCTION(nvrtc, nvrtcGetPCHHeapSizeRequired, 12080);
+CUPOLA_LIBRARY_FUNCTION(nvrtc, nvrtcSetPCHHeapSize, 12080);
 
 }  // namespace cupola::api

@@ -9,6 +9,25 @@
 #include "cupola/support/text.hpp"
 
 namespace cupola::compiler {
+namespace {
+
+constexpr int kFirstWithOwn = 90;
+constexpr int kFirstWithFamily = 100;
+
+/// In rising order. Only NVRTC can list them, so there are none without it.
+std::vector<int> known_architectures() {
+  try {
+    int count = 0;
+    api::nvrtcGetNumSupportedArchs(&count);
+    std::vector<int> numbers(count);
+    api::nvrtcGetSupportedArchs(numbers.data());
+    return numbers;
+  } catch (const pathfinder::LibraryNotFound&) {
+    return {};
+  }
+}
+
+}  // namespace
 
 std::optional<Architecture> Architecture::parse(std::string_view text) {
   Architecture result{.is_virtual = text.starts_with("compute_")};
@@ -21,8 +40,6 @@ std::optional<Architecture> Architecture::parse(std::string_view text) {
   return result;
 }
 
-std::string Architecture::string() const { return concat(is_virtual ? "compute_" : "sm_", number, suffix); }
-
 std::string current_architecture() {
   try {
     return "sm_" + Device::current().arch();
@@ -33,19 +50,19 @@ std::string current_architecture() {
   }
 }
 
-std::vector<int> known_architectures() {
-  int count = 0;
-  api::nvrtcGetNumSupportedArchs(&count);
-  std::vector<int> numbers(count);
-  api::nvrtcGetSupportedArchs(numbers.data());
-  return numbers;
-}
-
-std::string unknown_architecture(std::string_view arch) {
+std::optional<std::string> unknown_architecture(std::string_view arch) {
+  const std::vector<int> known = known_architectures();
+  const std::optional<Architecture> parsed = Architecture::parse(arch);
+  if (parsed && (known.empty() || std::ranges::count(known, parsed->number) > 0) &&
+      (parsed->suffix.empty() || parsed->number >= (parsed->suffix == "a" ? kFirstWithOwn : kFirstWithFamily))) {
+    return std::nullopt;
+  }
+  if (known.empty()) return concat("unknown architecture \"", arch, "\"; give one such as sm_90 or compute_90");
   std::vector<std::string> names;
-  for (const int number : known_architectures()) names.push_back(concat("sm_", number));
+  names.reserve(known.size());
+  for (const int number : known) names.push_back(concat("sm_", number));
   return concat("unknown architecture \"", arch, "\"; CUDA ", pathfinder::toolkit().version, " knows ", join(names),
-                ", each also as compute_NN, and the newer ones with the suffix a or f");
+                ", each also as compute_NN, with the suffix a from sm_90 on and f from sm_100 on");
 }
 
 std::optional<std::string> fallback_architecture(std::string_view arch) {

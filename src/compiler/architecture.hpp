@@ -15,17 +15,13 @@ struct Architecture {
   std::string suffix;
 
   static std::optional<Architecture> parse(std::string_view text);
-  std::string string() const;
 };
 
 /// "sm_90" for the current GPU. With no GPU the error says to set `arch`.
 std::string current_architecture();
 
-/// The numbers of the targets that NVRTC knows, in rising order. Loads NVRTC.
-std::vector<int> known_architectures();
-
-/// Says that `arch` is unknown, and lists the known ones.
-std::string unknown_architecture(std::string_view arch);
+/// If `arch` is not a target that the toolkit knows, a text that says so and lists those that it does.
+std::optional<std::string> unknown_architecture(std::string_view arch);
 
 /// For a GPU that NVRTC does not know, the newest virtual target that it can run. Otherwise nothing.
 std::optional<std::string> fallback_architecture(std::string_view arch);

@@ -71,9 +71,9 @@ void read_symbols(const Section& table, const std::vector<Section>& sections, Im
     if (symbol.st_shndx >= sections.size() && symbol.st_shndx < SHN_LORESERVE) {
       throw ValueError("a symbol lies in a section that does not exist");
     }
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryMark) && symbol.st_shndx != SHN_UNDEF) {
-      facts.kernels[std::string(name)].unique = ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL;
-    }
+    if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE) continue;
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryMark)) facts.kernels[std::string(name)];
+    if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL) facts.definitions.emplace(name);
   }
 }
 
@@ -112,6 +112,7 @@ std::vector<std::string_view> read_elf(std::string_view bytes, ImageFacts& facts
     }
   }
   if (is_cubin) {
+    facts.is_linked = elf.e_type == ET_EXEC;
     const int shift = elf.e_ident[EI_ABIVERSION] >= kFirstAbiWithWideArch ? 8 : 0;
     facts.architectures.push_back(concat("sm_", elf.e_flags >> shift & 0xff));
   }

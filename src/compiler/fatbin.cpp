@@ -27,15 +27,16 @@ struct EntryHeader {
 
 constexpr std::uint16_t kPtx = 1;
 constexpr std::uint16_t kCubin = 2;
-constexpr std::uint16_t kLtoir = 8;
 /// One bit for each method of compression.
 constexpr std::uint64_t kCompressed = 0xf000;
 
 void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& facts) {
-  if (entry.kind == kLtoir) facts.has_ltoir = true;
   if (entry.kind != kPtx && entry.kind != kCubin) return;
   facts.architectures.push_back(concat(entry.kind == kPtx ? "compute_" : "sm_", entry.architecture));
-  if (entry.flags & kCompressed) return;
+  if (entry.flags & kCompressed) {
+    facts.has_compressed = true;
+    return;
+  }
 
   ImageFacts inner;
   if (entry.kind == kPtx) {
@@ -46,8 +47,9 @@ void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& 
   } else {
     throw ValueError("one of its cubins is not an ELF file");
   }
-  for (auto& [symbol, kernel] : inner.kernels) {
-    if (ImageKernel& known = facts.kernels[symbol]; known.parameters.empty()) known = std::move(kernel);
+  facts.definitions.merge(inner.definitions);
+  for (auto& [symbol, parameters] : inner.kernels) {
+    if (auto& known = facts.kernels[symbol]; known.empty()) known = std::move(parameters);
   }
 }
 

@@ -48,9 +48,8 @@ void read_binary(std::string_view bytes, ImageFacts& facts) {
     read_fatbin(bytes, facts);
   } else if (bytes.starts_with(kArchiveMagic)) {
     read_archive(bytes, facts);
-  } else {
-    facts.has_ltoir = true;
   }
+  // LTO-IR and bitcode are opaque. Their readers are told the length, and refuse what is cut off.
 }
 
 }  // namespace cupola::compiler

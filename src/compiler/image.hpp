@@ -4,24 +4,24 @@
 // ValueError with a clause that says what is wrong.
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace cupola::compiler {
 
-struct ImageKernel {
-  /// As KernelTypes::ptx.
-  std::vector<std::string> parameters;
-  /// Neither weak nor local, so that a second definition is an error.
-  bool unique = false;
-};
-
 /// What an image says of itself.
 struct ImageFacts {
   std::vector<std::string> architectures;
-  std::map<std::string, ImageKernel> kernels;
-  bool has_ltoir = false;
+  /// By symbol, with their parameters as in KernelTypes::ptx.
+  std::map<std::string, std::vector<std::string>> kernels;
+  /// Its kernels, functions and variables that are neither weak nor local, so that a second definition is an error.
+  std::set<std::string> definitions;
+  /// Whether it is a cubin that cannot be linked any further.
+  bool is_linked = false;
+  /// Whether it holds code whose kernels could not be read.
+  bool has_compressed = false;
 };
 
 /// Whether the bytes start like one of the binary formats. The driver takes anything else for PTX.

@@ -60,7 +60,7 @@ std::string render(const Lines& lines) {
 
 bool is_warning(const Lines& lines) {
   return lines[0].find("): warning") != kNone || lines[0].find("): remark") != kNone ||
-         lines[0].starts_with("ptxas info") || lines[0].starts_with("ptxas warning");
+         lines[0].starts_with("Remark:") || lines[0].starts_with("ptxas info") || lines[0].starts_with("ptxas warning");
 }
 
 }  // namespace
@@ -68,15 +68,17 @@ bool is_warning(const Lines& lines) {
 std::string summarize_log(std::string_view log) {
   std::string summary;
   std::size_t left_out = 0;
-  for (const Lines& lines : diagnostics_of(log)) {
-    if (summary.size() > kSummaryLimit / 2 || (log.size() > kSummaryLimit / 2 && is_warning(lines))) {
+  const std::vector<Lines> diagnostics = diagnostics_of(trim(log));
+  const bool has_error = !std::ranges::all_of(diagnostics, is_warning);
+  for (const Lines& lines : diagnostics) {
+    if (summary.size() > kSummaryLimit / 2 || (has_error && is_warning(lines))) {
       ++left_out;
     } else {
       summary += render(lines);
     }
   }
   summary = std::string(trim(summary));
-  return left_out ? concat(summary, "\n(", left_out, " more messages are in the error's log)") : summary;
+  return left_out ? concat(summary, "\n(", left_out, " more in the error's log, warnings included)") : summary;
 }
 
 std::string without_diagnostics(std::string_view log, std::string_view word) {

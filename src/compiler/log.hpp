@@ -9,8 +9,8 @@
 
 namespace cupola::compiler {
 
-/// A log cut down for a message: names demangled, long lines shortened around their caret, and at most about 6 KiB,
-/// with warnings left out before errors are.
+/// A log cut down for a message: names demangled, long lines shortened around their caret, no warnings, and at most
+/// about 6 KiB.
 std::string summarize_log(std::string_view log);
 
 /// `log` without the diagnostics that mention `word`.

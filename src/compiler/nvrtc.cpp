@@ -1,26 +1,23 @@
-#include "compiler/nvrtc.hpp"
-
-#include <algorithm>
-
 #include "api/nvrtc.hpp"
 #include "compiler/architecture.hpp"
+#include "compiler/header_survey.hpp"
 #include "compiler/image.hpp"
+#include "compiler/job.hpp"
 #include "compiler/log.hpp"
 #include "compiler/options.hpp"
 #include "compiler/probe.hpp"
-#include "compiler/tool_scope.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 
 namespace cupola::compiler {
 namespace {
 
 using Native = std::shared_ptr<_nvrtcProgram>;
-using Headers = std::vector<std::pair<std::string, std::string>>;
 
 /// From this version NVRTC starts the driver, for the sake of a cache of its own, unless it is told not to.
 constexpr Version kFirstWithCache{12, 9};
+constexpr Version kFirstWithHeaders{13, 3};
 
-Native create(const std::string& source, const std::string& name, const Headers& headers) {
+Native create(const std::string& source, const std::string& name, const HeaderTexts& headers) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const auto& [header, text] : headers) {
@@ -36,17 +33,15 @@ Native create(const std::string& source, const std::string& name, const Headers&
 /// Settles the options for which NVRTC would give no bytes and no error, and those that depend on its version.
 void derive_options(Job& job) {
   ProgramOptions& options = job.options;
-  if (options.arch_is_default) {
-    if (auto older = fallback_architecture(*options.arch)) {
-      options.arch = std::move(older);
-      if (job.target == CodeType::cubin) job.target = CodeType::ptx;
-    }
-  }
-  if (job.target == CodeType::cubin && options.arch->starts_with("compute_")) options.arch->replace(0, 7, "sm");
+  if (job.target == CodeType::cubin && options.arch.value().starts_with("compute_")) options.arch->replace(0, 7, "sm");
   options.link_time_optimization = job.target == CodeType::ltoir;
   if (job.target != CodeType::ltoir) options.gen_opt_lto.reset();
 
   const pathfinder::Toolkit& toolkit = pathfinder::toolkit();
+  if (options.use_bundled_headers == true && toolkit.version < kFirstWithHeaders) {
+    throw StateError(
+        concat("use_bundled_headers needs NVRTC ", kFirstWithHeaders, " or later, and this is ", toolkit.version));
+  }
   options.no_cache = toolkit.version >= kFirstWithCache;
   if (options.use_bundled_headers != true) {
     options.include_path.insert(options.include_path.end(), toolkit.include_dirs.begin(), toolkit.include_dirs.end());
@@ -59,13 +54,13 @@ struct Attempt {
   std::string log;
 };
 
-Attempt attempt(const Job& job, Headers headers, const Probes& probes) {
-  std::string source = job.source;
+Attempt attempt(const Job& job, HeaderTexts headers, const Probes& probes) {
+  std::string source(job.source);
   if (!probes.probes.empty()) {
     source += concat("\n\n#include <", kProbeName, ">\n");
-    headers.emplace_back(kProbeName, probes.header);
+    headers.emplace(kProbeName, probes.header);
   }
-  Native native = create(source, *job.options.name, headers);
+  Native native = create(source, job.options.name.value(), headers);
   for (const std::string& name : job.name_expressions) api::nvrtcAddNameExpression(native.get(), name.c_str());
   for (const auto& probe : probes.probes) api::nvrtcAddNameExpression(native.get(), probe.name_expression.c_str());
   const std::vector<std::string> flags = option_flags(job.options);
@@ -76,11 +71,10 @@ Attempt attempt(const Job& job, Headers headers, const Probes& probes) {
 }
 
 [[noreturn]] void fail(const Job& job, Attempt failed) {
-  std::string what = concat(*job.options.name, " does not compile");
-  if (failed.status == NVRTC_ERROR_INVALID_OPTION) {
-    const bool is_arch = failed.log.find("--gpu-architecture") != std::string::npos;
-    what = is_arch ? unknown_architecture(*job.options.arch) : "the compiler refuses an option";
-  }
+  const std::string what =
+      unknown_architecture(job.options.arch.value())
+          .value_or(failed.status == NVRTC_ERROR_INVALID_OPTION ? "the compiler refuses an option"
+                                                                : job.options.name.value() + " does not compile");
   throw_compile_error(failed.status, "nvrtcCompileProgram", what, std::move(failed.log));
 }
 
@@ -92,14 +86,14 @@ std::string lowered_name(nvrtcProgram program, const std::string& expression) {
 
 ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
   nvrtcProgram program = done.native.get();
-  CodeInfo info{.name = *job.options.name, .log = without_diagnostics(done.log, kProbeName)};
+  CodeInfo info{.name = job.options.name.value(), .log = without_diagnostics(done.log, kProbeName)};
   for (const std::string& name : job.name_expressions) info.symbol_mapping[name] = lowered_name(program, name);
 
   // NVRTC keeps the PTX on the way to a cubin.
   std::string bytes = fetch(api::nvrtcGetPTXSize, api::nvrtcGetPTX, program);
   ImageFacts facts;
   if (bytes.size() > 1) read_ptx(bytes, facts);
-  for (auto& [symbol, kernel] : facts.kernels) info.kernel_types[symbol].ptx = std::move(kernel.parameters);
+  for (auto& [symbol, parameters] : facts.kernels) info.kernel_types[symbol].ptx = std::move(parameters);
   for (const auto& probe : probes.probes) {
     if (job.target != CodeType::ltoir && !info.kernel_types.contains(probe.symbol)) continue;
     std::string declaration = probed_declaration(lowered_name(program, probe.name_expression));
@@ -114,19 +108,44 @@ ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
   return {job.target, std::move(bytes), std::move(info)};
 }
 
+nvrtcResult pch_result(const Job& job, const Attempt& done) {
+  const bool is_wanted = job.options.pch == true || job.options.create_pch;
+  if (!is_wanted || !api::nvrtcGetPCHCreateStatus.available()) return NVRTC_ERROR_INVALID_OPTION;
+  return api::nvrtcGetPCHCreateStatus.unchecked(done.native.get());
+}
+
+std::optional<PchStatus> pch_status(nvrtcResult result) {
+  switch (result) {
+    case NVRTC_ERROR_INVALID_OPTION: return std::nullopt;
+    case NVRTC_SUCCESS: return PchStatus::created;
+    case NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED: return PchStatus::not_attempted;
+    default: return PchStatus::failed;
+  }
+}
+
 }  // namespace
 
-Outcome run_nvrtc(Job job) {
-  const ToolScope scope;
+std::shared_ptr<void> create_nvrtc_program(const std::string& source, const std::string& name) {
+  return create(source, name, {});
+}
+
+Outcome run_nvrtc(Job job, Dependencies* dependencies) {
+  const HeaderSurvey survey = survey_headers(job, dependencies);
   derive_options(job);
-  Probes probes = make_probes(guess_kernels(job.source), job.name_expressions);
-  Attempt result = attempt(job, {}, probes);
+  Probes probes = make_probes(survey.kernels, job.name_expressions);
+  Attempt result = attempt(job, survey.headers, probes);
   if (result.status != NVRTC_SUCCESS && result.log.find(kProbeName) != std::string::npos) {
     probes = {};
-    result = attempt(job, {}, probes);
+    result = attempt(job, survey.headers, probes);
+  }
+  if (pch_result(job, result) == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED) {
+    std::size_t size = 0;
+    api::nvrtcGetPCHHeapSizeRequired(result.native.get(), &size);
+    api::nvrtcSetPCHHeapSize(size);
+    result = attempt(job, survey.headers, probes);
   }
   if (result.status != NVRTC_SUCCESS) fail(job, std::move(result));
-  return {collect(job, result, probes), result.native, std::nullopt};
+  return {collect(job, result, probes), result.native, pch_status(pch_result(job, result))};
 }
 
 }  // namespace cupola::compiler

@@ -71,7 +71,7 @@ const char* to_string(CodeType type) noexcept { return kTypeNames[static_cast<in
 CodeType parse_code_type(std::string_view name) {
   const auto* found = std::ranges::find(kTypeNames, name);
   if (found == std::end(kTypeNames)) {
-    throw ValueError(concat("unsupported type of code \"", name, "\"; the types are ",
+    throw ValueError(concat("Unsupported target_type \"", name, "\"; the types are ",
                             join({std::begin(kTypeNames), std::end(kTypeNames)})));
   }
   return static_cast<CodeType>(found - kTypeNames);
@@ -80,6 +80,18 @@ CodeType parse_code_type(std::string_view name) {
 std::string compiler::describe(const ObjectCode& code) {
   const std::string name = code.path() ? code.path()->string() : code.name();
   return concat("the ", to_string(code.type()), name.empty() ? " code" : concat(" \"", name, "\""));
+}
+
+CodeInfo compiler::merge_info(const std::vector<ObjectCode>& parts) {
+  CodeInfo info;
+  for (const ObjectCode& part : parts) {
+    info.symbol_mapping.insert(part.info().symbol_mapping.begin(), part.info().symbol_mapping.end());
+    info.kernel_types.insert(part.info().kernel_types.begin(), part.info().kernel_types.end());
+    for (const auto& [symbol, parameters] : facts_of(part).kernels) {
+      if (auto& known = info.kernel_types[symbol].ptx; known.empty()) known = parameters;
+    }
+  }
+  return info;
 }
 
 const compiler::ImageFacts& compiler::facts_of(const ObjectCode& code) {
@@ -155,7 +167,7 @@ KernelTypes ObjectCode::kernel_types(const std::string& symbol) const {
   if (const auto known = info().kernel_types.find(symbol); known != info().kernel_types.end()) types = known->second;
   if (types.ptx.empty()) {
     const auto& kernels = compiler::facts_of(*this).kernels;
-    if (const auto found = kernels.find(symbol); found != kernels.end()) types.ptx = found->second.parameters;
+    if (const auto found = kernels.find(symbol); found != kernels.end()) types.ptx = found->second;
   }
   return types;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "compiler/cache/automatic.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
 
@@ -93,8 +94,9 @@ std::vector<std::string> option_flags(const ProgramOptions& options, Backend bac
     }
   }
   if (!refused.empty()) throw CudaError(concat("options not supported by NVVM: ", join(refused)));
-  std::ranges::replace(flags, std::string("--use-bundled-headers"),
-                       concat("--use-bundled-headers=", compiler::bundled_headers_folder()));
+  if (const auto flag = std::ranges::find(flags, "--use-bundled-headers"); flag != flags.end()) {
+    *flag += concat("=", compiler::bundled_headers_folder());
+  }
   return flags;
 }
 
@@ -107,7 +109,11 @@ std::vector<std::string> option_flags(const LinkerOptions& options) {
 
 namespace compiler {
 
-std::filesystem::path bundled_headers_folder() { return std::filesystem::temp_directory_path() / "cupola-headers"; }
+std::filesystem::path bundled_headers_folder() {
+  const std::filesystem::path folder = cache_folder();
+  if (folder.empty()) throw ValueError("use_bundled_headers needs a folder to unpack them in: set CUPOLA_CACHE");
+  return folder / "nvrtc-bundled-headers";
+}
 
 bool is_given(const OptionField& field) {
   std::vector<std::string> flags;
@@ -121,6 +127,12 @@ std::vector<std::string> options_with(OptionInfo::Effect effect, ProgramOptions 
     if (field.info->effect == effect && is_given(field)) names.emplace_back(field.info->name);
   }
   return names;
+}
+
+bool may_touch_files(const std::vector<std::string>& ptxas_options) {
+  const std::string all = " " + join(ptxas_options, " ");
+  return std::ranges::any_of(std::initializer_list<const char*>{"/", "file", "-optf", "controls", " -o ", " -o="},
+                             [&](const char* sign) { return all.find(sign) != std::string::npos; });
 }
 
 LinkerOptions linker_options(ProgramOptions options) {

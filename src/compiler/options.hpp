@@ -13,6 +13,9 @@ bool is_given(const OptionField& field);
 /// The names of the options given that have `effect`.
 std::vector<std::string> options_with(OptionInfo::Effect effect, ProgramOptions options);
 
+/// Whether options for ptxas may name a file, which no cache would watch.
+bool may_touch_files(const std::vector<std::string>& ptxas_options);
+
 /// The options that apply to PTX, which the linker compiles.
 LinkerOptions linker_options(ProgramOptions options);
 

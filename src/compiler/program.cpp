@@ -1,31 +1,87 @@
 #include "cupola/compiler/program.hpp"
 
+#include <algorithm>
+#include <future>
+#include <mutex>
+
 #include "compiler/architecture.hpp"
-#include "compiler/nvrtc.hpp"
+#include "compiler/cache/automatic.hpp"
+#include "compiler/debug_source.hpp"
+#include "compiler/image.hpp"
+#include "compiler/job.hpp"
+#include "compiler/options.hpp"
 #include "compiler/source_text.hpp"
+#include "compiler/tool_scope.hpp"
+#include "cupola/compiler/linker.hpp"
+#include "cupola/compiler/program_cache.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/files.hpp"
-#include "cupola/support/text.hpp"
 
 namespace cupola {
 
 struct ProgramState {
   std::string source;
-  SourceType type;
+  SourceType type = SourceType::cuda;
   ProgramOptions options;
+  std::shared_ptr<const std::filesystem::path> debug_source;
+
+  /// Guards the members below.
+  std::mutex mutex;
+  std::shared_ptr<void> native;
+  bool native_given_out = false;
+  std::optional<PchStatus> pch_status;
 };
 
 namespace {
 
+using compiler::Job;
+
 std::shared_ptr<ProgramState> make_state(std::string source, SourceType type, ProgramOptions options) {
-  if (!options.name) options.name = "default_program";
-  source = compiler::clean_text(std::move(source), *options.name);
-  return std::make_shared<ProgramState>(ProgramState{std::move(source), type, std::move(options)});
+  compiler::check_options(type, options);
+  if (!options.name) options.name = compiler::kDefaultName;
+  if (options.name->find('\0') != std::string::npos)
+    throw ValueError("a program's name cannot contain a NUL character");
+  const bool is_text = type != SourceType::nvvm || !compiler::is_bitcode(source);
+  auto state = std::make_shared<ProgramState>();
+  state->source = is_text ? compiler::clean_text(std::move(source), *options.name) : std::move(source);
+  state->type = type;
+  if (type == SourceType::cuda && options.debug == true && options.name == compiler::kDefaultName) {
+    state->debug_source = compiler::write_debug_source(state->source);
+  }
+  state->options = std::move(options);
+  return state;
+}
+
+ObjectCode compile_with(ProgramState& state, ProgramOptions options, CodeType target,
+                        const std::vector<std::string>& name_expressions, bool use_cache = true) {
+  compiler::check_target(state.type, target);
+  for (const std::string& name : name_expressions) {
+    if (name.find_first_of(std::string_view("\0\n\r", 3)) != std::string::npos) {
+      throw ValueError("a name expression cannot contain a NUL character or a line break");
+    }
+  }
+  if (state.debug_source) {
+    options.name = *state.debug_source;
+    if (options.no_source_include != true) options.include_path.insert(options.include_path.begin(), ".");
+    use_cache = false;  // The file's name is in the code, and never comes again.
+  }
+  compiler::Outcome outcome = compiler::run(
+      Job{state.source, state.type, compiler::with_defaults(std::move(options)), target, name_expressions}, use_cache);
+  const std::lock_guard lock(state.mutex);
+  state.pch_status = outcome.pch_status;
+  if (!state.native_given_out) std::swap(state.native, outcome.native);
+  return std::move(outcome.code);
+}
+
+/// The format that the driver can load for `arch`.
+CodeType loadable(SourceType type, std::string_view arch) {
+  return type == SourceType::nvvm || arch.starts_with("compute_") ? CodeType::ptx : CodeType::cubin;
 }
 
 }  // namespace
 
-Program::Program(const std::shared_ptr<ProgramState>& state) noexcept : Handle(state, state.get()) {}
+Program::Program(const std::shared_ptr<ProgramState>& state) noexcept
+    : Handle(state, state.get()), type_(state->type) {}
 
 Program::Program(std::string source, ProgramOptions options)
     : Program(std::move(source), SourceType::cuda, std::move(options)) {}
@@ -34,34 +90,114 @@ Program::Program(std::string source, SourceType type, ProgramOptions options)
     : Program(make_state(std::move(source), type, std::move(options))) {}
 
 Program Program::from_file(const std::filesystem::path& path, ProgramOptions options) {
-  if (!options.name) options.name = path;
-  options.include_path.push_back(std::filesystem::absolute(path).parent_path());
-  return Program(read_file(path, compiler::kSourceLimit), std::move(options));
+  std::string source = read_file(path, compiler::kSourceLimit);
+  std::string extension = path.extension();
+  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  SourceType type = extension == ".ptx" ? SourceType::ptx : SourceType::cuda;
+  if (extension == ".ll" || extension == ".bc") type = SourceType::nvvm;
+
+  if (!options.name || options.name == compiler::kDefaultName) options.name = path;
+  if (type == SourceType::cuda && options.no_source_include != true) {
+    options.include_path.push_back(std::filesystem::absolute(path).parent_path());
+  }
+  return {std::move(source), type, std::move(options)};
 }
 
 ObjectCode Program::compile(CodeType target, const std::vector<std::string>& name_expressions) const {
   const auto state = share();
-  compiler::Job job{state->source, state->options, target, name_expressions};
-  if (!job.options.arch) {
-    job.options.arch = compiler::current_architecture();
-    job.options.arch_is_default = true;
-  }
-  return compiler::run_nvrtc(std::move(job)).code;
+  return compile_with(*state, state->options, target, name_expressions);
 }
 
 ObjectCode Program::compile_for(const Device& device, const std::vector<std::string>& name_expressions) const {
   const auto state = share();
-  compiler::Job job{state->source, state->options, CodeType::cubin, name_expressions};
-  if (!job.options.arch || job.options.arch_is_default) {
-    job.options.arch = "sm_" + device.arch();
-    job.options.arch_is_default = true;
+  ProgramOptions options = state->options;
+  if (!options.arch || options.arch_is_default) {
+    options.arch = "sm_" + device.arch();
+    options.arch_is_default = true;
   }
-  if (job.options.arch->starts_with("compute_")) job.target = CodeType::ptx;
-  return compiler::run_nvrtc(std::move(job)).code;
+  const CodeType target = loadable(type_, *options.arch);
+  return compile_with(*state, std::move(options), target, name_expressions);
 }
 
-SourceType Program::type() const { return share()->type; }
+ObjectCode Program::compile(CodeType target, ProgramCache& cache) const {
+  const auto state = share();
+  const std::string key = program_cache_key(state->source, type_, state->options, target);
+  // Such a cache holds bare images. Their kernels' types go to the automatic one, so that launches stay checked.
+  const auto types_of = [](const std::string& bytes) {
+    return compiler::CacheSlot(compiler::RecordWriter().text("types").text(bytes));
+  };
+  if (std::optional<std::string> bytes = cache.get(key)) {
+    CodeInfo info{.name = state->options.name.value()};
+    if (const auto known = types_of(*bytes).find()) {
+      info.kernel_types = known->info().kernel_types;
+      target = known->type();
+    }
+    return {target, std::move(*bytes), std::move(info)};
+  }
+  ObjectCode code = compile_with(*state, state->options, target, {}, false);
+  types_of(code.code()).keep(ObjectCode(code.type(), "", code.info()), {});
+  cache.put(key, code);
+  return code;
+}
+
+ObjectCode Program::compile_fatbin(const std::vector<std::string>& architectures,
+                                   const std::vector<std::string>& name_expressions) const {
+  const auto state = share();
+  std::vector<std::string> distinct;
+  for (const std::string& arch : architectures) {
+    if (std::ranges::count(distinct, arch) == 0) distinct.push_back(arch);
+  }
+  if (distinct.empty()) throw ValueError("a fatbin needs at least one architecture");
+
+  const Blocking blocking;
+  std::vector<ObjectCode> images;
+  // Each compile can take gigabytes, so no more run than can make progress.
+  const std::size_t width = std::max(std::thread::hardware_concurrency(), 1U);
+  std::vector<std::future<ObjectCode>> running;
+  for (const std::string& arch : distinct) {
+    if (running.size() - images.size() == width) images.push_back(running[images.size()].get());
+    ProgramOptions options = state->options;
+    options.arch = arch;
+    options.arch_is_default = false;
+    running.push_back(std::async(std::launch::async, compile_with, std::ref(*state), std::move(options),
+                                 loadable(state->type, arch), std::cref(name_expressions), true));
+  }
+  while (images.size() < running.size()) images.push_back(running[images.size()].get());
+  return compiler::bundle(images, distinct);
+}
+
+Backend Program::backend() const { return compiler::backend_of(type_); }
 const std::string& Program::source() const { return share()->source; }
 const ProgramOptions& Program::options() const { return share()->options; }
+
+std::optional<PchStatus> Program::pch_status() const noexcept {
+  if (is_closed()) return std::nullopt;
+  const std::lock_guard lock(share()->mutex);
+  return share()->pch_status;
+}
+
+void* Program::handle() const {
+  if (is_closed()) return nullptr;
+  const auto state = share();
+  const compiler::ToolScope scope;
+  std::unique_lock lock(state->mutex);
+  if (!state->native) {
+    lock.unlock();
+    std::shared_ptr<void> fresh;
+    if (state->type == SourceType::ptx) {
+      const auto linker = std::make_shared<Linker>(std::vector{ObjectCode(CodeType::ptx, state->source)},
+                                                   compiler::linker_options(state->options));
+      fresh = {linker, linker->handle()};
+    } else {
+      fresh = state->type == SourceType::cuda
+                  ? compiler::create_nvrtc_program(state->source, state->options.name.value())
+                  : compiler::create_nvvm_program(state->source, state->options);
+    }
+    lock.lock();
+    if (!state->native) state->native = std::move(fresh);
+  }
+  state->native_given_out = true;
+  return state->native.get();
+}
 
 }  // namespace cupola

@@ -71,6 +71,22 @@ std::vector<std::string> read_parameters(Tokens& tokens) {
   }
 }
 
+/// Looks ahead from ".visible" for the name: the first word outside brackets that is no directive or number.
+void note_definition(Tokens tokens, ImageFacts& facts) {
+  std::string_view name;
+  bool is_variable = true;
+  int depth = 0;
+  for (std::string_view token; !(token = tokens.next()).empty() && token != ".visible";) {
+    if (token == ".func" || token == ".entry") is_variable = false;
+    depth += (token == "(") - (token == ")");
+    if (name.empty() && depth == 0 && is_word(token[0]) && !is_digit(token[0])) name = token;
+    if (token != "{" && token != ";") continue;
+    // A function may be declared ahead of its body.
+    if (!name.empty() && (is_variable || token == "{")) facts.definitions.emplace(name);
+    return;
+  }
+}
+
 }  // namespace
 
 void read_ptx(std::string_view text, ImageFacts& facts) {
@@ -97,10 +113,10 @@ void read_ptx(std::string_view text, ImageFacts& facts) {
       has_target = !target.empty();
     } else if (token == ".entry" && previous != ".extern") {
       in_declaration = true;
-      ImageKernel& kernel = facts.kernels[std::string(tokens.next())];
-      kernel.unique = previous == ".visible";
-      if (Tokens ahead = tokens; ahead.next() == "(") kernel.parameters = read_parameters(tokens = ahead);
+      auto& parameters = facts.kernels[std::string(tokens.next())];
+      if (Tokens ahead = tokens; ahead.next() == "(") parameters = read_parameters(tokens = ahead);
     } else if (token == ".visible" || token == ".weak" || token == ".extern" || token == ".func") {
+      if (token == ".visible" && !in_declaration) note_definition(tokens, facts);
       in_declaration = true;
     }
   }

@@ -32,8 +32,7 @@ std::string from_utf16(std::string& bytes, std::string_view name) {
 
 std::string clean_text(std::string bytes, std::string_view name) {
   if (bytes.size() > kSourceLimit) throw ValueError(concat(name, " is above ", format_bytes(kSourceLimit)));
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes = from_utf16(bytes, name);
-  if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
+  if (has_byte_order_mark(bytes)) bytes = bytes[0] == '\xef' ? bytes.substr(3) : from_utf16(bytes, name);
   bytes.erase(bytes.find_last_not_of('\0') + 1);
 
   if (bytes.find('\r') != std::string::npos) {

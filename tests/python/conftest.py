@@ -4,6 +4,7 @@ import ctypes
 import gc
 import importlib
 import os
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,12 @@ from harness import FAKE_DRIVER, ON_GPU
 
 settings.register_profile("cupola", derandomize=True, deadline=None, database=None)
 settings.load_profile("cupola")
+
+# No test may touch the user's own caches, or find an earlier run's code in them.
+_cache_home = tempfile.TemporaryDirectory(prefix="cupola-tests-")
+os.environ["XDG_CACHE_HOME"] = _cache_home.name
+for _name in ("CUPOLA_CACHE", "CUPOLA_CACHE_SIZE"):
+    os.environ.pop(_name, None)
 
 if not ON_GPU:
     ctypes.CDLL(str(FAKE_DRIVER))

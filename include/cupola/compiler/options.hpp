@@ -40,6 +40,8 @@ struct ProgramOptions {
 /// How to link. linker_options.inc lists and describes the fields, in the order that initialisers must follow.
 struct LinkerOptions {
 #include "cupola/compiler/linker_options.inc"
+  /// Backend::nvjitlink or Backend::driver, in place of `Linker::default_backend()`.
+  std::optional<Backend> backend{};
 };
 
 #undef CUPOLA_OPTION

@@ -12,6 +12,7 @@
 namespace cupola {
 
 class Device;
+class ProgramCache;
 
 /// The languages that a Program can be written in: CUDA C++, PTX, and NVVM IR as text or bitcode.
 enum class SourceType { cuda, ptx, nvvm };
@@ -35,14 +36,27 @@ class Program : public Handle<Program, struct ProgramState> {
   ObjectCode compile(CodeType target = CodeType::cubin, const std::vector<std::string>& name_expressions = {}) const;
   /// Code that `device` can load: a cubin for it unless `arch` is set, or PTX if the GPU is newer than the compiler.
   ObjectCode compile_for(const Device& device, const std::vector<std::string>& name_expressions = {}) const;
+  /// Compiles through `cache` in place of the automatic one. `program_cache_key` says which options it refuses.
+  ObjectCode compile(CodeType target, ProgramCache& cache) const;
+  /// One fatbin, with a cubin for each "sm_NN" and PTX for each "compute_NN". They are compiled in parallel.
+  ObjectCode compile_fatbin(const std::vector<std::string>& architectures,
+                            const std::vector<std::string>& name_expressions = {}) const;
 
-  SourceType type() const;
+  SourceType type() const noexcept { return type_; }
+  /// The tool that compiles it.
+  Backend backend() const;
   /// The source as the compiler gets it.
   const std::string& source() const;
   const ProgramOptions& options() const;
+  /// From the latest compile, if it was asked to make a precompiled header.
+  std::optional<PchStatus> pch_status() const noexcept;
+  /// The backend's own object, such as an nvrtcProgram, or null once closed. It stays the same from the first call on.
+  void* handle() const;
 
  private:
   explicit Program(const std::shared_ptr<ProgramState>& state) noexcept;
+
+  SourceType type_;
 };
 
 }  // namespace cupola

@@ -13,17 +13,39 @@ nb::str decode(std::string_view text, const char* errors) {
   return nb::steal<nb::str>(result);
 }
 
+/// As the low-level bindings raise them, but with the full text.
+nb::object library_exception(const CudaError& error) {
+  static constinit Lazy nvjitlink("cupola.bindings.nvjitlink", "nvJitLinkError");
+  static constinit Lazy nvvm("cupola.bindings.nvvm", "nvvmError");
+  static constinit Lazy nvfatbin("cupola.bindings.nvfatbin", "nvFatbinError");
+  const Lazy& type = error.library() == Library::nvjitlink ? nvjitlink
+                     : error.library() == Library::nvvm    ? nvvm
+                                                           : nvfatbin;
+  nb::object exception = type.get()(error.code());
+  exception.attr("args") = nb::make_tuple(to_readable(error.what()));
+  exception.attr("call") = error.call();
+  return exception;
+}
+
 void translate(const std::exception_ptr& error, void* /*unused*/) {
   static constinit Lazy nvrtc_error("cupola._core", "NVRTCError");
   try {
     std::rethrow_exception(error);
-  } catch (const CompileError& e) {
+  } catch (const CudaError& e) {
+    const auto* failed = dynamic_cast<const CompileError*>(&e);
+    const Library library = e.library();
+    const bool has_own_class =
+        library == Library::nvjitlink || library == Library::nvvm || library == Library::nvfatbin;
+    if (!failed && !has_own_class) throw;
     const nb::object exception =
-        make_exception(e.library() == Library::nvrtc ? nvrtc_error.get() : cuda_error_type(), e);
-    exception.attr("log") = to_readable(e.log());
+        has_own_class ? library_exception(e)
+                      : make_exception(library == Library::nvrtc ? nvrtc_error.get() : cuda_error_type(), e);
+    exception.attr("log") = to_readable(failed ? std::string_view(failed->log()) : "");
     set_exception(exception);
   }
 }
+
+std::string lower_name(nb::handle name) { return to_bytes(nb::str(name).attr("lower")(), "a name"); }
 
 }  // namespace
 
@@ -60,6 +82,22 @@ std::filesystem::path to_path(nb::handle value, std::string_view what) {
 nb::str to_str(std::string_view text) { return decode(text, "surrogateescape"); }
 nb::str to_readable(std::string_view text) { return decode(text, "backslashreplace"); }
 
+std::optional<SourceType> to_source_type(nb::handle name) {
+  const std::string text = lower_name(name);
+  if (text == "c++") return SourceType::cuda;
+  if (text == "ptx") return SourceType::ptx;
+  return text == "nvvm" ? std::optional(SourceType::nvvm) : std::nullopt;
+}
+
+CodeType to_code_type(nb::handle name) { return parse_code_type(lower_name(name)); }
+
+std::string to_source(nb::handle code, SourceType type) {
+  if (type != SourceType::nvvm && !nb::isinstance<nb::str>(code)) {
+    throw TypeError(concat("code must be str, not ", class_name(code), "; for a file, use Program.from_file"));
+  }
+  return to_bytes(code, "code");
+}
+
 nb::object typing_enum(const char* type, const char* value) {
   return nb::module_::import_("cupola.core.typing").attr(type)(value);
 }
@@ -69,6 +107,8 @@ void bind_compiler(nb::module_& module) {
   bind_options(module);
   bind_object_code(module);
   bind_program(module);
+  bind_linker(module);
+  bind_cache(module);
 }
 
 }  // namespace cupola::python

@@ -3,11 +3,6 @@
 namespace cupola::python {
 namespace {
 
-using PyObjectCode = nb::typed<nb::object, ObjectCode>;
-
-/// The attribute for a symbol mapping as it was given: C++ does not keep whether a name was str or bytes.
-constexpr const char* kGivenMapping = "_symbol_mapping";
-
 PyObjectCode make(CodeType type, nb::handle module, nb::handle name, nb::handle mapping, nb::handle kernel_types) {
   CodeInfo info{.name = name.is_none() ? "" : to_bytes(name, "name")};
   const nb::dict given = mapping.is_none() ? nb::dict() : nb::borrow<nb::dict>(nb::dict().type()(mapping));

@@ -135,6 +135,13 @@ nb::typed<nb::list, nb::bytes> flag_list(const std::vector<std::string>& flags) 
   return result;
 }
 
+nb::typed<nb::dict, nb::str, nb::str> option_kinds() {
+  ProgramOptions options;
+  nb::dict kinds;
+  for (const OptionField& field : option_fields(options)) kinds[field.info->name] = field.info->kind;
+  return kinds;
+}
+
 template <class Options>
 std::string describe_options() {
   Options options;
@@ -164,6 +171,7 @@ LinkerOptions linker_options(nb::handle options) {
 
 void bind_options(nb::module_& module) {
   module.def("_describe_program_options", describe_options<ProgramOptions>)
+      .def("_program_option_kinds", option_kinds)
       .def("_describe_linker_options", describe_options<LinkerOptions>)
       .def("_check_extra_sources", [](nb::handle sources) { to_sources(sources); })
       .def("_nvrtc_flags", [](nb::handle options) { return flag_list(option_flags(program_options(options))); })

@@ -1,0 +1,35 @@
+"""The automatic cache of compiles and links. CUPOLA_CACHE moves it or turns it off; CUPOLA_CACHE_SIZE bounds it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from cupola import _core
+
+__all__ = ["CacheInfo", "clear", "info"]
+
+
+class CacheInfo(NamedTuple):
+    """`folder` is None if the cache is off, and `problem` says why nothing can be stored there, if so.
+
+    `hits` and `misses` count this process's compiles and links that were found there, and those that ran.
+    """
+
+    folder: Path | None
+    problem: str
+    entries: int
+    bytes: int
+    limit: int
+    hits: int
+    misses: int
+
+
+def info() -> CacheInfo:
+    """Where the cache is and what it holds."""
+    fields = _core._cache_info()
+    fields["folder"] = Path(fields["folder"]) if fields["folder"] else None
+    return CacheInfo(**fields)
+
+
+def clear() -> int:
+    """Remove every entry, and return how many there were."""
+    return _core._clear_cache()

@@ -1,0 +1,167 @@
+#include "compiler/cache/automatic.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <charconv>
+#include <cstdlib>
+
+#include "compiler/cache/digest.hpp"
+#include "compiler/cache/entry.hpp"
+#include "cupola/compiler/cache.hpp"
+#include "cupola/support/files.hpp"
+#include "cupola/support/host.hpp"
+#include "cupola/support/version.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kDefaultLimit = std::uint64_t{1} << 30;
+/// What one byte of the tally stands for.
+constexpr std::uint64_t kTallyUnit = 4096;
+
+std::atomic<std::uint64_t> hits;
+std::atomic<std::uint64_t> misses;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? std::string(trim(value)) : "";
+}
+
+std::string lower(std::string text) {
+  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return text;
+}
+
+/// What CUPOLA_CACHE says, if it is a switch rather than a folder.
+std::optional<bool> switched_on() {
+  const std::string value = lower(variable("CUPOLA_CACHE"));
+  if (value == "off" || value == "0" || value == "false" || value == "no") return false;
+  if (value.empty() || value == "on" || value == "1" || value == "true" || value == "yes") return true;
+  return std::nullopt;
+}
+
+std::uint64_t size_limit() {
+  const std::string text = lower(variable("CUPOLA_CACHE_SIZE"));
+  if (text.empty()) return kDefaultLimit;
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  std::string_view unit = trim(end);
+  if (const std::size_t power = unit.empty() ? std::string::npos : std::string_view("kmgt").find(unit[0]);
+      power != std::string::npos) {
+    number *= static_cast<double>(std::uint64_t{1024} << 10 * power);
+    unit.remove_prefix(1);
+  }
+  if (error != std::errc() || !(number >= 0 && number < 0x1p62) || !(unit.empty() || unit == "b" || unit == "ib")) {
+    throw ValueError(
+        concat("CUPOLA_CACHE_SIZE must be a size such as 500M or 2G, not \"", variable("CUPOLA_CACHE_SIZE"), "\""));
+  }
+  return static_cast<std::uint64_t>(number);
+}
+
+std::optional<Store> open_store() {
+  const fs::path folder = cache_folder();
+  if (switched_on() == false || folder.empty()) return std::nullopt;
+  // The folder that the user names may hold other things, and be open to others.
+  return Store(folder / "programs", Store::Access::owner);
+}
+
+/// Entries are code that will run, so nobody else may be able to write them.
+bool is_private(const Store& store) {
+  struct stat status{};
+  if (::stat(store.root().c_str(), &status) != 0) return errno == ENOENT;
+  return status.st_uid == ::geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+/// Makes room for `size` more bytes. Listing every entry at each write would be slow, so the length of a file stands
+/// for their total: appending to it needs no lock, and a writer that dies only makes it too high.
+void reserve(const Store& store, std::uint64_t size, std::uint64_t limit) {
+  const fs::path path = store.root() / "tally";
+  const FileDescriptor tally = FileDescriptor::open(path, O_WRONLY | O_APPEND | O_CREAT, S_IRUSR | S_IWUSR);
+  const auto counted = static_cast<std::uint64_t>(::lseek(tally.get(), 0, SEEK_END)) * kTallyUnit;
+  if (counted == 0 || counted + size > limit) {
+    // Going somewhat below the limit keeps the next writes from listing again.
+    size += store.trim(std::min(limit - size, limit - limit / 10)).bytes;
+    if (::ftruncate(tally.get(), 0) != 0) throw FileError("cannot write", path, errno);
+  }
+  write_all(tally.get(), std::string(size / kTallyUnit + 1, '.'), path);
+}
+
+}  // namespace
+
+fs::path cache_folder() {
+  if (!switched_on().has_value()) return variable("CUPOLA_CACHE");
+  const fs::path home = cache_home();
+  return home.empty() ? home : home / "cupola";
+}
+
+void note_hit() noexcept { ++hits; }
+void note_miss() noexcept { ++misses; }
+
+CacheSlot::CacheSlot(RecordWriter identity) : store_(open_store()), key_(sha256(identity.text(version()).bytes())) {
+  if (store_ && (size_limit() == 0 || !is_private(*store_))) store_.reset();
+}
+
+std::optional<ObjectCode> CacheSlot::find() const {
+  if (!store_) return std::nullopt;
+  try {
+    const std::optional<Entry> entry = decode_entry(store_->get(key_).value_or(""));
+    if (!entry || entry->key != key_ || !is_private(*store_) || !entry->dependencies.unchanged()) return std::nullopt;
+    return entry->code;
+  } catch (const FileError&) {
+    return std::nullopt;
+  }
+}
+
+void CacheSlot::keep(const ObjectCode& code, Dependencies dependencies) const {
+  if (!store_ || dependencies.in_doubt || !dependencies.unchanged()) return;
+  const std::string bytes = encode_entry({key_, std::move(dependencies), code});
+  const std::uint64_t limit = size_limit();
+  if (bytes.size() > limit) return;
+  try {
+    store_->create();
+    if (!is_private(*store_)) return;
+    reserve(*store_, bytes.size(), limit);
+    store_->put(key_, bytes);
+  } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the compile has succeeded all the same
+  }
+}
+
+}  // namespace cupola::compiler
+
+namespace cupola {
+
+CacheInfo cache_info() {
+  using namespace compiler;
+  CacheInfo info{.limit = size_limit(), .hits = hits, .misses = misses};
+  const std::optional<Store> store = open_store();
+  if (!store) return info;
+  const Blocking blocking;
+  info.folder = cache_folder();
+  const Store::Usage usage = store->usage();
+  info.entries = usage.entries;
+  info.bytes = usage.bytes;
+
+  fs::path nearest = fs::absolute(store->root());
+  while (::access(nearest.c_str(), F_OK) != 0 && errno == ENOENT) nearest = nearest.parent_path();
+  if (::access(nearest.c_str(), W_OK | X_OK) != 0) {
+    info.problem = FileError("cannot write to", nearest, errno).what();
+  } else if (!is_private(*store)) {
+    info.problem = concat(store->root(), " belongs to another user, or others may write to it");
+  }
+  return info;
+}
+
+std::uint64_t clear_cache() {
+  const std::optional<compiler::Store> store = compiler::open_store();
+  const Blocking blocking;
+  return store ? store->clear() : 0;
+}
+
+}  // namespace cupola

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "compiler/cache/dependencies.hpp"
+#include "compiler/cache/record.hpp"
+#include "compiler/cache/store.hpp"
+#include "cupola/compiler/object_code.hpp"
+
+namespace cupola::compiler {
+
+/// One compile's place in the automatic cache. Trouble with the disk is never an error: it only loses the caching.
+class CacheSlot {
+ public:
+  /// A slot that holds nothing, for a compile that must run.
+  CacheSlot() = default;
+  /// `identity` is all that the result depends on, other than files.
+  explicit CacheSlot(RecordWriter identity);
+
+  explicit operator bool() const noexcept { return store_.has_value(); }
+
+  /// What was stored, if its files are unchanged.
+  std::optional<ObjectCode> find() const;
+  /// Stores `code`, unless its files are in doubt or have changed since they were read.
+  void keep(const ObjectCode& code, Dependencies dependencies) const;
+
+ private:
+  std::optional<Store> store_;
+  std::string key_;
+};
+
+/// Count towards CacheInfo.
+void note_hit() noexcept;
+void note_miss() noexcept;
+
+/// The folder that CUPOLA_CACHE names or, without one, the default; empty if the user has no home.
+std::filesystem::path cache_folder();
+
+}  // namespace cupola::compiler

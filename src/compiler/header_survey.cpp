@@ -1,0 +1,160 @@
+#include "compiler/header_survey.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/include_scanner.hpp"
+#include "compiler/probe.hpp"
+#include "compiler/source_text.hpp"
+#include "cupola/pathfinder/toolkit.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Several times all of CUTLASS and the toolkit. Past it the compile goes ahead uncached.
+constexpr std::size_t kFileLimit = 20000;
+
+/// "" or a path that ends in a slash, so that a name can be appended.
+std::string as_folder(const fs::path& path) { return path.empty() ? "" : path / ""; }
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+class Surveyor {
+ public:
+  Surveyor(const Job& job, Dependencies* dependencies) : dependencies_(dependencies ? *dependencies : unused_) {
+    for (const fs::path& folder : job.options.include_path) folders_.push_back({as_folder(folder), false});
+    user_folders_ = folders_.size();
+    if (!dependencies) return;
+    for (const fs::path& folder : pathfinder::toolkit().include_dirs) folders_.push_back({as_folder(folder), true});
+  }
+
+  HeaderSurvey run(const Job& job) && {
+    for (const fs::path& header : job.options.pre_include) follow({header, true}, {"", false});
+    for (std::string macro : job.options.define_macro) {
+      std::ranges::replace(macro, '=', ' ');
+      scan("#define " + macro, {"", false});
+    }
+    scan(job.source, {folder_of(job.options.name.value()), false});
+    for (; !pending_.empty(); pending_.pop_front()) scan(pending_.front().first, pending_.front().second);
+    supply_headers();
+    return std::move(result_);
+  }
+
+ private:
+  struct Folder {
+    std::string path;
+    bool in_toolkit;
+  };
+
+  void scan(std::string_view text, const Folder& home) {
+    const Includes includes = scan_includes(text);
+    dependencies_.in_doubt |= includes.in_doubt;
+    for (const Includes::Header& header : includes.headers) follow(header, home);
+    if (!home.in_toolkit) std::ranges::move(guess_kernels(text), std::back_inserter(result_.kernels));
+  }
+
+  void follow(const Includes::Header& header, const Folder& home) {
+    const std::string& name = header.name;
+    if (name.starts_with('/')) return look(name, {"", false});
+    if (header.quoted) look(name, home);
+    if (!searched_.insert(name).second) return;
+    const auto standard = standard_headers().find(name);
+    const bool has_stand_in = standard != standard_headers().end();
+    if (has_stand_in) pending_.emplace_back(standard->second, Folder{"", true});
+    for (const Folder& folder : folders_) {
+      if (!has_stand_in || !folder.in_toolkit) look(name, folder);
+    }
+  }
+
+  void look(const std::string& name, const Folder& folder) {
+    const std::string path = folder.path + name;
+    std::optional<std::uint64_t> inode = visit(path, folder.in_toolkit);
+    // Through a symbolic link, ".." leads to one place for the system and to another for a tool that tidies paths.
+    if (path.find("..") != std::string::npos) {
+      const auto other = visit(fs::path(path).lexically_normal(), folder.in_toolkit);
+      if (!inode) inode = other;
+    }
+    if (inode && !folder.in_toolkit) found_[name].emplace(*inode, path);
+  }
+
+  /// The file's inode, if there is one.
+  std::optional<std::uint64_t> visit(const std::string& path, bool in_toolkit) {
+    const auto [known, is_new] = visited_.try_emplace(path);
+    if (!is_new) return known->second;
+    const std::string folder = folder_of(path);
+    std::optional<Dependencies::File> file = dependencies_.read(folder, path.substr(folder.size()));
+    if (!file) return std::nullopt;
+    known->second = file->inode;
+    // Headers that include one another through ".." have ever longer paths.
+    if (path.find("./") != std::string::npos &&
+        !respelled_.emplace(fs::path(path).lexically_normal(), file->inode).second) {
+      return file->inode;
+    }
+    if (++files_ > kFileLimit) {
+      dependencies_.in_doubt = true;
+    } else {
+      pending_.emplace_back(clean(std::move(*file), path), Folder{folder, in_toolkit});
+    }
+    return known->second;
+  }
+
+  std::string clean(Dependencies::File file, const std::string& path) {
+    const bool is_misread = has_byte_order_mark(file.text);
+    try {
+      std::string text = clean_text(std::move(file.text), path);
+      if (is_misread) cleaned_[file.inode] = text;
+      return text;
+    } catch (const ValueError&) {
+      // It may lie behind an #if that is false, so whether it is an error is for the compiler to say.
+      dependencies_.in_doubt = true;
+      return "";
+    }
+  }
+
+  bool is_in_user_folder(const std::string& name) const {
+    return std::any_of(folders_.data(), folders_.data() + user_folders_, [&](const Folder& folder) {
+      std::error_code ignored;
+      return fs::is_regular_file(folder.path + name, ignored);
+    });
+  }
+
+  /// NVRTC prefers a header in memory to any on disk with the same spelling.
+  void supply_headers() {
+    for (const auto& [name, text] : standard_headers()) {
+      if (!found_.contains(name) && !is_in_user_folder(name)) result_.headers.emplace(name, text);
+    }
+    for (const auto& [name, files] : found_) {
+      const auto text = cleaned_.find(files.begin()->first);
+      if (files.size() != 1 || text == cleaned_.end()) continue;
+      // Under its full path, its own quoted includes are looked for in the right folder.
+      const std::string path = fs::absolute(files.begin()->second).lexically_normal();
+      if (path.find_first_of("\"\n") != std::string::npos) continue;
+      result_.headers[name] = concat("#include \"", path, "\"\n");
+      result_.headers[path] = text->second;
+    }
+  }
+
+  Dependencies unused_;
+  Dependencies& dependencies_;
+  std::vector<Folder> folders_;
+  std::size_t user_folders_;
+  std::size_t files_ = 0;
+  std::deque<std::pair<std::string, Folder>> pending_;
+  std::unordered_set<std::string> searched_;
+  std::unordered_map<std::string, std::optional<std::uint64_t>> visited_;
+  std::set<std::pair<std::string, std::uint64_t>> respelled_;
+  /// The user's files that each spelling can mean, by inode.
+  std::map<std::string, std::map<std::uint64_t, std::string>> found_;
+  std::map<std::uint64_t, std::string> cleaned_;
+  HeaderSurvey result_;
+};
+
+}  // namespace
+
+HeaderSurvey survey_headers(const Job& job, Dependencies* dependencies) { return Surveyor(job, dependencies).run(job); }
+
+}  // namespace cupola::compiler

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/cache/dependencies.hpp"
+#include "compiler/job.hpp"
+#include "compiler/standard_headers.hpp"
+
+namespace cupola::compiler {
+
+/// What following the includes of a source shows.
+struct HeaderSurvey {
+  /// To be given to NVRTC: stand-ins for standard headers, and clean copies of those that it would misread.
+  HeaderTexts headers;
+  /// Likely kernels, in the source and the user's headers.
+  std::vector<std::string> kernels;
+};
+
+/// Reads every header that the compile could see: on each side of each #if, and in each folder that has it. The
+/// toolkit's own are read only if there are `dependencies` to note them in.
+HeaderSurvey survey_headers(const Job& job, Dependencies* dependencies);
+
+}  // namespace cupola::compiler

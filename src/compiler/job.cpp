@@ -1,0 +1,133 @@
+#include "compiler/job.hpp"
+
+#include <algorithm>
+
+#include "compiler/architecture.hpp"
+#include "compiler/cache/automatic.hpp"
+#include "compiler/options.hpp"
+#include "compiler/standard_headers.hpp"
+#include "compiler/tool_scope.hpp"
+#include "compiler/tools.hpp"
+#include "cupola/compiler/linker.hpp"
+#include "cupola/pathfinder/toolkit.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+/// Whether the compile does more than turn what the cache can see into code.
+bool must_run(const ProgramOptions& options) {
+  return options.no_cache == true || options.pch == true || options.use_pch || options.use_bundled_headers == true ||
+         !options_with(OptionInfo::Effect::writes_files, options).empty() || may_touch_files(options.ptxas_options);
+}
+
+CacheSlot slot_of(const Job& job) {
+  if (must_run(job.options)) return {};
+  RecordWriter identity = identity_of(job);
+  identity.text(tool_of(backend_of(job.type)).files.front().native()).number(job.options.arch_is_default);
+  if (job.type == SourceType::cuda) {
+    for (const auto& folder : pathfinder::toolkit().include_dirs) identity.text(folder.native());
+    for (const auto& [name, text] : standard_headers()) identity.text(name).text(text);
+  }
+  if (job.type == SourceType::nvvm && job.options.use_libdevice == true) identity.text(find_libdevice().native());
+  // Line information holds full paths.
+  if (job.options.debug == true || job.options.lineinfo == true) {
+    std::error_code ignored;
+    identity.text(std::filesystem::current_path(ignored).native());
+  }
+  return CacheSlot(std::move(identity));
+}
+
+Outcome run_linker(const Job& job, bool use_cache) {
+  const ObjectCode ptx(CodeType::ptx, std::string(job.source), {.name = job.options.name.value()});
+  if (job.target == CodeType::ptx) return {ObjectCode(CodeType::ptx, ptx.image() + '\0', ptx.info())};
+  LinkerOptions options = linker_options(job.options);
+  if (!use_cache) options.no_cache = true;
+  return {Linker({ptx}, std::move(options)).link()};
+}
+
+Outcome run_tool(const Job& job, bool use_cache, Dependencies* dependencies) {
+  if (job.type == SourceType::ptx) return run_linker(job, use_cache);
+  return job.type == SourceType::cuda ? run_nvrtc(job, dependencies) : run_nvvm(job, dependencies);
+}
+
+Outcome run_or_fall_back(Job& job, bool use_cache, Dependencies* dependencies) {
+  try {
+    return run_tool(job, use_cache, dependencies);
+  } catch (const CompileError&) {
+    // The driver can compile an older GPU's PTX for a GPU that the toolkit has never heard of.
+    const auto older = job.options.arch_is_default ? fallback_architecture(job.options.arch.value()) : std::nullopt;
+    if (!older) throw;
+    job.options.arch = older;
+    if (job.target == CodeType::cubin) job.target = CodeType::ptx;
+    return run_tool(job, use_cache, dependencies);
+  }
+}
+
+}  // namespace
+
+Backend backend_of(SourceType type) {
+  if (type == SourceType::ptx) return Linker::default_backend();
+  return type == SourceType::cuda ? Backend::nvrtc : Backend::nvvm;
+}
+
+void check_options(SourceType type, const ProgramOptions& options) {
+  if (type != SourceType::nvvm && !options.extra_sources.empty()) {
+    throw ValueError("extra_sources is not supported for C++ or PTX, only for NVVM IR; link the parts with a Linker");
+  }
+}
+
+void check_target(SourceType type, CodeType target) {
+  std::vector<std::string> targets{"ptx"};
+  if (type != SourceType::nvvm) targets.emplace_back("cubin");
+  if (type != SourceType::ptx) targets.emplace_back("ltoir");
+  if (std::ranges::count(targets, to_string(target)) == 0) {
+    throw ValueError(concat("Unsupported target_type \"", to_string(target), "\": ", to_string(backend_of(type)),
+                            " makes only ", join(targets)));
+  }
+}
+
+ProgramOptions with_defaults(ProgramOptions options) {
+  if (!options.name) options.name = kDefaultName;
+  if (!options.arch) {
+    options.arch = current_architecture();
+    options.arch_is_default = true;
+  }
+  return options;
+}
+
+RecordWriter identity_of(const Job& job) {
+  RecordWriter identity;
+  identity.number(static_cast<int>(job.type))
+      .text(job.source)
+      .text(to_string(job.target))
+      .text(job.options.name.value());
+  if (job.type == SourceType::ptx) return identity.texts(option_flags(linker_options(job.options)));
+  identity.texts(option_flags(job.options, backend_of(job.type)));
+  if (job.type == SourceType::cuda) return identity.texts(job.name_expressions);
+  identity.number(job.options.use_libdevice == true).number(job.options.extra_sources.size());
+  for (const auto& [name, source] : job.options.extra_sources) identity.text(name).text(source);
+  return identity;
+}
+
+Outcome run(Job job, bool use_cache) {
+  check_target(job.type, job.target);
+  // Finding the tool can warn, which needs the GIL, and a thread that forks holds that while it waits for the scope.
+  tool_of(backend_of(job.type));
+  const ToolScope scope;
+  // The linker does its own caching.
+  if (job.type == SourceType::ptx) return run_or_fall_back(job, use_cache, nullptr);
+
+  const CacheSlot slot = use_cache ? slot_of(job) : CacheSlot();
+  if (std::optional<ObjectCode> code = slot.find()) {
+    note_hit();
+    return {std::move(*code)};
+  }
+  note_miss();
+  Dependencies dependencies;
+  if (slot) watch_tool(backend_of(job.type), dependencies);
+  Outcome outcome = run_or_fall_back(job, use_cache, slot ? &dependencies : nullptr);
+  slot.keep(outcome.code, std::move(dependencies));
+  return outcome;
+}
+
+}  // namespace cupola::compiler

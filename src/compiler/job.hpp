@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/cache/dependencies.hpp"
+#include "compiler/cache/record.hpp"
+#include "cupola/compiler/program.hpp"
+
+namespace cupola::compiler {
+
+/// One compile.
+struct Job {
+  std::string_view source;
+  SourceType type;
+  /// These have been through `with_defaults`.
+  ProgramOptions options;
+  CodeType target;
+  std::vector<std::string> name_expressions;
+};
+
+/// What a compile gave.
+struct Outcome {
+  ObjectCode code;
+  /// The tool's own object, if it ran.
+  std::shared_ptr<void> native;
+  std::optional<PchStatus> pch_status;
+};
+
+constexpr const char* kDefaultName = "default_program";
+
+Backend backend_of(SourceType type);
+/// Throw ValueError for what makes no sense with this type of source.
+void check_options(SourceType type, const ProgramOptions& options);
+void check_target(SourceType type, CodeType target);
+/// Fills in the name and the architecture.
+ProgramOptions with_defaults(ProgramOptions options);
+/// All of a job that can change its result, other than files and the tool.
+RecordWriter identity_of(const Job& job);
+
+/// Does the job, or finds it done in the automatic cache.
+Outcome run(Job job, bool use_cache = true);
+
+/// The compilers. Given `dependencies`, they note there each file that they could read.
+Outcome run_nvrtc(Job job, Dependencies* dependencies);
+Outcome run_nvvm(const Job& job, Dependencies* dependencies);
+
+/// The compilers' own objects, not yet compiled.
+std::shared_ptr<void> create_nvrtc_program(const std::string& source, const std::string& name);
+std::shared_ptr<void> create_nvvm_program(std::string_view source, const ProgramOptions& options);
+
+/// One fatbin of `images`, each of which is for the architecture at the same place in `architectures`.
+ObjectCode bundle(const std::vector<ObjectCode>& images, const std::vector<std::string>& architectures);
+
+}  // namespace cupola::compiler

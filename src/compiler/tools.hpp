@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compiler/cache/dependencies.hpp"
+#include "cupola/compiler/options.hpp"
+
+namespace cupola::compiler {
+
+/// A compiler or linker, as far as it is known without loading it.
+struct Tool {
+  /// The library, then any that it loads.
+  std::vector<std::filesystem::path> files;
+  /// The same on every machine with this build of it.
+  std::string release;
+};
+
+/// Throws pathfinder::LibraryNotFound.
+const Tool& tool_of(Backend backend);
+
+/// NVVM's library of mathematical functions. Throws Error, saying where it looked.
+std::filesystem::path find_libdevice();
+
+/// Makes a result depend on the exact build of the tool.
+void watch_tool(Backend backend, Dependencies& dependencies);
+
+}  // namespace cupola::compiler
