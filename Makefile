@@ -11,7 +11,7 @@ RUN := PATH="$(VENV)/bin:$$PATH" PYTHONPATH="$(CURDIR)/$(BUILD)/python"
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu')
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
-.PHONY: build setup configure demo test test-cpp test-python test-gpu bench runnable wheel carry lint lint-fast lint-tools tidy format clean
+.PHONY: build setup configure demo test test-cpp test-python test-gpu bench fuzz runnable wheel carry lint lint-fast lint-tools tidy format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
@@ -68,11 +68,15 @@ runnable: build
 endif
 
 test-gpu: runnable
-	$(RUN) CUPOLA_TEST_DRIVER=real $(BUILD)/tests/gpu_test --gtest_brief=1
+	$(RUN) CUPOLA_CACHE=$(BUILD)/test-cache CUPOLA_TEST_DRIVER=real $(BUILD)/tests/gpu_test --gtest_brief=1
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) CUPOLA_TEST_DRIVER=real python3 -m pytest -q $(ARGS)
 
 bench: runnable
 	$(RUN) CUPOLA_BUILD=$(BUILD) python3 bench $(ARGS)
+
+fuzz: build
+	$(if $(NO_SETUP),,tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev)
+	$(RUN) python tests/fuzz/run.py --compiler clang++-$(LLVM) $(ARGS)
 
 lint: lint-fast tidy
 

@@ -5,6 +5,7 @@ set(CMAKE_CXX_FLAGS_RELEASE -g1)
 add_compile_options(-O0)
 
 add_subdirectory(fake_driver)
+add_subdirectory(fuzz)
 
 # Builds the executable <room>_test from cpp/<room>. A room with a CMakeLists.txt can add to it there.
 file(GLOB rooms CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cpp cpp/*)
@@ -21,6 +22,7 @@ foreach(room IN LISTS rooms)
     target_link_libraries(${room}_test PRIVATE -Wl,--no-as-needed fake_driver)
   endif()
   add_test(NAME ${room} COMMAND ${room}_test --gtest_brief=1)
+  set_tests_properties(${room} PROPERTIES ENVIRONMENT CUPOLA_CACHE=${PROJECT_BINARY_DIR}/test-cache)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cpp/${room}/CMakeLists.txt)
     add_subdirectory(cpp/${room})
   endif()

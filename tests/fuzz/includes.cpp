@@ -1,0 +1,12 @@
+#include "compiler/include_scanner.hpp"
+#include "compiler/log.hpp"
+#include "compiler/probe.hpp"
+#include "fuzz.hpp"
+
+void fuzz(std::string_view input) {
+  using namespace cupola::compiler;
+  // Everything that reads C++, or the compiler's quotes of it.
+  scan_includes(input);
+  make_probes(guess_kernels(input), {std::string(input.substr(0, 40))});
+  if (summarize_log(input).size() > 8000) __builtin_trap();
+}

@@ -1,0 +1,71 @@
+"""Build the libFuzzer targets, seed them with real compiler output, and run each in turn."""
+
+import argparse
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import cupola
+from cupola.core import Program
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+TARGETS = ["elf", "fatbin", "ptx", "includes", "cache_entry"]
+# These are built again with instrumentation. The rest comes from the library as it is.
+PARSERS = "elf fatbin image ptx source_text lexer include_scanner probe log cache/entry"
+SOURCE = """
+#if __has_include(<absent.h>) // a comment
+#include "absent.h"
+#endif
+namespace a { extern "C" __global__ void __launch_bounds__(32) k(float* x, int2 y) { x[0] = R"(a)"[y.x] + 1'0; } }
+"""
+CHECKSUMMED_HEADER = 40
+
+
+def seed(work: Path) -> None:
+    os.environ["CUPOLA_CACHE"] = str(work / "cache")
+    program = Program(SOURCE, "c++", {"arch": "sm_90", "relocatable_device_code": True})
+    images = [program.compile("cubin"), program.compile_fatbin(["sm_90", "compute_90"]), program.compile("ptx")]
+    entry = next((work / "cache").glob("programs/entries/*/*")).read_bytes()
+    seeds = [*(image.code for image in images), SOURCE.encode(), entry[CHECKSUMMED_HEADER:]]
+    for target, data in zip(TARGETS, seeds, strict=True):
+        assert isinstance(data, bytes)
+        (work / f"{target}-corpus").mkdir(exist_ok=True)
+        (work / f"{target}-corpus" / "seed").write_bytes(data)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--compiler", default="clang++")
+    parser.add_argument("--seconds", type=int, default=120)
+    parser.add_argument("targets", nargs="*", default=TARGETS)
+    arguments = parser.parse_args()
+    build = Path(cupola.__path__[0]).parents[1]
+    work = build / "fuzz"
+    work.mkdir(exist_ok=True)
+    seed(work)
+
+    flags = ["-std=c++20", "-O1", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+    clang = [arguments.compiler, *flags, "-D_GLIBCXX_ASSERTIONS", f"-I{ROOT}/include", f"-I{ROOT}/src"]
+    cached = ["ccache"] if shutil.which("ccache") else []
+
+    def compile_object(source: Path) -> Path:
+        output = work / f"{source.parent.name}-{source.stem}.o"
+        subprocess.run([*cached, *clang, "-c", source, "-o", output], check=True)
+        return output
+
+    shared = [compile_object(ROOT / "src" / "compiler" / f"{name}.cpp") for name in PARSERS.split()]
+    shared.append(compile_object(HERE / "entry_point.cpp"))
+    for target in arguments.targets:
+        objects = [compile_object(HERE / f"{target}.cpp"), *shared]
+        subprocess.run(
+            [*clang, *objects, build / "libcupola.so", f"-Wl,-rpath,{build}", "-o", work / target], check=True
+        )
+        limits = [f"-max_total_time={arguments.seconds}", "-timeout=20", "-verbosity=0", "-print_final_stats=1"]
+        print(f"fuzzing {target}", flush=True)
+        subprocess.run([work / target, f"{target}-corpus", *limits], cwd=work, check=True)
+
+
+if __name__ == "__main__":
+    main()
