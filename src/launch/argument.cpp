@@ -7,25 +7,10 @@
 #include "memory/allocation.hpp"
 
 namespace cupola {
-namespace {
-
-std::shared_ptr<const void> share_buffer(const void* buffer) { return static_cast<const Buffer*>(buffer)->share(); }
-
-}  // namespace
-
-Argument to_argument(const Buffer& buffer) {
-  const MemoryKind memory = buffer.kind();
-  int device = Argument::kUnlocated;
-  if (memory.device_accessible) device = memory.host_accessible ? Argument::kAnywhere : memory.device;
-  Argument argument = Argument::of_pointer(buffer.handle(), {}, device);
-  argument.source = &buffer;
-  argument.share = share_buffer;
-  return argument;
-}
 
 void collect_uses(std::span<const Argument> arguments, std::vector<capture::Use>& uses) {
   for (const Argument& argument : arguments) {
-    if (argument.share == share_buffer) {
+    if (argument.source_is_buffer) {
       capture::Use use = use_by_graph(static_cast<const Buffer*>(argument.source)->share(), capture::Use::Role::other);
       if (use.owner) uses.push_back(std::move(use));
     } else if (argument.share) {

@@ -237,8 +237,8 @@ class Encoder {
 
 }  // namespace
 
-const void* encode(const Signature& signature, std::size_t index, const Argument& argument, const StreamRef& target,
-                   Slot& slot) {
+const void* check_and_convert(const Signature& signature, std::size_t index, const Argument& argument,
+                              const StreamRef& target, Slot& slot) {
   return Encoder(signature, index, argument, target, slot).encode();
 }
 

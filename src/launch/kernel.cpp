@@ -1,6 +1,7 @@
 #include "cupola/launch/kernel.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 #include "api/driver.hpp"
 #include "cupola/runtime/device.hpp"
@@ -110,7 +111,23 @@ KernelState::KernelState(CUkernel handle, std::string symbol, std::optional<Obje
       symbol(std::move(symbol)),
       name(source_name(this->symbol)),
       code(std::move(code)),
-      shared_memory_allowed_(Device::count()) {}
+      devices_(Device::count()) {}
+
+KernelState::~KernelState() {
+  delete signature.load();
+  for (const OnDevice& device : devices_) delete device.binding.load();
+}
+
+void KernelState::bind(const StreamRef& target) {
+  std::atomic<const Binding*>& slot = devices_[target.device].binding;
+  if (slot.load(std::memory_order_relaxed)) return;
+  const Blocking blocking;
+  auto binding = std::make_unique<Binding>(Binding{target.context});
+  // A failure is left for the launch to explain.
+  if (api::cuCtxGetId.unchecked(target.context, &binding->context_id) != CUDA_SUCCESS) return;
+  if (api::cuKernelGetFunction.unchecked(&binding->function, handle) != CUDA_SUCCESS) return;
+  if (const Binding* none = nullptr; slot.compare_exchange_strong(none, binding.get())) std::ignore = binding.release();
+}
 
 int KernelState::attribute(CUfunction_attribute which, int device) const {
   int value = 0;
@@ -136,7 +153,7 @@ void KernelState::raise_shared_memory(std::size_t size, int device) {
     api::cuKernelSetAttribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(allowed), handle,
                               device);
   }
-  shared_memory_allowed_[device].store(allowed, std::memory_order_release);
+  devices_[device].shared_memory_allowed.store(allowed, std::memory_order_release);
 }
 
 void KernelState::fail(CUresult status, const char* call, int device) const {

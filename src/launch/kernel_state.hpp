@@ -1,24 +1,42 @@
 #pragma once
 
-#include <cuda.h>
-
 #include <atomic>
+#include <vector>
 
+#include "api/driver.hpp"
 #include "cupola/launch/kernel.hpp"
+#include "cupola/runtime/stream.hpp"
 
 namespace cupola {
+namespace api {
+CUPOLA_DRIVER_FUNCTION(cuCtxGetId, 12000);
+}
 
 struct KernelState {
   KernelState(CUkernel handle, std::string symbol, std::optional<ObjectCode> code);
   KernelState(const KernelState&) = delete;
   KernelState& operator=(const KernelState&) = delete;
-  ~KernelState() { delete signature.load(); }
+  ~KernelState();
+
+  /// The kernel's function in `target`'s context, provided that this is current and is the one bound. Else null.
+  CUfunction bound_function(const StreamRef& target) const {
+    const Binding* binding = devices_[target.device].binding.load(std::memory_order_acquire);
+    unsigned long long current = 0;
+    // By number, since a context that is reset keeps its handle and loses its functions.
+    const bool valid = binding && binding->context == target.context && !process::forked() &&
+                       api::cuCtxGetId.unchecked(nullptr, &current) == CUDA_SUCCESS && current == binding->context_id;
+    return valid ? binding->function : nullptr;
+  }
+  /// Binds the kernel to `target`'s context, which must be current, if that is its first on this GPU. The driver then
+  /// need not look the function up at each launch, which takes it longer than all of Cupola's checks.
+  void bind(const StreamRef& target);
 
   /// An attribute of the kernel on one GPU.
   int attribute(CUfunction_attribute which, int device) const;
   /// Opts in to `size` bytes of dynamic shared memory where that is needed, or says why the GPU cannot give them.
   void allow_shared_memory(std::size_t size, int device) {
-    if (size > shared_memory_allowed_[device].load(std::memory_order_acquire)) raise_shared_memory(size, device);
+    if (size > devices_[device].shared_memory_allowed.load(std::memory_order_acquire))
+      raise_shared_memory(size, device);
   }
   /// Throws for a status from `call`. Where the code does not suit the GPU, says what it was built for.
   [[noreturn]] void fail(CUresult status, const char* call, int device) const;
@@ -30,10 +48,19 @@ struct KernelState {
   std::atomic<const Signature*> signature{nullptr};
 
  private:
+  struct Binding {
+    CUcontext context;
+    unsigned long long context_id;
+    CUfunction function;
+  };
+  struct OnDevice {
+    std::atomic<const Binding*> binding{nullptr};
+    std::atomic<std::size_t> shared_memory_allowed{0};
+  };
+
   void raise_shared_memory(std::size_t size, int device);
 
-  /// By device.
-  std::vector<std::atomic<std::size_t>> shared_memory_allowed_;
+  std::vector<OnDevice> devices_;
 };
 
 }  // namespace cupola

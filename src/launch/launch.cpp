@@ -9,10 +9,14 @@
 namespace cupola {
 namespace {
 
-void queue(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel, PreparedLaunch& prepared) {
-  const NativeConfig& native = prepared.config();
-  auto* function = reinterpret_cast<CUfunction>(kernel.handle());
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_count(const Signature& signature, std::size_t count) {
+  const std::size_t wanted = signature.parameters().size();
+  throw TypeError(concat(signature, " takes ", wanted, wanted == 1 ? " argument" : " arguments", ", got ", count));
+}
 
+void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+           PreparedLaunch& prepared) {
+  const NativeConfig& native = prepared.config();
   // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
   const Blocking blocking;
   const bool plain = native.numAttrs == 0;
@@ -26,22 +30,28 @@ void queue(const StreamRef& stream, const LaunchConfig& config, const Kernel& ke
   }
 }
 
-[[gnu::noinline]] void queue_and_keep(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
-                                      PreparedLaunch& prepared, std::span<const Argument> arguments) {
+/// A kernel's first launch, or one in a context that is not current, or while a graph may want what it uses.
+[[gnu::noinline]] void launch_unbound(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+                                      std::span<const Argument> arguments) {
+  const ContextScope scope(stream.context);
+  PreparedLaunch prepared(stream, config, kernel, arguments);
+  auto* function = reinterpret_cast<CUfunction>(kernel.handle());
+  if (!capture::any()) {
+    kernel.share()->bind(stream);
+    return queue(function, stream, config, kernel, prepared);
+  }
   std::vector<capture::Use> uses;
   uses.reserve(arguments.size() + 1);
   uses.push_back({kernel.share(), capture::Use::Role::kernel});
   collect_uses(arguments, uses);
-  queue(stream, config, kernel, prepared);
+  queue(function, stream, config, kernel, prepared);
   capture::keep(stream.handle, uses);
 }
 
 }  // namespace
 
 void check_argument_count(const Signature& signature, std::size_t count) {
-  if (const std::size_t wanted = signature.parameters().size(); count != wanted) [[unlikely]] {
-    throw TypeError(concat(signature, " takes ", wanted, wanted == 1 ? " argument" : " arguments", ", got ", count));
-  }
+  if (count != signature.parameters().size()) refuse_count(signature, count);
 }
 
 PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& config, const Kernel& kernel,
@@ -56,14 +66,13 @@ PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& conf
   if (config.shmem_size > 0) kernel.share()->allow_shared_memory(config.shmem_size, target.device);
 }
 
-void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
-                 std::span<const Argument> arguments) {
-  const ContextScope scope(stream.context);
+// Flattened: the driver's own work empties the instruction cache between launches, so every line of code counts.
+[[gnu::flatten]] void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+                                  std::span<const Argument> arguments) {
+  CUfunction function = capture::any() ? nullptr : kernel.share()->bound_function(stream);
+  if (!function) return launch_unbound(stream, config, kernel, arguments);
   PreparedLaunch prepared(stream, config, kernel, arguments);
-  if (capture::any()) [[unlikely]] {
-    return queue_and_keep(stream, config, kernel, prepared, arguments);
-  }
-  queue(stream, config, kernel, prepared);
+  queue(function, stream, config, kernel, prepared);
 }
 
 }  // namespace cupola

@@ -17,18 +17,8 @@ void Dim3::refuse(const std::string& value) {
   throw ValueError(concat("each dimension of a launch must be from 1 to ", UINT32_MAX, ", not ", value));
 }
 
-NativeConfig::NativeConfig(const LaunchConfig& config, CUstream stream)
-    : CUlaunchConfig{config.grid.x,
-                     config.grid.y,
-                     config.grid.z,
-                     config.block.x,
-                     config.block.y,
-                     config.block.z,
-                     static_cast<unsigned>(config.shmem_size),
-                     stream,
-                     attributes_,
-                     0} {
-  if (config.shmem_size != sharedMemBytes) [[unlikely]] {
+void NativeConfig::complete(const LaunchConfig& config) {
+  if (config.shmem_size != sharedMemBytes) {
     throw ValueError(concat("shmem_size is ", format_bytes(config.shmem_size), ", which no GPU has"));
   }
   if (const std::optional<Dim3>& cluster = config.cluster) {

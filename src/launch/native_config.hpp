@@ -8,11 +8,27 @@ namespace cupola {
 
 /// A LaunchConfig as the driver takes it, with the grid counted in blocks. It points into itself, so it stays put.
 struct NativeConfig : CUlaunchConfig {
-  NativeConfig(const LaunchConfig& config, CUstream stream);
+  NativeConfig(const LaunchConfig& config, CUstream stream)
+      : CUlaunchConfig{config.grid.x,
+                       config.grid.y,
+                       config.grid.z,
+                       config.block.x,
+                       config.block.y,
+                       config.block.z,
+                       static_cast<unsigned>(config.shmem_size),
+                       stream,
+                       attributes_,
+                       0} {
+    if (config.cluster || config.is_cooperative || config.programmatic_stream_serialization ||
+        config.shmem_size != sharedMemBytes) {
+      complete(config);
+    }
+  }
   NativeConfig(const NativeConfig&) = delete;
   NativeConfig& operator=(const NativeConfig&) = delete;
 
  private:
+  void complete(const LaunchConfig& config);
   CUlaunchAttributeValue& add(CUlaunchAttributeID id);
 
   CUlaunchAttribute attributes_[3];

@@ -22,6 +22,8 @@ thread_local ContextStack stack;
 
 auto& primaries = *new std::map<int, CUcontext>;
 
+auto& resets_of = *new std::map<CUcontext, unsigned>;
+
 CUcontext top() { return stack.depth ? stack.items[stack.depth - 1] : nullptr; }
 
 int usual(int device, CUdevice_attribute which) {
@@ -136,7 +138,9 @@ FAKE(cuDevicePrimaryCtxRetain, 7000, CUcontext* context, CUdevice device) {
 FAKE(cuDevicePrimaryCtxRelease, 11000, CUdevice device) { check_device(device); }
 
 FAKE(cuDevicePrimaryCtxReset, 11000, CUdevice device) {
-  if (primaries.contains(device)) get<Context>(primaries[device]).active = false;
+  if (!primaries.contains(device)) return;
+  get<Context>(primaries[device]).active = false;
+  ++resets_of[primaries[device]];
 }
 
 FAKE(cuDevicePrimaryCtxGetState, 7000, CUdevice device, unsigned* flags, int* active) {
@@ -163,6 +167,11 @@ FAKE(cuCtxSetCurrent, 4000, CUcontext context) {
   if (context) get<Context>(context);
   if (stack.depth > 0) --stack.depth;
   if (context) stack.items[stack.depth++] = context;
+}
+
+FAKE(cuCtxGetId, 12000, CUcontext context, unsigned long long* id) {
+  if (!context) context = current_context();
+  *id = reinterpret_cast<std::uintptr_t>(context) << 16 | resets_of[context];
 }
 
 FAKE(cuCtxGetDevice, 2000, CUdevice* device) { *device = current_device(); }

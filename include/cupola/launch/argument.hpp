@@ -5,11 +5,11 @@
 #include <type_traits>
 
 #include "cupola/api/handles.hpp"
+#include "cupola/memory/buffer.hpp"
 #include "cupola/memory/dtype.hpp"
 
 namespace cupola {
 
-class Buffer;
 class StridedMemoryView;
 template <class T>
 class Span;
@@ -35,6 +35,8 @@ struct Argument {
   };
 
   Kind kind;
+  /// Whether `source`, below, is a Buffer, which a graph treats in its own way.
+  bool source_is_buffer = false;
   /// The number's own type, or what the pointer points to. Opaque for Python's numbers, which have no size.
   DType type;
   /// The GPU that holds what a pointer points to.
@@ -73,13 +75,22 @@ struct Argument {
   template <class T>
   Argument& owned_by(const T& handle) noexcept {
     source = &handle;
+    source_is_buffer = std::is_same_v<T, Buffer>;
     share = [](const void* owner) -> std::shared_ptr<const void> { return static_cast<const T*>(owner)->share(); };
     return *this;
   }
 };
 
 /// What `launch` makes of each argument. Overload it beside a type of your own to make that type launchable.
-Argument to_argument(const Buffer& buffer);
+inline Argument to_argument(const Buffer& buffer) {
+  const MemoryKind memory = buffer.kind();
+  int device = Argument::kUnlocated;
+  if (memory.device_accessible) device = memory.host_accessible ? Argument::kAnywhere : memory.device;
+  Argument argument = Argument::of_pointer(buffer.handle(), {}, device);
+  argument.owned_by(buffer);
+  return argument;
+}
+
 /// It must be contiguous. Its element type is checked against the parameter's, as a Span's is.
 Argument to_argument(const StridedMemoryView& view);
 

@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         details += [ascii(path.name)[1:-1], f"{len(text):,} bytes"]
     with _stage("Find the toolkit") as details:
         toolkit = _pathfinder.toolkit()
-        details.append(f"CUDA {toolkit['version']} in {toolkit['root']}")
+        details.append(f"CUDA {'.'.join(map(str, toolkit['version']))} in {toolkit['root']}")
     gpu, obstacle = None, None
     with _stage("Start the GPU") as details:
         try:

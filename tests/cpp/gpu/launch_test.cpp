@@ -37,7 +37,7 @@ extern "C" __global__ void count_blocks(int* out) {
 }
 #if __CUDA_ARCH__ >= 900
 extern "C" __global__ void cluster_shape(int* out) {
-  cudaGridDependencySynchronize();
+  asm volatile("griddepcontrol.wait;");
   out[0] = cooperative_groups::this_cluster().num_blocks();
   out[1] = gridDim.x;
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <thread>
 
+#include "cupola/api/symbols.hpp"
 #include "cupola/cupola.hpp"
 #include "testing.hpp"
 
@@ -155,7 +156,17 @@ TEST_F(Launch, ReadsTheSignatureOnceAndThenOnlyLaunches) {
   const ContextScope scope(gpu.context());
   fake_reset();
   launch(stream, one, fill, out, 1, 1);
-  EXPECT_STREQ(fake_calls(), "cuCtxGetCurrent\ncuLaunchKernel\n");
+  EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuLaunchKernel\n");
+}
+
+TEST_F(Launch, DoesNotUseAFunctionFromBeforeAReset) {
+  const ContextScope scope(gpu.context());
+  launch(stream, one, fill, out, 1, 1);
+  reinterpret_cast<CUresult (*)(CUdevice)>(api::driver_symbol("cuDevicePrimaryCtxReset", 11000))(0);
+  gpu.set_current();
+  fake_reset();
+  launch(stream, one, fill, out, 1, 1);
+  EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuCtxGetCurrent\ncuLaunchKernel\n");
 }
 
 TEST_F(Launch, WorksFromManyThreadsWithNoContext) {

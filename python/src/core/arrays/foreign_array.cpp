@@ -67,19 +67,7 @@ ArrayProtocol ArrayProtocol::of(nb::handle holder) {
   return {has_dlpack ? dlpack : none};
 }
 
-bool ForeignArray::is_empty() const noexcept { return std::count(tensor.shape, tensor.shape + tensor.ndim, 0) > 0; }
-
-bool ForeignArray::is_c_contiguous() const noexcept {
-  if (!tensor.strides) return true;
-  std::uint64_t expected = 1;
-  for (int i = tensor.ndim; i-- > 0;) {
-    if (tensor.shape[i] != 1 && static_cast<std::uint64_t>(tensor.strides[i]) != expected) return is_empty();
-    expected *= tensor.shape[i];
-  }
-  return true;
-}
-
-ForeignArray read_exchange(nb::handle object, const DLPackExchangeAPI& table) {
+ForeignArray read_exchange_tensor(nb::handle object, const DLPackExchangeAPI& table) {
   ForeignArray array;
   if (table.dltensor_from_py_object_no_sync) {
     if (table.dltensor_from_py_object_no_sync(object.ptr(), &array.tensor) != 0) throw nb::python_error();
@@ -92,12 +80,19 @@ ForeignArray read_exchange(nb::handle object, const DLPackExchangeAPI& table) {
     });
     adopt(array, *managed);
   }
-  if (const DLDevice device = array.tensor.device;
-      device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged) {
-    void* stream = nullptr;
-    if (table.current_work_stream(device.device_type, device.device_id, &stream) != 0) throw nb::python_error();
-    array.stream = static_cast<CUstream>(stream);
-  }
+  return array;
+}
+
+std::optional<CUstream> current_stream(const DLPackExchangeAPI& table, DLDevice device) {
+  if (device.device_type != kDLCUDA && device.device_type != kDLCUDAManaged) return std::nullopt;
+  void* stream = nullptr;
+  if (table.current_work_stream(device.device_type, device.device_id, &stream) != 0) throw nb::python_error();
+  return static_cast<CUstream>(stream);
+}
+
+ForeignArray read_exchange(nb::handle object, const DLPackExchangeAPI& table) {
+  ForeignArray array = read_exchange_tensor(object, table);
+  array.stream = current_stream(table, array.tensor.device);
   return array;
 }
 

@@ -18,7 +18,7 @@ struct ArrayProtocol {
     exchange,
     /// `__cuda_array_interface__`, where it is all there is.
     cuda_interface,
-    /// Both of those around it. Only version 3 of the interface names a stream; with an older one DLPack is safer.
+    /// Both of those around it. DLPack is faster, but only the interface, from version 3, names a stream.
     cuda_interface_or_dlpack,
     dlpack,
     /// NumPy's `__array_interface__`, which unlike its DLPack covers structs and bfloat16.
@@ -47,11 +47,26 @@ struct ForeignArray {
 
   CUdeviceptr address() const noexcept { return reinterpret_cast<CUdeviceptr>(tensor.data) + tensor.byte_offset; }
   DType dtype() const noexcept { return {DType::Kind{tensor.dtype.code}, tensor.dtype.bits, tensor.dtype.lanes}; }
-  bool is_empty() const noexcept;
-  bool is_c_contiguous() const noexcept;
+  bool is_empty() const noexcept {
+    for (int i = 0; i < tensor.ndim; ++i) {
+      if (tensor.shape[i] == 0) return true;
+    }
+    return false;
+  }
+  bool is_c_contiguous() const noexcept {
+    std::uint64_t expected = 1;
+    for (int i = tensor.strides ? tensor.ndim : 0; i-- > 0;) {
+      if (tensor.shape[i] != 1 && static_cast<std::uint64_t>(tensor.strides[i]) != expected) return is_empty();
+      expected *= tensor.shape[i];
+    }
+    return true;
+  }
 };
 
 ForeignArray read_exchange(nb::handle object, const DLPackExchangeAPI& table);
+/// Its two halves, since one producer's arrays on one GPU share their stream.
+ForeignArray read_exchange_tensor(nb::handle object, const DLPackExchangeAPI& table);
+std::optional<CUstream> current_stream(const DLPackExchangeAPI& table, DLDevice device);
 /// From the dict of `__cuda_array_interface__`, or of `__array_interface__` where `on_host`.
 ForeignArray read_interface(nb::handle interface, bool on_host);
 /// The answer of `__dlpack_device__`.

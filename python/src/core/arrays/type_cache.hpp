@@ -11,15 +11,10 @@ namespace cupola::python {
 template <class Value>
 class TypeCache {
  public:
-  template <class Resolve>
-  Value get(PyTypeObject* type, Resolve resolve) {
+  /// Null where the type is not known. The result lasts until the next `set`.
+  const Value* find(PyTypeObject* type) const noexcept {
     const Entry& entry = entries_[type->tp_version_tag % entries_.size()];
-    if (entry.type == type && entry.tag == type->tp_version_tag) [[likely]] {
-      return entry.value;
-    }
-    const Value value = resolve(type);
-    set(type, value);
-    return value;
+    return entry.type == type && entry.tag == type->tp_version_tag ? &entry.value : nullptr;
   }
 
   /// A type has no tag until one of its attributes is looked up, and is not remembered before that.
@@ -33,7 +28,7 @@ class TypeCache {
     unsigned tag = 0;
     Value value{};
   };
-  std::array<Entry, 251> entries_;
+  std::array<Entry, 256> entries_;
 };
 
 }  // namespace cupola::python

@@ -14,14 +14,13 @@ std::string describe_extents(const std::int64_t* values, int count) {
   return concat('(', join(pieces), count == 1 ? ",)" : ")");
 }
 
-/// The interface's dict, or nothing where it names no stream and so cannot order the launch.
-nb::object interface_with_stream(nb::handle object) {
-  // It raises for element types that it cannot express.
-  nb::object interface = nb::getattr(object, "__cuda_array_interface__", nb::none());
-  if (!PyDict_Check(interface.ptr())) return {};
-  if (PyDict_GetItemString(interface.ptr(), "stream")) return interface;
-  prefer_dlpack(object);
-  return {};
+/// The object's CUDA array interface, or None. Producers raise for element types that it cannot express.
+nb::object interface_of(nb::handle object) { return nb::getattr(object, "__cuda_array_interface__", nb::none()); }
+
+[[noreturn, gnu::cold]] void refuse_strides(const std::string& subject, const DLTensor& tensor) {
+  throw ValueError(concat(subject, " is not contiguous: its shape is ", describe_extents(tensor.shape, tensor.ndim),
+                          " and its strides are ", describe_extents(tensor.strides, tensor.ndim),
+                          "; pass a contiguous copy, or its raw address"));
 }
 
 }  // namespace
@@ -32,26 +31,36 @@ Arguments::Arguments(const Signature& signature, std::span<PyObject* const> obje
   for (std::size_t i = 0; i < objects.size(); ++i) convert(i);
 }
 
-void Arguments::convert(std::size_t index) {
+inline void Arguments::convert(std::size_t index) {
   const nb::handle object = objects_[index];
   const Converter converter = converter_for(object);
   if (converter.convert) {
-    arguments_[index] = converter.convert(object, converter.type);
+    // In place: copying an Argument that was just written field by field stalls the processor.
+    new (&arguments_[index]) Argument(converter.convert(object, converter.type));
+  } else if (converter.array.kind == ArrayProtocol::exchange) {
+    convert_exchanged(index, *converter.array.table);
   } else {
     convert_array(index, converter.array.kind == ArrayProtocol::none ? ArrayProtocol::of(object) : converter.array);
   }
 }
 
+void Arguments::convert_exchanged(std::size_t index, const DLPackExchangeAPI& table) {
+  ForeignArray array = read_exchange_tensor(objects_[index], table);
+  if (const DLDevice device = array.tensor.device; &table != asked_table_ || device.device_id != asked_device_) {
+    array.stream = current_stream(table, device);
+    asked_table_ = array.stream ? &table : nullptr;
+    asked_device_ = device.device_id;
+  }
+  take(index, std::move(array));
+}
+
 void Arguments::convert_array(std::size_t index, ArrayProtocol protocol) {
   const nb::handle object = objects_[index];
   switch (protocol.kind) {
-    case ArrayProtocol::exchange: return take(index, read_exchange(object, *protocol.table));
+    case ArrayProtocol::exchange: return convert_exchanged(index, *protocol.table);
     case ArrayProtocol::cuda_interface:
       return take(index, read_interface(nb::getattr(object, "__cuda_array_interface__"), false));
     case ArrayProtocol::cuda_interface_or_dlpack:
-      if (const nb::object interface = interface_with_stream(object))
-        return take(index, read_interface(interface, false));
-      [[fallthrough]];
     case ArrayProtocol::dlpack: return waiting_for_dlpack_.push_back(index);
     case ArrayProtocol::host_interface:
       if (!wants_struct(index)) return take(index, read_interface(nb::getattr(object, "__array_interface__"), true));
@@ -74,14 +83,9 @@ bool Arguments::wants_struct(std::size_t index) const {
          nb::object(array.attr("nbytes")).equal(nb::int_(parameter.size));
 }
 
-void Arguments::take(std::size_t index, ForeignArray array) {
+void Arguments::take(std::size_t index, ForeignArray&& array) {
   const DLTensor& tensor = array.tensor;
-  if (!array.is_c_contiguous()) [[unlikely]] {
-    throw ValueError(concat(subject(index), " is not contiguous: its shape is ",
-                            describe_extents(tensor.shape, tensor.ndim), " and its strides are ",
-                            describe_extents(tensor.strides, tensor.ndim),
-                            "; pass a contiguous copy, or its raw address"));
-  }
+  if (!array.is_c_contiguous()) refuse_strides(subject(index), tensor);
   // torch conjugates lazily, leaving the memory as it was, and its exchange table does not tell.
   if (const nb::handle object = objects_[index]; tensor.dtype.code == kDLComplex && nb::hasattr(object, "is_conj")) {
     if (nb::bool_(object.attr("is_conj")()))
@@ -117,17 +121,27 @@ void Arguments::take(std::size_t index, ForeignArray array) {
 }
 
 StreamRef Arguments::choose_stream() {
+  // DLPack cannot tell an array's stream, and the far slower interface can. One array is enough to ask.
+  if (producer_count_ == 0 && !waiting_for_dlpack_.empty()) {
+    const std::size_t first = waiting_for_dlpack_.front();
+    const nb::object interface = interface_of(objects_[first]);
+    if (PyDict_Check(interface.ptr()) && PyDict_GetItemString(interface.ptr(), "stream")) {
+      take(first, read_interface(interface, false));
+      waiting_for_dlpack_.erase(waiting_for_dlpack_.begin());
+    }
+  }
   std::optional<StreamRef> choice;
   if (producer_count_ > 0) choice = StreamRef::on_device(producers_[0].stream, producers_[0].device);
   for (const nb::handle object : objects_) {
-    const auto stream_of = converter_for(object).stream;
-    std::optional<Stream> stream = stream_of ? stream_of(object) : std::nullopt;
-    if (!stream) continue;
+    const auto buffer_of = converter_for(object).buffer;
+    const StreamRef* stream = buffer_of ? buffer_of(object)->stream_ref() : nullptr;
+    if (!stream || (choice && choice->handle == stream->handle && choice->device == stream->device)) continue;
     if (choice) {
-      choice->wait(stream->ref());
+      const std::optional<Stream> held = buffer_of(object)->stream();
+      choice->wait(StreamRef(*stream));
     } else {
-      choice = stream->ref();
-      chosen_ = std::move(stream);
+      choice = *stream;
+      chosen_ = buffer_of(object)->stream();
     }
   }
   if (choice) return *choice;
@@ -138,12 +152,24 @@ StreamRef Arguments::choose_stream() {
   return Device::current().default_stream().ref();
 }
 
-std::span<const Argument> Arguments::finish(const StreamRef& stream) {
-  if (!waiting_for_dlpack_.empty()) {
-    // A capture cannot wait for work outside it.
-    const std::optional<CUstream> consumer = stream.is_capturing() ? std::nullopt : std::optional(stream.handle);
-    for (const std::size_t index : waiting_for_dlpack_) take(index, read_dlpack(objects_[index], consumer));
+void Arguments::read_waiting(std::optional<CUstream> consumer) {
+  for (const std::size_t index : waiting_for_dlpack_) {
+    std::optional<ForeignArray> array;
+    try {
+      array = read_dlpack(objects_[index], consumer);
+    } catch (const nb::python_error& error) {
+      // DLPack has no records, which the interface can give.
+      const nb::object interface = error.matches(PyExc_BufferError) ? interface_of(objects_[index]) : nb::none();
+      if (interface.is_none()) throw;
+      array = read_interface(interface, false);
+    }
+    take(index, std::move(*array));
   }
+}
+
+std::span<const Argument> Arguments::finish(const StreamRef& stream) {
+  // A capture cannot wait for work outside it.
+  if (!waiting_for_dlpack_.empty()) read_waiting(stream.is_capturing() ? std::nullopt : std::optional(stream.handle));
   for (const Producer& producer : producers_.span().first(producer_count_)) {
     if (producer.stream == stream.handle && producer.device == stream.device) continue;
     stream.wait(StreamRef::on_device(producer.stream, producer.device));
@@ -152,7 +178,7 @@ std::span<const Argument> Arguments::finish(const StreamRef& stream) {
 }
 
 std::span<const Argument> Arguments::finish_unordered() {
-  for (const std::size_t index : waiting_for_dlpack_) take(index, read_dlpack(objects_[index], std::nullopt));
+  read_waiting(std::nullopt);
   return arguments_.span();
 }
 

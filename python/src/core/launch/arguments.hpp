@@ -32,7 +32,9 @@ class Arguments {
 
   void convert(std::size_t index);
   void convert_array(std::size_t index, ArrayProtocol protocol);
-  void take(std::size_t index, ForeignArray array);
+  void convert_exchanged(std::size_t index, const DLPackExchangeAPI& table);
+  void read_waiting(std::optional<CUstream> consumer);
+  void take(std::size_t index, ForeignArray&& array);
   bool wants_struct(std::size_t index) const;
   std::string subject(std::size_t index) const;
 
@@ -42,6 +44,9 @@ class Arguments {
   /// Without repeats.
   SmallArray<Producer> producers_;
   std::size_t producer_count_ = 0;
+  /// The producer and GPU whose stream was last asked for.
+  const DLPackExchangeAPI* asked_table_ = nullptr;
+  int asked_device_ = 0;
   // These stay empty, and so allocate nothing, for numbers, buffers and arrays with an exchange table.
   std::vector<std::size_t> waiting_for_dlpack_;
   std::vector<nb::object> held_;

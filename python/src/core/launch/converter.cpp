@@ -4,12 +4,8 @@
 #include <ranges>
 #include <vector>
 
-#include "core/arrays/type_cache.hpp"
-
 namespace cupola::python {
 namespace {
-
-constinit TypeCache<Converter> cache;
 
 auto& registered() {
   static auto& entries = *new std::vector<std::pair<PyTypeObject*, Converter>>;
@@ -120,13 +116,12 @@ Argument convert_bytes(nb::handle object, DType type) {
   return argument;
 }
 
-Converter converter_for(nb::handle object) {
-  return cache.get(Py_TYPE(object.ptr()), [&](PyTypeObject*) { return resolve(object); });
-}
+constinit TypeCache<Converter> known_converters;
 
-void prefer_dlpack(nb::handle object) {
-  // An instance may have had the attributes all to itself.
-  if (nb::hasattr(object.type(), "__dlpack__")) cache.set(Py_TYPE(object.ptr()), {.array = {ArrayProtocol::dlpack}});
+Converter resolve_converter(nb::handle object) {
+  const Converter converter = resolve(object);
+  known_converters.set(Py_TYPE(object.ptr()), converter);
+  return converter;
 }
 
 void register_argument(nb::handle type, Converter converter) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/arrays/foreign_array.hpp"
+#include "core/arrays/type_cache.hpp"
 #include "cupola/launch/argument.hpp"
-#include "cupola/runtime/stream.hpp"
 
 namespace cupola::python {
 
@@ -10,26 +10,29 @@ namespace cupola::python {
 struct Converter {
   /// For everything but arrays. `type` is the field below.
   Argument (*convert)(nb::handle object, DType type) = nullptr;
-  /// The stream that the object's memory was last tied to, if it has such a thing.
-  std::optional<Stream> (*stream)(nb::handle object) = nullptr;
+  /// The buffer that holds the object's memory, if it has one.
+  const Buffer* (*buffer)(nb::handle object) = nullptr;
   DType type;
   ArrayProtocol array;
 };
 
-/// The converter for an object's type. It has neither `convert` nor `array` where the type is of no use.
-Converter converter_for(nb::handle object);
+extern TypeCache<Converter> known_converters;
+Converter resolve_converter(nb::handle object);
 
-/// Notes that a type's `__cuda_array_interface__` names no stream, so that DLPack is used from now on.
-void prefer_dlpack(nb::handle object);
+/// The converter for an object's type. It has neither `convert` nor `array` where the type is of no use.
+inline Converter converter_for(nb::handle object) {
+  const Converter* known = known_converters.find(Py_TYPE(object.ptr()));
+  return known ? *known : resolve_converter(object);
+}
 
 /// Makes a class of Cupola's, and its subclasses, launchable. Later entries win.
 void register_argument(nb::handle type, Converter converter);
 
 /// The same for a class that has a `to_argument` in C++.
 template <class T>
-void register_argument(std::optional<Stream> (*stream)(nb::handle) = nullptr) {
+void register_argument(const Buffer* (*buffer)(nb::handle) = nullptr) {
   register_argument(nb::type<T>(),
-                    {[](nb::handle object, DType) { return to_argument(*instance_of<T>(object)); }, stream});
+                    {[](nb::handle object, DType) { return to_argument(*instance_of<T>(object)); }, buffer});
 }
 
 /// A struct by value, from any object with the buffer protocol.

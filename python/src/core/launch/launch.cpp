@@ -81,9 +81,9 @@ void bind_launch(nb::module_& module) {
   bind_kernel(module);
   bind_kernel_queries(module);
   bind_short_form(module);
-  register_argument<Buffer>([](nb::handle buffer) { return instance_of<Buffer>(buffer)->stream(); });
+  register_argument<Buffer>([](nb::handle buffer) -> const Buffer* { return nb::inst_ptr<Buffer>(buffer); });
   register_argument<StridedMemoryView>(
-      [](nb::handle view) { return instance_of<StridedMemoryView>(view)->buffer().stream(); });
+      [](nb::handle view) { return &nb::inst_ptr<StridedMemoryView>(view)->buffer(); });
   if (PyModule_AddFunctions(module.ptr(), methods) < 0) throw nb::python_error();
 }
 

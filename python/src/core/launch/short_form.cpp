@@ -94,8 +94,18 @@ nb::object make_launcher(nb::handle_t<Kernel> kernel, nb::handle key) {
   launcher->kernel = kernel.inc_ref().ptr();
   launcher->stream = stream.inc_ref().ptr();
   new (&launcher->config) LaunchConfig(config);
-  PyObject_GC_Track(launcher);
+  if (stream) PyObject_GC_Track(launcher);
   return nb::steal(reinterpret_cast<PyObject*>(launcher));
+}
+
+/// The slot itself, which saves a launch the lookup and the call of `__getitem__`.
+PyObject* subscript_kernel(PyObject* kernel, PyObject* key) {
+  try {
+    return make_launcher(nb::handle(kernel), key).release().ptr();
+  } catch (...) {
+    set_current_error();
+    return nullptr;
+  }
 }
 
 /// Source code that does anything has a space or a line break in it, and does not end like a file's name.
@@ -146,6 +156,7 @@ void bind_short_form(nb::module_& module) {
       .def("__call__", [](const Kernel& self, const nb::args&, const nb::kwargs&) {
         throw TypeError(concat("give the launch its shape first: ", self.name(), "[grid, block](*args)"));
       });
+  reinterpret_cast<PyTypeObject*>(nb::type<Kernel>().ptr())->tp_as_mapping->mp_subscript = subscript_kernel;
   module.def(
       "kernel", compile_kernel, "source_or_path"_a, "name"_a, nb::kw_only(), "device"_a = nb::none(), "options"_a,
       "Compile CUDA C++ for `device`, by default the current GPU, and return the kernel `name`.\n\n"
