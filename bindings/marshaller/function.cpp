@@ -1,6 +1,4 @@
 // The Python object for a library function.
-#include <structmember.h>
-
 #include <algorithm>
 
 #include "call.hpp"

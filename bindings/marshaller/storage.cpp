@@ -1,6 +1,4 @@
 // The memory behind structs, records and arrays.
-#include <structmember.h>
-
 #include <cstdlib>
 #include <memory>
 
