@@ -6,8 +6,6 @@ Pickles name the `rebuild_` functions and `look_up`, so those must keep their na
 
 from __future__ import annotations
 
-import multiprocessing
-import warnings
 from multiprocessing import reduction
 from typing import Any
 from uuid import UUID, uuid4
@@ -74,12 +72,6 @@ def _kind(pool: Pool) -> type:
     return DeviceMemoryResource if isinstance(pool, DeviceMemoryResource) else PinnedMemoryResource
 
 
-def _warn_if_forking() -> None:
-    if multiprocessing.get_start_method(allow_none=True) == "fork":
-        message = "multiprocessing's start method is 'fork', and a forked child cannot use CUDA; use 'spawn'"
-        warnings.warn(message, stacklevel=2)
-
-
 def pickle_resource(pool: Pool) -> Reduced:
     if pool.allocation_handle.uuid is None:
         raise RuntimeError("this pool was mapped from a bare descriptor, so it has no UUID; register() it first")
@@ -99,7 +91,6 @@ def rebuild_resource(device_id: int, handle: IPCAllocationHandle) -> Pool:
 
 
 def _send_handle(handle: IPCAllocationHandle) -> Reduced:
-    _warn_if_forking()
     if handle.is_closed:
         raise RuntimeError("this IPCAllocationHandle has been closed")
     return rebuild_handle, (reduction.DupFd(int(handle)), handle.uuid)
@@ -125,7 +116,6 @@ def rebuild_buffer(descriptor: IPCBufferDescriptor, pool: Pool) -> Buffer:
 def pickle_event(event: Event) -> Reduced:
     if not event.is_ipc_enabled:
         raise TypeError("cannot pickle an Event that is not IPC-enabled; record one with ipc_enabled")
-    _warn_if_forking()
     return rebuild_event, (event.ipc_descriptor,)
 
 

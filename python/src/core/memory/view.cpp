@@ -59,8 +59,13 @@ Result from_dlpack(nb::handle object, nb::handle stream) {
     const DLDeviceType type = dlpack_device(object).device_type;
     unordered = type == kDLCUDAHost || (type == kDLCPU && ArrayProtocol::of(object.type()).table);
   }
-  return annotated(view_through_dlpack(object, unordered ? std::nullopt : to_consumer(stream)), object,
+  Result self = annotated(view_through_dlpack(object, unordered ? std::nullopt : to_consumer(stream)), object,
                    instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
+  // DLPack numbers pinned and managed memory 0, and a view of our own must read as another library's would.
+  if (const View& view = view_in(self); view.is_device_accessible() && view.device_id() < 0) {
+    nb::setattr(self, "_device_id", nb::int_(0));
+  }
+  return self;
 }
 
 Result from_cuda_interface(nb::handle object, nb::handle stream) {
@@ -84,7 +89,7 @@ int device_id_of(nb::handle self) {
   } catch (const Error&) {
     return -1;
   }
-  return view_in(self).device_id();
+  return nb::cast<int>(nb::getattr(self, "_device_id", nb::int_(view_in(self).device_id())));
 }
 
 Result from_any(nb::handle object, nb::handle stream) {

@@ -1,0 +1,128 @@
+"""Sharing between real processes. The fake driver's shared pools are memory files, so these run on it too."""
+
+import gc
+import os
+import pickle
+import textwrap
+
+import pytest
+
+from harness import run_python
+
+SCRIPT = """
+import ctypes, importlib, multiprocessing, pickle, sys, threading
+core = importlib.import_module(sys.argv[1])
+device = core.Device(0)
+device.set_current()
+stream = device.create_stream()
+
+def read(buffer):
+    pinned = core.LegacyPinnedMemoryResource().allocate(buffer.size)
+    buffer.copy_to(pinned, stream=stream)
+    stream.sync()
+    return ctypes.string_at(int(pinned.handle), buffer.size)
+
+def write(buffer, value):
+    buffer.fill(value, stream=stream)
+    stream.sync()
+    return buffer
+
+def increment(buffer):
+    assert buffer.is_mapped and buffer.memory_resource.is_mapped
+    write(buffer, read(buffer)[0] + 1)
+
+def serve(inbox):
+    pool, event = inbox.get(), inbox.get()
+    stream.wait(event)
+    increment(pickle.loads(inbox.get()))
+    increment(core.Buffer.from_ipc_descriptor(pool, inbox.get(), stream=stream))
+    increment(inbox.get())
+
+def import_from_threads(pool, descriptor):
+    seen = []
+    def work():
+        seen.extend(read(core.Buffer.from_ipc_descriptor(pool, descriptor, stream=stream)) for _ in range(50))
+    threads = [threading.Thread(target=work) for _ in range(2)]
+    [thread.start() for thread in threads], [thread.join() for thread in threads]
+    return set(seen), len(seen)
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("spawn")
+    options = {"ipc_enabled": True, "max_size": 1 << 25}
+    pool = core.PinnedMemoryResource(options) if sys.argv[2] == "pinned" else core.DeviceMemoryResource(0, options)
+    a, b, c = (write(pool.allocate(4, stream=stream), value) for value in b"a1x")
+"""
+
+
+def run(folder, root, kind, body):
+    script = folder / "share.py"
+    script.write_text(SCRIPT + textwrap.indent(textwrap.dedent(body), "    "))
+    result = run_python(script, root, kind)
+    assert result.stderr == ""
+    return result.stdout.strip()
+
+
+@pytest.mark.parametrize("kind", ["device", "pinned"])
+def test_pools_buffers_and_events_go_through_a_queue(package, tmp_path, kind):
+    body = """
+    inbox = multiprocessing.Queue()
+    child = multiprocessing.Process(target=serve, args=(inbox,))
+    child.start()
+    event = stream.record(options={"ipc_enabled": True})
+    for item in (pool, event, pickle.dumps(a), b.ipc_descriptor, c):
+        inbox.put(item)
+    child.join()
+    print(child.exitcode, (read(a) + read(b) + read(c)).decode())
+    """
+    assert run(tmp_path, package, kind, body) == "0 bbbb2222yyyy"
+
+
+def test_workers_take_slices_send_buffers_back_and_import_from_threads(tmp_path):
+    body = """
+    with multiprocessing.Pool(1) as workers:
+        workers.map(increment, [a, b[1:3]])
+        print((read(a) + read(b)).decode(), workers.apply(write, (c, ord("z"))) == c)
+        print(*workers.apply(import_from_threads, (pool, c.ipc_descriptor)))
+    """
+    assert run(tmp_path, "cupola.core", "device", body) == "bbbb1221 True\n{b'zzzz'} 100"
+
+
+def test_the_registry_and_the_descriptors(core, queue):
+    pool = core.DeviceMemoryResource(0, {"ipc_enabled": True})
+    assert pool.is_ipc_enabled and not pool.is_mapped
+    assert pool.allocation_handle is pool.allocation_handle
+    assert pool.allocation_handle.uuid == pool.uuid
+    with pytest.raises(RuntimeError, match=f"{pool.uuid} was not found"):
+        pickle.loads(pickle.dumps(pool))
+    assert pool.register(pool.uuid) is core.DeviceMemoryResource.from_registry(pool.uuid) is pool
+    with pytest.raises(TypeError):
+        core.PinnedMemoryResource.from_allocation_handle(pool.allocation_handle)
+    buffer = pool.allocate(12, stream=queue)
+    assert pickle.loads(pickle.dumps(buffer.ipc_descriptor)).size == 12
+
+
+def test_a_shared_event_is_recorded_once(core, queue):
+    event = queue.record(options={"ipc_enabled": True, "blocking_sync": True})
+    assert pickle.loads(pickle.dumps(event.ipc_descriptor)) == event.ipc_descriptor
+    for mistake in (lambda: queue.record(event), lambda: core.Device().create_event({"ipc_enabled": True})):
+        with pytest.raises(TypeError):
+            mistake()
+    with pytest.raises(RuntimeError, match="not IPC-enabled"):
+        queue.record().ipc_descriptor  # noqa: B018
+
+
+@pytest.mark.fake
+def test_no_descriptor_leaks(stream):
+    from cupola.core import Buffer, DeviceMemoryResource
+
+    def share():
+        pool = DeviceMemoryResource(0, {"ipc_enabled": True})
+        mapped = DeviceMemoryResource.from_allocation_handle(0, int(pool.allocation_handle))
+        buffer = pool.allocate(8, stream=stream)
+        assert Buffer.from_ipc_descriptor(mapped, buffer.ipc_descriptor, stream=stream).is_mapped
+
+    share()
+    gc.collect()
+    before = os.listdir("/proc/self/fd")
+    share()
+    assert os.listdir("/proc/self/fd") == before
