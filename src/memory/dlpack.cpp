@@ -30,6 +30,17 @@ MemoryKind kind_on(DLDevice device) {
   }
 }
 
+/// CuPy divides a negative stride in bytes as an unsigned number. Multiplying back the same way restores its sign.
+Extents strides_of(const DLTensor& tensor, std::size_t itemsize) {
+  Extents strides(tensor.strides, tensor.strides + tensor.ndim);
+  for (std::int64_t& stride : strides) {
+    std::uint64_t bytes = 0;
+    if (stride < 0 || __builtin_mul_overflow(stride, itemsize, &bytes)) continue;
+    stride = static_cast<std::int64_t>(bytes) / static_cast<std::int64_t>(itemsize);
+  }
+  return strides;
+}
+
 StridedMemoryView view_of(const DLTensor& tensor, bool readonly, std::shared_ptr<void> owner) {
   const DType dtype{DType::Kind{tensor.dtype.code}, tensor.dtype.bits, tensor.dtype.lanes};
   if (tensor.ndim < 0 || tensor.ndim > StridedLayout::kMaxDimensions || (tensor.ndim && !tensor.shape)) {
@@ -37,7 +48,7 @@ StridedMemoryView view_of(const DLTensor& tensor, bool readonly, std::shared_ptr
                             StridedLayout::kMaxDimensions));
   }
   std::optional<Extents> strides;
-  if (tensor.strides && tensor.ndim) strides.emplace(tensor.strides, tensor.strides + tensor.ndim);
+  if (tensor.strides && tensor.ndim) strides = strides_of(tensor, whole_bytes(dtype));
   return StridedMemoryView::borrow(
       reinterpret_cast<CUdeviceptr>(tensor.data) + tensor.byte_offset,
       {Extents(tensor.shape, tensor.shape + tensor.ndim), std::move(strides), whole_bytes(dtype)}, dtype,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cupola/memory/pool.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/queueing.hpp"
 
@@ -24,7 +25,14 @@ void advise(const Buffer& buffer, CUmem_advise advice, const Location& location 
   const Buffer held = buffer;
   const ContextScope scope(context_for(held));
   const Blocking blocking;
-  if (held.size()) api::cuMemAdvise(held.handle(), held.size(), advice, to_driver(location));
+  if (held.size() == 0) return;
+  const CUresult status = api::cuMemAdvise.unchecked(held.handle(), held.size(), advice, to_driver(location));
+  if (status == CUDA_SUCCESS) return;
+  if (status != CUDA_ERROR_NOT_SUPPORTED || !dynamic_cast<MemoryPool*>(held.memory_resource().get()))
+    api::cuMemAdvise.fail(status);
+  api::cuMemAdvise.fail(status,
+                        "the driver does not take this advice for a pool's memory; give the pool a preferred_location, "
+                        "or wrap memory from cuMemAllocManaged");
 }
 
 /// An empty buffer has `fallback` for each.

@@ -1,11 +1,19 @@
 #include "cupola/memory/pool.hpp"
 
+#include <tuple>
+
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/pool_state.hpp"
 
 namespace cupola {
 namespace {
+
+/// A pool's calls take their context from the stream, unless it is a default one. The scope also refuses after a fork.
+std::optional<ContextScope> scope_if_needed(const Stream& stream, const StreamRef& where) {
+  if (!stream.is_default() && !process::forked()) return std::nullopt;
+  return std::optional<ContextScope>(std::in_place, where.context);
+}
 
 template <class T>
 T attribute(const PoolState& pool, CUmemPool_attribute which) {
@@ -37,10 +45,9 @@ void PoolState::open_to(int device) {
 
 void free_async(CUdeviceptr pointer, const Stream& stream) {
   if (!pointer) return;
-  const auto held = stream.share();
   const StreamRef where = stream.ref();
   const Blocking blocking;
-  const ContextScope scope(where.context);
+  const auto scope = scope_if_needed(stream, where);
   api::cuMemFreeAsync(pointer, where.handle);
 }
 
@@ -48,24 +55,26 @@ Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
   PoolState& pool = *share();
   if (pool.mapped)
     throw TypeError("cannot allocate from a mapped memory resource: only the process that made the pool can");
-  auto owner = share();
+  // Once the GIL is released, another thread may close this resource.
+  const auto [handle, limit, pinned] = std::tuple(pool.handle, pool.max_size, pool.pinned);
+  auto owner = pool.owned || pinned ? share() : nullptr;
   const StreamRef where = stream.ref();
   auto state = prepare_allocation(size, kind_, stream, where);
   state->owner = std::move(owner);
   auto self = shared();
 
   const Blocking blocking;
-  const ContextScope scope(where.context);
+  const auto scope = scope_if_needed(*state->stream, where);
   if (touches_capture(where.handle)) {
     throw StateError(
         "a pool cannot allocate on a capturing stream; allocate before the capture, or use GraphMemoryResource");
   }
   if (size) {
     const RelaxedCapture relaxed;
-    if (pool.pinned) pool.open_to(where.device);
+    if (pinned) pool.open_to(where.device);
     const auto& call = api::cuMemAllocFromPoolAsync;
-    if (const CUresult status = call.unchecked(&state->pointer, size, pool.handle, where.handle)) [[unlikely]] {
-      throw_allocation_error(call, status, size, kind_, pool.max_size);
+    if (const CUresult status = call.unchecked(&state->pointer, size, handle, where.handle)) [[unlikely]] {
+      throw_allocation_error(call, status, size, kind_, limit);
     }
   }
   state->resource = std::move(self);

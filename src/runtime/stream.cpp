@@ -1,5 +1,6 @@
 #include "cupola/runtime/stream.hpp"
 
+#include <array>
 #include <cstdlib>
 
 #include "api/driver.hpp"
@@ -31,6 +32,10 @@ struct StreamState {
   /// A borrowed stream's is looked up on first use. A default stream has none.
   std::atomic<const Context*> context{nullptr};
   std::shared_ptr<void> owner;
+  /// The plain events that `record` made last. Making and destroying one costs more than recording it, so one that
+  /// nobody else holds is recorded again. Two serve a loop that keeps its last event while it records the next.
+  std::array<std::shared_ptr<EventState>, 2> spare_events;
+  std::atomic_flag spare_events_busy;
 };
 
 namespace {
@@ -81,6 +86,17 @@ const Context& look_up_context(const std::shared_ptr<StreamState>& shared) {
 const Context& own_context(const std::shared_ptr<StreamState>& state) {
   const Context* known = state->context.load(std::memory_order_acquire);
   return known ? *known : look_up_context(state);
+}
+
+Event plain_event(StreamState& stream, const Context& context) {
+  if (stream.spare_events_busy.test_and_set(std::memory_order_acquire)) return Event(context);
+  auto& [older, newer] = stream.spare_events;
+  if (newer.use_count() != 1) older.swap(newer);
+  std::shared_ptr<EventState> replaced;
+  const std::unique_ptr<std::atomic_flag, void (*)(std::atomic_flag*)> unlock(
+      &stream.spare_events_busy, [](std::atomic_flag* flag) { flag->clear(std::memory_order_release); });
+  if (newer.use_count() != 1) replaced = std::exchange(newer, Event(context).share());
+  return Event(newer);
 }
 
 void order(const StreamRef& consumer, const StreamRef& producer) {
@@ -151,7 +167,9 @@ StreamRef Stream::ref() const {
 }
 
 Event Stream::record(const EventOptions& options) const {
-  Event event(context(), options);
+  const auto& state = share();
+  const bool plain = state->owned && !options.timing_enabled && !options.blocking_sync && !options.ipc_enabled;
+  Event event = plain ? plain_event(*state, own_context(state)) : Event(context(), options);
   record(event);
   return event;
 }
@@ -161,7 +179,9 @@ void Stream::record(const Event& event) const {
   const auto recorded = event.share();
   const StreamRef stream = ref();
   const Blocking blocking;
-  const ContextScope scope(stream.context);
+  // Only a default stream depends on the thread's context.
+  std::optional<ContextScope> scope;
+  if (is_default_handle(stream.handle) || process::forked()) scope.emplace(stream.context);
   const CUresult status = api::cuEventRecord.unchecked(recorded->handle, stream.handle);
   if (status == CUDA_SUCCESS) return;
   if (recorded->context.handle() == stream.context) api::cuEventRecord.fail(status);

@@ -17,9 +17,12 @@ constexpr const char* kTwice = R"(extern "C" __global__ void twice(int* x) { x[t
 TEST_F(MemoryOnGpu, AKernelWorksOnASpanOfEachResource) {
   const Kernel twice = kernel(gpu(), kTwice, "twice");
   const std::shared_ptr<MemoryResource> resources[] = {
-      std::make_shared<DeviceMemoryResource>(gpu(), DeviceMemoryResourceOptions{}), std::make_shared<PinnedMemoryResource>(),
-      std::make_shared<ManagedMemoryResource>(), std::make_shared<LegacyPinnedMemoryResource>(),
-      std::make_shared<SynchronousMemoryResource>(gpu()), std::make_shared<VirtualMemoryResource>(gpu())};
+      std::make_shared<DeviceMemoryResource>(gpu(), DeviceMemoryResourceOptions{}),
+      std::make_shared<PinnedMemoryResource>(),
+      std::make_shared<ManagedMemoryResource>(),
+      std::make_shared<LegacyPinnedMemoryResource>(),
+      std::make_shared<SynchronousMemoryResource>(gpu()),
+      std::make_shared<VirtualMemoryResource>(gpu())};
   for (const auto& resource : resources) {
     const Span<int> values(resource->allocate(16, stream()).slice(0, 16));
     values.copy_from(Ints{1, 2, 3, 4}, stream());

@@ -23,11 +23,13 @@ TEST_F(BufferTest, IsFreedOnTheStreamGivenLast) {
   const Stream other = gpu.create_stream();
   allocate(8, stream).set_deallocation_stream(other);
   allocate(8, stream).close(other);
-  EXPECT_THAT(calls(), AllOf(HasSubstr("cuMemFreeAsync " + name(other)), Not(HasSubstr("cuMemFreeAsync " + name(stream)))));
+  EXPECT_THAT(calls(),
+              AllOf(HasSubstr("cuMemFreeAsync " + name(other)), Not(HasSubstr("cuMemFreeAsync " + name(stream)))));
 }
 
 TEST_F(BufferTest, OutlivesItsResourceAndStream) {
-  Buffer buffer = std::make_shared<DeviceMemoryResource>(gpu, DeviceMemoryResourceOptions{})->allocate(4, gpu.create_stream());
+  Buffer buffer =
+      std::make_shared<DeviceMemoryResource>(gpu, DeviceMemoryResourceOptions{})->allocate(4, gpu.create_stream());
   EXPECT_EQ(ledger(), "allocation: 1, pool: 1, stream: 2");
   const Buffer part = buffer.slice(1, 2);
   buffer.close();
@@ -132,7 +134,8 @@ TEST_F(BufferTest, BorrowsMemoryAndKeepsItsOwner) {
 TEST_F(BufferTest, CopiesWithOptions) {
   const Buffer source = holding({1, 2});
   const Buffer target = allocate(2, stream);
-  const CopyOptions options{.src_access_order = MemcpySrcAccessOrder::any, .src_location_hint = gpu, .dst_location_hint = Host{}};
+  const CopyOptions options{
+      .src_access_order = MemcpySrcAccessOrder::any, .src_location_hint = gpu, .dst_location_hint = Host{}};
   source.copy_to(target, stream, options);
   EXPECT_THAT(calls(), HasSubstr("cuMemcpyWithAttributesAsync order=3,flags=0,hints=12"));
   EXPECT_EQ(read(target), (Bytes{1, 2}));
@@ -145,7 +148,8 @@ TEST_F(BufferTest, ABatchNamesEachRunOfOptionsOnce) {
   const std::vector targets{all.slice(3), all.slice(0, 0), all.slice(1, 2), all.slice(0, 1)};
   const std::vector<CopyOptions> options{{}, {}, {}, {.overlap_mode = MemcpyOverlapMode::prefer_overlap_with_compute}};
   copy_batch(stream, sources, targets, options);
-  EXPECT_THAT(calls(), HasSubstr("cuMemcpyBatchAsync from 0 order=1,flags=0,hints=00 from 2 order=1,flags=1,hints=00\n"));
+  EXPECT_THAT(calls(),
+              HasSubstr("cuMemcpyBatchAsync from 0 order=1,flags=0,hints=00 from 2 order=1,flags=1,hints=00\n"));
   EXPECT_EQ(read(all), (Bytes{4, 2, 3, 1}));
   EXPECT_ERROR(copy_batch(stream, sources, std::span(targets).first(3)), ValueError, "dsts has length 3");
   EXPECT_ERROR(copy_batch(stream, std::span(sources).first(2), std::span(targets).last(2)), ValueError, "at index 0");

@@ -111,7 +111,8 @@ class Sequence {
 
   void step() {
     const std::size_t choice = below(16);
-    if (choice == 0 || streams_.empty()) return streams_.push_back(below(3) ? device().create_stream() : device().default_stream());
+    if (choice == 0 || streams_.empty())
+      return streams_.push_back(below(3) ? device().create_stream() : device().default_stream());
     if (choice < 3 || resources_.empty()) return resources_.push_back(new_resource());
     const Stream stream = any(streams_);
     if (choice < 6 || buffers_.empty()) return buffers_.push_back(any(resources_)->allocate(64, stream).slice(0, 64));

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "cupola/memory/graph_resource.hpp"
 #include "cupola/memory/managed.hpp"
 #include "cupola/memory/virtual_resource.hpp"
@@ -47,7 +49,8 @@ TEST_F(ResourceTest, AGpuWithoutPoolsStillAllocates) {
 }
 
 TEST_F(ResourceTest, WhatTheGpuLacksFailsAtConstruction) {
-  for (const int attribute : {CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED, CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED,
+  for (const int attribute :
+       {CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED, CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED,
         CU_DEVICE_ATTRIBUTE_MEMPOOL_SUPPORTED_HANDLE_TYPES, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS}) {
     fake_set_attribute(0, attribute, 0);
   }
@@ -82,7 +85,8 @@ TEST_F(ResourceTest, PeerAccessIsClearedBeforeAPoolIsDestroyed) {
 }
 
 TEST_F(ResourceTest, PinnedMemoryIsReachedFromBothSides) {
-  const std::shared_ptr<MemoryResource> resources[] = {make_shared<LegacyPinnedMemoryResource>(), make_shared<PinnedMemoryResource>(),
+  const std::shared_ptr<MemoryResource> resources[] = {
+      make_shared<LegacyPinnedMemoryResource>(), make_shared<PinnedMemoryResource>(),
       make_shared<PinnedMemoryResource>(PinnedMemoryResourceOptions{.ipc_enabled = true})};
   for (const auto& resource : resources) {
     const Span<int> values(resource->allocate(8, stream));
@@ -110,13 +114,16 @@ TEST_F(ResourceTest, ManagedMemoryTakesAdvice) {
   prefetch_batch(stream, batch, std::vector<Location>{Device(1), gpu, Host{}});
   discard_batch(stream, batch);
   prefetch_batch(Stream::legacy_default(), batch, std::vector<Location>{gpu});
-  EXPECT_THAT(calls(), AllOf(HasSubstr("cuMemPrefetchBatchAsync to 1 to -1\n"), HasSubstr("cuMemDiscardBatchAsync 64 8\n"),
-                             HasSubstr("cuMemPrefetchAsync to 0\ncuMemPrefetchAsync to 0\n")));
-  EXPECT_ERROR(ManagedBuffer(allocate(8, stream)).prefetch(gpu, stream), ValueError, "needs a managed-memory allocation");
+  EXPECT_THAT(calls(),
+              AllOf(HasSubstr("cuMemPrefetchBatchAsync to 1 to -1\n"), HasSubstr("cuMemDiscardBatchAsync 64 8\n"),
+                    HasSubstr("cuMemPrefetchAsync to 0\ncuMemPrefetchAsync to 0\n")));
+  EXPECT_ERROR(ManagedBuffer(allocate(8, stream)).prefetch(gpu, stream), ValueError,
+               "needs a managed-memory allocation");
 }
 
 TEST_F(ResourceTest, VirtualMemoryGrowsInPlaceOrMovesAndKeepsItsContents) {
-  const auto resource = make_shared<VirtualMemoryResource>(gpu, VirtualMemoryResourceOptions{.peers = {Device(1)}, .peer_access = VirtualMemoryAccessType::read});
+  const auto resource = make_shared<VirtualMemoryResource>(
+      gpu, VirtualMemoryResourceOptions{.peers = {Device(1)}, .peer_access = VirtualMemoryAccessType::read});
   const Buffer first = resource->allocate(10, stream);
   EXPECT_EQ(first.size(), kPage);
   EXPECT_THAT(calls(), HasSubstr("cuMemSetAccess 0:3 1:1\n"));
@@ -162,6 +169,16 @@ TEST_F(ResourceTest, ASharedBufferIsImportedOnceAndChecked) {
   EXPECT_ERROR(mapped->import_buffer(forged, stream), ValueError, "exceeds the 4 bytes");
   EXPECT_ERROR(mapped->allocate(1, stream), TypeError, "mapped memory resource");
   EXPECT_ERROR(ipc_descriptor(allocate(1, stream)), StateError, "not IPC-enabled");
+}
+
+TEST_F(ResourceTest, AStreamRecordsAgainOnlyTheEventsThatNobodyHolds) {
+  const Stream own = gpu.create_stream();
+  Event last = own.record();
+  for (int i = 0; i < 5; ++i) last = own.record();
+  EXPECT_THAT(calls(), Not(HasSubstr("cuEventDestroy")));
+  const Event held[] = {own.record(), own.record(), own.record()};
+  EXPECT_EQ((std::set{last.id(), held[0].id(), held[1].id(), held[2].id()}.size()), 4U);
+  EXPECT_TRUE(own.record({.timing_enabled = true}).options().timing_enabled);
 }
 
 TEST_F(ResourceTest, AnImportedEventCanBePassedOn) {

@@ -56,7 +56,9 @@ TEST_F(ViewTest, StaysInsideItsBuffer) {
 }
 
 TEST_F(ViewTest, ADLPackTensorKeepsTheMemoryAlive) {
-  DLManagedTensorVersioned* tensor = StridedMemoryView::from_buffer(allocate(12, stream), {{2, 3}, {}, 2}, DType::from_name("bfloat16"), true).to_dlpack();
+  DLManagedTensorVersioned* tensor =
+      StridedMemoryView::from_buffer(allocate(12, stream), {{2, 3}, {}, 2}, DType::from_name("bfloat16"), true)
+          .to_dlpack();
   EXPECT_EQ(tensor->dl_tensor.dtype.code, kDLBfloat);
   EXPECT_EQ(tensor->dl_tensor.device.device_type, kDLCUDA);
   EXPECT_EQ(tensor->dl_tensor.strides[0], 3);
@@ -68,6 +70,14 @@ TEST_F(ViewTest, ADLPackTensorKeepsTheMemoryAlive) {
   EXPECT_EQ(ledger(), "allocation: 1, stream: 1");
 }
 
+TEST_F(ViewTest, ReadsANegativeStrideAsCuPyWritesIt) {
+  DLManagedTensor* tensor = StridedMemoryView(allocate(8, stream), kFloat).to_unversioned_dlpack();
+  std::int64_t stride = (1LL << 62) - 1;
+  tensor->dl_tensor.strides = &stride;
+  tensor->dl_tensor.byte_offset = 4;
+  EXPECT_EQ(StridedMemoryView::from_dlpack(tensor).strides(), Extents{-1});
+}
+
 TEST_F(ViewTest, ARefusedTensorIsStillDeleted) {
   DLManagedTensor* tensor = StridedMemoryView(allocate(4, stream), kByte).to_unversioned_dlpack();
   tensor->dl_tensor.device.device_type = kDLROCM;
@@ -77,7 +87,8 @@ TEST_F(ViewTest, ARefusedTensorIsStillDeleted) {
 
 TEST_F(ViewTest, TheFreeFollowsAConsumerOnTheLegacyStream) {
   StridedMemoryView(allocate(4, stream), kByte).order_before(nullptr);
-  EXPECT_THAT(calls(), AllOf(HasSubstr("cuStreamWaitEvent 0x0 after " + name(stream)), HasSubstr("cuStreamWaitEvent " + name(stream) + " after 0x1")));
+  EXPECT_THAT(calls(), AllOf(HasSubstr("cuStreamWaitEvent 0x0 after " + name(stream)),
+                             HasSubstr("cuStreamWaitEvent " + name(stream) + " after 0x1")));
 }
 
 TEST_F(ViewTest, CopiesBetweenLayouts) {
@@ -86,10 +97,12 @@ TEST_F(ViewTest, CopiesBetweenLayouts) {
   target.copy_from(source.view(source.layout().permuted({1, 0}), kByte), stream);
   EXPECT_EQ(read(target.buffer()), (Bytes{1, 4, 2, 5, 3, 6}));
   EXPECT_ERROR(target.copy_from(source, stream), ValueError, "the source has shape (2, 3)");
-  EXPECT_ERROR(target.copy_from(target.view(target.layout(), dtype_of<std::int8_t>()), stream), TypeError, "does not convert");
+  EXPECT_ERROR(target.copy_from(target.view(target.layout(), dtype_of<std::int8_t>()), stream), TypeError,
+               "does not convert");
 
   const StridedMemoryView line(allocate(1 << 17, stream), kByte);
-  EXPECT_ERROR(line.copy_from(line.view(line.layout().sliced({{(1 << 17) - 1, 1 << 17, -1}}), kByte), stream), ValueError, "needs 131072 calls");
+  EXPECT_ERROR(line.copy_from(line.view(line.layout().sliced({{(1 << 17) - 1, 1 << 17, -1}}), kByte), stream),
+               ValueError, "needs 131072 calls");
 }
 
 TEST_F(ViewTest, SpansAndViewsCarryTheirTypeIntoALaunch) {

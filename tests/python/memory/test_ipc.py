@@ -23,7 +23,9 @@ def read(buffer):
     return ctypes.string_at(int(pinned.handle), buffer.size)
 
 def write(buffer, value):
-    buffer.fill(value, stream=stream)
+    source = device.allocate(buffer.size, stream=stream)
+    source.fill(value, stream=stream)
+    buffer.copy_from(source, stream=stream)
     stream.sync()
     return buffer
 

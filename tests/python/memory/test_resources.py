@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import cupola.core
+from cupola.bindings import driver
 
 
 def contents(core, buffer, queue):
@@ -185,8 +186,9 @@ def test_pools(core, queue, kind, arguments, device_id, options):
     assert pool.is_closed
     assert attributes.used_mem_high >= attributes.used_mem_current >= 4096
     assert "reuse_allow_opportunistic=True" in repr(attributes)
-    buffer.fill(3, stream=queue)
-    assert contents(core, buffer, queue) == b"\3" * 4096
+    source = core.Device().allocate(4096, stream=queue)
+    source.fill(3, stream=queue)
+    assert contents(core, source.copy_to(buffer, stream=queue), queue) == b"\3" * 4096
     with pytest.raises(RuntimeError, match="has been closed"):
         pool.allocate(1, stream=queue)
 
@@ -216,11 +218,19 @@ def test_hosts_are_singletons(core):
     assert all(pickle.loads(pickle.dumps(host)) is host for host in hosts)
 
 
-def test_managed_memory_takes_advice(core, utils, queue):
+@pytest.fixture
+def managed(core):
+    """Two buffers from cuMemAllocManaged: the driver refuses some advice for a pool's memory."""
+    pointers = [driver.cuMemAllocManaged(1 << 21, 1)[1] for _ in range(2)]
+    yield [core.ManagedBuffer.from_handle(pointer, 1 << 21) for pointer in pointers]
+    for pointer in pointers:
+        driver.cuMemFree(pointer)
+
+
+def test_managed_memory_takes_advice(core, utils, queue, managed):
     device, pool = core.Device(), core.ManagedMemoryResource({"preferred_location": 0})
     assert (pool.device_id, pool.preferred_location) == (0, ("device", 0))
-    buffer, other = (pool.allocate(1 << 21, stream=queue) for _ in range(2))
-    queue.sync()
+    buffer, other = managed
     buffer.read_mostly = True
     assert buffer.read_mostly is True
     for location in (core.Host(), device):

@@ -1,4 +1,5 @@
 #include "core/memory/memory.hpp"
+#include "core/shortcut.hpp"
 #include "cupola/memory/managed.hpp"
 #include "cupola/memory/pool.hpp"
 
@@ -32,6 +33,13 @@ nb::typed<nb::object, Buffer> subscript(nb::handle object, nb::handle key) {
   return instance_of<ManagedBuffer>(object) ? nb::cast(ManagedBuffer(part)) : nb::cast(part);
 }
 
+nb::object close_shortcut(const RawCall& call) {
+  Buffer* self = call.positional == 1 && !call.names ? instance_of<Buffer>(call.arguments[0]) : nullptr;
+  if (!self) return {};
+  self->close();
+  return nb::none();
+}
+
 }  // namespace
 
 nb::typed<nb::object, Buffer> to_python(Buffer buffer) {
@@ -40,7 +48,7 @@ nb::typed<nb::object, Buffer> to_python(Buffer buffer) {
       dynamic_cast<ManagedMemoryResource*>(state.resource.get())) {
     return nb::cast(ManagedBuffer(std::move(buffer)));
   }
-  return nb::cast(std::move(buffer));
+  return new_instance(std::move(buffer));
 }
 
 Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
@@ -107,6 +115,7 @@ void bind_buffer(nb::class_<Buffer>& type) {
         const bool mapped = !self.is_closed() && self.is_mapped();
         return concat("<Buffer ptr=", hex(self.handle()), " size=", self.size(), mapped ? " is_mapped=True>" : ">");
       });
+  add_shortcut<close_shortcut>(type, "close");
 }
 
 }  // namespace cupola::python

@@ -1,3 +1,4 @@
+#include "core/arrays/foreign_array.hpp"
 #include "core/memory/views.hpp"
 
 namespace cupola::python {
@@ -55,6 +56,11 @@ void copy_between(const Buffer& target, const Buffer& source, const Stream& stre
   options.is_none() ? target.copy_from(source, stream) : target.copy_from(source, stream, copy_options(options));
 }
 
+bool is_on_gpu(nb::handle array) {
+  if (nb::hasattr(array, "__dlpack_device__")) return dlpack_device(array).device_type != kDLCPU;
+  return nb::hasattr(array, "__cuda_array_interface__");
+}
+
 void copy_with_array(const Buffer& buffer, nb::handle other, bool into_other, const Stream& stream) {
   if (!has_array_protocol(other)) {
     throw TypeError(
@@ -81,7 +87,7 @@ void copy_with(const Buffer& buffer, nb::handle other, bool into_other, const St
   if (!options.is_none())
     throw TypeError(concat("options apply to a copy between Buffers, not to one with ", class_name(other)));
   // GPU arrays have the buffer protocol only to refuse it.
-  if (!PyObject_CheckBuffer(other.ptr()) || nb::hasattr(other, "__cuda_array_interface__")) {
+  if (!PyObject_CheckBuffer(other.ptr()) || is_on_gpu(other)) {
     return copy_with_array(buffer, other, into_other, stream);
   }
   const HostBytes bytes(other, into_other);

@@ -60,7 +60,7 @@ Result from_dlpack(nb::handle object, nb::handle stream) {
     unordered = type == kDLCUDAHost || (type == kDLCPU && ArrayProtocol::of(object.type()).table);
   }
   Result self = annotated(view_through_dlpack(object, unordered ? std::nullopt : to_consumer(stream)), object,
-                   instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
+                          instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
   // DLPack numbers pinned and managed memory 0, and a view of our own must read as another library's would.
   if (const View& view = view_in(self); view.is_device_accessible() && view.device_id() < 0) {
     nb::setattr(self, "_device_id", nb::int_(0));

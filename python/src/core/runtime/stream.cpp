@@ -1,6 +1,7 @@
 #include <climits>
 
 #include "core/runtime/runtime.hpp"
+#include "core/shortcut.hpp"
 
 namespace cupola::python {
 namespace {
@@ -28,7 +29,7 @@ CUstream foreign_handle(nb::handle object) {
 }
 
 nb::typed<nb::object, Event> record(const Stream& self, nb::handle event, nb::handle options) {
-  if (event.is_none()) return nb::cast(self.record(event_options(options)));
+  if (event.is_none()) return new_instance(self.record(event_options(options)));
   const Event* given = instance_of<Event>(event);
   if (!given) throw TypeError(concat("event must be an Event, not ", class_name(event)));
   if (given->options().ipc_enabled) {
@@ -38,6 +39,13 @@ nb::typed<nb::object, Event> record(const Stream& self, nb::handle event, nb::ha
   }
   self.record(*given);
   return nb::borrow(event);
+}
+
+nb::object record_shortcut(const RawCall& call) {
+  const Stream* self =
+      call.names || call.positional < 1 || call.positional > 2 ? nullptr : instance_of<Stream>(call.arguments[0]);
+  if (!self) return {};
+  return record(*self, call.positional == 2 ? call.arguments[1] : Py_None, Py_None);
 }
 
 void wait(const Stream& self, nb::handle awaited) {
@@ -104,6 +112,7 @@ void bind_stream(nb::module_& module, nb::class_<Stream>& type) {
       .def("__repr__", [](const Stream& self) {
         return self.is_closed() ? "<Stream closed>" : concat("<Stream handle=", hex(self.id()), ">");
       });
+  add_shortcut<record_shortcut>(type, "record");
   module.attr("LEGACY_DEFAULT_STREAM") = Stream::legacy_default();
   module.attr("PER_THREAD_DEFAULT_STREAM") = Stream::per_thread_default();
 }
