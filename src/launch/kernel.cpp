@@ -93,7 +93,7 @@ std::vector<Parameter> read_layout(const KernelState& kernel) {
   }
 }
 
-const Signature& read_signature(const std::shared_ptr<KernelState>& shared, CUcontext context) {
+[[gnu::noinline]] const Signature& read_signature(const std::shared_ptr<KernelState>& shared, CUcontext context) {
   const auto kernel = shared;  // NOLINT(performance-unnecessary-copy-initialization): held while the GIL is released
   const Blocking blocking;
   const ContextScope scope(context ? context : Device::current().context().handle());

@@ -57,7 +57,8 @@ void check_argument_count(const Signature& signature, std::size_t count) {
 PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& config, const Kernel& kernel,
                                std::span<const Argument> arguments)
     : config_(config, target.handle), slots_(arguments.size()), parameters_(arguments.size()) {
-  const Signature& signature = kernel.signature(target.context);
+  const Signature* known = kernel.share()->signature.load(std::memory_order_acquire);
+  const Signature& signature = known ? *known : kernel.signature(target.context);
   check_argument_count(signature, arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     parameters_[i] = encode(signature, i, arguments[i], target, slots_[i]);

@@ -17,31 +17,46 @@ std::string describe_extents(const std::int64_t* values, int count) {
 /// The object's CUDA array interface, or None. Producers raise for element types that it cannot express.
 nb::object interface_of(nb::handle object) { return nb::getattr(object, "__cuda_array_interface__", nb::none()); }
 
-[[noreturn, gnu::cold]] void refuse_strides(const std::string& subject, const DLTensor& tensor) {
-  throw ValueError(concat(subject, " is not contiguous: its shape is ", describe_extents(tensor.shape, tensor.ndim),
-                          " and its strides are ", describe_extents(tensor.strides, tensor.ndim),
-                          "; pass a contiguous copy, or its raw address"));
+/// torch conjugates lazily, leaving the memory as it was, and its exchange table does not tell.
+[[gnu::noinline]] bool is_conjugated(nb::handle object) {
+  return nb::hasattr(object, "is_conj") && nb::bool_(object.attr("is_conj")());
+}
+
+bool is_for_cuda(const DLTensor& tensor) {
+  const DLDeviceType type = tensor.device.device_type;
+  return tensor.data && (type == kDLCUDA || type == kDLCPU || type == kDLCUDAHost || type == kDLCUDAManaged);
 }
 
 }  // namespace
 
-Arguments::Arguments(const Signature& signature, std::span<PyObject* const> objects)
-    : signature_(signature), objects_(objects), arguments_(objects.size()), producers_(objects.size()) {
-  check_argument_count(signature, objects.size());
-  for (std::size_t i = 0; i < objects.size(); ++i) convert(i);
-}
-
-inline void Arguments::convert(std::size_t index) {
+[[gnu::always_inline]] inline void Arguments::convert(std::size_t index, const PyTypeObject* buffer_type) {
   const nb::handle object = objects_[index];
+  // The commonest two skip the table.
+  if (Py_TYPE(object.ptr()) == buffer_type && nb::inst_ready(object)) {
+    // In place: copying an Argument that was just written field by field stalls the processor.
+    new (&arguments_[index]) Argument(to_argument(*nb::inst_ptr<Buffer>(object)));
+    return;
+  }
+  if (PyLong_CheckExact(object.ptr())) {
+    int overflow = 0;
+    new (&arguments_[index]) Argument(Argument::of_integer(PyLong_AsLongLongAndOverflow(object.ptr(), &overflow)));
+    if (!overflow) return;
+  }
   const Converter converter = converter_for(object);
   if (converter.convert) {
-    // In place: copying an Argument that was just written field by field stalls the processor.
     new (&arguments_[index]) Argument(converter.convert(object, converter.type));
   } else if (converter.array.kind == ArrayProtocol::exchange) {
     convert_exchanged(index, *converter.array.table);
   } else {
     convert_array(index, converter.array.kind == ArrayProtocol::none ? ArrayProtocol::of(object) : converter.array);
   }
+}
+
+Arguments::Arguments(const Signature& signature, std::span<PyObject* const> objects)
+    : signature_(signature), objects_(objects), arguments_(objects.size()), producers_(objects.size()) {
+  check_argument_count(signature, objects.size());
+  static const auto* const buffer_type = reinterpret_cast<PyTypeObject*>(nb::type<Buffer>().ptr());
+  for (std::size_t i = 0; i < objects.size(); ++i) convert(i, buffer_type);
 }
 
 void Arguments::convert_exchanged(std::size_t index, const DLPackExchangeAPI& table) {
@@ -85,24 +100,16 @@ bool Arguments::wants_struct(std::size_t index) const {
 
 void Arguments::take(std::size_t index, ForeignArray&& array) {
   const DLTensor& tensor = array.tensor;
-  if (!array.is_c_contiguous()) refuse_strides(subject(index), tensor);
-  // torch conjugates lazily, leaving the memory as it was, and its exchange table does not tell.
-  if (const nb::handle object = objects_[index]; tensor.dtype.code == kDLComplex && nb::hasattr(object, "is_conj")) {
-    if (nb::bool_(object.attr("is_conj")()))
-      throw ValueError(concat(subject(index), " is a conjugated view; resolve_conj() it"));
-  }
+  const bool empty = array.is_empty();
+  const bool conjugated = tensor.dtype.code == kDLComplex && is_conjugated(objects_[index]);
+  if (!empty && (conjugated || !array.is_c_contiguous() || !is_for_cuda(tensor))) refuse(index, array);
 
   int device = Argument::kAnywhere;
-  if (!array.is_empty()) {
-    const DLDeviceType type = tensor.device.device_type;
-    if (!tensor.data || (type != kDLCUDA && type != kDLCPU && type != kDLCUDAHost && type != kDLCUDAManaged))
-        [[unlikely]] {
-      throw ValueError(concat(subject(index), " has no memory that CUDA can reach (its DLPack device type is ",
-                              static_cast<int>(type), ")"));
-    }
-    device = type == kDLCUDA && tensor.device.device_id >= 0 ? tensor.device.device_id : Argument::kUnlocated;
+  if (!empty) {
+    const bool located = tensor.device.device_type == kDLCUDA && tensor.device.device_id >= 0;
+    device = located ? tensor.device.device_id : Argument::kUnlocated;
   }
-  arguments_[index] = Argument::of_pointer(array.address(), array.dtype(), device);
+  new (&arguments_[index]) Argument(Argument::of_pointer(array.address(), array.dtype(), device));
   arguments_[index].source = objects_[index];
   arguments_[index].share = [](const void* object) -> std::shared_ptr<const void> {
     return keep(static_cast<PyObject*>(const_cast<void*>(object)));
@@ -180,6 +187,19 @@ std::span<const Argument> Arguments::finish(const StreamRef& stream) {
 std::span<const Argument> Arguments::finish_unordered() {
   read_waiting(std::nullopt);
   return arguments_.span();
+}
+
+void Arguments::refuse(std::size_t index, const ForeignArray& array) const {
+  const DLTensor& tensor = array.tensor;
+  if (!is_for_cuda(tensor)) {
+    throw ValueError(concat(subject(index), " has no memory that CUDA can reach (its DLPack device type is ",
+                            static_cast<int>(tensor.device.device_type), ")"));
+  }
+  if (array.is_c_contiguous()) throw ValueError(concat(subject(index), " is a conjugated view; resolve_conj() it"));
+  throw ValueError(concat(subject(index), " is not contiguous: its shape is ",
+                          describe_extents(tensor.shape, tensor.ndim), " and its strides are ",
+                          describe_extents(tensor.strides, tensor.ndim),
+                          "; pass a contiguous copy, or its raw address"));
 }
 
 std::string Arguments::subject(std::size_t index) const { return concat(signature_, ": argument ", index + 1); }

@@ -30,12 +30,13 @@ class Arguments {
     int device;
   };
 
-  void convert(std::size_t index);
+  void convert(std::size_t index, const PyTypeObject* buffer_type);
   void convert_array(std::size_t index, ArrayProtocol protocol);
   void convert_exchanged(std::size_t index, const DLPackExchangeAPI& table);
   void read_waiting(std::optional<CUstream> consumer);
   void take(std::size_t index, ForeignArray&& array);
   bool wants_struct(std::size_t index) const;
+  [[noreturn, gnu::cold]] void refuse(std::size_t index, const ForeignArray& array) const;
   std::string subject(std::size_t index) const;
 
   const Signature& signature_;

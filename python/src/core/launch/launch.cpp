@@ -14,7 +14,7 @@ namespace {
 constexpr std::array kFixedParameters{"stream", "config", "kernel"};
 
 /// The three fixed parameters, where some were given by name. That leaves no room for a kernel's arguments.
-std::array<PyObject*, 3> by_name(std::span<PyObject* const> given, nb::handle names) {
+[[gnu::noinline]] std::array<PyObject*, 3> by_name(std::span<PyObject* const> given, nb::handle names) {
   std::array<PyObject*, 3> fixed{};
   const std::size_t positional = given.size() - (names ? nb::len(names) : 0);
   for (std::size_t i = 0; i < given.size(); ++i) {
@@ -60,6 +60,10 @@ PyMethodDef methods[] = {
 };
 
 }  // namespace
+
+void refuse_class(nb::handle object, nb::handle wanted, const char* name) {
+  throw TypeError(concat(name, " must be a ", nb::str(wanted.attr("__name__")).c_str(), ", not ", class_name(object)));
+}
 
 void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel& kernel,
                     std::span<PyObject* const> objects) {

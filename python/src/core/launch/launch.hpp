@@ -7,12 +7,15 @@
 
 namespace cupola::python {
 
+[[noreturn, gnu::cold]] void refuse_class(nb::handle object, nb::handle wanted, const char* name);
+
 /// The T in `object`. Anything else raises TypeError, naming the parameter `name`.
 template <class T>
-const T& expect(nb::handle object, const char* name) {
+[[gnu::always_inline]] inline const T& expect(nb::handle object, const char* name) {
+  static const nb::handle type = nb::type<T>();
+  if (object.type().is(type) && nb::inst_ready(object)) return *nb::inst_ptr<T>(object);
   if (const T* value = instance_of<T>(object)) return *value;
-  throw TypeError(
-      concat(name, " must be a ", nb::str(nb::type<T>().attr("__name__")).c_str(), ", not ", class_name(object)));
+  refuse_class(object, type, name);
 }
 
 /// From an int or a tuple of up to three. `what` names it in errors.
