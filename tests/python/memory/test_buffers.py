@@ -1,5 +1,6 @@
 """What Cupola's buffers do beyond cuda.core's."""
 
+import re
 import threading
 
 import ml_dtypes
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from cupola.core import Buffer, CUDAError, LegacyPinnedMemoryResource, MemoryResource
-from harness import run_python
+from harness import ROOT, run_python
 
 
 def test_slices_share_the_memory_and_keep_it_alive(gpu, stream):
@@ -91,6 +92,25 @@ def test_threads_allocate_and_drop_each_others_buffers(fake, gpu, stream):
     assert fake.ledger() == before
 
 
+def test_a_buffer_dropped_in_a_capture_is_freed_when_it_ends(fake, gpu):
+    builder = gpu.create_graph_builder()
+    buffer = gpu.allocate(8, stream=builder.stream)
+    builder.begin_building()
+    del buffer
+    assert not any(call.startswith("cuMemFreeAsync") for call in fake.calls())
+    builder.end_building()
+    assert f"cuMemFreeAsync {int(builder.stream.handle):#x}" in fake.calls()
+
+
+def test_the_manuals_resource_wraps_another(gpu, stream):
+    manual = (ROOT / "docs" / "memory.md").read_text()
+    exec(re.search(r"class Counting.*?(?=```)", manual, re.DOTALL)[0], names := dict(globals()))
+    resource = names["Counting"](gpu.memory_resource)
+    with resource.allocate(4, stream=stream) as buffer:
+        assert (list(resource.live), buffer.__dlpack_device__()) == ([buffer.handle], (2, 0))
+    assert resource.live == {}
+
+
 def test_exit_with_everything_alive_is_quiet():
     result = run_python(
         code="""
@@ -121,7 +141,8 @@ def test_an_old_driver_copies_one_by_one_and_refuses_what_it_cannot_promise():
         a.fill(65, stream=stream)
         copy_batch(stream, [a], [b], options=CopyOptions("any"))
         print(b.copy_to(bytearray(2), stream=stream).decode())
-        for action in (lambda: a.copy_to(b, stream=stream, options=CopyOptions("during_api_call")), ManagedMemoryResource):
+        at_once = CopyOptions("during_api_call")
+        for action in (lambda: a.copy_to(b, stream=stream, options=at_once), ManagedMemoryResource):
             try:
                 action()
             except RuntimeError as error:

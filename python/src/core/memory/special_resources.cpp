@@ -59,8 +59,10 @@ void bind_graph_resource(nb::module_& module) {
       .def_prop_ro(
           "attributes", [](nb::handle self) { return native<GraphMemoryResource>(self).attributes(); },
           "The bytes that graphs use.");
-  // __new__ has done it all.
-  type.attr("__init__") = nb::handle(reinterpret_cast<PyObject*>(&PyBaseObject_Type)).attr("__init__");
+  // __new__ has done it all, but type checkers read the arguments from here.
+  type.def(
+      "__init__", [](nb::handle, nb::handle) {}, "device_id"_a,
+      nb::sig("def __init__(self, device_id: Device | int) -> None"));
   reinterpret_cast<PyTypeObject*>(type.ptr())->tp_vectorcall = nullptr;
 }
 

@@ -140,10 +140,11 @@ void bind_device(nb::class_<Device>& type) {
            [](const Device& self) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(self.id())); })
       .def("__repr__", [](const Device& self) { return concat("<Device ", self.id(), " (", self.name(), ")>"); });
 
-  auto* slots = reinterpret_cast<PyTypeObject*>(type.ptr());
-  slots->tp_vectorcall = call_device;
-  // __new__ has done it all. Subclasses inherit this.
-  type.attr("__init__") = nb::handle(reinterpret_cast<PyObject*>(&PyBaseObject_Type)).attr("__init__");
+  // __new__ has done it all, but type checkers read the arguments from here.
+  type.def(
+      "__init__", [](nb::handle, nb::handle) {}, "device_id"_a = nb::none(),
+      nb::sig("def __init__(self, device_id: Device | int | None = None) -> None"));
+  reinterpret_cast<PyTypeObject*>(type.ptr())->tp_vectorcall = call_device;
 }
 
 void bind_device_properties(nb::module_& module) {
