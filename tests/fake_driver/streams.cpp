@@ -77,7 +77,8 @@ FAKE(cuEventDestroy, 4000, CUevent handle) { remove<Event>(handle); }
 FAKE(cuEventRecord, 2000, CUevent handle, CUstream stream) {
   static int clock = 0;
   Event& event = get<Event>(handle);
-  require(event.context == stream_of(stream).context, CUDA_ERROR_INVALID_HANDLE);
+  require(get<Context>(event.context).device == get<Context>(stream_of(stream).context).device,
+          CUDA_ERROR_INVALID_HANDLE);
   capture_record(handle, stream);
   event.time = ++clock;
   event.stream = stream;
