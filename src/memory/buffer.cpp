@@ -2,6 +2,7 @@
 
 #include "cupola/support/text.hpp"
 #include "memory/allocation.hpp"
+#include "memory/mapping.hpp"
 
 namespace cupola {
 
@@ -50,6 +51,7 @@ void Buffer::close() noexcept {
   }
   const auto state = share();
   Handle::close();
+  if (state->owner && size_ == state->size) end_mapping(*state);
   // The graph being captured holds the buffers of its launches, yet the free must become one of its nodes.
   if (state->resource->frees_during_capture() && size_ == state->size) {
     const ContextScope scope(state->stream_ref.context, std::nothrow);

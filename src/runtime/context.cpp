@@ -3,7 +3,7 @@
 #include <mutex>
 #include <vector>
 
-#include "api/driver.hpp"
+#include "api/driver_green.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
@@ -89,12 +89,15 @@ std::optional<Context> Context::current() {
 Context Context::borrow(CUcontext handle, std::shared_ptr<void> owner) {
   if (!handle) throw ValueError("a context's handle cannot be null");
   if (const Context* primary = known_primary(handle)) return *primary;
+  if (const auto green = known_green(handle)) return Context(green);
 
   const ContextScope scope(handle);
   const int device = device_of_current(handle);
   // Another library may have started the primary context. Retain it too, so that it outlives that library's use.
   if (primary_is_active(device) && primary_context(device).handle() == handle) return primary_context(device);
-  return Context(std::make_shared<const ContextState>(ContextState{handle, device, std::move(owner)}));
+  CUgreenCtx green = nullptr;
+  api::cuStreamGetGreenCtx.unchecked(nullptr, &green);
+  return Context(std::make_shared<const ContextState>(ContextState{handle, device, std::move(owner), green}));
 }
 
 Device Context::device() const { return Device(share()->device); }

@@ -8,7 +8,11 @@ struct ContextState {
   CUcontext handle;
   int device;
   std::shared_ptr<void> owner;
+  CUgreenCtx green = nullptr;
 };
+
+/// The green context that Cupola made with this handle, if it lives.
+std::shared_ptr<const ContextState> known_green(CUcontext handle);
 
 /// The primary context of a device, retained on first use and kept until the process ends.
 const Context& primary_context(int device);

@@ -17,6 +17,12 @@ namespace {
   throw ValueError(message);
 }
 
+/// Keeps a green context alive for as long as it is this thread's current one.
+void hold_current(std::shared_ptr<const ContextState> green) {
+  thread_local std::shared_ptr<const ContextState> held;
+  held.swap(green);
+}
+
 }  // namespace
 
 Device::Device(int id) : id_(id) {
@@ -104,6 +110,7 @@ void Device::set_current() const {
   CUcontext handle = primary_context(id_).handle();
   revive_primary_context(id_);
   api::cuCtxSetCurrent(handle);
+  hold_current(nullptr);
 }
 
 std::optional<Context> Device::set_current(const Context& context) const {
@@ -112,6 +119,7 @@ std::optional<Context> Device::set_current(const Context& context) const {
   }
   std::optional<Context> previous = Context::current();
   api::cuCtxSetCurrent(context.handle());
+  hold_current(context.is_green() ? context.share() : nullptr);
   return previous;
 }
 

@@ -55,6 +55,7 @@ void check_priority(int priority) {
 }
 
 std::shared_ptr<StreamState> create(const Context& context, const StreamOptions& options) {
+  if (context.is_green() && !options.nonblocking) throw ValueError("a green context's streams must be non-blocking");
   auto state = std::make_shared<StreamState>();
   state->context = new Context(context);
   const Blocking blocking;

@@ -11,6 +11,9 @@
 namespace cupola {
 
 class StridedMemoryView;
+class SurfaceObject;
+class TensorMapDescriptor;
+class TextureObject;
 template <class T>
 class Span;
 
@@ -93,6 +96,9 @@ inline Argument to_argument(const Buffer& buffer) {
 
 /// It must be contiguous. Its element type is checked against the parameter's, as a Span's is.
 Argument to_argument(const StridedMemoryView& view);
+Argument to_argument(const TextureObject& texture);
+Argument to_argument(const SurfaceObject& surface);
+Argument to_argument(const TensorMapDescriptor& map);
 
 template <class T>
 Argument to_argument(const Span<T>& span) {

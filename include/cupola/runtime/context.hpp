@@ -8,7 +8,10 @@
 namespace cupola {
 
 class Device;
+class DeviceResources;
+class Stream;
 struct ContextState;
+struct StreamOptions;
 
 /// A GPU's address space and resources, in which streams and events live.
 class Context : public Handle<Context, const ContextState> {
@@ -26,6 +29,14 @@ class Context : public Handle<Context, const ContextState> {
   /// Waits for all the work in this context.
   void sync() const;
   CUcontext handle() const noexcept { return raw<CUcontext>(); }
+
+  /// Whether it has only a part of the GPU. See Device::create_context.
+  bool is_green() const noexcept { return green_handle() != nullptr; }
+  CUgreenCtx green_handle() const noexcept;
+  /// The SMs and work queues that it may use. See resources.hpp.
+  DeviceResources resources() const;
+  Stream create_stream() const;
+  Stream create_stream(const StreamOptions& options) const;
 };
 
 /// Makes a context current for a scope, then leaves the thread as it found it.

@@ -12,6 +12,8 @@
 
 namespace cupola {
 
+struct ContextOptions;
+
 /// A GPU's memory, in bytes.
 struct MemoryInfo {
   std::size_t free;
@@ -48,6 +50,11 @@ class Device {
   void set_current() const;
   /// Makes `context`, which must be on this GPU, current on this thread. Returns the one that it replaces.
   std::optional<Context> set_current(const Context& context) const;
+
+  /// All of the GPU's SMs and work queues. See resources.hpp.
+  DeviceResources resources() const;
+  /// Makes a green context: its kernels run on the SMs given, and it shares the primary context's memory.
+  Context create_context(const ContextOptions& options) const;
 
   Stream create_stream(const StreamOptions& options = {}) const;
   Event create_event(const EventOptions& options = {}) const;

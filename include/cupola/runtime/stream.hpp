@@ -67,6 +67,8 @@ class Stream : public Handle<Stream, StreamState> {
   bool is_default() const noexcept;
   Context context() const;
   Device device() const;
+  /// The SMs and work queues of its context. See resources.hpp.
+  DeviceResources resources() const;
   StreamRef ref() const;
   CUstream handle() const noexcept { return raw<CUstream>(); }
 };

@@ -8,7 +8,9 @@ from cupola._core import (
     CUDAError,
     Device,
     DeviceMemoryResource,
+    DeviceResources,
     Event,
+    GraphicsResource,
     GraphMemoryResource,
     Kernel,
     LaunchConfig,
@@ -21,8 +23,11 @@ from cupola._core import (
     ObjectCode,
     PinnedMemoryResource,
     Program,
+    SMResource,
     Stream,
+    TensorMapDescriptor,
     VirtualMemoryResource,
+    WorkqueueResource,
     launch,
 )
 from cupola._lazy import defer as _defer
@@ -32,6 +37,10 @@ __version__ = "1.2.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cupola.core import checkpoint as checkpoint
+    from cupola.core import system as system
+    from cupola.core import texture as texture
+    from cupola.core import typing as typing
     from cupola.core._compiler import LinkerOptions, ProgramOptions
     from cupola.core._host import Host
     from cupola.core._memory import (
@@ -40,7 +49,17 @@ if TYPE_CHECKING:
         PinnedMemoryResourceOptions,
         VirtualMemoryResourceOptions,
     )
+    from cupola.core._resources import ContextOptions, SMResourceOptions, WorkqueueResourceOptions
     from cupola.core._runtime import EventOptions, StreamOptions
+    from cupola.core._tensor_map import (
+        TensorMapDataType,
+        TensorMapDescriptorOptions,
+        TensorMapIm2ColWideMode,
+        TensorMapInterleave,
+        TensorMapL2Promotion,
+        TensorMapOOBFill,
+        TensorMapSwizzle,
+    )
 del TYPE_CHECKING
 
 _defer(
@@ -55,6 +74,20 @@ _defer(
         "LinkerOptions": "cupola.core._compiler",
         "ProgramOptions": "cupola.core._compiler",
         "Host": "cupola.core._host",
+        "ContextOptions": "cupola.core._resources",
+        "SMResourceOptions": "cupola.core._resources",
+        "WorkqueueResourceOptions": "cupola.core._resources",
+        "system": "cupola.core.system",
+        "checkpoint": "cupola.core.checkpoint",
+        "typing": "cupola.core.typing",
+        "TensorMapDescriptorOptions": "cupola.core._tensor_map",
+        "TensorMapDataType": "cupola.core._tensor_map",
+        "TensorMapInterleave": "cupola.core._tensor_map",
+        "TensorMapSwizzle": "cupola.core._tensor_map",
+        "TensorMapL2Promotion": "cupola.core._tensor_map",
+        "TensorMapOOBFill": "cupola.core._tensor_map",
+        "TensorMapIm2ColWideMode": "cupola.core._tensor_map",
+        "texture": "cupola.core.texture",
         "EventOptions": "cupola.core._runtime",
         "StreamOptions": "cupola.core._runtime",
     },
@@ -66,12 +99,15 @@ __all__ = [
     "Buffer",
     "CUDAError",
     "Context",
+    "ContextOptions",
     "Device",
     "DeviceMemoryResource",
     "DeviceMemoryResourceOptions",
+    "DeviceResources",
     "Event",
     "EventOptions",
     "GraphMemoryResource",
+    "GraphicsResource",
     "Host",
     "Kernel",
     "LaunchConfig",
@@ -88,9 +124,21 @@ __all__ = [
     "PinnedMemoryResourceOptions",
     "Program",
     "ProgramOptions",
+    "SMResource",
+    "SMResourceOptions",
     "Stream",
     "StreamOptions",
+    "TensorMapDataType",
+    "TensorMapDescriptor",
+    "TensorMapDescriptorOptions",
+    "TensorMapIm2ColWideMode",
+    "TensorMapInterleave",
+    "TensorMapL2Promotion",
+    "TensorMapOOBFill",
+    "TensorMapSwizzle",
     "VirtualMemoryResource",
     "VirtualMemoryResourceOptions",
+    "WorkqueueResource",
+    "WorkqueueResourceOptions",
     "launch",
 ]

@@ -1,8 +1,17 @@
 """The enums and type aliases of `cupola.core`. Wherever an enum is taken, so is its string."""
 
 from enum import StrEnum as _StrEnum
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Literal as _Literal
 from typing import Protocol as _Protocol
+
+from cupola._lazy import defer as _defer
+
+if _TYPE_CHECKING:
+    from cupola.core._aliases import DevicePointerType
+    from cupola.core._resources import DeviceResourcesType
+
+_defer(globals(), {"DevicePointerType": "cupola.core._aliases", "DeviceResourcesType": "cupola.core._resources"})
 
 ProcessStateType = _Literal["running", "locked", "checkpointed", "failed"]
 
@@ -160,6 +169,8 @@ __all__ = [
     "AddressModeType",
     "ArrayFormatType",
     "CompilerBackendType",
+    "DevicePointerType",
+    "DeviceResourcesType",
     "FilterModeType",
     "GraphConditionalType",
     "GraphMemoryType",

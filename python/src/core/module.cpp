@@ -15,6 +15,7 @@ namespace nb = nanobind;
   X(compiler)           \
                         \
   X(launch)             \
+  X(textures)           \
   X(demo)               \
                         \
   X(graph)              \

@@ -7,6 +7,7 @@ namespace cupola::python {
 namespace {
 
 constinit Lazy compute_capability_type("cupola.core._runtime", "ComputeCapability");
+constinit Lazy system_device_type("cupola.core.system", "Device");
 
 /// The objects of which each GPU has one. They are kept until exit.
 struct Singletons {
@@ -132,6 +133,9 @@ void bind_device(nb::class_<Device>& type) {
       .def("create_stream", create_stream, "obj"_a = nb::none(), "options"_a = nb::none(),
            "Make a stream, or wrap `obj`, which has `__cuda_stream__`.")
       .def("create_event", create_event, "options"_a = nb::none(), "Make an event that is not yet recorded.")
+      .def(
+          "to_system_device", [](const Device& self) { return system_device_type.get()("uuid"_a = self.uuid()); },
+          nb::sig("def to_system_device(self) -> cupola.core.system.Device"), "The same GPU as NVML sees it.")
       .def("sync", &Device::sync, "Wait for all the work in this GPU's context.")
       .def("__int__", &Device::id)
       .def("__hash__", &Device::id)

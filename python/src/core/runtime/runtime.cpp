@@ -1,13 +1,25 @@
 #include "core/runtime/runtime.hpp"
 
+#include "cupola/support/process.hpp"
+
 namespace cupola::python {
 namespace {
 
+void close_context(Context& self) {
+  if (self.is_green() && process::may_release() && Context::current() == self) {
+    throw StateError("cannot close a green context while it is current; first make another current with set_current");
+  }
+  self.close();
+}
+
 void bind_context(nb::class_<Context>& type) {
-  forbid_construction(type, "get one from Device.context or Stream.context");
+  forbid_construction(type, "use Device.context or Device.create_context");
   forbid_pickling(type, "it belongs to this process");
   def_identity(type);
   def_closing(type);
+  // Unlike the other classes, it can refuse.
+  nb::delattr(type, "close");
+  type.def("close", close_context, "Let go of it. It is destroyed once nothing else depends on it.");
   const auto handle = [](const Context& self) {
     return self.is_closed() ? nb::none() : driver_handle("CUcontext", self.id());
   };
@@ -38,6 +50,7 @@ void bind_runtime(nb::module_& module) {
   bind_context(context);
   bind_stream(module, stream);
   bind_event(event);
+  bind_green_contexts(module);
 }
 
 }  // namespace cupola::python

@@ -15,6 +15,8 @@ Stream to_stream(nb::handle object);
 /// Lets a later room's class, such as GraphBuilder, stand for a stream. `convert` gives nothing for other objects.
 void accept_as_stream(std::optional<Stream> (*convert)(nb::handle object));
 
+/// Like `to_options`, but None raises TypeError.
+nb::object required_options(nb::handle options, const Lazy& type);
 StreamOptions stream_options(nb::handle options);
 EventOptions event_options(nb::handle options);
 
@@ -22,5 +24,6 @@ void bind_device(nb::class_<Device>& type);
 void bind_device_properties(nb::module_& module);
 void bind_stream(nb::module_& module, nb::class_<Stream>& type);
 void bind_event(nb::class_<Event>& type);
+void bind_green_contexts(nb::module_& module);
 
 }  // namespace cupola::python

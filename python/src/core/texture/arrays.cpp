@@ -1,0 +1,140 @@
+#include <climits>
+
+#include "core/texture/texture.hpp"
+
+namespace cupola::python {
+namespace {
+
+constinit Lazy array_options_type("cupola.core.texture._options", "OpaqueArrayOptions");
+constinit Lazy mipmap_options_type("cupola.core.texture._options", "MipmappedArrayOptions");
+constinit Lazy normal_format("cupola.core.texture._options", "array_format");
+
+ArrayOptions to_array_options(nb::handle options) {
+  ArrayOptions result{.format = to_format(options.attr("format")),
+                      .num_channels = to_channels(options.attr("num_channels")),
+                      .is_surface_load_store = flag(options, "is_surface_load_store")};
+  for (const nb::handle extent : options.attr("shape"))
+    result.shape.push_back(to_integer(extent, "shape", 1, LLONG_MAX));
+  return result;
+}
+
+OpaqueArray create_array(const Device& self, nb::handle options) {
+  return {self, to_array_options(required_options(options, array_options_type))};
+}
+
+MipmappedArray create_mipmap(const Device& self, nb::handle options) {
+  const nb::object given = required_options(options, mipmap_options_type);
+  return {self, to_array_options(given),
+          static_cast<unsigned>(to_integer(given.attr("num_levels"), "num_levels", 1, INT_MAX))};
+}
+
+/// The bytes of an object with the buffer protocol. The memoryview keeps it from being resized.
+struct HostBytes {
+  HostBytes(nb::handle object, bool written) {
+    const nb::object view = nb::steal(PyMemoryView_FromObject(object.ptr()));
+    if (!view.is_valid()) throw nb::python_error();
+    const Py_buffer* buffer = PyMemoryView_GET_BUFFER(view.ptr());
+    if (!PyBuffer_IsContiguous(buffer, 'C')) throw ValueError("an array is copied to or from C-contiguous memory only");
+    if (written && buffer->readonly) throw nb::buffer_error("dst is read-only");
+    bytes = {static_cast<std::byte*>(buffer->buf), static_cast<std::size_t>(buffer->len)};
+    owner = keep(view);
+  }
+
+  std::span<std::byte> bytes;
+  std::shared_ptr<void> owner;
+};
+
+void copy_from(const OpaqueArray& self, nb::handle source, nb::handle stream) {
+  const Stream queue = to_stream(stream);
+  if (const Buffer* buffer = instance_of<Buffer>(source)) return self.copy_from(*buffer, queue);
+  const HostBytes host(source, false);
+  self.copy_from(host.bytes, queue, host.owner);
+}
+
+nb::object copy_to(const OpaqueArray& self, nb::handle target, nb::handle stream) {
+  const Stream queue = to_stream(stream);
+  if (const Buffer* buffer = instance_of<Buffer>(target)) {
+    self.copy_to(*buffer, queue);
+  } else {
+    const HostBytes host(target, true);
+    self.copy_to(host.bytes, queue, host.owner);
+  }
+  return nb::borrow(target);
+}
+
+nb::typed<nb::tuple, int, nb::ellipsis> shape_of(const ArrayOptions& options) {
+  nb::list shape;
+  for (const std::size_t extent : options.shape) shape.append(extent);
+  return nb::tuple(shape);
+}
+
+std::string describe(const ArrayOptions& options) {
+  return concat("shape=", nb::repr(shape_of(options)).c_str(),
+                ", format=", nb::cast<std::string>(nb::cast(options.format).attr("name")),
+                ", num_channels=", options.num_channels);
+}
+
+template <class T>
+nb::class_<T> array_class(nb::module_& module, const char* doc, const char* advice) {
+  nb::class_<T> type = handle_class<T>(module, doc, advice);
+  def_closing(type);
+  return type
+      .def_prop_ro(
+          "shape", [](const T& self) { return shape_of(self.options()); },
+          "Width, then height and depth if it has them.")
+      .def_prop_ro(
+          "format", [](const T& self) { return self.options().format; }, "The type of one channel.")
+      .def_prop_ro(
+          "num_channels", [](const T& self) { return self.options().num_channels; }, "1, 2 or 4.")
+      .def_prop_ro(
+          "is_surface_load_store", [](const T& self) { return self.options().is_surface_load_store; },
+          "Whether kernels may write it, through a SurfaceObject.")
+      .def_prop_ro("device", [](const T& self) { return to_python(self.device()); }, "The GPU that it is on.");
+}
+
+}  // namespace
+
+ArrayFormat to_format(nb::handle format) { return to_enum<ArrayFormat>(normal_format.get()(format), "format"); }
+
+int to_channels(nb::handle count) {
+  if (PyBool_Check(count.ptr()) || !PyIndex_Check(count.ptr())) {
+    throw ValueError(concat("num_channels must be 1, 2 or 4, not ", nb::repr(count).c_str()));
+  }
+  return static_cast<int>(to_integer(count, "num_channels", INT_MIN, INT_MAX));
+}
+
+void bind_arrays(nb::module_& module) {
+  array_class<OpaqueArray>(module,
+                           "Texels in the layout that the GPU samples fastest. It has no address: kernels reach it "
+                           "through a TextureObject or a SurfaceObject, and the host by copying.",
+                           "use Device.create_opaque_array")
+      .def_prop_ro("element_bytes", &OpaqueArray::element_bytes, "The size of a texel.")
+      .def_prop_ro("size_bytes", &OpaqueArray::size_bytes, "The size of all its texels.")
+      .def("copy_from", copy_from, "src"_a.none(), nb::kw_only(), "stream"_a.none(),
+           "Copy every texel from packed rows: queued from a Buffer, and at once from an object such as a NumPy array.")
+      .def("copy_to", copy_to, "dst"_a.none(), nb::kw_only(), "stream"_a.none(),
+           "The reverse of copy_from. Returns `dst`.")
+      .def("__repr__", [](const OpaqueArray& self) {
+        return concat("OpaqueArray(", describe(self.options()), self.is_closed() ? ", closed)" : ")");
+      });
+
+  array_class<MipmappedArray>(module, "An image at several sizes, each half the one before.",
+                              "use Device.create_mipmapped_array")
+      .def_prop_ro("num_levels", &MipmappedArray::num_levels, "How many sizes it has.")
+      .def(
+          "get_level",
+          [](const MipmappedArray& self, nb::handle level) {
+            return self.level(to_integer(level, "level", 0, INT_MAX));
+          },
+          "level"_a, "One level, which keeps them all alive.")
+      .def("__repr__", [](const MipmappedArray& self) {
+        return concat("MipmappedArray(", describe(self.options()), ", num_levels=", self.num_levels(),
+                      self.is_closed() ? ", closed)" : ")");
+      });
+
+  extend<Device>()
+      .def("create_opaque_array", create_array, "options"_a.none(), "Make an array from OpaqueArrayOptions.")
+      .def("create_mipmapped_array", create_mipmap, "options"_a.none(), "Make an array from MipmappedArrayOptions.");
+}
+
+}  // namespace cupola::python

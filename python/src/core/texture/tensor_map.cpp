@@ -1,0 +1,116 @@
+#include "cupola/memory/tensor_map.hpp"
+
+#include <climits>
+
+#include "core/launch/converter.hpp"
+#include "core/memory/views.hpp"
+#include "core/texture/texture.hpp"
+
+namespace cupola::python {
+namespace {
+
+constinit Lazy options_type("cupola.core._tensor_map", "TensorMapDescriptorOptions");
+constinit Lazy wide_mode_type("cupola.core._tensor_map", "TensorMapIm2ColWideMode");
+
+/// TensorMapDescriptorOptions from the keywords that are not None.
+nb::object from_keywords(nb::handle box_dim, const nb::kwargs& keywords) {
+  nb::dict given;
+  for (const auto [name, value] : keywords) {
+    if (!value.is_none()) given[name] = value;
+  }
+  return options_type.get()(box_dim, **given);
+}
+
+template <class E>
+E to_mode(nb::handle value, const char* what, E last) {
+  return static_cast<E>(to_integer(value, what, 0, static_cast<int>(last)));
+}
+
+TensorMapOptions to_map_options(nb::handle given) {
+  TensorMapOptions options{
+      .interleave = to_mode(given.attr("interleave"), "interleave", TensorMapInterleave::bytes_32),
+      .swizzle = to_mode(given.attr("swizzle"), "swizzle", TensorMapSwizzle::bytes_128),
+      .l2_promotion = to_mode(given.attr("l2_promotion"), "l2_promotion", TensorMapL2Promotion::bytes_256),
+      .oob_fill = to_mode(given.attr("oob_fill"), "oob_fill", TensorMapOobFill::nan)};
+  if (const nb::object steps = given.attr("element_strides"); !steps.is_none()) {
+    options.element_strides = to_extents(steps, "element_strides");
+  }
+  if (const nb::object type = given.attr("data_type"); PyLong_Check(type.ptr())) {
+    options.data_type = to_mode(type, "data_type", TensorMapDataType::tfloat32_ftz);
+  } else if (!type.is_none()) {
+    options.data_type = tensor_map_data_type(to_element_type(type).type);
+  }
+  return options;
+}
+
+TensorMapDescriptor tiled(nb::handle tensor, nb::handle box_dim, nb::handle options, const nb::kwargs& keywords) {
+  if (options.is_none() && box_dim.is_none()) throw TypeError("a tiled tensor map needs box_dim, or options");
+  if (!options.is_none()) {
+    bool both = !box_dim.is_none();
+    for (const auto [name, value] : keywords) both |= !value.is_none();
+    if (both) throw TypeError("give either options or the individual arguments of a tensor map, not both");
+  }
+  const nb::object given = options.is_none() ? from_keywords(box_dim, keywords) : to_options(options, options_type);
+  return TensorMapDescriptor::tiled(to_view(tensor, std::nullopt), to_extents(given.attr("box_dim"), "box_dim"),
+                                    to_map_options(given));
+}
+
+Im2col to_windows(nb::handle lower, nb::handle upper, nb::handle channels, nb::handle pixels) {
+  return {to_extents(lower, "pixel_box_lower_corner"), to_extents(upper, "pixel_box_upper_corner"),
+          to_integer(channels, "channels_per_pixel", LLONG_MIN, LLONG_MAX),
+          to_integer(pixels, "pixels_per_column", LLONG_MIN, LLONG_MAX)};
+}
+
+TensorMapDescriptor im2col(nb::handle tensor, nb::handle lower, nb::handle upper, nb::handle channels,
+                           nb::handle pixels, const nb::kwargs& keywords) {
+  return TensorMapDescriptor::im2col(to_view(tensor, std::nullopt), to_windows(lower, upper, channels, pixels),
+                                     to_map_options(from_keywords(nb::tuple(), keywords)));
+}
+
+TensorMapDescriptor im2col_wide(nb::handle tensor, nb::handle lower, nb::handle upper, nb::handle channels,
+                                nb::handle pixels, nb::handle mode, const nb::kwargs& keywords) {
+  TensorMapOptions options = to_map_options(from_keywords(nb::tuple(), keywords));
+  if (keywords.get("swizzle", nb::none()).is_none()) options.swizzle = TensorMapSwizzle::bytes_128;
+  const bool w128 = to_integer(wide_mode_type.get()(mode), "mode", 0, 1) != 0;
+  return TensorMapDescriptor::im2col_wide(to_view(tensor, std::nullopt), to_windows(lower, upper, channels, pixels),
+                                          w128, options);
+}
+
+}  // namespace
+
+void bind_tensor_maps(nb::module_& module) {
+  nb::class_<TensorMapDescriptor> type(
+      module, "TensorMapDescriptor", nb::is_weak_referenceable(),
+      "Tells the copy engine (TMA) how to move tiles of a tensor, which it keeps alive.\n\n"
+      "A kernel takes it as `const __grid_constant__ CUtensorMap`. Every tuple is in the tensor's order of axes.");
+  forbid_construction(type, "use StridedMemoryView.as_tensor_map");
+  forbid_pickling(type, "it holds an address in this process");
+  // cuda.core has these under private names, which programs call.
+  type.def_static("_from_tiled", tiled, "view"_a, "box_dim"_a = nb::none(), nb::kw_only(), "options"_a = nb::none(),
+                  "fields"_a);
+  for (const char* name : {"from_im2col", "_from_im2col"}) {
+    type.def_static(name, im2col, "view"_a, "pixel_box_lower_corner"_a, "pixel_box_upper_corner"_a,
+                    "channels_per_pixel"_a, "pixels_per_column"_a, "fields"_a,
+                    "The windows of a convolution over N[D][H]WC. `fields` are those of TensorMapDescriptorOptions.");
+  }
+  for (const char* name : {"from_im2col_wide", "_from_im2col_wide"}) {
+    type.def_static(name, im2col_wide, "view"_a, "pixel_box_lower_corner_width"_a, "pixel_box_upper_corner_width"_a,
+                    "channels_per_pixel"_a, "pixels_per_column"_a, nb::kw_only(), "mode"_a = 0, "fields"_a,
+                    "Windows along the width alone, by default with a swizzle of 128 bytes. It needs Blackwell.");
+  }
+  type.def(
+          "replace_address",
+          [](TensorMapDescriptor& self, nb::handle tensor) { self.replace_address(to_view(tensor, std::nullopt)); },
+          "tensor"_a, "Point it at another tensor, keeping its shape and strides.")
+      .def_prop_ro(
+          "device", [](const TensorMapDescriptor& self) { return to_python(self.device()); }, "The GPU that it is for.")
+      .def("__repr__", [](const TensorMapDescriptor& self) { return concat("TensorMapDescriptor(", self, ")"); });
+  register_argument<TensorMapDescriptor>();
+
+  extend<StridedMemoryView>().def("as_tensor_map", tiled, "box_dim"_a = nb::none(), nb::kw_only(),
+                                  "options"_a = nb::none(), "fields"_a,
+                                  "A tensor map of tiles of `box_dim` elements. `fields` are those of "
+                                  "TensorMapDescriptorOptions, such as `swizzle`.");
+}
+
+}  // namespace cupola::python
