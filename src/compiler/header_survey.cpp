@@ -27,19 +27,26 @@ class Surveyor {
  public:
   Surveyor(const Job& job, Dependencies* dependencies) : dependencies_(dependencies ? *dependencies : unused_) {
     for (const fs::path& folder : job.options.include_path) folders_.push_back({as_folder(folder), false});
-    user_folders_ = folders_.size();
     if (!dependencies) return;
     for (const fs::path& folder : pathfinder::toolkit().include_dirs) folders_.push_back({as_folder(folder), true});
   }
 
-  HeaderSurvey run(const Job& job) && {
+  HeaderSurvey run(const Job& job, StandIns stand_ins) && {
+    if (stand_ins == StandIns::all) {
+      for (const auto& [name, text] : standard_headers()) follow({name, false}, {"", false});
+    }
     for (const fs::path& header : job.options.pre_include) follow({header, true}, {"", false});
     for (std::string macro : job.options.define_macro) {
       std::ranges::replace(macro, '=', ' ');
       scan("#define " + macro, {"", false});
     }
     scan(job.source, {folder_of(job.options.name.value()), false});
-    for (; !pending_.empty(); pending_.pop_front()) scan(pending_.front().first, pending_.front().second);
+    scan_all(users_);
+    takes_stand_ins_ = false;
+    while (!toolkits_.empty()) {
+      scan_all(toolkits_);
+      scan_all(users_);
+    }
     supply_headers();
     return std::move(result_);
   }
@@ -49,6 +56,12 @@ class Surveyor {
     std::string path;
     bool in_toolkit;
   };
+
+  using Queue = std::deque<std::pair<std::string, Folder>>;
+
+  void scan_all(Queue& queue) {
+    for (; !queue.empty(); queue.pop_front()) scan(queue.front().first, queue.front().second);
+  }
 
   void scan(std::string_view text, const Folder& home) {
     const Includes includes = scan_includes(text);
@@ -63,8 +76,11 @@ class Surveyor {
     if (header.quoted) look(name, home);
     if (!searched_.insert(name).second) return;
     const auto standard = standard_headers().find(name);
-    const bool has_stand_in = standard != standard_headers().end();
-    if (has_stand_in) pending_.emplace_back(standard->second, Folder{"", true});
+    const bool has_stand_in = takes_stand_ins_ && standard != standard_headers().end();
+    if (has_stand_in) {
+      result_.headers.insert(*standard);
+      users_.emplace_back(standard->second, Folder{"", false});
+    }
     for (const Folder& folder : folders_) {
       if (!has_stand_in || !folder.in_toolkit) look(name, folder);
     }
@@ -97,7 +113,7 @@ class Surveyor {
     if (++files_ > kFileLimit) {
       dependencies_.in_doubt = true;
     } else {
-      pending_.emplace_back(clean(std::move(*file), path), Folder{folder, in_toolkit});
+      (in_toolkit ? toolkits_ : users_).emplace_back(clean(std::move(*file), path), Folder{folder, in_toolkit});
     }
     return known->second;
   }
@@ -115,19 +131,10 @@ class Surveyor {
     }
   }
 
-  bool is_in_user_folder(const std::string& name) const {
-    return std::any_of(folders_.data(), folders_.data() + user_folders_, [&](const Folder& folder) {
-      std::error_code ignored;
-      return fs::is_regular_file(folder.path + name, ignored);
-    });
-  }
-
   /// NVRTC prefers a header in memory to any on disk with the same spelling.
   void supply_headers() {
-    for (const auto& [name, text] : standard_headers()) {
-      if (!found_.contains(name) && !is_in_user_folder(name)) result_.headers.emplace(name, text);
-    }
     for (const auto& [name, files] : found_) {
+      result_.headers.erase(name);
       const auto text = cleaned_.find(files.begin()->first);
       if (files.size() != 1 || text == cleaned_.end()) continue;
       // Under its full path, its own quoted includes are looked for in the right folder.
@@ -141,9 +148,10 @@ class Surveyor {
   Dependencies unused_;
   Dependencies& dependencies_;
   std::vector<Folder> folders_;
-  std::size_t user_folders_;
   std::size_t files_ = 0;
-  std::deque<std::pair<std::string, Folder>> pending_;
+  Queue users_;
+  Queue toolkits_;
+  bool takes_stand_ins_ = true;
   std::unordered_set<std::string> searched_;
   std::unordered_map<std::string, std::optional<std::uint64_t>> visited_;
   std::set<std::pair<std::string, std::uint64_t>> respelled_;
@@ -155,6 +163,8 @@ class Surveyor {
 
 }  // namespace
 
-HeaderSurvey survey_headers(const Job& job, Dependencies* dependencies) { return Surveyor(job, dependencies).run(job); }
+HeaderSurvey survey_headers(const Job& job, StandIns stand_ins, Dependencies* dependencies) {
+  return Surveyor(job, dependencies).run(job, stand_ins);
+}
 
 }  // namespace cupola::compiler

@@ -14,8 +14,12 @@ struct HeaderSurvey {
   std::vector<std::string> kernels;
 };
 
+/// Which stand-ins to supply. The toolkit's headers name many in branches meant for host compilers, and each would
+/// add hundreds of files to watch, so at first only those that the user's code names are supplied.
+enum class StandIns { named_by_user, all };
+
 /// Reads every header that the compile could see: on each side of each #if, and in each folder that has it. The
 /// toolkit's own are read only if there are `dependencies` to note them in.
-HeaderSurvey survey_headers(const Job& job, Dependencies* dependencies);
+HeaderSurvey survey_headers(const Job& job, StandIns stand_ins, Dependencies* dependencies);
 
 }  // namespace cupola::compiler

@@ -108,6 +108,13 @@ ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
   return {job.target, std::move(bytes), std::move(info)};
 }
 
+bool misses_standard_header(const std::string& log) {
+  for (const auto& [name, text] : standard_headers()) {
+    if (log.find(concat("open source file \"", name, "\"")) != std::string::npos) return true;
+  }
+  return false;
+}
+
 nvrtcResult pch_result(const Job& job, const Attempt& done) {
   const bool is_wanted = job.options.pch == true || job.options.create_pch;
   if (!is_wanted || !api::nvrtcGetPCHCreateStatus.available()) return NVRTC_ERROR_INVALID_OPTION;
@@ -130,10 +137,15 @@ std::shared_ptr<void> create_nvrtc_program(const std::string& source, const std:
 }
 
 Outcome run_nvrtc(Job job, Dependencies* dependencies) {
-  const HeaderSurvey survey = survey_headers(job, dependencies);
+  const Job given = job;
+  HeaderSurvey survey = survey_headers(given, StandIns::named_by_user, dependencies);
   derive_options(job);
   Probes probes = make_probes(survey.kernels, job.name_expressions);
   Attempt result = attempt(job, survey.headers, probes);
+  if (result.status != NVRTC_SUCCESS && misses_standard_header(result.log)) {
+    survey = survey_headers(given, StandIns::all, dependencies);
+    result = attempt(job, survey.headers, probes);
+  }
   if (result.status != NVRTC_SUCCESS && result.log.find(kProbeName) != std::string::npos) {
     probes = {};
     result = attempt(job, survey.headers, probes);

@@ -160,6 +160,8 @@ TEST_F(ProgramTest, StandardHeadersWorkAndTheUsersOwnComeFirst) {
   )");
   EXPECT_EQ(code.kernel_types("k").declaration, "void (unsigned char*, long long, __half)");
 
+  EXPECT_CONTAINS(compile("#define NAME <limits.h>\n#include NAME\n__device__ int x = SHRT_MAX;").code(), "32767");
+
   write("own/cstdint", "#define OWN 1234\n");
   write("math.h", "#define BESIDE 1000\n");
   const char* source = "#include <cstdint>\n#include \"math.h\"\n__global__ void k(int* x) { *x = OWN + BESIDE; }";
