@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 
 #include "cupola/support/error.hpp"
@@ -22,7 +21,7 @@ inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std:
 template <class T>
 T read_at(std::string_view bytes, std::uint64_t offset, const char* what) {
   T value;
-  std::memcpy(&value, slice(bytes, offset, sizeof(T), what).data(), sizeof(T));
+  slice(bytes, offset, sizeof(T), what).copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/image.hpp"
 #include "compiler/job.hpp"
 #include "compiler/log.hpp"
+#include "compiler/object_code.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source_text.hpp"
 #include "compiler/tools.hpp"
@@ -23,6 +24,28 @@ std::shared_ptr<void> create_nvvm_program(std::string_view source, const Program
   for (const auto& [name, module] : options.extra_sources) add(name, module);
   return native;
 }
+
+namespace {
+
+/// LTO-IR is opaque, and without types a launch could not convert its arguments. So kernels are built as PTX too.
+CodeInfo types_of_ltoir(Job job) {
+  const auto may_have_kernel = [](std::string_view ir) {
+    return is_bitcode(ir) || ir.find("kernel") != std::string::npos;
+  };
+  bool is_needed = may_have_kernel(job.source);
+  for (const auto& [name, module] : job.options.extra_sources) is_needed = is_needed || may_have_kernel(module);
+  if (!is_needed) return {};
+  job.target = CodeType::ptx;
+  job.options.use_libdevice = false;
+  job.options.device_code_optimize = false;
+  try {
+    return merge_info({run_nvvm(job, nullptr).code});
+  } catch (const CompileError&) {
+    return {};  // Some code compiles only once it is linked.
+  }
+}
+
+}  // namespace
 
 Outcome run_nvvm(const Job& job, Dependencies* dependencies) {
   std::vector<std::string> flags = option_flags(job.options, Backend::nvvm);
@@ -48,7 +71,10 @@ Outcome run_nvvm(const Job& job, Dependencies* dependencies) {
   }
   step(api::nvvmCompileProgram);
   std::string bytes = fetch(api::nvvmGetCompiledResultSize, api::nvvmGetCompiledResult, program);
-  return {ObjectCode(job.target, std::move(bytes), {.name = name, .log = log()}), native};
+  CodeInfo info = job.target == CodeType::ltoir ? types_of_ltoir(job) : CodeInfo();
+  info.name = name;
+  info.log = log();
+  return {ObjectCode(job.target, std::move(bytes), std::move(info)), native};
 }
 
 }  // namespace cupola::compiler

@@ -174,7 +174,9 @@ TEST_F(ProgramTest, CompilesNvvmIr) {
   EXPECT_EQ(ptx.kernel_types("sine").ptx, (Strings{"u64", "f32"}));
   EXPECT_EQ(ptx.code().find(".extern"), std::string::npos);
   EXPECT_TRUE(is_hit([&] { program.compile_for(Device(0)); }));
-  EXPECT_EQ(Linker({program.compile(CodeType::ltoir)}).link().kernels(), Strings{"sine"});
+  const ObjectCode linked = Linker({program.compile(CodeType::ltoir)}).link();
+  EXPECT_EQ(Kernel(linked, "sine").signature().parameters()[1].kind, Parameter::Kind::number);
+  EXPECT_EQ(linked.kernel_types("sine"), ptx.kernel_types("sine"));
   EXPECT_ERROR(Program("bad", SourceType::nvvm).compile(CodeType::ptx), CompileError, "NVVM_ERROR_INVALID_IR");
   EXPECT_ERROR(Program(kIr, SourceType::nvvm, {.lineinfo = true}).compile(CodeType::ptx), CudaError, "NVVM: lineinfo");
 }

@@ -24,7 +24,7 @@ nb::object code_of(const ObjectCode& self) {
   return as_bytes(self.code());
 }
 
-nb::dict symbol_mapping(nb::handle_t<ObjectCode> self) {
+nb::typed<nb::dict, nb::any, nb::any> symbol_mapping(nb::handle_t<ObjectCode> self) {
   if (nb::hasattr(self, kGivenMapping)) return nb::borrow<nb::dict>(self.attr(kGivenMapping).attr("copy")());
   nb::dict mapping;
   for (const auto& [expression, symbol] : nb::cast<const ObjectCode&>(self).info().symbol_mapping) {
@@ -34,7 +34,7 @@ nb::dict symbol_mapping(nb::handle_t<ObjectCode> self) {
 }
 
 /// Pickles name `_restore_object_code` and hold only built-in types. That must stay readable.
-nb::tuple reduce(nb::handle_t<ObjectCode> self) {
+nb::typed<nb::tuple, nb::any, nb::any> reduce(nb::handle_t<ObjectCode> self) {
   static constinit Lazy restore("cupola.core._compiler", "_restore_object_code");
   const auto& code = nb::cast<const ObjectCode&>(self);
   nb::list kernel_types;

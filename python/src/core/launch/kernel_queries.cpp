@@ -55,7 +55,7 @@ void bind_occupancy(nb::module_& module) {
            "stream"_a.none(), "How many of this launch's clusters can run at once.");
 }
 
-nb::list arguments_info(const Kernel& self) {
+nb::typed<nb::list, nb::any> arguments_info(const Kernel& self) {
   nb::list info;
   for (const Parameter& parameter : self.signature().parameters())
     info.append(parameter_type.get()(parameter.offset, parameter.size));
