@@ -28,6 +28,9 @@ $(VENV)/.ready: pyproject.toml
 	"$(VENV)/bin/python" tools/requirements.py | "$(VENV)/bin/pip" install -q -r /dev/stdin
 	rm -rf "$(VENV)/cuda12"
 	"$(VENV)/bin/python" tools/requirements.py cuda12 | "$(VENV)/bin/pip" install -q -t "$(VENV)/cuda12" -r /dev/stdin
+	rm -rf "$(VENV)/cufile"
+	"$(VENV)/bin/python" tools/requirements.py cufile | while read -r pin; do \
+	  "$(VENV)/bin/pip" install -q --no-deps -t "$(VENV)/cufile/$${pin#*==}" "$$pin" || exit; done
 	touch "$@"
 
 configure: setup

@@ -7,6 +7,7 @@ add_compile_options(-O0)
 add_subdirectory(fake_driver)
 add_subdirectory(fuzz)
 add_subdirectory(fake_nvml)
+add_subdirectory(cufile_shim)
 
 # Builds the executable <room>_test from cpp/<room>. A room with a CMakeLists.txt can add to it there.
 file(GLOB rooms CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cpp cpp/*)

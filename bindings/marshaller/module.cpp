@@ -1,6 +1,7 @@
 // The extension module cupola.bindings._native. Its stubs say what each function does.
 #include "call.hpp"
 #include "cupola/api/status.hpp"
+#include "cupola/io/cufile_symbols.hpp"
 
 namespace cupola::bindings {
 namespace {
@@ -137,6 +138,11 @@ PyObject* meaning(PyObject* /*self*/, PyObject* arguments) {
   });
 }
 
+PyObject* explain_cufile(PyObject* /*self*/, PyObject* /*unused*/) {
+  return guarded("explain_cufile()",
+                 [] { return Ref(PyUnicode_DecodeFSDefault(io::cufile::explain_failure().c_str())); });
+}
+
 Ref create_module() {
   static PyMethodDef methods[] = {
       {"populate", populate, METH_VARARGS, nullptr},
@@ -150,6 +156,7 @@ Ref create_module() {
       {"address", address, METH_O, nullptr},
       {"substitute", substitute, METH_VARARGS, nullptr},
       {"meaning", meaning, METH_VARARGS, nullptr},
+      {"explain_cufile", explain_cufile, METH_NOARGS, nullptr},
       {}};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "cupola.bindings._native", "The tables and their marshaller.",
                                 -1, methods};

@@ -4,6 +4,7 @@
 
 #include "call.hpp"
 #include "cupola/api/symbols.hpp"
+#include "cupola/io/cufile_symbols.hpp"
 
 namespace cupola::bindings {
 namespace {
@@ -34,6 +35,7 @@ void* runtime_symbol(const Function& function) {
 void* look_up(Library library, const Function& function) {
   if (function.implementation) return function.implementation();
   if (library == Library::runtime) return runtime_symbol(function);
+  if (library == Library::cufile) return io::cufile::guarded_symbol(function.symbol);
   if (library != Library::driver) return api::library_symbol(library, function.symbol);
   // The per-thread forms came with CUDA 7.0, and asking for an older version would miss them.
   const int version = per_thread_stream() ? std::max(function.version, 7000) : function.version;

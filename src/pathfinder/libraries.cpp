@@ -116,6 +116,8 @@ class Loading {
   LoadedLibrary open(const Component& library, const Entry& entry) {
     load_needs(library, entry);
     if (library.name == "nvrtc") load_builtins(entry);
+    // The aarch64 wheels of cuFile 1.15 use librt without naming it.
+    if (library.name == "cufile") dlopen("librt.so.1", kOpenFlags);
 
     // By its soname, since the file may have been replaced or removed since it was loaded.
     void* handle = entry.in_process ? dlopen(entry.elf.soname.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;

@@ -160,6 +160,24 @@ void examine_toolkit(const Examination& exam) {
                                       {"pinned", !exam.finder.places().pin().empty()}}});
 }
 
+void examine_storage(const Examination& exam) {
+  const std::optional<Located>& library = exam.result(Kind::library, "cufile").found;
+  io::StorageFacts facts = exam.diagnosis.machine.storage;
+  facts.platform = exam.diagnosis.machine.platform;
+  facts.installed = library.has_value();
+  facts.version = library ? library->version : std::nullopt;
+  const io::Support support = io::support(facts);
+  exam.diagnosis.sections.push_back({"storage",
+                                     {{"cufile", known(describe(support.mode))},
+                                      {"reason", known(support.reason)},
+                                      {"version", known(facts.version ? facts.version->string() : "")},
+                                      {"nvidia_fs", facts.nvidia_fs},
+                                      {"bar_size", known(support.bar)}}});
+  if (!facts.configuration_error.empty()) {
+    exam.add(Severity::warning, concat("cuFile will not be opened, because ", facts.configuration_error, '.'));
+  }
+}
+
 void examine_variables(const Examination& exam) {
   const Environment& environment = exam.finder.places().environment();
   if (std::string text = cuda_path(environment).disagreement; !text.empty()) {
@@ -168,7 +186,8 @@ void examine_variables(const Examination& exam) {
 }
 
 /// To give the report another section, add a function here.
-constexpr std::array kExaminations{examine_platform, examine_driver, examine_toolkit, examine_variables};
+constexpr std::array kExaminations{examine_platform, examine_driver, examine_toolkit, examine_storage,
+                                   examine_variables};
 
 void search_catalogue(const Examination& exam) {
   for (const Kind kind : kKinds) {

@@ -31,7 +31,8 @@ GpuFacts read_gpu(int ordinal) {
 }  // namespace
 
 MachineFacts MachineFacts::read() {
-  MachineFacts facts{.platform = pathfinder::Platform::read(pathfinder::Environment::current().system_root)};
+  const std::filesystem::path root = pathfinder::Environment::current().system_root;
+  MachineFacts facts{.platform = pathfinder::Platform::read(root)};
   try {
     facts.driver_cuda = Version::from_cuda(api::driver_version());
     int count = 0;
@@ -42,6 +43,7 @@ MachineFacts MachineFacts::read() {
     // The rest of a miss is the list of places tried.
     facts.driver_error = split(error.what(), '\n').front();
   }
+  facts.storage = io::StorageFacts::read_machine(std::nullopt, root);
   return facts;
 }
 

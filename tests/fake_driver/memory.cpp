@@ -57,6 +57,7 @@ void describe(void* out, CUpointer_attribute which, CUdeviceptr address) {
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return put(out, found ? std::max(at.device, 0) : CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return put(out, at.base);
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return put(out, at.size);
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID: return put(out, at.ledger_entry);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
       return put<unsigned>(out, at.device < 0 || at.managed || at.device == current_device() ? 3 : 0);
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return put(out, at.pool);

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "cupola/io/support.hpp"
 #include "cupola/pathfinder/platform.hpp"
 #include "cupola/pathfinder/search.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
@@ -32,6 +33,8 @@ struct MachineFacts {
   /// Why the driver could not be loaded or started, or "".
   std::string driver_error;
   std::vector<GpuFacts> gpus;
+  /// What bears on cuFile. The diagnosis fills in the platform and the library.
+  io::StorageFacts storage;
 
   /// Asks this machine. It starts the driver, if there is one, but makes no context.
   static MachineFacts read();
@@ -66,7 +69,7 @@ struct Diagnosis {
   std::vector<pathfinder::Search> components;
   /// The worst come first.
   std::vector<pathfinder::Problem> problems;
-  /// The platform, the driver and the toolkit, for display.
+  /// The platform, the driver, the toolkit and storage, for display.
   std::vector<ReportSection> sections;
 
   /// Whether no problem is an error. To have no GPU is not one.

@@ -11,11 +11,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cupola._cli._progress import progress_bar
+
 if TYPE_CHECKING:
     from cupola.core import Device, ObjectCode
+    from cupola.io import File
 
 _SOURCE = Path(__file__).with_name("histogram.cu")
 _TILE = 4096
+_CPU_BLOCK = 1 << 24
 _BAR_WIDTH = 48
 # What to compile for where there is no GPU to ask. Every NVRTC since 11.0 knows it.
 _FALLBACK_ARCH = "sm_80"
@@ -43,32 +47,43 @@ def _show(counts: Sequence[int]) -> None:
         print(f"{index * 16:02x}-{index * 16 + 15:02x}  {bar:<{_BAR_WIDTH}} {count:>15,}")
 
 
-def _count_on(gpu: Device, code: ObjectCode, text: bytes) -> list[int]:
+def _count_on(gpu: Device, code: ObjectCode, file: File) -> list[int]:
     stream = gpu.create_stream()
     counts = array("Q", [0] * 256)
     with _stage("Load the kernel") as details:
         histogram = code.get_kernel("histogram")
         details.append(histogram.signature)
-    with _stage("Copy to the GPU"):
-        data = gpu.allocate(len(text), stream=stream)
-        totals = gpu.allocate(256 * counts.itemsize, stream=stream)
-        data.copy_from(text, stream=stream)
-        totals.fill(0, stream=stream)
-        stream.sync()
+    with _stage("Read to the GPU") as details, progress_bar("Reading") as progress:
+        data = file.read(device=gpu, progress=progress)
+        details += filter(None, [file.backend, file.method])
     with _stage("Count on the GPU"):
-        histogram[len(text) // _TILE + 1, 256, stream](data, data.size, totals)
+        totals = gpu.allocate(256 * counts.itemsize, stream=stream)
+        totals.fill(0, stream=stream)
+        histogram[data.size // _TILE + 1, 256, stream](data, data.size, totals)
         totals.copy_to(counts, stream=stream)
     return list(counts)
+
+
+def _count_on_cpu(path: Path, size: int) -> list[int]:
+    """It reads the file again, in the ordinary way, so that the transfer is checked too."""
+    from cupola import _core
+
+    counts = [0] * 256
+    with path.open("rb") as file:
+        while block := file.read(min(size - file.tell(), _CPU_BLOCK)):
+            counts = [old + new for old, new in zip(counts, _core._count_bytes(block), strict=True)]
+    return counts
 
 
 def run(arguments: argparse.Namespace) -> int:
     from cupola import _core, _pathfinder
     from cupola.core import CUDAError, Device, Program, ProgramOptions
+    from cupola.io import File
 
     path: Path = arguments.file or Path(_core.__file__)
-    with _stage("Read the file") as details:
-        text = path.read_bytes()
-        details += [ascii(path.name)[1:-1], f"{len(text):,} bytes"]
+    with _stage("Open the file") as details:
+        file = File(path)
+        details += [ascii(path.name)[1:-1], f"{file.size:,} bytes"]
     with _stage("Find the toolkit") as details:
         toolkit = _pathfinder.toolkit()
         details.append(f"CUDA {'.'.join(map(str, toolkit['version']))} in {toolkit['root']}")
@@ -88,9 +103,9 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"\nThe kernel compiled, but was not launched, because there is no GPU to run it on:\n{obstacle}")
         return 0
 
-    counts = _count_on(gpu, code, text)
+    counts = _count_on(gpu, code, file)
     with _stage("Count on the CPU") as details:
-        wrong = [byte for byte, count in enumerate(_core._count_bytes(text)) if counts[byte] != count]
+        wrong = [byte for byte, count in enumerate(_count_on_cpu(path, file.size)) if counts[byte] != count]
         details.append(f"{len(wrong)} of the 256 counts differ" if wrong else "all 256 counts agree")
     if wrong:
         raise RuntimeError(f"the GPU's counts are wrong, first that of byte {wrong[0]}")

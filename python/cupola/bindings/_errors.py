@@ -125,6 +125,8 @@ def make_error(library: str, function: str, arguments: dict[str, object], status
         error = plain[library](status)
     elif library == "cufile":
         error = cuFileError(status, cuda_status)
+        if explanation := _native.explain_cufile():
+            error.args = (f"{error.args[0]}; {explanation}",)
     else:
         error = nvml_error(status) if library == "nvml" else _checked_error(library, call, status)
     error.call = call

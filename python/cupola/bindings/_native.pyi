@@ -57,5 +57,8 @@ def address(function: Callable[..., Any], /) -> int:
 def substitute(function: Callable[..., Any], address: int, /) -> None:
     """Makes a function call the C function at `address` instead of the library's. 0 undoes that."""
 
+def explain_cufile() -> str:
+    """Why the call that has just failed on this thread was refused, or what cuFile logged. May be empty."""
+
 def meaning(library: str, status: int, /) -> str:
     """What a status of the driver or of NVRTC means."""

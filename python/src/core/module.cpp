@@ -20,7 +20,7 @@ namespace nb = nanobind;
                         \
   X(graph)              \
                         \
-  /* io */              \
+  X(io)                 \
                         \
   /* system */
 

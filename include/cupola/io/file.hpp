@@ -1,0 +1,110 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cupola/io/transfer.hpp"
+#include "cupola/memory/buffer.hpp"
+
+namespace cupola::io {
+
+struct FileState;
+
+/// What moves a file's bytes.
+enum class Backend {
+  /// cuFile where storage can reach the GPU directly, and otherwise the ring.
+  automatic,
+  cufile,
+  /// Cupola's own threads, which copy through a ring of pinned memory.
+  ring,
+};
+
+/// "auto", "cufile" or "ring".
+const char* describe(Backend backend) noexcept;
+
+struct FileOptions {
+  Backend backend = Backend::automatic;
+  /// Whether the ring goes round the page cache with O_DIRECT. By default it does so for large reads of cold data.
+  std::optional<bool> direct;
+  /// How many threads move bytes, from 1 to 16. By default as many as this process has CPUs for.
+  std::optional<int> threads;
+  /// How much a thread of the ring moves at a time: a multiple of 4 KiB, up to 2 MiB.
+  std::optional<std::size_t> chunk_size;
+};
+
+struct TransferOptions {
+  /// Where in the file. By default a read starts at 0, and a write where the last one ended.
+  std::optional<std::uint64_t> offset;
+  /// By default all of the buffer or, for `read`, the rest of the file.
+  std::optional<std::size_t> size;
+  /// Makes the transfer part of this stream's work, and the call return at once. `File::sync` reports a failure.
+  std::optional<Stream> stream;
+  /// Only for a call that blocks.
+  Progress progress;
+};
+
+/// Some memory, and where in a file its bytes are.
+struct Range {
+  Buffer buffer;
+  std::uint64_t offset = 0;
+};
+
+/// A file that moves bytes to and from a GPU's memory or the host's. Threads may share one.
+///
+/// A transfer starts after the work in its buffer's stream. A read that the file is too short for is an error.
+class File : public Handle<File, FileState> {
+ public:
+  static constexpr const char* kName = "File";
+
+  /// `mode` is "r", "w", "x" or "a", as for fopen, with "+" to both read and write.
+  explicit File(const std::filesystem::path& path, std::string_view mode = "r", const FileOptions& options = {});
+
+  const std::filesystem::path& path() const;
+  std::uint64_t size() const;
+  /// `cufile` or `ring`, and why.
+  Backend backend() const;
+  const std::string& reason() const;
+  /// How the latest transfer went: "cuFile", "buffered" or "O_DIRECT". Before the first it is "".
+  const char* method() const;
+
+  /// Reads into a new buffer on the stream's GPU, or else on the current one.
+  Buffer read(const TransferOptions& options = {}) const;
+  /// Reads the whole file in a stream's order.
+  Buffer read(const Stream& stream) const { return read({.stream = stream}); }
+  /// Each gives the number of bytes.
+  std::size_t read_into(const Buffer& target, const TransferOptions& options = {}) const;
+  std::size_t write(const Buffer& source, const TransferOptions& options = {}) const;
+
+  /// Moves many ranges together, in no set order. The options have no `offset` or `size`.
+  std::uint64_t read_batch(std::span<const Range> ranges, const TransferOptions& options = {}) const;
+  std::uint64_t write_batch(std::span<const Range> ranges, const TransferOptions& options = {}) const;
+
+  /// These return at once. The options have no `progress`: `Transfer::wait` takes that.
+  Transfer read_async(const Buffer& target, const TransferOptions& options = {}) const;
+  Transfer write_async(const Buffer& source, const TransferOptions& options = {}) const;
+  Transfer read_batch_async(std::span<const Range> ranges, const TransferOptions& options = {}) const;
+  Transfer write_batch_async(std::span<const Range> ranges, const TransferOptions& options = {}) const;
+
+  /// The size that `read` would allocate for these options. Throws where the file is too short.
+  std::size_t read_size(const TransferOptions& options = {}) const;
+
+  /// Waits for the transfers under way, and throws the first failure that nobody has been told of.
+  void sync() const;
+  /// Does `sync`, then waits until what was written is on the disk.
+  void flush() const;
+  /// Does `sync`, and lets go of the file even if that throws.
+  void close();
+
+ private:
+  explicit File(const std::shared_ptr<FileState>& state) noexcept : Handle(state, state.get()) {}
+};
+
+/// The pinned memory that all files share, in bytes. It stays under 128 MiB.
+std::size_t pinned_bytes();
+/// Frees what is idle of that memory. The next transfer allocates it again.
+void release_pinned_memory();
+
+}  // namespace cupola::io

@@ -1,0 +1,60 @@
+"""The future that a File's `_async` methods return."""
+
+import contextlib
+from concurrent.futures import Future
+from typing import TypeVar
+
+from cupola._core import _Transfer
+
+T = TypeVar("T")
+
+
+class TransferFuture(Future[T]):
+    """A standard future, which unlike an executor's can be cancelled while it runs."""
+
+    def __init__(self, transfer: _Transfer, value: T) -> None:
+        super().__init__()
+        self._transfer = transfer
+        transfer.on_done(lambda: self._settle(value))
+
+    @property
+    def bytes_done(self) -> int:
+        """The bytes moved so far."""
+        return self._transfer.bytes_done
+
+    @property
+    def bytes_total(self) -> int:
+        """The bytes to move."""
+        return self._transfer.bytes_total
+
+    def cancel(self) -> bool:
+        """Stop the transfer, and return once nothing touches its memory. False if it had already ended."""
+        if not super().cancel():
+            return False
+        self._transfer.cancel()
+        self._mark_reported()
+        return True
+
+    def result(self, timeout: float | None = None) -> T:
+        self.exception(timeout)
+        return super().result()
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        error = super().exception(timeout)
+        self._mark_reported()
+        return error
+
+    def _mark_reported(self) -> None:
+        """Otherwise the file would raise the same failure again when it is closed."""
+        with contextlib.suppress(Exception):
+            self._transfer.wait()
+
+    def _settle(self, value: T) -> None:
+        if not self.set_running_or_notify_cancel():
+            return
+        try:
+            self._transfer.check()
+        except Exception as error:
+            self.set_exception(error)
+        else:
+            self.set_result(value)

@@ -1,0 +1,221 @@
+// Transfers that threads carry out, a chunk at a time.
+
+#include <algorithm>
+#include <cstring>
+
+#include "cupola/support/host.hpp"
+#include "io/cufile/objects.hpp"
+#include "io/engine/plan.hpp"
+#include "io/engine/ring.hpp"
+#include "memory/allocation.hpp"
+#include "runtime/context_state.hpp"
+
+namespace cupola::io {
+namespace {
+
+constexpr std::size_t kCuFileChunk = 8 << 20;
+
+/// What one thread holds while it works on a job.
+class Mover {
+ public:
+  Mover(bool write, std::size_t chunk_size) : write_(write), chunk_size_(chunk_size) {}
+
+  void move(const Span& chunk) {
+    if (chunk.uses_cufile()) return move_with_cufile(chunk);
+    if (chunk.device >= 0) return move_through_lane(chunk);
+    if (write_) return chunk.file->write(chunk.data, chunk.size, chunk.offset, chunk.direct);
+    if (!chunk.direct) return chunk.file->read(chunk.data, chunk.size, chunk.offset);
+    if ((reinterpret_cast<std::uintptr_t>(chunk.data) | chunk.size | chunk.offset) % kBlock == 0) {
+      chunk.file->read_blocks(chunk.data, chunk.size, chunk.offset);
+    } else {
+      std::memcpy(chunk.data, chunk.file->read_blocks(scratch(), chunk.size, chunk.offset), chunk.size);
+    }
+  }
+
+  void drain() {
+    if (lane_) lane_->drain();
+  }
+
+ private:
+  void move_with_cufile(const Span& chunk) const {
+    std::optional<ContextScope> scope;
+    if (chunk.device >= 0) scope.emplace(primary_context(chunk.device));
+    const std::size_t moved = chunk.file->registered->share()->move(write_, reinterpret_cast<CUdeviceptr>(chunk.base),
+                                                                    chunk.data - chunk.base, chunk.size, chunk.offset);
+    if (moved < chunk.size) chunk.file->throw_too_short(chunk.file->size(), chunk.offset, chunk.size);
+  }
+
+  void move_through_lane(const Span& chunk) {
+    if (!lane_ || lane_->device() != chunk.device) {
+      drain();
+      lane_.emplace(chunk.device, chunk_size_);
+    }
+    std::byte* slot = lane_->next_slot();
+    if (write_) {
+      // The write takes many times as long as the copy, and other threads' copies overlap it.
+      lane_->copy(slot, chunk.data, chunk.size);
+      lane_->drain();
+      return chunk.file->write(slot, chunk.size, chunk.offset, chunk.direct);
+    }
+    if (chunk.direct) {
+      slot = chunk.file->read_blocks(slot, chunk.size, chunk.offset);
+    } else {
+      chunk.file->read(slot, chunk.size, chunk.offset);
+    }
+    lane_->copy(chunk.data, slot, chunk.size);
+  }
+
+  /// Aligned room for one chunk.
+  std::byte* scratch() {
+    scratch_.resize(chunk_size_ + kBlock);
+    return reinterpret_cast<std::byte*>(round_up(reinterpret_cast<std::uintptr_t>(scratch_.data()), kBlock));
+  }
+
+  bool write_;
+  std::size_t chunk_size_;
+  std::optional<LaneLoan> lane_;
+  std::vector<std::byte> scratch_;
+};
+
+/// Spans cut into chunks, which threads take in the order of the file.
+class Job : public std::enable_shared_from_this<Job> {
+ public:
+  Job(std::vector<Span> spans, const Plan& plan, std::shared_ptr<TransferState> state, std::function<void()> then)
+      : spans_(std::move(spans)),
+        write_(plan.write),
+        threads_(plan.tuning.threads),
+        chunk_size_(plan.tuning.chunk_size_for(total_size(spans_))),
+        state_(std::move(state)),
+        then_(std::move(then)) {
+    for (const Span& span : spans_) {
+      const std::size_t step = step_of(span);
+      chunks_ += (span.offset + span.size - 1) / step - span.offset / step + 1;
+      ends_.push_back(chunks_);
+      on_gpu_ |= span.device >= 0;
+      uses_cufile_ |= span.uses_cufile();
+    }
+  }
+
+  /// Makes it start after the work now in these streams.
+  void follow(const std::vector<StreamRef>& producers) {
+    for (const StreamRef& producer : producers) {
+      if (producer.is_capturing()) {
+        throw StateError("a file cannot be read or written while its buffer's stream is being captured into a graph");
+      }
+      const ContextScope scope(producer.context);
+      const RelaxedCapture relaxed;
+      if (api::cuStreamQuery.unchecked(producer.handle) == CUDA_SUCCESS) continue;
+      const Event& event = after_.emplace_back(Context::borrow(producer.context), EventOptions{.blocking_sync = true});
+      api::cuEventRecord(event.handle(), producer.handle);
+    }
+  }
+
+  bool uses_cuda() const noexcept { return on_gpu_ || uses_cufile_ || !after_.empty(); }
+  /// Whether waking a thread would cost more than the work.
+  bool is_small() const noexcept { return chunks_ <= 1 && after_.empty(); }
+
+  void run_here() {
+    working_ = 1;
+    work();
+  }
+
+  void post() {
+    Workers& workers = uses_cuda() ? static_cast<Workers&>(per_process<DeviceWorkers>()) : per_process<HostWorkers>();
+    const int count = static_cast<int>(std::clamp<std::size_t>(chunks_, 1, threads_));
+    working_ = count;
+    for (int posted = 0; posted < count; ++posted) {
+      try {
+        workers.post([self = shared_from_this()] { self->work(); }, threads_);
+      } catch (...) {
+        state_->fail(std::current_exception());
+        leave();
+      }
+    }
+  }
+
+ private:
+  std::size_t step_of(const Span& span) const { return span.uses_cufile() ? kCuFileChunk : chunk_size_; }
+
+  /// Cuts fall on multiples of the step in the file, so the blocks around any chunk fit in a slot.
+  Span chunk(std::size_t number) const {
+    const auto index = std::ranges::upper_bound(ends_, number) - ends_.begin();
+    const Span& span = spans_[index];
+    const std::size_t step = step_of(span);
+    const std::uint64_t cut = (span.offset / step + number - (index ? ends_[index - 1] : 0)) * step;
+    const std::uint64_t start = std::max(cut, span.offset);
+    return span.part(start - span.offset, std::min(cut + step, span.offset + span.size) - start);
+  }
+
+  void work() noexcept {
+    try {
+      std::optional<RelaxedCapture> relaxed;
+      if (on_gpu_ || !after_.empty()) relaxed.emplace();
+      for (const Event& event : after_) event.sync();
+      Mover mover(write_, chunk_size_);
+      for (std::size_t number = next_++; number < chunks_ && !state_->is_stopped(); number = next_++) {
+        const Span piece = chunk(number);
+        mover.move(piece);
+        state_->advance(piece.size);
+      }
+      mover.drain();
+    } catch (...) {
+      state_->fail(std::current_exception());
+    }
+    leave();
+  }
+
+  void leave() noexcept {
+    if (--working_ > 0) return;
+    after_.clear();
+    std::exchange(then_, {})();
+  }
+
+  std::vector<Span> spans_;
+  bool write_;
+  int threads_;
+  std::size_t chunk_size_;
+  std::shared_ptr<TransferState> state_;
+  std::function<void()> then_;
+  /// The number of chunks up to the end of each span.
+  std::vector<std::size_t> ends_;
+  std::size_t chunks_ = 0;
+  bool on_gpu_ = false;
+  bool uses_cufile_ = false;
+  std::vector<Event> after_;
+  std::atomic<std::size_t> next_ = 0;
+  std::atomic<int> working_ = 0;
+};
+
+std::shared_ptr<Job> make_job(const Plan& plan, const std::shared_ptr<TransferState>& state) {
+  auto job = std::make_shared<Job>(plan.spans, plan, state, [state] { state->end(); });
+  job->follow(plan.producers);
+  return job;
+}
+
+}  // namespace
+
+std::uint64_t run(const Plan& plan, const Progress& progress) {
+  const auto state = plan.make_state();
+  {
+    const Blocking blocking;
+    const auto job = make_job(plan, state);
+    job->is_small() ? job->run_here() : job->post();
+  }
+  return state->wait(progress);
+}
+
+Transfer start(Plan plan) {
+  const Blocking blocking;
+  const auto state = plan.make_state();
+  const auto job = make_job(plan, state);
+  state->detach(std::make_shared<Plan>(std::move(plan)), job->uses_cuda());
+  job->post();
+  return Transfer(state);
+}
+
+void move_on_host(std::vector<Span> spans, const Plan& plan, const std::shared_ptr<TransferState>& state,
+                  std::function<void()> then) {
+  std::make_shared<Job>(std::move(spans), plan, state, std::move(then))->post();
+}
+
+}  // namespace cupola::io

@@ -1,0 +1,215 @@
+// Transfers that are part of a stream's work.
+//
+// A stream must never wait for a thread that makes CUDA calls: those can queue behind the waiting stream, and then
+// neither moves. So every copy goes into the stream itself, between callbacks that wait only for the file.
+
+#include <algorithm>
+
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "io/engine/plan.hpp"
+#include "io/engine/ring.hpp"
+#include "memory/allocation.hpp"
+
+namespace cupola::io {
+namespace {
+
+constexpr std::size_t kLargestCuFileOperation = 1 << 30;
+
+/// What fits in one stage. While the stream copies one, threads move the next or the previous.
+struct Step {
+  struct Copy {
+    std::byte* device;
+    std::byte* staged;
+    std::size_t size;
+  };
+
+  std::vector<Span> on_host;
+  std::vector<Copy> copies;
+};
+
+std::vector<Step> cut_into_steps(const std::vector<Span>& spans, std::byte* stages) {
+  std::vector<Step> steps;
+  std::size_t used = kStageBytes;
+  for (const Span& span : spans) {
+    for (std::size_t skip = 0; skip < span.size;) {
+      if (used + 2 * kBlock > kStageBytes) {
+        steps.emplace_back();
+        used = 0;
+      }
+      // With the same alignment as in the file, O_DIRECT needs no further copy.
+      if (span.direct) used += (span.offset + skip - used) % kBlock;
+      Span part = span.part(skip, std::min(span.size - skip, kStageBytes - used));
+      if (part.device >= 0) {
+        std::byte* staged = stages + steps.size() % 2 * kStageBytes + used;
+        steps.back().copies.push_back({std::exchange(part.data, staged), staged, part.size});
+      }
+      part.device = -1;
+      part.base = nullptr;
+      steps.back().on_host.push_back(part);
+      used += part.size;
+      skip += part.size;
+    }
+  }
+  return steps;
+}
+
+class Staged {
+ public:
+  Staged(Plan plan, std::shared_ptr<TransferState> state, Event end)
+      : plan_(std::move(plan)), state_(std::move(state)), end_(std::move(end)) {}
+
+  void queue(CUstream stream, Stages& stages) {
+    steps_ = cut_into_steps(plan_.spans, stages.memory->data());
+    if (stages.free) api::cuStreamWaitEvent(stream, stages.free->handle(), 0);
+    for (const Step& step : steps_) {
+      if (!plan_.write) api::cuLaunchHostFunc(stream, call<&Staged::before_copy>, this);
+      for (const auto& [device, staged, size] : step.copies) {
+        api::cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(plan_.write ? staged : device),
+                           reinterpret_cast<CUdeviceptr>(plan_.write ? device : staged), size, stream);
+      }
+      if (plan_.write) api::cuLaunchHostFunc(stream, call<&Staged::start_next>, this);
+    }
+    api::cuLaunchHostFunc(stream, call<&Staged::conclude>, this);
+    api::cuEventRecord(end_.handle(), stream);
+    stages.free = end_;
+  }
+
+  /// After an error in its context a stream skips its callbacks, and the transfer would never end.
+  void watch() {
+    const CUresult status = api::cuEventQuery.unchecked(end_.handle());
+    try {
+      if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY) api::cuEventQuery.fail(status);
+    } catch (const Error&) {
+      state_->fail(std::current_exception());
+      conclude();
+    }
+  }
+
+  void conclude() {
+    wait_for_threads();
+    // The end lets go of this object.
+    if (const auto state = state_; !concluded_.exchange(true)) state->end();
+  }
+
+ private:
+  template <void (Staged::*method)()>
+  static void call(void* self) noexcept {
+    (static_cast<Staged*>(self)->*method)();
+  }
+
+  void before_copy() {
+    if (next_ == 0) start_next();
+    start_next();
+  }
+
+  void start_next() {
+    wait_for_threads();
+    if (next_ == steps_.size()) return;
+    busy_ = true;
+    move_on_host(std::move(steps_[next_++].on_host), plan_, state_, [this] {
+      const std::lock_guard lock(mutex_);
+      busy_ = false;
+      idle_.notify_all();
+    });
+  }
+
+  void wait_for_threads() {
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [this] { return !busy_; });
+  }
+
+  Plan plan_;
+  std::shared_ptr<TransferState> state_;
+  Event end_;
+  std::vector<Step> steps_;
+  std::size_t next_ = 0;
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  std::atomic<bool> busy_ = false;
+  std::atomic<bool> concluded_ = false;
+};
+
+void enqueue_staged(Plan plan, const Stream& stream, const std::shared_ptr<TransferState>& state) {
+  const StreamRef where = stream.ref();
+  const ContextScope scope(where.context);
+  Stages& stages = per_process<Stages>();
+  const std::lock_guard lock(stages.mutex);
+  if (stages.memory && stages.memory->is_lost()) {
+    // After a reset the event is stale, and destroying it could crash.
+    std::ignore = new std::optional(std::exchange(stages.free, std::nullopt));
+    stages.memory.reset();
+  }
+  if (!stages.memory) stages.memory.emplace(2 * kStageBytes, where.device);
+
+  const auto staged = std::make_shared<Staged>(std::move(plan), state, Event(stream.context()));
+  state->detach(staged, true, [staged] { staged->watch(); });
+  try {
+    staged->queue(where.handle, stages);
+  } catch (...) {
+    state->cancel();
+    api::cuStreamSynchronize.unchecked(where.handle);
+    staged->conclude();
+    throw;
+  }
+}
+
+void enqueue_with_cufile(Plan plan, const Stream& stream, const std::shared_ptr<TransferState>& state) {
+  struct Queued {
+    Plan plan;
+    std::vector<std::pair<Span, cufile::StreamOperation>> operations;
+  };
+  const auto queued = std::make_shared<Queued>(std::move(plan));
+  for (std::size_t index = 0; index < queued->plan.spans.size(); ++index) {
+    const Span& span = queued->plan.spans[index];
+    for (std::size_t skip = 0; skip < span.size; skip += kLargestCuFileOperation) {
+      const Span part = span.part(skip, std::min(span.size - skip, kLargestCuFileOperation));
+      const Buffer memory = queued->plan.buffers[index].slice(skip, part.size);
+      const cufile::FileHandle& file = *span.file->registered;
+      queued->operations.emplace_back(
+          part, queued->plan.write ? file.write(memory, part.offset, stream) : file.read(memory, part.offset, stream));
+    }
+  }
+  state->detach(queued, true);
+  const auto collect = [&all = *queued, state] {
+    for (const auto& [part, operation] : all.operations) {
+      try {
+        const std::size_t moved = operation.wait();
+        state->advance(moved);
+        if (moved == part.size) continue;
+        if (!all.plan.write) part.file->throw_too_short(part.offset + moved, part.offset, part.size);
+        throw FileError(concat("cuFile stopped writing at offset ", part.offset + moved, " of"), part.file->path(),
+                        EIO);
+      } catch (...) {
+        state->fail(std::current_exception());
+      }
+    }
+    state->end();
+  };
+  per_process<Finishers>().post(collect, kMostThreads);
+}
+
+}  // namespace
+
+Transfer enqueue(Plan plan, const Stream& stream) {
+  const Stream kept = stream;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
+  const Blocking blocking;
+  const StreamRef where = kept.ref();
+  if (where.is_capturing()) throw StateError("a file cannot be read or written in a stream that is being captured");
+  for (const StreamRef& producer : plan.producers) where.wait(producer);
+
+  const auto state = plan.make_state();
+  if (plan.spans.empty()) {
+    state->end();
+  } else if (std::ranges::all_of(plan.spans, [](const Span& span) { return span.uses_cufile() && span.device >= 0; })) {
+    enqueue_with_cufile(std::move(plan), kept, state);
+  } else {
+    for (const auto& file : plan.files) {
+      if (file->registered) file->method = "buffered";
+    }
+    enqueue_staged(std::move(plan), kept, state);
+  }
+  return Transfer(state);
+}
+
+}  // namespace cupola::io

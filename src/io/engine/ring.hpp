@@ -1,0 +1,78 @@
+#pragma once
+
+// The pinned memory: a lane for each thread that copies, and two stages for the transfers that streams run.
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "cupola/runtime/stream.hpp"
+#include "io/engine/workers.hpp"
+
+namespace cupola::io {
+
+inline constexpr std::size_t kLaneBytes = 4 << 20;
+inline constexpr std::size_t kMostSlots = 4;
+/// One for each worker, and a few for callers that move a small range themselves.
+inline constexpr std::size_t kMostLanes = kMostThreads + 4;
+inline constexpr std::size_t kStageBytes = 16 << 20;
+static_assert(kMostLanes * kLaneBytes + 2 * kStageBytes < 128 << 20);
+
+/// Host memory that every GPU can copy from. It belongs to a primary context, which outlives any other.
+class Pinned {
+ public:
+  Pinned(std::size_t size, int device);
+  ~Pinned();
+  Pinned(const Pinned&) = delete;
+  Pinned& operator=(const Pinned&) = delete;
+
+  std::byte* data() const noexcept { return data_; }
+  /// Whether another library has reset the context, which frees the memory.
+  bool is_lost() const;
+
+ private:
+  std::byte* data_ = nullptr;
+  std::size_t size_;
+  CUcontext context_;
+};
+
+struct Lane;
+
+/// A thread's loan of a lane: slots that it takes in turn, so that filling one overlaps the copies of the others.
+/// It makes the GPU's primary context current. When it ends, no copy is in flight.
+class LaneLoan {
+ public:
+  LaneLoan(int device, std::size_t slot_size);
+  ~LaneLoan();
+  LaneLoan(const LaneLoan&) = delete;
+  LaneLoan& operator=(const LaneLoan&) = delete;
+
+  int device() const noexcept { return device_; }
+  /// The next slot, once its last copy has ended.
+  std::byte* next_slot();
+  /// Starts a copy to or from that slot.
+  void copy(const std::byte* target, const std::byte* source, std::size_t size);
+  /// Waits for the copies, and throws if one failed.
+  void drain();
+
+ private:
+  ContextScope scope_;
+  std::unique_ptr<Lane> lane_;
+  int device_;
+  std::size_t slot_size_;
+  std::size_t slots_;
+  std::size_t slot_ = 0;
+  std::array<bool, kMostSlots> in_flight_{};
+};
+
+/// The stages pass from one transfer to the next in the order of the calls. Hold `mutex` while queueing.
+struct Stages {
+  std::mutex mutex;
+  std::optional<Pinned> memory;
+  /// Follows the last use of the memory.
+  std::optional<Event> free;
+};
+
+}  // namespace cupola::io

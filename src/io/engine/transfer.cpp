@@ -1,0 +1,168 @@
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <unordered_set>
+
+#include "cupola/support/error.hpp"
+#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
+#include "io/engine/transfer_state.hpp"
+#include "io/engine/workers.hpp"
+
+namespace cupola::io {
+namespace {
+
+constexpr std::chrono::milliseconds kMoment{50};
+
+/// The transfers that have outlived their calls.
+struct Detached {
+  std::mutex mutex;
+  std::unordered_set<std::shared_ptr<TransferState>> transfers;
+};
+
+/// Writes are finished, so that none is lost; reads are stopped, so that none outlasts the driver.
+void end_all_at_exit() {
+  std::unique_lock lock(per_process<Detached>().mutex);
+  const auto transfers = per_process<Detached>().transfers;
+  lock.unlock();
+  for (const auto& transfer : transfers) {
+    if (!transfer->is_write()) transfer->cancel();
+  }
+  for (const auto& transfer : transfers) {
+    transfer->wait_for_end();
+    try {
+      if (transfer->is_write()) transfer->check();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "cupola: a write failed at exit: %s\n", error.what());
+    }
+  }
+}
+
+}  // namespace
+
+TransferState::~TransferState() {
+  try {
+    if (!reported_ && !cancelled_) check();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "cupola: a transfer that nobody waited for failed: %s\n", error.what());
+  }
+}
+
+void TransferState::detach(std::shared_ptr<void> owner, bool uses_cuda, std::function<void()> watch) {
+  owner_ = std::move(owner);
+  watch_ = std::move(watch);
+  // The handler must run before the driver's own, so it is registered again for the first transfer that uses CUDA.
+  static std::array<std::once_flag, 2> registered;
+  std::call_once(registered.at(uses_cuda), [] { std::atexit(end_all_at_exit); });
+  const std::lock_guard lock(per_process<Detached>().mutex);
+  per_process<Detached>().transfers.insert(shared_from_this());
+}
+
+void TransferState::fail(std::exception_ptr error) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!error_ && phase_ == Phase::moving) error_ = std::move(error);
+  stopped_ = true;
+}
+
+void TransferState::cancel() {
+  const std::lock_guard lock(mutex_);
+  if (error_ || phase_ != Phase::moving) return;
+  const std::string action = concat("stopped after ", done_.load(), " of ", total_, " bytes while ");
+  error_ = std::make_exception_ptr(FileError(action + (write_ ? "writing" : "reading"), path_, ECANCELED));
+  cancelled_ = true;
+  stopped_ = true;
+}
+
+void TransferState::end() noexcept {
+  std::unique_lock lock(mutex_);
+  phase_ = owner_ ? Phase::ended : Phase::done;
+  changed_.notify_all();
+  if (phase_ == Phase::done) return;
+  lock.unlock();
+  per_process<Finishers>().post([self = shared_from_this()] { self->finish(); }, kMostThreads);
+}
+
+void TransferState::finish() {
+  std::unique_lock lock(mutex_);
+  {
+    const auto held = std::pair(std::move(owner_), std::exchange(watch_, {}));
+    lock.unlock();
+  }
+  {
+    const std::lock_guard all(per_process<Detached>().mutex);
+    per_process<Detached>().transfers.erase(shared_from_this());
+  }
+  lock.lock();
+  phase_ = Phase::done;
+  const auto callbacks = std::move(callbacks_);
+  changed_.notify_all();
+  lock.unlock();
+  for (const auto& callback : callbacks) callback();
+}
+
+bool TransferState::reaches(Phase phase) {
+  const Blocking blocking;
+  std::unique_lock lock(mutex_);
+  if (changed_.wait_for(lock, kMoment, [&] { return phase_ >= phase; })) return true;
+  const std::function<void()> watch = watch_;
+  lock.unlock();
+  if (watch) watch();
+  return false;
+}
+
+void TransferState::wait_for_end() {
+  while (!reaches(Phase::ended)) continue;
+}
+
+std::uint64_t TransferState::wait(const Progress& progress) {
+  try {
+    while (!reaches(Phase::done)) {
+      check_interrupt();
+      if (progress) progress(done_, total_);
+    }
+  } catch (...) {
+    cancel();
+    wait_for_end();
+    throw;
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    reported_ = true;
+  }
+  check();
+  if (progress) progress(total_, total_);
+  return total_;
+}
+
+void TransferState::on_done(std::function<void()> callback) {
+  std::unique_lock lock(mutex_);
+  if (phase_ != Phase::done) return callbacks_.push_back(std::move(callback));
+  lock.unlock();
+  callback();
+}
+
+void TransferState::check() {
+  const std::lock_guard lock(mutex_);
+  if (error_) std::rethrow_exception(error_);
+}
+
+bool TransferState::is_done() {
+  const std::lock_guard lock(mutex_);
+  return phase_ == Phase::done;
+}
+
+bool TransferState::is_settled() {
+  const std::lock_guard lock(mutex_);
+  return phase_ == Phase::done && (!error_ || reported_ || cancelled_);
+}
+
+std::uint64_t Transfer::wait(const Progress& progress) const { return std::shared_ptr(share())->wait(progress); }
+bool Transfer::is_done() const { return share()->is_done(); }
+void Transfer::cancel() const { share()->cancel(); }
+void Transfer::on_done(std::function<void()> callback) const { share()->on_done(std::move(callback)); }
+void Transfer::check() const { share()->check(); }
+std::uint64_t Transfer::bytes_done() const { return share()->done(); }
+std::uint64_t Transfer::bytes_total() const { return share()->total(); }
+
+}  // namespace cupola::io

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "cupola/io/transfer.hpp"
+
+namespace cupola::io {
+
+/// How far a transfer has come, and how it ended.
+class TransferState : public std::enable_shared_from_this<TransferState> {
+ public:
+  TransferState(std::string path, bool write, std::uint64_t total)
+      : path_(std::move(path)), write_(write), total_(total) {}
+  /// Prints a failure that nobody was told of.
+  ~TransferState();
+
+  /// For a transfer that outlives its call: keeps `owner` until the end, and makes the exit of the process wait.
+  /// `watch` is called now and then while someone waits.
+  void detach(std::shared_ptr<void> owner, bool uses_cuda, std::function<void()> watch = {});
+
+  void advance(std::uint64_t bytes) noexcept { done_ += bytes; }
+  /// Stops the transfer. The first failure is the one reported.
+  void fail(std::exception_ptr error) noexcept;
+  void cancel();
+  bool is_stopped() const noexcept { return stopped_; }
+  /// Says that nothing touches the memory any more. It makes no CUDA call, so a stream's callback may use it.
+  void end() noexcept;
+
+  std::uint64_t wait(const Progress& progress);
+  /// Waits for `end`, heeding nothing else.
+  void wait_for_end();
+  void on_done(std::function<void()> callback);
+  void check();
+  bool is_done();
+  /// Whether it is done, and has no failure left to report.
+  bool is_settled();
+
+  bool is_write() const noexcept { return write_; }
+  std::uint64_t done() const noexcept { return done_; }
+  std::uint64_t total() const noexcept { return total_; }
+
+ private:
+  enum class Phase { moving, ended, done };
+
+  void finish();
+  /// Waits a moment at most.
+  bool reaches(Phase phase);
+
+  std::string path_;
+  bool write_;
+  std::uint64_t total_;
+  std::atomic<std::uint64_t> done_ = 0;
+  std::atomic<bool> stopped_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Phase phase_ = Phase::moving;
+  std::exception_ptr error_;
+  bool reported_ = false;
+  bool cancelled_ = false;
+  std::shared_ptr<void> owner_;
+  std::function<void()> watch_;
+  std::vector<std::function<void()>> callbacks_;
+};
+
+}  // namespace cupola::io

@@ -1,0 +1,147 @@
+#include "cupola/io/safetensors.hpp"
+
+#include "cupola/support/files.hpp"
+#include "cupola/support/text.hpp"
+#include "io/json.hpp"
+#include "scratch.hpp"
+#include "testing.hpp"
+
+namespace cupola::io {
+namespace {
+
+std::string packed(const std::string& header, const std::string& data) {
+  const std::uint64_t length = header.size();
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length) + header + data;
+}
+
+std::string entry(const char* name, const char* dtype, const char* shape, int start, int end) {
+  return concat('"', name, R"(": {"dtype": ")", dtype, R"(", "shape": )", shape, R"(, "data_offsets": [)", start, ',',
+                end, "]}");
+}
+
+class Safetensors : public FakeDriverTest {
+ protected:
+  ~Safetensors() override { release_pinned_memory(); }
+
+  std::string refusal(const std::string& bytes) const {
+    return message_of<ValueError>([&] { load_safetensors(scratch.put("bad.safetensors", bytes)); });
+  }
+
+  static std::string bytes_of(const StridedMemoryView& view) {
+    std::string bytes(view.size() * view.dtype().size(), '\0');
+    Buffer::borrow(view.ptr(), bytes.size()).copy_to(bytes, Device(0).default_stream());
+    return bytes;
+  }
+
+  Scratch scratch;
+};
+
+TEST(Json, ReadsEscapesAndUnicode) {
+  const Json root =
+      Json::parse(R"( {"a\u00e9\ud83d\ude00é\n": [1, -2.5e+3, true, null], "b": {"c": 18446744073709551615}} )", "x");
+  EXPECT_EQ(root.items[0].key, "aé😀é\n");
+  EXPECT_EQ(root.items[0].items[1].to_unsigned(), std::nullopt);
+  EXPECT_EQ(root.find("b.c")->to_unsigned(), UINT64_MAX);
+}
+
+TEST(Json, RefusesWithThePlace) {
+  EXPECT_ERROR(Json::parse("{\n \"a\": 1,\n}", "x"), ValueError,
+               "x is not valid JSON: a name in double quotes is expected (line 3, column 1)");
+  EXPECT_ERROR(Json::parse(std::string(100'000, '['), "x"), ValueError, "nested more than 64 deep");
+  for (const char* text : {"", "01", "1.", "-", "[1 2]", "{} x", "\"\\ud800\"", "\"\\u12\"", "\"\\x\"", "\"\xC0\x80\"",
+                           "\"\xFF\"", "\"\xED\xA0\x80\"", "\"\t\"", "// c\n1", "NaN", "\"abc"}) {
+    EXPECT_ERROR(Json::parse(text, "x"), ValueError, "is not valid JSON") << text;
+  }
+}
+
+TEST_F(Safetensors, EachTensorIsAlignedWhateverItsPlaceInTheFile) {
+  const std::string data = random_bytes(3 + 256 + 512 + 8 + 4 + 3);
+  const auto path =
+      scratch.put("model.safetensors",
+                  packed("{" +
+                             join({entry("odd", "U8", "[3]", 0, 3), entry("b", "BF16", "[2, 64]", 3, 259),
+                                   entry("c", "F32", "[128]", 259, 771), entry("none", "F32", "[0, 5]", 771, 771),
+                                   entry("scalar", "I64", "[]", 771, 779), entry("f4", "F4", "[2, 4]", 779, 783),
+                                   entry("f6", "F6_E2M3", "[4]", 783, 786), R"("__metadata__": {"format": "pt"})"}) +
+                             "}  ",
+                         data));
+  const auto tensors = load_safetensors(scratch.root());
+  EXPECT_EQ(tensors.size(), 7U);
+  for (const TensorEntry& tensor : SafetensorsHeader::read(path).tensors) {
+    const StridedMemoryView& view = tensors.at(tensor.name);
+    EXPECT_EQ(view.ptr() % 256, 0U);
+    EXPECT_EQ(bytes_of(view), read_file(path).substr(tensor.offset, tensor.size)) << tensor.name;
+  }
+  EXPECT_EQ(tensors.at("b").dtype().string(), "bfloat16");
+  EXPECT_EQ(tensors.at("f4").shape(), (Extents{2, 2}));
+  EXPECT_EQ(tensors.at("f6").shape(), Extents{3});
+  EXPECT_EQ(SafetensorsHeader::read(path).metadata.at("format"), "pt");
+
+  const auto some = load_safetensors(path, {.device = Device(1), .names = {{"scalar", "b"}}});
+  EXPECT_EQ(some.size(), 2U);
+  EXPECT_EQ(some.at("scalar").device_id(), 1);
+  EXPECT_EQ(bytes_of(some.at("scalar")), data.substr(771, 8));
+  EXPECT_ERROR(load_safetensors(path, {.names = {{"x"}}}), ValueError, "has no tensor called x");
+}
+
+TEST_F(Safetensors, ABadHeaderIsRefusedBeforeAnythingIsAllocated) {
+  const std::string a = entry("a", "U8", "[4]", 0, 4);
+  const std::pair<std::string, const char*> cases[] = {
+      {"abc", "cut off after 3 bytes"},
+      {packed("{" + a + "}", "1234").substr(0, 20), "cut off after 20 bytes, inside a header"},
+      {std::string(8, '\xFF'), "above the limit of 100000000"},
+      {"version https://git-lfs", "git lfs pull"},
+      {packed("[]", ""), "is an array, not an object"},
+      {packed("{" + a, "1234"), "it ends too soon"},
+      {packed("{" + a + "}", "123"), "tensor \"a\" overruns the file"},
+      {packed("{" + a + "}", "12345"), "its last 1 bytes belong to no tensor"},
+      {packed("{" + a + "," + a + "}", "1234"), "names \"a\" twice"},
+      {packed("{" + a + "," + entry("b", "U8", "[4]", 2, 6) + "}", "123456"), "\"a\" and \"b\" overlap"},
+      {packed("{" + entry("a", "U8", "[2]", 2, 4) + "}", "1234"), "2 bytes before tensor \"a\""},
+      {packed("{" + entry("a", "U8", "[2]", 4, 2) + "}", "1234"), "a start and a later end"},
+      {packed("{" + entry("a", "F32", "[4]", 0, 4) + "}", "1234"), "has 4 bytes, where its shape and dtype need 16"},
+      {packed("{" + entry("a", "F128", "[4]", 0, 4) + "}", "1234"), "unknown dtype \"F128\""},
+      {packed("{" + entry("a", "U8", "[-4]", 0, 4) + "}", "1234"), "has -4 in its shape"},
+      {packed("{" + entry("a", "U8", "[4294967296, 4294967296, 0]", 0, 0) + "}", ""), "overflows"},
+      {packed("{" + entry("a", "F4", "[3]", 0, 2) + "}", "12"), "do not fill whole bytes"},
+      {packed(R"({"a": 5})", ""), "has no dtype"},
+      {packed(R"({"__metadata__": {"a": 1}})", ""), "not an object of strings"},
+  };
+  fake_reset();
+  for (const auto& [bytes, cause] : cases)
+    EXPECT_THAT(refusal(bytes), AllOf(HasSubstr("bad.safetensors"), HasSubstr(cause)));
+  EXPECT_THAT(fake_calls(), Not(HasSubstr("Alloc")));
+}
+
+TEST_F(Safetensors, ADamagedHeaderIsLoadedOrRefused) {
+  const std::string good =
+      packed("{" + entry("a", "F16", "[2, 3]", 0, 12) + "," + entry("b", "F4", "[2]", 12, 13) + "}", random_bytes(13));
+  std::mt19937 random(3);
+  int refused = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    std::string bytes = good;
+    bytes[random() % bytes.size()] = "0129-.e\"\\[]{},: \xFF"[random() % 18];
+    refused += refusal(bytes).find("bad.safetensors") != std::string::npos;
+  }
+  EXPECT_GT(refused, 700);
+}
+
+TEST_F(Safetensors, ShardsAreFoundThroughTheirIndex) {
+  scratch.put("1.safetensors",
+              packed("{" + entry("a", "U8", "[2]", 0, 2) + "," + entry("b", "U8", "[1]", 2, 3) + "}", "aa!"));
+  scratch.put("2.safetensors", packed("{" + entry("b", "U8", "[2]", 0, 2) + "}", "bb"));
+  EXPECT_ERROR(load_safetensors(scratch.root()), ValueError, "holds 1.safetensors, 2.safetensors");
+  const auto load = [&](const std::string& map) {
+    scratch.put("model.safetensors.index.json", R"({"weight_map": {)" + map + "}}");
+    return load_safetensors(scratch.root());
+  };
+  const auto tensors = load(R"("a": "1.safetensors", "b": "./2.safetensors")");
+  EXPECT_EQ(bytes_of(tensors.at("a")) + bytes_of(tensors.at("b")), "aabb");
+
+  EXPECT_ERROR(load(R"("a": "2.safetensors")"), ValueError, "which has no such tensor");
+  EXPECT_ERROR(load(R"("a": "3.safetensors")"), FileError, "3.safetensors: No such file");
+  EXPECT_ERROR(load(R"("a": "x/../../1.safetensors")"), ValueError, "not a file inside its folder");
+}
+
+}  // namespace
+}  // namespace cupola::io
