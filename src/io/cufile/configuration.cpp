@@ -164,19 +164,26 @@ void check_slabs(std::span<const std::size_t> sizes, std::span<const std::size_t
   for (const std::size_t count : counts) check_limits({0, 1 << 20}, count, "each count of " + subject);
 }
 
-Configuration Configuration::read() {
-  const char* chosen = std::getenv("CUFILE_ENV_PATH_JSON");
-  const std::string file = chosen && access(chosen, R_OK) == 0 ? chosen : "/etc/cufile.json";
-  const Json root = read_json(file);
-  Configuration result{.has_bounce_slabs = root.find("properties.gpu_bounce_buffer_slab_config") != nullptr};
+Configuration Configuration::read(const char* system_file) {
+  Configuration result;
+  // The user's file does not replace the system's: cuFile reads both, and then the environment.
+  for (const char* file : std::initializer_list<const char*>{system_file, std::getenv("CUFILE_ENV_PATH_JSON")}) {
+    const Json root = file ? read_json(file) : Json();
+    result.has_bounce_slabs |= root.find("properties.gpu_bounce_buffer_slab_config") != nullptr;
+    for (const Parameter& row : kParameters) {
+      const std::string path = concat(row.section, '.', row.key.empty() ? row.name : row.key);
+      if (const Json* value = root.find(path)) {
+        result.values[row.name] = from_json(row, *value, concat(path, " in ", file));
+      }
+    }
+  }
   for (const Parameter& row : kParameters) {
-    const std::string path = concat(row.section, '.', row.key.empty() ? row.name : row.key);
-    if (const Json* value = root.find(path))
-      result.values[row.name] = from_json(row, *value, concat(path, " in ", file));
     if (auto value = from_variable(row)) result.values[row.name] = std::move(*value);
   }
   return result;
 }
+
+Configuration Configuration::read() { return read("/etc/cufile.json"); }
 
 const Value* Configuration::find(std::string_view name) const {
   const auto found = values.find(name);

@@ -42,6 +42,7 @@ void check_slabs(std::span<const std::size_t> sizes, std::span<const std::size_t
 struct Configuration {
   /// Throws ValueError, naming the place, for anything that cuFile would crash or hang on.
   static Configuration read();
+  static Configuration read(const char* system_file);
 
   const Value* find(std::string_view name) const;
   bool flag(std::string_view name) const;

@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <future>
+#include <algorithm>
 #include <thread>
 
 #include "cupola/support/files.hpp"
@@ -277,10 +277,7 @@ TEST_F(FileTest, AFailureThatNobodyWaitedForComesOutLater) {
   EXPECT_TRUE(full.is_closed());
 
   const File ordered("/dev/full", "w");
-  std::promise<void> done;
   ordered.write(buffer, {.stream = stream});
-  ordered.write_batch_async({}).on_done([&] { done.set_value(); });
-  done.get_future().wait();
   EXPECT_ERROR(ordered.sync(), FileError, "No space left");
 }
 

@@ -163,14 +163,17 @@ TEST(CuFileStatus, TheDriversCodeCountsOnlyBesideADriverError) {
   EXPECT_EQ(text(CU_FILE_INVALID_VALUE), "CU_FILE_INVALID_VALUE: call: an argument is not valid");
 }
 
-TEST(CuFileConfiguration, TheEnvironmentOutranksTheFile) {
+TEST(CuFileConfiguration, TheEnvironmentOutranksTheUsersFileWhichOutranksTheSystems) {
   const Scratch scratch;
   const auto file = scratch.put("cufile.json", R"({ // "per_buffer_cache_size_kb": 0,
     "logging": {"dir": "/var//log"}, /* "execution": 5, */
     "properties": {"per_buffer_cache_size_kb": 2048, "io_batchsize": 7, "use_pci_p2pdma": true}})");
   setenv("CUFILE_ENV_PATH_JSON", file.c_str(), 1);
   setenv("CUFILE_PER_BUFFER_CACHE_SIZE", "512", 1);
-  const auto configuration = cufile::Configuration::read();
+  const auto system = scratch.put("system.json", R"({"properties": {"io_batchsize": 9, "max_direct_io_size_kb": 64}})");
+  const auto configuration = cufile::Configuration::read(system.c_str());
+  scratch.put("system.json", R"({"properties": {"per_buffer_cache_size_kb": 0}})");
+  EXPECT_ERROR(cufile::Configuration::read(system.c_str()), ValueError, "system.json must be a multiple of 64");
   setenv("CUFILE_PER_BUFFER_CACHE_SIZE", "0", 1);
   EXPECT_ERROR(cufile::Configuration::read(), ValueError,
                "CUFILE_PER_BUFFER_CACHE_SIZE must be a multiple of 64 from 64 to 16384, not 0");
@@ -180,6 +183,7 @@ TEST(CuFileConfiguration, TheEnvironmentOutranksTheFile) {
   EXPECT_EQ(std::get<std::uint64_t>(*configuration.find("per_buffer_cache_size_kb")), 512U);
   EXPECT_EQ(std::get<std::uint64_t>(*configuration.find("io_batchsize")), 7U);
   EXPECT_EQ(std::get<std::string>(*configuration.find("log_dir")), "/var//log");
+  EXPECT_EQ(std::get<std::uint64_t>(*configuration.find("max_direct_io_size_kb")), 64U);
   EXPECT_TRUE(configuration.flag("use_pci_p2pdma"));
 }
 

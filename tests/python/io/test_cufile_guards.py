@@ -59,9 +59,7 @@ def test_saving_and_restoring_every_parameter_changes_nothing(child):
         before = {parameter.name: get(parameter) for parameter, get, _ in known}
         low.driver_open()
         after = {parameter.name: get(parameter) for parameter, get, _ in known}
-        # An open lowers the limit on pinned memory to what the GPU has.
-        changed = {name: (before[name], after[name]) for name in after if before[name] != after[name]}
-        assert changed.keys() <= {"PROPERTIES_MAX_DEVICE_PINNED_MEM_SIZE_KB"}, changed
+        assert before == after, {name: (before[name], after[name]) for name in after if before[name] != after[name]}
         print(after)
         """
     settings = '{"properties": {"io_batchsize": 32}, "execution": {"max_io_queue_depth": 16}}'
