@@ -55,7 +55,7 @@ void compress(Words& state, const char* block) {
 std::string sha256(std::string_view bytes) {
   Words state = kInitial;
   const std::uint64_t bits = __builtin_bswap64(bytes.size() * 8);
-  for (; bytes.size() >= kBlock; bytes.remove_prefix(kBlock)) compress(state, bytes.data());
+  for (; bytes.size() >= kBlock; bytes.remove_prefix(kBlock)) compress(state, &bytes.front());
   std::string tail = std::string(bytes) + '\x80';
   tail.resize(tail.size() + sizeof(bits) > kBlock ? 2 * kBlock : kBlock);
   std::memcpy(&tail[tail.size() - sizeof(bits)], &bits, sizeof(bits));

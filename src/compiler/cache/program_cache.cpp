@@ -97,7 +97,8 @@ class FileCache final : public ManagedProgramCache {
   void put(std::string_view key, const ObjectCode& code) override {
     const Blocking blocking;
     store_.put(key, code.code());
-    if ((bytes_ += code.code().size()) <= limit_) return;
+    bytes_ += code.code().size();
+    if (bytes_ <= limit_) return;
     // Other threads' writes during the listing stay counted.
     bytes_ = 0;
     bytes_ += store_.trim(limit_).bytes;
