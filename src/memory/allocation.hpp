@@ -52,7 +52,7 @@ void free_allocation(BufferState& state) noexcept;
 void wait_before_freeing(const StreamRef& stream);
 
 inline CUmemLocation to_driver(const Location& location) {
-  return {static_cast<CUmemLocationType>(location.type), location.id};
+  return {static_cast<CUmemLocationType>(location.type), {location.id}};
 }
 
 /// Frees an allocation that only graphs still hold.

@@ -23,11 +23,11 @@ struct Copy {
     }
   }
   Copy(const Buffer& target, const Buffer& source)
-      : Copy(open(target).handle(), target.size(), open(source).handle(), source.size()) {}
+      : Copy(address_of(target), target.size(), address_of(source), source.size()) {}
 
-  static const Buffer& open(const Buffer& buffer) {
+  static CUdeviceptr address_of(const Buffer& buffer) {
     buffer.share();
-    return buffer;
+    return buffer.handle();
   }
 
   void queue(CUstream stream) const {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
@@ -149,8 +150,8 @@ std::size_t StridedLayout::required_size_in_bytes() const {
 Extents StridedLayout::stride_order() const {
   Extents order = c_order(shape_.size());
   if (!has_strides_) return order;
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::int64_t axis) { return std::pair(std::abs(strides_[axis]), shape_[axis]); });
+  std::ranges::sort(order, std::greater(),
+                    [&](std::int64_t axis) { return std::tuple(std::abs(strides_[axis]), shape_[axis], -axis); });
   return order;
 }
 

@@ -9,7 +9,7 @@
 namespace cupola {
 namespace {
 
-const Buffer& managed(const Buffer& buffer) {
+Buffer managed(const Buffer& buffer) {
   if (buffer.is_managed()) return buffer;
   throw ValueError(
       concat("this needs a managed-memory allocation, and the buffer at ", hex(buffer.handle()), " is not one"));

@@ -29,7 +29,7 @@ PoolState::~PoolState() {
   const Blocking blocking;
   // The driver hands a destroyed pool's access on to the next pool that gets its handle.
   for (int device = 0; device < 64 && !pinned; ++device) {
-    const CUmemAccessDesc none{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_NONE};
+    const CUmemAccessDesc none{{CU_MEM_LOCATION_TYPE_DEVICE, {device}}, CU_MEM_ACCESS_FLAGS_PROT_NONE};
     if (opened >> device & 1) api::cuMemPoolSetAccess.release(handle, &none, 1);
   }
   api::cuMemPoolDestroy.release(handle);
@@ -38,7 +38,7 @@ PoolState::~PoolState() {
 void PoolState::open_to(int device) {
   const std::uint64_t bit = device < 64 ? std::uint64_t{1} << device : 0;
   if (opened.load(std::memory_order_relaxed) & bit) return;
-  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, {device}}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   api::cuMemPoolSetAccess(handle, &access, 1);
   opened |= bit;
 }

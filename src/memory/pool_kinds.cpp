@@ -19,7 +19,7 @@ void require_sharing(const Device& device) {
       "sharing memory pools between processes (IPC)");
 }
 
-const Device& with_pools(const Device& device) {
+Device with_pools(const Device& device) {
   require_support(device.properties().memory_pools_supported(), device,
                   "memory pools; Device.allocate works without them");
   return device;
@@ -90,11 +90,11 @@ CUmemLocation host_location(int numa_id) {
   if (numa_id < 0) {
     require_support(supports(device, CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED), device,
                     "host memory pools; use LegacyPinnedMemoryResource");
-    return {CU_MEM_LOCATION_TYPE_HOST, 0};
+    return {CU_MEM_LOCATION_TYPE_HOST, {0}};
   }
   require_support(supports(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED), device,
                   "host NUMA memory pools; use LegacyPinnedMemoryResource");
-  return {CU_MEM_LOCATION_TYPE_HOST_NUMA, numa_id};
+  return {CU_MEM_LOCATION_TYPE_HOST_NUMA, {numa_id}};
 }
 
 int chosen_node(const PinnedMemoryResourceOptions& options) {
@@ -114,7 +114,7 @@ CUmemLocation managed_location(const std::optional<Location>& preferred) {
     throw StateError("ManagedMemoryResource needs a driver for CUDA 13.0 or later");
   require_support(device.properties().memory_pools_supported() && device.properties().concurrent_managed_access(),
                   device, "managed memory pools, which need concurrent managed access");
-  if (!preferred) return {CU_MEM_LOCATION_TYPE_NONE, 0};
+  if (!preferred) return {CU_MEM_LOCATION_TYPE_NONE, {0}};
   if (preferred->type == Location::host_numa_current)
     throw ValueError("a pool cannot follow a thread's NUMA node; name the node");
   return to_driver(*preferred);

@@ -22,7 +22,7 @@ int ordinal(const CUmemLocation& location) {
 
 FAKE(cuMemAdvise, 12020, CUdeviceptr pointer, size_t size, CUmem_advise advice, CUmemLocation location) {
   Allocation& allocation = managed(pointer, size);
-  if (location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT) location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+  if (location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT) location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, {0}};
   switch (advice) {
     case CU_MEM_ADVISE_SET_READ_MOSTLY: allocation.read_mostly = true; break;
     case CU_MEM_ADVISE_UNSET_READ_MOSTLY: allocation.read_mostly = false; break;

@@ -85,7 +85,7 @@ Allocation& add_from(CUmemoryPool handle, std::size_t size, std::size_t offset) 
 }  // namespace
 
 FAKE(cuDeviceGetMemPool, 11020, CUmemoryPool* pool, CUdevice device) {
-  *pool = default_pool({CU_MEM_LOCATION_TYPE_DEVICE, device}, CU_MEM_ALLOCATION_TYPE_PINNED);
+  *pool = default_pool({CU_MEM_LOCATION_TYPE_DEVICE, {device}}, CU_MEM_ALLOCATION_TYPE_PINNED);
 }
 
 FAKE(cuDeviceGetDefaultMemPool, 11020, CUmemoryPool* pool, CUdevice device) { cuDeviceGetMemPool_11020(pool, device); }

@@ -72,7 +72,7 @@ FAKE(cuMemAddressReserve, 10020, CUdeviceptr* start, size_t size, size_t alignme
      unsigned long long /*flags*/) {
   require(size && size % kGranularity == 0);
   *start = take(size, std::max(alignment, kGranularity));
-  reservations[*start] = {size, add<void*>("reservation", Object())};
+  reservations[*start] = {size, add_object("reservation", std::make_shared<Object>())};
 }
 
 FAKE(cuMemAddressFree, 10020, CUdeviceptr start, size_t size) {
