@@ -118,6 +118,10 @@ PyObject* address(PyObject* /*self*/, PyObject* function) {
   });
 }
 
+PyObject* prototype(PyObject* /*self*/, PyObject* function) {
+  return guarded("the function", [&] { return Ref(PyUnicode_FromString(entries_of(function).second->prototype)); });
+}
+
 PyObject* substitute(PyObject* /*self*/, PyObject* arguments) {
   PyObject *function = nullptr, *address = nullptr;
   if (!PyArg_ParseTuple(arguments, "OO", &function, &address)) return nullptr;
@@ -154,6 +158,7 @@ Ref create_module() {
       {"layout", layout, METH_VARARGS, nullptr},
       {"is_opaque", is_opaque, METH_O, nullptr},
       {"address", address, METH_O, nullptr},
+      {"prototype", prototype, METH_O, nullptr},
       {"substitute", substitute, METH_VARARGS, nullptr},
       {"meaning", meaning, METH_VARARGS, nullptr},
       {"explain_cufile", explain_cufile, METH_NOARGS, nullptr},

@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cupola._compat import replace_cuda
     from cupola._core import kernel
 del TYPE_CHECKING
 
@@ -14,6 +15,7 @@ _defer(
     globals(),
     {
         "kernel": "cupola._core",
+        "replace_cuda": "cupola._compat",
         "bindings": "cupola.bindings",
         "cache": "cupola.cache",
         "core": "cupola.core",
@@ -21,4 +23,4 @@ _defer(
     },
 )
 
-__all__ = ["kernel"]
+__all__ = ["kernel", "replace_cuda"]

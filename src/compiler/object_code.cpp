@@ -28,9 +28,10 @@ struct ObjectCodeState {
   std::optional<std::string> ptx;
   std::optional<compiler::ImageFacts> facts;
   std::atomic<CUlibrary> library{nullptr};
+  std::atomic<bool> disowned{false};
 
   ~ObjectCodeState() {
-    if (borrowed || !library) return;
+    if (borrowed || disowned || !library) return;
     const Blocking blocking;
     api::cuLibraryUnload.release(library);
   }
@@ -200,6 +201,11 @@ CUlibrary ObjectCode::handle() const {
   }
   if (status != CUDA_SUCCESS) explain_load(self, status);
   return state.library;
+}
+
+CUlibrary ObjectCode::disown_handle() const {
+  share()->disowned = true;
+  return handle();
 }
 
 CUmodule ObjectCode::module() const {

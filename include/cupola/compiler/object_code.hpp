@@ -73,6 +73,8 @@ class ObjectCode : public Handle<ObjectCode, struct ObjectCodeState> {
 
   /// Loads the code, once, for all GPUs. It is unloaded with the last copy.
   CUlibrary handle() const;
+  /// The same, for a caller that may unload it. From then on Cupola never does.
+  CUlibrary disown_handle() const;
   /// The handle if the code is loaded, and otherwise null.
   CUlibrary loaded_handle() const;
   /// The loaded code's module in the current GPU's context.

@@ -54,6 +54,9 @@ def is_opaque(value: object, /) -> bool:
 def address(function: Callable[..., Any], /) -> int:
     """The address of the C function behind a function, or 0 where the library lacks it."""
 
+def prototype(function: Callable[..., Any], /) -> str:
+    """The C declaration behind a function."""
+
 def substitute(function: Callable[..., Any], address: int, /) -> None:
     """Makes a function call the C function at `address` instead of the library's. 0 undoes that."""
 

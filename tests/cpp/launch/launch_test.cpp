@@ -206,6 +206,12 @@ TEST_F(Launch, AKernelKeepsItsCodeLoadedAndCanBeBorrowed) {
   EXPECT_EQ(Kernel::borrow(fill.handle(), code).signature().string(), "fill(float*, float, int)");
 }
 
+TEST_F(Launch, DisownedCodeIsLeftForItsTakerToUnload) {
+  CUlibrary library = ObjectCode(CodeType::cubin, code.code()).disown_handle();
+  EXPECT_THAT(fake_calls(), Not(HasSubstr("cuLibraryUnload")));
+  EXPECT_EQ(reinterpret_cast<CUresult (*)(CUlibrary)>(api::driver_symbol("cuLibraryUnload", 12000))(library), 0);
+}
+
 TEST_F(Launch, TakesMoreArgumentsThanFitOnTheStack) {
   std::string source = "__global__ void many(int";
   std::vector<Argument> arguments{to_argument(0)};

@@ -225,3 +225,13 @@ def test_exit_is_quiet_with_daemon_threads_launching():
             """
         )
         assert result.stderr == ""
+
+
+def test_code_whose_handle_was_taken_is_left_for_the_taker_to_unload(fake):
+    before = fake.ledger()
+    code = cupola.core.Program("__global__ void k() {}", "c++").compile("cubin")
+    handle = code.handle
+    del code
+    assert fake.ledger() != before
+    cupola.bindings.driver.checked.cuLibraryUnload(handle)
+    assert fake.ledger() == before

@@ -88,9 +88,10 @@ void bind_object_code(nb::module_& module) {
       .def_prop_ro(
           "handle",
           [](const ObjectCode& self) {
-            return driver_handle("CUlibrary", reinterpret_cast<std::uintptr_t>(self.handle()));
+            // cuda.core never unloads, so numba-cuda does, and a second unload would crash the driver.
+            return driver_handle("CUlibrary", reinterpret_cast<std::uintptr_t>(self.disown_handle()));
           },
-          "The CUlibrary. Asking for it loads the code.")
+          "The CUlibrary. Asking for it loads the code, and leaves unloading it to the caller.")
       .def(
           "get_module",
           [](const ObjectCode& self) {

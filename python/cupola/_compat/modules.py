@@ -1,0 +1,47 @@
+"""Which module of Cupola's stands for each of NVIDIA's."""
+
+_LIBRARIES = ["driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml"]
+
+#: Paths that NVIDIA has removed, with their successors. They work, with a DeprecationWarning.
+REMOVED = {
+    "cuda.cuda": "cuda.bindings.driver",
+    "cuda.cudart": "cuda.bindings.runtime",
+    "cuda.nvrtc": "cuda.bindings.nvrtc",
+    "cuda.core.experimental": "cuda.core",
+}
+
+#: The module itself, or "module:function" for a function that fills an empty one.
+ALIASES = {
+    **{f"cuda.bindings.{name}": f"cupola.bindings.{name}" for name in [*_LIBRARIES, "utils"]},
+    **{f"cuda.bindings.cy{name}": "cupola._compat.capsules:fill" for name in ["driver", "runtime", "nvrtc"]},
+    **{f"cuda.bindings._internal.{name}": "cupola._compat.bindings:fill_internal" for name in _LIBRARIES[2:]},
+    **{f"cuda.core.{name}": f"cupola.core.{name}" for name in ["typing", "checkpoint"]},
+    "cuda.cuda": "cupola.bindings.driver",
+    "cuda.cudart": "cupola.bindings.runtime",
+    "cuda.nvrtc": "cupola.bindings.nvrtc",
+}
+
+# Libraries import cuda.core's classes from the private modules that define them. Each of these offers them all.
+_CORE = ("cupola._compat.core", "cupola.core", "cupola._core", "cupola.core.utils", "cupola.core.typing")
+_CORE_MODULES = """
+    _context _device _device_resources _event _graphics _host _kernel_arg_handler _launch_config _launcher _layout
+    _linker _memory _memory._buffer _memory._device_memory_resource _memory._graph_memory_resource _memory._ipc
+    _memory._legacy _memory._managed_buffer _memory._managed_memory_resource _memory._pinned_memory_resource
+    _memory._virtual_memory_resource _memoryview _module _program _stream _tensor_map _utils _utils.cuda_utils
+    _utils.version
+"""
+
+#: Modules of their own, which take each name from the first of these sources that has it.
+VIEWS: dict[str, tuple[str, ...]] = {
+    "cuda.pathfinder": ("cupola.pathfinder",),
+    "cuda.bindings": ("cupola.bindings",),
+    "cuda.bindings._internal": (),
+    "cuda.bindings._internal.utils": ("cupola._compat.bindings",),
+    "cuda.bindings._internal._fast_enum": ("cupola._compat.bindings",),
+    "cuda.core": ("cupola.core",),
+    "cuda.core.experimental": ("cupola.core", "cupola.core.graph"),
+    "cuda.core.experimental.utils": ("cupola.core.utils",),
+    **{f"cuda.core.{name}": (f"cupola.core.{name}",) for name in ["graph", "system", "texture", "utils"]},
+    **{f"cuda.core.system.{name}": (f"cupola.core.system.{name}",) for name in ["exceptions", "typing"]},
+    **{f"{root}.{name}": _CORE for root in ["cuda.core", "cuda.core.experimental"] for name in _CORE_MODULES.split()},
+}

@@ -1,0 +1,111 @@
+"""Other people's libraries, unmodified, under `cupola run`."""
+
+import importlib.util
+
+import pytest
+
+
+def needs(name):
+    return pytest.mark.skipif(importlib.util.find_spec(name) is None, reason=f"needs {name}")
+
+
+def test_numba_compiles_to_ptx(run):
+    result = run(
+        """
+        from numba import cuda, float32
+        from numba.cuda.cudadrv.driver import _have_nvjitlink
+
+        def double(x):
+            x[0] *= 2
+
+        assert _have_nvjitlink()
+        print(cuda.compile_ptx(double, (float32[:],), cc=(9, 0))[0])
+        """
+    )
+    assert ".entry" in result.stdout and ".target sm_90" in result.stdout
+
+
+@pytest.mark.gpu
+def test_numba_kernels_streams_and_lto(run):
+    run(
+        """
+        import numpy as np
+        from numba import cuda
+
+        triple = cuda.declare_device("triple", "float32(float32)")
+        source = cuda.CUSource('extern "C" __device__ int triple(float* out, float x) { *out = 3 * x; return 0; }')
+
+        @cuda.jit(link=[source], lto=True)
+        def kernel(x, shift):
+            i = cuda.grid(1)
+            if i < x.size:
+                x[i] = triple(x[i]) + shift
+
+        stream = cuda.stream()
+        x = cuda.to_device(np.arange(1000, dtype="f4"), stream=stream)
+        kernel[4, 256, stream](x, 0.5)
+        result = x.copy_to_host(stream=stream)
+        stream.synchronize()
+        assert (result == 3 * np.arange(1000) + 0.5).all()
+        """
+    )
+
+
+@pytest.mark.gpu
+@needs("cupy")
+def test_cupy(run):
+    run(
+        """
+        import sys
+        import cupy, numpy as np
+
+        a = np.random.default_rng(0).random((64, 64))
+        assert np.allclose((cupy.asarray(a) @ cupy.asarray(a)).get(), a @ a)
+        assert np.allclose(cupy.fft.fft2(cupy.asarray(a)).get(), np.fft.fft2(a))
+        out = cupy.zeros(32, "i4")
+        cupy.RawKernel('extern "C" __global__ void k(int* x) { x[threadIdx.x] = threadIdx.x; }', "k")((1,), (32,), (out,))
+        assert out.tolist() == list(range(32))
+        assert "cupola.pathfinder" in sys.modules
+        """
+    )
+
+
+@pytest.mark.gpu
+@needs("torch")
+def test_torch(run):
+    run(
+        """
+        import sys
+        import torch
+
+        assert sys.modules["cuda.bindings"].__spec__.origin == "cupola"
+        torch.manual_seed(0)
+        model, x = torch.nn.Linear(8, 1).cuda(), torch.randn(64, 8, device="cuda")
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        before = model(x).square().mean()
+        before.backward()
+        optimizer.step()
+        assert model(x).square().mean() < before
+
+        graph, total = torch.cuda.CUDAGraph(), torch.zeros(1, device="cuda")
+        with torch.cuda.graph(graph):
+            total += 1
+        graph.replay()
+        graph.replay()
+        assert total.item() == 2
+        """
+    )
+
+
+@pytest.mark.gpu
+@needs("nvmath")
+def test_nvmath(run):
+    run(
+        """
+        import numpy as np, nvmath
+
+        a = np.random.default_rng(0).random((64, 64))
+        assert np.allclose(nvmath.linalg.advanced.matmul(a, a), a @ a)
+        assert np.allclose(nvmath.fft.fft(a + 0j, execution="cuda"), np.fft.fft2(a))
+        """
+    )

@@ -1,0 +1,161 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import cupola
+from harness import run_python
+
+WHO = "import cuda.core, sys; print(cuda.core.Device.__module__, sys.argv[1:])"
+
+
+def test_scripts_modules_and_code_run_as_python_runs_them(tmp_path):
+    (tmp_path / "who.py").write_text(f"{WHO}\nsys.exit(7 if __name__ == '__main__' else 0)")
+    for command in [["who.py"], ["-m", "who"], ["-c", f"{WHO}; sys.exit(7)"], ["-W", "ignore", "-u", "who.py"]]:
+        result = run_python("-m", "cupola", "run", *command, "--help", "-I", "a b", cwd=tmp_path, check=False)
+        assert (result.stdout, result.returncode) == ("cupola._core ['--help', '-I', 'a b']\n", 7), result.stderr
+
+
+@pytest.mark.parametrize("option", ["-I", "-uE", "-S"])
+def test_options_that_would_shut_cupola_out_are_refused(option):
+    result = run_python("-m", "cupola", "run", "-X", "utf8", option, "-c", WHO, check=False)
+    assert result.returncode == 1 and "would not load Cupola" in result.stderr
+
+
+def test_children_are_served_too(run):
+    result = run(
+        f"""
+        import multiprocessing, subprocess, sys
+        def who():
+            exec({WHO!r})
+        if __name__ == "__main__":
+            subprocess.run([sys.executable, "-c", {WHO!r}], check=True)
+            child = multiprocessing.get_context("spawn").Process(target=who)
+            child.start()
+            child.join()
+        """
+    )
+    assert result.stdout == "cupola._core []\n" * 2
+
+
+def test_a_sitecustomize_of_the_users_still_runs(run, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("mine = True")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    run("import sys; assert sys.modules['sitecustomize'].mine", env={"PYTHONPATH": path})
+
+
+def test_replacing_from_inside_and_too_late():
+    assert run_python(code=f"import cupola; cupola.replace_cuda(); cupola.replace_cuda(); {WHO}").stdout.startswith(
+        "cupola"
+    )
+    result = run_python(code="import cuda.pathfinder, cupola; cupola.replace_cuda()", check=False)
+    assert "RuntimeError: NVIDIA's cuda.pathfinder is already imported" in result.stderr
+
+
+def test_it_works_where_nvidias_packages_are_not_installed(tmp_path):
+    (tmp_path / "cupola").symlink_to(Path(cupola.__file__).parent)
+    code = f"import cupola; cupola.replace_cuda(); {WHO}"
+    assert run_python("-S", "-c", code, env={"PYTHONPATH": tmp_path}).stdout.startswith("cupola")
+
+
+def test_other_cuda_packages_are_left_alone(run, tmp_path):
+    (tmp_path / "cuda" / "compute").mkdir(parents=True)
+    (tmp_path / "cuda" / "compute" / "__init__.py").write_text("from cuda.core import Device")
+    run(
+        """
+        import cuda.compute, cupola.core
+        assert cuda.compute.Device is cupola.core.Device and cuda.__spec__.origin is None
+        """
+    )
+
+
+def test_every_module_imports_and_looks_like_one(run):
+    run(
+        """
+        import importlib, importlib.util, sys, warnings
+        from cupola._compat.modules import ALIASES, VIEWS
+        warnings.simplefilter("ignore", DeprecationWarning)
+        for name in [*ALIASES, *VIEWS]:
+            module = importlib.import_module(name)
+            parent, _, child = name.rpartition(".")
+            assert getattr(sys.modules[parent], child) is module and importlib.util.find_spec(name), name
+            assert dir(module)
+        for name in ["cuda.bindings.cudla", "cuda.core.cu13", "cuda.pathfinder._utils"]:
+            assert importlib.util.find_spec(name) is None
+        import cuda.bindings, cupola.core
+        assert (cuda.bindings.__version__, cuda.core.__version__) == ("13.3.1", "1.2.0")
+        assert not hasattr(cupola.core, "_utils") and not hasattr(cupola.core, "experimental")
+        from cuda.core import *
+        assert launch is cupola.core.launch
+        """
+    )
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from cuda import cuda; cuda.cuInit",
+        "from cuda import cudart, nvrtc",
+        "from cuda.core.experimental import Device",
+    ],
+)
+def test_removed_paths_work_with_a_warning(run, statement):
+    assert "app.py:1: DeprecationWarning: cuda." in run(statement).stderr
+
+
+PRIVATE = """
+import ctypes, struct, numpy
+from cuda.bindings import driver, nvrtc
+from cuda.bindings._internal import nvjitlink, nvvm
+from cuda.bindings._internal._fast_enum import FastEnum
+from cuda.bindings._internal.utils import NotSupportedError
+from cuda.core import Device, utils
+from cuda.core._context import ContextOptions
+from cuda.core._device_resources import SMResourceOptions
+from cuda.core._kernel_arg_handler import ParamHolder
+from cuda.core._memoryview import StridedMemoryView
+from cuda.core._stream import StreamOptions, default_stream
+from cuda.core._utils.cuda_utils import CUDAError, NVRTCError, check_or_create_options, handle_return
+from cuda.core._utils.version import binding_version, driver_version
+
+Device().set_current()
+print(nvjitlink._inspect_function_pointer("__nvJitLinkVersion") > 0, nvvm._inspect_function_pointer("__nvvmVersion") > 0)
+print(isinstance(driver.CUresult(0), FastEnum), StridedMemoryView is utils.StridedMemoryView)
+print(handle_return(driver.cuInit(0)), handle_return(driver.cuDeviceGetCount()), handle_return(nvrtc.nvrtcVersion()))
+print(binding_version(), driver_version(), int(default_stream().handle))
+print(check_or_create_options(StreamOptions, {"priority": -1}), check_or_create_options(StreamOptions, None, "", True))
+program = handle_return(nvrtc.nvrtcCreateProgram(b"nonsense", b"x.cu", 0, [], []))
+for result, handle in [(driver.cuDeviceGet(99), None), (nvrtc.nvrtcCompileProgram(program, 0, []), program)]:
+    try:
+        handle_return(result, handle)
+    except CUDAError as error:
+        print(type(error).__name__, "nonsense" in str(error))
+values = [-2, 2.5, True, 1j, numpy.float32(2), numpy.int16(-1), ctypes.c_int(7)]
+holder = ParamHolder(values)
+addresses = struct.unpack("7Q", ctypes.string_at(holder.ptr, 56))
+print([ctypes.string_at(address, size) for address, size in zip(addresses, [8, 8, 1, 16, 4, 2, 4])], ParamHolder([]).ptr)
+"""
+
+
+def test_private_names_behave_as_nvidias(run):
+    assert run(PRIVATE).stdout == run_python(code=PRIVATE).stdout
+    failed = run("import cuda.core._utils.cuda_utils as u; u.handle_return((u.driver.CUresult(101),))", check=False)
+    assert "CUDAError: CUDA_ERROR_INVALID_DEVICE: there is no such GPU" in failed.stderr
+
+
+def test_without_the_opt_in_the_two_exchange_streams_and_memory():
+    import cuda.core
+
+    ours, theirs = cupola.core.Device(0), cuda.core.Device(0)
+    theirs.set_current()
+    stream = theirs.create_stream()
+    source, result = ours.allocate(4, stream=stream), bytearray(4)
+    source.copy_from(b"abcd", stream=stream)
+    target = theirs.allocate(4, stream=stream)
+    target.copy_from(cuda.core.Buffer.from_handle(int(source.handle), 4), stream=stream)
+    second = ours.create_stream()
+    theirs.create_stream(second).wait(stream)
+    cupola.core.Buffer.from_handle(int(target.handle), 4, owner=target).copy_to(result, stream=second)
+    assert result == b"abcd"
+    assert not any(type(finder).__module__.startswith("cupola") for finder in sys.meta_path)
