@@ -51,8 +51,8 @@ std::string_view function_name(const Head& head) {
 /// "a::b::" for the head of `namespace a::b`, and "" for any other block.
 std::string scope_of(const Head& head) {
   std::string scope;
-  for (auto token = std::ranges::find(head, "namespace"); token != head.end() && ++token != head.end();) {
-    if (is_identifier(*token)) scope += concat(*token, "::");
+  for (auto token = std::ranges::find(head, "namespace"); token != head.end(); ++token) {
+    if (is_identifier(*token) && *token != "namespace") scope += concat(*token, "::");
   }
   return scope;
 }

@@ -44,7 +44,7 @@ class Question {
 
 template <class Call>
 int ask_of_clusters(const Call& call, const Kernel& kernel, const LaunchConfig& config, const Stream& stream) {
-  const auto held = stream.share();
+  const std::shared_ptr<const void> held = stream.share();
   const NativeConfig native(config, stream.handle());
   const Question question(kernel, stream.context(), config.shmem_size);
   int answer = 0;
