@@ -17,9 +17,15 @@ std::string pip_requirement(const Component& component, int major, const std::op
 
 std::string title(const Component& component) { return concat("the ", component.name, ' ', describe(component.kind)); }
 
+/// Whether the pin would hide any other copy, so that installing one cures nothing.
+bool is_confined(Finder& finder, const Component& component) {
+  return !finder.places().pin().empty() && component.in_toolkit();
+}
+
 /// Installs a component for `cuda_major`, or else to suit the toolkit and the driver.
 std::string install_command(Finder& finder, const Component& component, int cuda_major = 0) {
-  if (component.family == Family::driver) return "install the NVIDIA driver; start a container with --gpus all";
+  if (component.family == Family::driver) return "install the NVIDIA driver, or start the container with --gpus all";
+  if (is_confined(finder, component)) return concat("unset ", kPinVariable);
   const Selection* toolkit = finder.selection();
   const int runnable = std::clamp(finder.driver_major().value_or(kNewestMajor), kOldestMajor, kNewestMajor);
   const int major = cuda_major ? cuda_major : toolkit ? std::min(toolkit->version.major, runnable) : runnable;
@@ -82,7 +88,7 @@ void review_passed_over(Finder& finder, const Choice& choice, std::vector<Proble
 
 void review_pin(Finder& finder, const Choice& choice, std::vector<Problem>& problems) {
   const Entry& chosen = *choice.get();
-  if (finder.places().pin().empty() || !chosen.in_process || !choice.component->in_toolkit()) return;
+  if (!chosen.in_process || !is_confined(finder, *choice.component)) return;
   const auto is_pinned_copy = [&](const Entry& entry) { return !entry.in_process && entry.id == chosen.id; };
   if (std::ranges::any_of(choice.entries, is_pinned_copy)) return;
   problems.push_back({Severity::warning,
@@ -101,11 +107,13 @@ void review_nvrtc(Finder& finder, const Choice& choice, const Selection& toolkit
                         repair_command(finder, *choice.component, nvrtc)});
   }
   if (const auto driver = finder.driver_major(); driver && toolkit.version.major > *driver) {
-    problems.push_back(
-        {Severity::error,
-         concat(nvrtc.file, " is for CUDA ", toolkit.version, ", and the driver runs only CUDA ", *driver,
-                ", so what it compiles will not run."),
-         *driver < kOldestMajor ? "upgrade the NVIDIA driver" : concat("pip install 'cupola[cu", *driver, "]'")});
+    const std::string other_toolkit = is_confined(finder, *choice.component)
+                                          ? concat("set ", kPinVariable, " to a toolkit of CUDA ", *driver)
+                                          : concat("pip install 'cupola[cu", *driver, "]'");
+    problems.push_back({Severity::error,
+                        concat(nvrtc.file, " is for CUDA ", toolkit.version, ", and the driver runs only CUDA ",
+                               *driver, ", so what it compiles will not run."),
+                        *driver < kOldestMajor ? "upgrade the NVIDIA driver" : other_toolkit});
   }
 }
 
@@ -175,7 +183,7 @@ Problem miss(Finder& finder, const Choice& choice) {
               repair_command(finder, wanted, entry)};
     }
   }
-  if (const Path& pin = finder.places().pin(); !pin.empty() && wanted.in_toolkit()) {
+  if (const Path& pin = finder.places().pin(); is_confined(finder, wanted)) {
     return {is_folder(pin) ? Severity::note : Severity::error,
             concat(what, ": ", kPinVariable, " confines the search to ", pin,
                    is_folder(pin) ? ", which does not have it." : ", which is not a folder that exists."),

@@ -122,15 +122,16 @@ void examine_toolkit_against_machine(const Examination& exam, Version toolkit) {
     exam.add(Severity::note, concat("NVRTC ", release_of(toolkit), " is newer than the driver's CUDA ",
                                     *machine.driver_cuda, ". Its cubins run, but the driver will refuse its PTX."));
   }
+  const std::string unpin = exam.finder.places().pin().empty() ? "" : concat("unset ", kPinVariable, "; ");
   for (const GpuFacts& gpu : machine.gpus) {
     const std::string subject = concat(gpu.name, " has compute capability ", gpu.compute_capability, ", which ");
     const auto first = std::ranges::find(kFirstToolkits, gpu.compute_capability, &FirstToolkit::gpu);
     if (toolkit.major >= 13 && gpu.compute_capability < kOldestGpuOfCuda13) {
       exam.add(Severity::error, concat(subject, "CUDA ", toolkit.major, " no longer compiles for."),
-               "pip uninstall nvidia-cuda-nvrtc; pip install 'cupola[cu12]'");
+               unpin + "pip uninstall nvidia-cuda-nvrtc; pip install 'cupola[cu12]'");
     } else if (first != kFirstToolkits.end() && toolkit < first->toolkit) {
       exam.add(Severity::error, concat(subject, "needs NVRTC ", first->toolkit, " or later, not ", toolkit, '.'),
-               concat("pip install --upgrade --upgrade-strategy eager 'cupola[cu", first->toolkit.major, "]'"));
+               concat(unpin, "pip install --upgrade --upgrade-strategy eager 'cupola[cu", first->toolkit.major, "]'"));
     }
   }
 }
@@ -180,8 +181,9 @@ void examine_storage(const Examination& exam) {
 
 void examine_variables(const Examination& exam) {
   const Environment& environment = exam.finder.places().environment();
-  if (std::string text = cuda_path(environment).disagreement; !text.empty()) {
-    exam.add(Severity::warning, std::move(text), "unset CUDA_HOME");
+  if (const CudaPath used = cuda_path(environment); !used.disagreement.empty()) {
+    exam.add(Severity::warning, used.disagreement,
+             used.variable == "CUDA_HOME" ? "unset CUDA_PATH" : "unset CUDA_HOME");
   }
 }
 
@@ -190,9 +192,14 @@ constexpr std::array kExaminations{examine_platform, examine_driver, examine_too
                                    examine_variables};
 
 void search_catalogue(const Examination& exam) {
+  const Path& pin = exam.finder.places().pin();
+  const bool stale_pin = !pin.empty() && !is_folder(pin);
   for (const Kind kind : kKinds) {
     for (const Component& row : catalogue(kind)) {
       const Search& result = exam.diagnosis.components.emplace_back(search(exam.finder, row));
+      // A stale pin hides the whole toolkit. That is one fault, and NVRTC's miss tells it.
+      const bool is_nvrtc = kind == Kind::library && row.name == "nvrtc";
+      if (stale_pin && row.in_toolkit() && !result.found && !is_nvrtc) continue;
       for (const Problem& problem : result.problems) {
         // Most of the catalogue is optional, so a plain miss is no problem.
         if (result.found || problem.severity != Severity::note) exam.diagnosis.problems.push_back(problem);

@@ -21,16 +21,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--explain", action="store_true", help="show each place tried and why it was taken or refused")
 
 
-def _kind_of(name: str) -> str:
+def _look_up(name: str, kind: str | None) -> tuple[str, str]:
+    """The catalogue's kind and spelling. Case is ignored, since nvJitLink's headers are called nvjitlink."""
     import difflib
 
     from cupola import _pathfinder
 
-    kinds = {known: kind for kind in reversed(_KINDS.values()) for known in _pathfinder.known(kind, False)}
-    if name in kinds:
-        return kinds[name]
-    close = difflib.get_close_matches(name, kinds)
-    advice = f"Did you mean {' or '.join(close)}?" if close else f"The names are: {', '.join(sorted(kinds))}"
+    catalogue = [(option, known) for option, each in _KINDS.items() for known in _pathfinder.known(each, False)]
+    if spellings := {option: known for option, known in catalogue if known.lower() == name.lower()}:
+        kind = kind or next(iter(spellings))
+        if kind not in spellings:
+            raise ValueError(f"{name} has no {_KINDS[kind]}; it has: {', '.join(spellings)}")
+        return _KINDS[kind], spellings[kind]
+    names = sorted({known for _, known in catalogue})
+    close = difflib.get_close_matches(name, names)
+    advice = f"Did you mean {' or '.join(close)}?" if close else f"The names are: {', '.join(names)}"
     raise ValueError(f"unknown component {name!r}. {advice}")
 
 
@@ -38,8 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     from cupola import _pathfinder
 
     wants_root = arguments.name == "toolkit" and not arguments.kind
-    name = "nvrtc" if wants_root else arguments.name
-    result = _pathfinder.search(_KINDS[arguments.kind] if arguments.kind else _kind_of(name), name, warn=False)
+    kind, name = _look_up("nvrtc" if wants_root else arguments.name, arguments.kind)
+    result = _pathfinder.search(kind, name, warn=False)
     if arguments.explain:
         print_with_paths(result["explanation"])
     elif not result["found"]:

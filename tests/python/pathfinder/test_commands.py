@@ -17,6 +17,16 @@ def test_find_prints_only_the_path(machine):
         assert (result.returncode, result.stdout, result.stderr) == (0, f"{path}\n", "")
 
 
+def test_find_ignores_case(machine):
+    # The catalogue spells the library nvJitLink, and its headers nvjitlink.
+    cuda = machine.toolkit("opt/cuda", 13, 0)
+    library = machine.library("opt/cuda/lib/libnvJitLink.so.13")
+    machine.write("opt/cuda/include/nvJitLink.h")
+    assert machine.command("find", "nvjitlink").stdout == f"{library}\n"
+    assert machine.command("find", "nvJitLink", "--kind", "headers").stdout == f"{cuda}/include\n"
+    assert "cccl has no library; it has: headers" in machine.command("find", "cccl", "--kind", "library").stderr
+
+
 def test_find_keeps_warnings_and_misses_off_stdout(machine):
     cuda = machine.toolkit("opt/cuda", 13, 0)
     result = machine.command("find", "cccl", CUDA_HOME="/nowhere")
@@ -49,6 +59,33 @@ def test_doctor_passes_without_a_gpu_and_fails_on_a_fault(machine):
     result = machine.command("doctor")
     assert result.returncode == 1
     assert "fix: pip install --force-reinstall --no-deps nvidia-cublas\n" in result.stdout
+
+
+def findings(machine, **variables):
+    problems = json.loads(machine.command("doctor", "--json", **variables).stdout)["problems"]
+    return [(problem["severity"], problem["fix"]) for problem in problems if problem["severity"] != "note"]
+
+
+def test_doctor_tells_a_stale_pin_as_one_error(machine):
+    machine.toolkit("opt/cuda", 13, 0)
+    fix = "unset CUPOLA_CUDA_ROOT"
+    assert findings(machine, CUPOLA_CUDA_ROOT="/nowhere") == [("error", fix)]
+
+
+def test_doctor_keeps_the_variable_that_is_in_use(machine):
+    cuda, other = machine.toolkit("opt/cuda", 13, 0), machine.toolkit("other", 13, 0)
+    assert set(findings(machine, CUDA_PATH="/nowhere", CUDA_HOME=cuda)) == {("warning", "unset CUDA_PATH")}
+    assert set(findings(machine, CUDA_PATH=other, CUDA_HOME=cuda)) == {("warning", "unset CUDA_HOME")}
+
+
+@pytest.mark.fake
+def test_doctor_advises_no_package_that_the_pin_would_hide(machine):
+    cuda = machine.toolkit("opt/cuda", 13, 0)
+    machine.library("opt/cuda/lib/libnppc.so.13")
+    assert findings(machine, CUPOLA_CUDA_ROOT=cuda, LD_LIBRARY_PATH=FAKE_DRIVER.parent, FAKE_CUDA_VERSION=12080) == [
+        ("error", "set CUPOLA_CUDA_ROOT to a toolkit of CUDA 12"),
+        ("warning", "unset CUPOLA_CUDA_ROOT"),
+    ]
 
 
 def test_doctor_names_a_copy_of_the_stub(machine):
