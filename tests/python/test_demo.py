@@ -1,6 +1,7 @@
 import os
 import random
 import subprocess
+from textwrap import dedent
 
 import pytest
 
@@ -32,6 +33,24 @@ def test_the_demo_notices_wrong_counts():
     result = demo(check=False)
     assert result.returncode == 1
     assert "counts differ" in result.stdout and "counts are wrong" in result.stderr
+
+
+@pytest.mark.fake
+def test_the_demo_reports_the_drivers_refusal_without_a_traceback():
+    code = """
+        import sys
+        import cupola._cli
+        from fake_driver import FakeDriver
+        from harness import FAKE_DRIVER
+
+        FakeDriver(FAKE_DRIVER).fail("cuStreamCreateWithPriority", 2)
+        sys.exit(cupola._cli.main(["demo"]))
+    """
+    result = run_python(
+        code=f"import sys; sys.path.append({str(ROOT / 'tests/python')!r})\n{dedent(code)}", check=False
+    )
+    assert result.returncode == 1
+    assert result.stderr.startswith("cupola: CUDA_ERROR_OUT_OF_MEMORY") and "Traceback" not in result.stderr
 
 
 def test_the_demo_names_a_file_that_it_cannot_read(tmp_path):

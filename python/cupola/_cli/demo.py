@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cupola._cli._output import print_with_paths
 from cupola._cli._progress import progress_bar
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def _stage(name: str) -> Iterator[list[str]]:
     details: list[str] = []
     start = time.perf_counter()
     yield details
-    print(f"{name:<18}{(time.perf_counter() - start) * 1000:9.1f} ms  {', '.join(details)}".rstrip(), flush=True)
+    print_with_paths(f"{name:<18}{(time.perf_counter() - start) * 1000:9.1f} ms  {', '.join(details)}".rstrip())
 
 
 def _show(counts: Sequence[int]) -> None:
@@ -75,12 +76,12 @@ def _count_on_cpu(path: Path, size: int) -> list[int]:
     return counts
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _demonstrate(given: Path | None) -> None:
     from cupola import _core, _pathfinder
     from cupola.core import CUDAError, Device, Program, ProgramOptions
     from cupola.io import File
 
-    path: Path = arguments.file or Path(_core.__file__)
+    path = given or Path(_core.__file__)
     with _stage("Open the file") as details:
         file = File(path)
         details += [ascii(path.name)[1:-1], f"{file.size:,} bytes"]
@@ -100,8 +101,8 @@ def run(arguments: argparse.Namespace) -> int:
         code = Program(_SOURCE.read_text(), "c++", options).compile("cubin", name_expressions=["histogram"])
         details.append(f"{len(code.code):,} bytes for {f'sm_{gpu.arch}' if gpu else _FALLBACK_ARCH}")
     if gpu is None:
-        print(f"\nThe kernel compiled, but was not launched, because there is no GPU to run it on:\n{obstacle}")
-        return 0
+        print_with_paths(f"\nThe kernel compiled, but was not launched, because no GPU can be used:\n{obstacle}")
+        return
 
     counts = _count_on(gpu, code, file)
     with _stage("Count on the CPU") as details:
@@ -110,4 +111,14 @@ def run(arguments: argparse.Namespace) -> int:
     if wrong:
         raise RuntimeError(f"the GPU's counts are wrong, first that of byte {wrong[0]}")
     _show(counts)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from cupola.core import CUDAError
+
+    try:
+        _demonstrate(arguments.file)
+    except CUDAError as error:
+        # Such as a GPU with no memory free. It is no RuntimeError, so it would end in a traceback.
+        raise RuntimeError(error) from error
     return 0
