@@ -169,6 +169,11 @@ def test_closed_objects_raise(core):
             each.sync()
 
 
+def test_a_stream_prints_its_handle_and_context(core):
+    stream = core.Device().create_stream()
+    assert repr(stream) == f"<Stream handle={int(stream.handle):#x} context={int(stream.context.handle):#x}>"
+
+
 def test_a_closed_stream_stays_in_its_set():
     with Device().create_stream() as stream:
         streams = {stream}

@@ -56,6 +56,9 @@ void wait(const Stream& self, nb::handle awaited) {
   self.wait(to_stream(awaited));
 }
 
+/// Printing a default stream must neither start a context nor fail for want of a driver, so it shows none.
+std::uintptr_t context_to_show(const Stream& stream) { return stream.is_default() ? 0 : stream.context().id(); }
+
 }  // namespace
 
 Stream to_stream(nb::handle object) {
@@ -110,7 +113,8 @@ void bind_stream(nb::module_& module, nb::class_<Stream>& type) {
              return nb::typed<nb::tuple, int, int>(nb::make_tuple(0, self.id()));
            })
       .def("__repr__", [](const Stream& self) {
-        return self.is_closed() ? "<Stream closed>" : concat("<Stream handle=", hex(self.id()), ">");
+        if (self.is_closed()) return std::string("<Stream closed>");
+        return concat("<Stream handle=", hex(self.id()), " context=", hex(context_to_show(self)), ">");
       });
   add_shortcut<record_shortcut>(type, "record");
   module.attr("LEGACY_DEFAULT_STREAM") = Stream::legacy_default();
