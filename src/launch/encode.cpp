@@ -167,8 +167,17 @@ class Encoder {
     return argument_.bytes.data;
   }
 
+  /// float2 and the 8-bit floats: a double or an address has the size of a float2, but would give wrong numbers.
+  bool suits_known_struct() const {
+    if (argument_.kind == Given::pointer) return false;
+    if (argument_.kind == Given::complex) return parameter_.type.kind == DType::complex;
+    const DType given = argument_.type;
+    return !given.is_known() || given == parameter_.type || given == DType{DType::unsigned_int, 8};
+  }
+
   /// A value that has a size of its own goes as it is. A struct of one member can be given as that member.
   const void* as_aggregate() const {
+    if (parameter_.type.is_known() && !suits_known_struct()) refuse();
     if (argument_.kind == Given::bytes) return as_bytes();
     if (argument_.kind == Given::pointer) return as_address();
     if (argument_.kind == Given::complex && parameter_.type.kind == DType::complex) return as_number(parameter_.type);

@@ -14,7 +14,9 @@ from fake_driver import FakeDriver
 from harness import FAKE_DRIVER, ON_GPU, run_python
 
 SOURCE = """
-extern "C" __global__ void fill(float* out, float value, int n) { if (threadIdx.x < n) out[threadIdx.x] = value * SCALE; }
+extern "C" __global__ void fill(float* out, float value, int n) {
+  if (threadIdx.x < n) out[threadIdx.x] = value * SCALE;
+}
 template <class T> __global__ void scale(T* data, T factor) { *data *= factor; }
 """
 
@@ -123,6 +125,8 @@ def test_the_short_form_explains_its_misuse(fill, out):
         fill[1]
     with pytest.raises(TypeError, match="one shared-memory size and one stream"):
         fill[1, 1, 8, 8]
+    with pytest.raises(TypeError, match="if it is a stream's address"):
+        fill[1, 1, 0x55D0_1234_5670]
     with pytest.raises(TypeError, match="go by position"):
         fill[1, 1](out, 1, n=1)
     with pytest.raises(CUDAError, match="a block of 2048 threads is above this kernel's limit of 1024"):

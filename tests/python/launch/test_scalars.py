@@ -19,11 +19,13 @@ from harness import FAKE_DRIVER, ON_GPU
 TYPES = [
     *["bool", "char", "signed char", "short", "int", "long", "unsigned", "size_t", "__half", "__nv_bfloat16"],
     *["float", "double", "cuda::std::complex<float>", "double2", "float4", "Pair", "Mode", "float*"],
+    *["float2", "__nv_fp8_e4m3"],
 ]
 SOURCE = """
 #include <cuda/std/complex>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <cuda_fp8.h>
 struct Pair { int a; float b; };
 enum Mode { off, on };
 template <class T> __global__ void echo(T value, char* out) { memcpy(out, &value, sizeof value); }
@@ -198,3 +200,15 @@ def test_a_class_that_changes_is_read_again():
     del Shifty.__index__
     Shifty.__float__ = lambda self: 0.5
     assert received("float", Shifty(), 4) == struct.pack("f", 0.5)
+
+
+def test_a_known_struct_refuses_other_values_of_its_size():
+    assert received("float2", np.complex64(1 + 2j), 8) == struct.pack("2f", 1, 2)
+    for one in [ml_dtypes.float8_e4m3fn(1), np.uint8(0x38)]:
+        assert received("__nv_fp8_e4m3", one, 1) == b"\x38"
+    for value in [np.float64(2.5), np.int64(2), None]:
+        with pytest.raises(TypeError, match="argument 1 must be float2"):
+            received("float2", value, 8)
+    for value in [ml_dtypes.float8_e5m2(1), np.int8(1)]:
+        with pytest.raises(TypeError, match="argument 1 must be __nv_fp8_e4m3"):
+            received("__nv_fp8_e4m3", value, 1)

@@ -3,6 +3,8 @@
 #include <nanobind/stl/filesystem.h>
 #include <structmember.h>
 
+#include <climits>
+
 #include "core/compiler/options.hpp"
 #include "core/launch/launch.hpp"
 #include "core/runtime/runtime.hpp"
@@ -63,6 +65,18 @@ void destroy_launcher(PyObject* object) {
   Py_DECREF(launcher_type);
 }
 
+/// A stream's address is an integer too, as in `k[grid, block, stream.handle]`, but far above any size.
+std::size_t size_in_brackets(nb::handle item) {
+  const Py_ssize_t value = PyNumber_AsSsize_t(item.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred()) throw nb::python_error();
+  if (value > INT_MAX) [[unlikely]] {
+    throw TypeError(concat(nb::repr(item).c_str(),
+                           " is too large for a shared-memory size; if it is a stream's address, "
+                           "pass the stream itself, or Stream.from_handle(address)"));
+  }
+  return to_shmem_size(item);
+}
+
 nb::object make_launcher(nb::handle_t<Kernel> kernel, nb::handle key) {
   expect<Kernel>(kernel, "self");
   PyObject* only = key.ptr();
@@ -79,7 +93,7 @@ nb::object make_launcher(nb::handle_t<Kernel> kernel, nb::handle key) {
   nb::handle stream;
   for (const nb::handle item : items.subspan(whole ? 1 : 2)) {
     const bool is_size = PyIndex_Check(item.ptr()) && !nb::hasattr(item, "__cuda_stream__");
-    if (item.is_none() || (is_size && to_shmem_size(item) == 0)) continue;
+    if (item.is_none() || (is_size && size_in_brackets(item) == 0)) continue;
     if (is_size ? config.shmem_size != 0 : stream.is_valid()) {
       throw TypeError(
           "a launch takes one shared-memory size and one stream; Stream.from_handle wraps a stream's address");
