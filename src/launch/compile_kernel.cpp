@@ -12,6 +12,8 @@ Kernel compile(const Device& device, const Program& program, const std::string& 
   } catch (const CompileError& error) {
     // NVRTC blames this made-up file for a name that resolves to nothing.
     if (error.log().find("__nv_name_map") == std::string::npos) throw;
+    // A template named without its arguments is in no list of kernels, and NVRTC's words say what is missing.
+    if (error.log().find("instance of function template") != std::string::npos) throw;
     // The kernels that the source does have are the better answer. With none, it is a template's arguments at fault.
     const ObjectCode code = program.compile_for(device);
     if (name.find('<') != std::string::npos || code.kernels().empty()) throw;

@@ -239,3 +239,8 @@ def test_code_whose_handle_was_taken_is_left_for_the_taker_to_unload(fake):
     assert fake.ledger() != before
     cupola.bindings.driver.checked.cuLibraryUnload(handle)
     assert fake.ledger() == before
+
+
+def test_a_template_named_without_its_arguments_is_not_called_missing():
+    with pytest.raises(CUDAError, match='which instance of function template "scale"'):
+        cupola.kernel(SOURCE, "scale", define_macro="SCALE=1")
