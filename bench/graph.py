@@ -1,6 +1,7 @@
 """What capturing and launching a graph cost beside C, and how building, updating and dropping grow with its size."""
 
 import ctypes
+import functools
 import importlib
 import importlib.util
 import itertools
@@ -46,19 +47,22 @@ def beside_c(stream: Stream, scenes: dict[str, dict[str, Any]]) -> None:
     loops.set_up.restype = loops.instantiate_in_c.restype = ctypes.c_void_p
     native = ctypes.c_void_p(loops.set_up(SOURCE.encode(), ctypes.c_void_p(stream.__cuda_stream__()[1])))
     capturing: dict[str, Loop] = {
-        "C (the floor)": lambda count: loops.capture_and_drop_in_c(native, LAUNCHES, count),
+        "C (the floor)": lambda count: loops.capture_and_drop_in_c(native, 1, LAUNCHES, count),
+        "C, a CUkernel": lambda count: loops.capture_and_drop_in_c(native, 0, LAUNCHES, count),
         "Cupola, C++": lambda count: loops.capture_and_drop_in_cpp(native, LAUNCHES, count),
     }
     capturing |= {title: python_loop(CAPTURE, **names) for title, names in scenes.items()}
     report(f"Capture and drop {LAUNCHES} launches", interleave(capturing, count=10, rounds=100, settle=stream.sync))
 
     for size in [1, LAUNCHES]:
-        executable = ctypes.c_void_p(loops.instantiate_in_c(native, size))
-        launching: dict[str, Loop] = {"C (the floor)": lambda count, e=executable: loops.launch_in_c(native, e, count)}
+        launching: dict[str, Loop] = {}
+        for title, with_user_object in [("C (the floor)", 0), ("C, with a user object", 1)]:
+            executable = ctypes.c_void_p(loops.instantiate_in_c(native, with_user_object, size))
+            launching[title] = functools.partial(loops.launch_in_c, native, executable)
         for title, names in scenes.items():
             graph = captured(names, size).complete()
             launching[title] = python_loop("graph.launch(stream)", graph=graph, stream=names["stream"])
-        report(f"Launch a graph of {size}", interleave(launching, count=50, rounds=100, settle=stream.sync))
+        report(f"Launch a graph of {size}", interleave(launching, count=50, rounds=60, settle=stream.sync))
 
 
 def life(names: dict[str, Any], size: int) -> Iterator[str]:

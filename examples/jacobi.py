@@ -10,7 +10,7 @@ from cupola.core import Device
 from cupola.core.graph import capture
 
 SOURCE = """
-extern "C" __device__ void cudaGraphSetConditional(cudaGraphConditionalHandle, unsigned);
+#include <cuda_device_runtime_api.h>
 
 // One sweep for 5 u - (the four neighbours of u) = b, with 0 beyond the edges. Notes the largest change.
 extern "C" __global__ void sweep(float* next, const float* u, const float* b, int n, float* change) {

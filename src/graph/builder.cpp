@@ -27,9 +27,11 @@ using Phase = Recording::Phase;
 /// Each has a stream of its own.
 constexpr std::size_t kMostForks = 1 << 16;
 
-std::shared_ptr<BuilderState> create(const Stream& stream, CaptureMode mode, std::optional<GraphDefinition> body = {}) {
+std::shared_ptr<BuilderState> create(const Stream& stream, CaptureMode mode, std::optional<GraphDefinition> body = {},
+                                     std::shared_ptr<Recording> parent = {}) {
   stream.share();
-  return std::make_shared<BuilderState>(stream, std::make_shared<Recording>(stream, std::move(body)), mode, false);
+  return std::make_shared<BuilderState>(stream, std::make_shared<Recording>(stream, std::move(body), std::move(parent)),
+                                        mode, false);
 }
 
 void require_building(const GraphBuilder& builder, const char* action) {
@@ -170,7 +172,7 @@ std::vector<GraphBuilder> GraphBuilder::branch(const node::Conditional& conditio
   const auto state = share();
   std::vector<GraphBuilder> builders;
   for (const GraphDefinition& body : add(conditional).bodies()) {
-    const auto inner = create(Stream(state->stream.context()), state->mode, body);
+    const auto inner = create(Stream(state->stream.context()), state->mode, body, state->recording);
     state->recording->add_body(inner->recording);
     builders.push_back(GraphBuilder(inner));
   }
@@ -217,7 +219,9 @@ void CaptureScope::leave() noexcept {
 
 void CaptureScope::finish() {
   leave();
-  if (began_ && !builder_.has_ended()) builder_.end_building();
+  if (!began_) return;
+  // Throws where a failure inside has ended the capture already.
+  builder_.has_ended() ? void(builder_.definition()) : builder_.end_building();
 }
 
 GraphDefinition capture_graph(const Stream& stream, const std::function<void()>& work, CaptureMode mode) {

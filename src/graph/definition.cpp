@@ -53,6 +53,7 @@ GraphNode GraphAccess::add(const NodeParams& params, std::span<const CUgraphNode
     }
   }
   if (!node->bodies.empty()) graph.parents[node->handle] = node.get();
+  for (const auto& body : node->bodies) tree().keep_exposed(*body);
   return {graph_, std::move(node)};
 }
 
@@ -134,6 +135,16 @@ void GraphDefinition::debug_dot_print(const std::filesystem::path& path, unsigne
 
 bool GraphDefinition::is_valid() const noexcept { return state_->valid; }
 
-CUgraph GraphDefinition::handle() const noexcept { return is_valid() ? state_->handle : nullptr; }
+std::uintptr_t GraphDefinition::address() const noexcept {
+  return is_valid() ? reinterpret_cast<std::uintptr_t>(state_->handle) : 0;
+}
+
+CUgraph GraphDefinition::handle() const {
+  const GraphAccess access(*this);
+  if (!is_valid()) return nullptr;
+  tree_->exposed = true;
+  tree_->keep_exposed(*tree_->root);
+  return state_->handle;
+}
 
 }  // namespace cupola

@@ -4,34 +4,38 @@
 
 #include "cupola/api/status.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/allocation.hpp"
 
 namespace cupola {
 namespace {
 
-/// Gathers a definition's Contents, and lends it their user object for the one call that copies it.
+/// Gathers a definition's Contents. Where they need a user object, lends it that for the one call that copies it.
 class Handover {
  public:
-  explicit Handover(const GraphDefinition& definition) {
+  Handover(const GraphDefinition& definition, const GraphCompleteOptions& options) {
     GraphState& state = GraphAccess(definition).finished();
     graph_ = state.handle;
     contents_.snapshot = Snapshot::of(definition);
-    contents_.overrides = std::make_shared<Overrides>();
+    contents_.owned = std::make_shared<Owned>();
     state.for_each([this](GraphState& graph) {
       graph.holdings.seal();
-      graph.holdings.list_batches(contents_.batches);
+      graph.holdings.list_batches(contents_.owned->batches);
     });
-    object_ = attach(graph_, contents_.overrides);
+    contents_.attached = options.device_launch;
+    if (contents_.attached) object_ = attach(graph_, contents_.owned);
   }
   Handover(const Handover&) = delete;
   Handover& operator=(const Handover&) = delete;
-  ~Handover() { api::cuGraphReleaseUserObject.release(graph_, object_, 1); }
+  ~Handover() {
+    if (object_) api::cuGraphReleaseUserObject.release(graph_, object_, 1);
+  }
 
   CUgraph graph() const noexcept { return graph_; }
   Contents take() { return std::move(contents_); }
 
  private:
   CUgraph graph_;
-  CUuserObject object_;
+  CUuserObject object_ = nullptr;
   Contents contents_;
 };
 
@@ -83,9 +87,12 @@ std::optional<GraphNode> find_node(const GraphDefinition& graph, CUgraphNode han
 
 ExecState::~ExecState() {
   const ReleaseAfter release;
-  if (handle) {
-    const Blocking blocking;
+  const Blocking blocking;
+  if (handle && process::may_release()) {
     const ContextScope scope(context.handle(), std::nothrow);
+    // A graph may be dropped in the middle of a global capture, which this would otherwise spoil.
+    const RelaxedCapture relaxed;
+    outlast_launches(handle);
     api::cuGraphExecDestroy.release(handle);
   }
   contents.reset();
@@ -97,8 +104,25 @@ CUgraphExec ExecState::live_handle() const {
   return live;
 }
 
-void Contents::stop_checking() {
-  if (!batches.empty()) release_later(std::make_shared<decltype(batches)>(std::exchange(batches, {})));
+void ExecState::outlast_launches(CUgraphExec exec) noexcept {
+  if (!contents || contents->attached || !may_be_running || !process::may_release()) return;
+  if (contents->owned->batches.empty() && contents->owned->current.empty()) return;
+  // An upload waits for the graph's earlier launches, whichever streams they are in.
+  std::unique_ptr<Parcel> parcel;
+  try {
+    parcel = std::make_unique<Parcel>(contents->owned);
+    const ContextScope scope(context);
+    if (!fence) fence.emplace(context);
+    api::cuGraphUpload(exec, fence->handle());
+    api::cuLaunchHostFunc(fence->handle(), queue_release, parcel.get());
+  } catch (const std::exception&) {
+    // The blunt way, unless it would spoil a capture. Then they are kept for ever.
+    if (!capture::any()) {
+      if (const ContextScope scope(context.handle(), std::nothrow); scope) api::cuCtxSynchronize.release();
+      return;
+    }
+  }
+  std::ignore = parcel.release();
 }
 
 void ExecState::take(Contents fresh) {
@@ -106,13 +130,14 @@ void ExecState::take(Contents fresh) {
 }
 
 void ExecState::instantiate(const GraphDefinition& definition) {
-  Handover handover(definition);
+  Handover handover(definition, options);
   CUDA_GRAPH_INSTANTIATE_PARAMS native = to_native(options);
   CUgraphExec made = nullptr;
   CUresult status = api::cuGraphInstantiateWithParams.unchecked(&made, handover.graph(), &native);
   if (status == CUDA_ERROR_NOT_SUPPORTED && handle && origin == handover.graph() &&
       native.result_out <= CUDA_GRAPH_INSTANTIATE_ERROR) {
     // A definition with conditional or memory nodes has one instance at a time, and this is it.
+    outlast_launches(handle);
     api::cuGraphExecDestroy(handle.exchange(nullptr));
     native = to_native(options);
     status = api::cuGraphInstantiateWithParams.unchecked(&made, handover.graph(), &native);
@@ -125,17 +150,21 @@ void ExecState::instantiate(const GraphDefinition& definition) {
     throw InstantiationError(concat(api::describe_driver_status(status).name, ": ", cause), Library::driver, status,
                              api::cuGraphInstantiateWithParams.name());
   }
-  if (CUgraphExec old = handle.exchange(made)) api::cuGraphExecDestroy.release(old);
+  if (CUgraphExec old = handle.exchange(made)) {
+    outlast_launches(old);
+    api::cuGraphExecDestroy.release(old);
+  }
   origin = handover.graph();
   take(handover.take());
 }
 
 std::optional<CUgraphExecUpdateResultInfo> ExecState::try_update(const GraphDefinition& definition) {
-  Handover handover(definition);
+  Handover handover(definition, options);
   CUgraphExecUpdateResultInfo info{};
   const CUresult status = api::cuGraphExecUpdate.unchecked(handle, handover.graph(), &info);
   if (status == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE) return info;
   if (status != CUDA_SUCCESS) api::cuGraphExecUpdate.fail(status);
+  outlast_launches(handle);
   take(handover.take());
   return std::nullopt;
 }

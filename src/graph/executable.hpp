@@ -5,9 +5,11 @@
 
 namespace cupola {
 
-/// What updates of single nodes have given an executable graph. The driver attaches user objects only to definitions,
-/// so an empty one of these rides in with each instantiation and whole update, to be filled later.
-struct Overrides {
+/// What an executable graph keeps alive, from one instantiation or whole update to the next.
+struct Owned {
+  /// The definition's.
+  std::vector<std::shared_ptr<const Batch>> batches;
+  /// What updates of single nodes have brought.
   std::unordered_map<CUgraphNode, std::shared_ptr<Batch>> current;
   /// Replaced since, but perhaps in use by a launch in flight.
   std::vector<std::shared_ptr<Batch>> superseded;
@@ -15,14 +17,14 @@ struct Overrides {
 
 /// What an executable graph took from a definition.
 struct Contents {
-  /// Once single nodes change, `batches` may list what is no longer used.
-  void stop_checking();
-
   std::shared_ptr<Snapshot> snapshot;
-  std::shared_ptr<Overrides> overrides;
-  /// To look through for closed buffers.
-  std::vector<std::shared_ptr<const Batch>> batches;
-  /// The count of closed buffers when `batches` was last found clean.
+  std::shared_ptr<Owned> owned;
+  /// The driver holds `owned` too, through a user object. That doubles the cost of a launch, so it is only for graphs
+  /// that kernels may launch, whose launches the host cannot wait for.
+  bool attached = false;
+  /// Whether `owned->batches` is what the graph uses. Once single nodes change, it may list more.
+  bool is_exact = true;
+  /// The count of closed buffers when it was last found to have none.
   std::uint64_t checked_at = 0;
 };
 
@@ -41,6 +43,8 @@ struct ExecState {
   /// Returns why the driver refused, if it did.
   std::optional<CUgraphExecUpdateResultInfo> try_update(const GraphDefinition& definition);
   void take(Contents fresh);
+  /// Keeps the present contents until the launches of `exec` that are in flight have finished.
+  void outlast_launches(CUgraphExec exec) noexcept;
 
   /// Taken before a definition's.
   std::mutex mutex;
@@ -50,6 +54,10 @@ struct ExecState {
   /// The definition that was instantiated. Only to be compared.
   CUgraph origin = nullptr;
   std::shared_ptr<Contents> contents;
+  /// Where its launches are waited for. Made when first needed.
+  std::optional<Stream> fence;
+  /// It was launched, or its handle was given out.
+  std::atomic<bool> may_be_running{false};
 };
 
 /// The node with this handle, at any depth of `graph`.

@@ -39,8 +39,8 @@ std::shared_ptr<ExecState> create(const GraphDefinition& definition, const Graph
 
 void refuse_closed_buffers(Contents& contents) {
   const std::uint64_t count = buffers_taken_back();
-  for (const auto& batch : contents.batches) {
-    if (const CUdeviceptr address = batch->closed_buffer()) {
+  for (const auto& batch : contents.owned->batches) {
+    if (const CUdeviceptr address = contents.is_exact ? batch->closed_buffer() : 0) {
       throw StateError(concat("this graph uses the Buffer at ", hex(address),
                               ", which has been closed; drop a buffer without close() and the graph keeps it"));
     }
@@ -49,14 +49,14 @@ void refuse_closed_buffers(Contents& contents) {
 }
 
 /// Each launch of a graph waits for the one before, so once this launch is over nothing uses what was replaced.
-void release_superseded(Overrides& overrides, CUstream stream) {
+void release_superseded(Owned& owned, CUstream stream) {
   auto batches = std::make_shared<std::vector<std::shared_ptr<Batch>>>();
   auto parcel = std::make_unique<Parcel>(batches);
-  batches->swap(overrides.superseded);
+  batches->swap(owned.superseded);
   if (api::cuLaunchHostFunc.unchecked(stream, queue_release, parcel.get()) == CUDA_SUCCESS) {
     std::ignore = parcel.release();
   } else {
-    batches->swap(overrides.superseded);
+    batches->swap(owned.superseded);
   }
 }
 
@@ -81,6 +81,7 @@ void Graph::launch(const Stream& stream) const {
   const ContextScope scope(target.context);
   const std::lock_guard lock(state->mutex);
   Contents& contents = *state->contents;
+  state->may_be_running.store(true, std::memory_order_relaxed);
   if (contents.checked_at != buffers_taken_back()) [[unlikely]] {
     refuse_closed_buffers(contents);
   }
@@ -94,8 +95,8 @@ void Graph::launch(const Stream& stream) const {
     api::cuGraphLaunch.fail(status, cause);
   }
   // Launches from the device are not ordered after this one.
-  if (contents.overrides->superseded.size() >= kMostSuperseded && !state->options.device_launch) [[unlikely]] {
-    release_superseded(*contents.overrides, target.handle);
+  if (contents.owned->superseded.size() >= kMostSuperseded && !state->options.device_launch) [[unlikely]] {
+    release_superseded(*contents.owned, target.handle);
   }
 }
 
@@ -140,13 +141,18 @@ void Graph::update(const GraphNode& node, const NodeParams& params) const {
   native.check_replaces(state);
   auto batch = std::make_shared<Batch>(native.uses().size());
   for (Use& use : native.uses()) batch->add(std::move(use));
+  if (const auto* child = std::get_if<node::Child>(&params)) {
+    auto inner = std::make_shared<std::vector<std::shared_ptr<const Batch>>>();
+    GraphAccess(child->graph).state().for_each([&](GraphState& graph) { graph.holdings.list_batches(*inner); });
+    batch->add({inner});
+  }
 
   const CUresult status = api::cuGraphExecNodeSetParams.unchecked(exec->live_handle(), state.handle, &native.get());
   if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphExecNodeSetParams);
-  Overrides& overrides = *exec->contents->overrides;
-  if (auto replaced = std::exchange(overrides.current[state.handle], batch))
-    overrides.superseded.push_back(std::move(replaced));
-  exec->contents->stop_checking();
+  Owned& owned = *exec->contents->owned;
+  if (auto replaced = std::exchange(owned.current[state.handle], batch))
+    owned.superseded.push_back(std::move(replaced));
+  exec->contents->is_exact = false;
 }
 
 void Graph::set_enabled(const GraphNode& node, bool enabled) const {
@@ -154,7 +160,7 @@ void Graph::set_enabled(const GraphNode& node, bool enabled) const {
   const GraphAccess access(node.graph());
   const CUresult status = api::cuGraphNodeSetEnabled.unchecked(exec->live_handle(), access.state(node).handle, enabled);
   if (status != CUDA_SUCCESS) refuse_node(status, api::cuGraphNodeSetEnabled);
-  exec->contents->stop_checking();
+  exec->contents->is_exact = false;
 }
 
 bool Graph::is_enabled(const GraphNode& node) const {
@@ -173,7 +179,11 @@ std::string Graph::to_dot() const {
   return draw(shape ? *shape : Shape());
 }
 
-CUgraphExec Graph::handle() const noexcept { return is_closed() ? nullptr : share()->handle.load(); }
+CUgraphExec Graph::handle() const noexcept {
+  if (is_closed()) return nullptr;
+  share()->may_be_running = true;
+  return share()->handle;
+}
 
 Argument to_argument(const Graph& graph) {
   if (!graph.share()->options.device_launch) {

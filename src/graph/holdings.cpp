@@ -56,7 +56,7 @@ void release_later(std::shared_ptr<const void> owner) {
 void Holdings::reserve(CUgraph graph) {
   if (open_ && pages_[current_].nodes.size() < kPageSize) return;
   Page page{.batch = std::make_shared<Batch>(kPageRoom)};
-  page.object = attach(graph, page.batch);
+  if (exposed_) page.object = attach(graph, page.batch);
   page.nodes.reserve(kPageRoom);
   if (vacant_.empty()) {
     vacant_.push_back(pages_.size());
@@ -103,13 +103,13 @@ void Holdings::drop(CUgraph graph, CUgraphNode node) {
     }
     const bool needed = !rest.nodes.empty() || (open_ && position == current_);
     try {
-      if (needed) rest.object = attach(graph, rest.batch);
+      if (needed && exposed_) rest.object = attach(graph, rest.batch);
     } catch (const Error&) {
       // The node has changed already. Holding too much for a while does no harm.
       std::ranges::replace(page.nodes, node, CUgraphNode{});
       continue;
     }
-    api::cuGraphReleaseUserObject.release(graph, page.object, 1);
+    if (page.object) api::cuGraphReleaseUserObject.release(graph, page.object, 1);
     release_later(std::move(page.batch));
     page = needed ? std::move(rest) : Page();
     if (!needed) vacant_.push_back(position);
@@ -126,6 +126,20 @@ std::vector<Use> Holdings::of(CUgraphNode node) {
     }
   }
   return uses;
+}
+
+void Holdings::expose(CUgraph graph) {
+  if (exposed_) return;
+  for (Page& page : pages_) {
+    if (page.batch && !page.object) page.object = attach(graph, page.batch);
+  }
+  exposed_ = true;
+}
+
+void Holdings::detach(CUgraph graph) noexcept {
+  for (Page& page : pages_) {
+    if (page.object) api::cuGraphReleaseUserObject.release(graph, std::exchange(page.object, nullptr), 1);
+  }
 }
 
 Holdings Holdings::for_clone(CUgraph clone) {

@@ -10,7 +10,7 @@ namespace cupola {
 
 using capture::Use;
 
-/// What one user object owns.
+/// Uses that are released together.
 class Batch {
  public:
   explicit Batch(std::size_t room) { uses_.reserve(room); }
@@ -34,8 +34,9 @@ CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner);
 /// Lets go of `owner` at the next `release_queued`, for code that holds a lock.
 void release_later(std::shared_ptr<const void> owner);
 
-/// What the nodes of one graph use. A user object for each node would cost more than capturing its launch does, so
-/// nodes share one, a page at a time. Clones may hold a page too: taking something out replaces the page with a copy.
+/// What the nodes of one graph use, in pages. Clones and executable graphs share the pages, so taking something out
+/// replaces its page with a copy. User objects are dear, and are attached only once the graph's handle has been given
+/// out, after which the driver may copy the graph unseen.
 class Holdings {
  public:
   /// Makes sure that `add` will not need the driver, so that a node is never left without its owners.
@@ -44,6 +45,11 @@ class Holdings {
   /// Lets go of what `node` uses.
   void drop(CUgraph graph, CUgraphNode node);
   std::vector<Use> of(CUgraphNode node);
+
+  /// Gives each page a user object, now and from now on.
+  void expose(CUgraph graph);
+  /// Takes the user objects off a graph that will not be destroyed.
+  void detach(CUgraph graph) noexcept;
 
   /// Adds nothing more to the present pages, which a clone or an executable graph now shares.
   void seal() noexcept { open_ = false; }
@@ -68,6 +74,7 @@ class Holdings {
   std::vector<std::size_t> vacant_;
   std::size_t current_ = 0;
   bool open_ = false;
+  bool exposed_ = false;
   std::optional<std::unordered_multimap<CUgraphNode, std::size_t>> index_;
 };
 

@@ -40,7 +40,7 @@ void check_plain(const LaunchConfig& config) {
 
 NativeParams::NativeParams(const NodeParams& params, const Context& context, const GraphNode* existing)
     : params_(params), existing_(existing), target_{nullptr, context.handle(), context.device().id()}, scope_(context) {
-  std::visit([this](const auto& work) { set(work); }, static_cast<const NodeParams::variant&>(params));
+  std::visit([this](const auto& work) { this->set(work); }, static_cast<const NodeParams::variant&>(params));
 }
 
 void NativeParams::use(std::shared_ptr<const void> owner, Use::Role role) {

@@ -113,6 +113,7 @@ void GraphNode::update(const NodeParams& params) const {
     node.bodies.clear();
     node.bodies = {adopt_clone(GraphAccess(child->graph).state(), read_bodies(node.handle, node.type).front())};
     graph.parents[node.handle] = &node;
+    access.tree().keep_exposed(*node.bodies.front());
   }
 }
 

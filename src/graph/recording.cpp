@@ -1,8 +1,10 @@
 #include "graph/recording.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "cupola/memory/buffer.hpp"
+#include "runtime/body_captures.hpp"
 
 namespace cupola {
 namespace {
@@ -40,8 +42,8 @@ CapturePoint CapturePoint::of(CUstream stream) {
   return at;
 }
 
-Recording::Recording(Stream stream, std::optional<GraphDefinition> body)
-    : stream_(std::move(stream)), is_body_(body.has_value()), graph_(std::move(body)) {}
+Recording::Recording(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<Recording> parent)
+    : stream_(std::move(stream)), is_body_(body.has_value()), parent_(std::move(parent)), graph_(std::move(body)) {}
 
 void Recording::keep(CUstream stream, std::span<Use> uses) {
   // The legacy stream is never captured, and asking about it meanwhile can be an error.
@@ -89,6 +91,8 @@ void Recording::begin(CaptureMode mode) {
     throw;
   }
   ++GraphAccess::tree_of(*graph_).open_captures;
+  context_ = stream.context;
+  if (is_body_) count_body_capture(context_, 1);
   capture::set_keeper(keep);
   const std::lock_guard lock(running().mutex);
   running().recordings.push_back(this);
@@ -100,39 +104,58 @@ bool Recording::stop(std::vector<NodeUse>& uses) {
   const std::lock_guard lock(running().mutex);
   if (std::erase(running().recordings, this) == 0) return false;
   --capture::open_count;
+  if (is_body_) count_body_capture(context_, -1);
   phase_ = Phase::failed;
   uses.swap(uses_);
   return true;
 }
 
-void Recording::note_end(GraphTree& tree, CUresult status, CUgraph graph) const {
+void Recording::note_end(const GraphAccess& access, CUresult status, CUgraph graph) const {
+  GraphTree& tree = access.tree();
   --tree.open_captures;
-  if (status == CUDA_SUCCESS && !is_body_) tree.owned = graph;
-  // The driver has destroyed a graph whose capture failed, and a graph with such a body is of no use.
-  if (status != CUDA_SUCCESS) tree.root->invalidate();
+  if (status == CUDA_SUCCESS) {
+    if (!is_body_) tree.owned = graph;
+    return;
+  }
+  // The driver has destroyed the graph that it was filling.
+  if (graph_->is_valid()) access.state().invalidate();
+  if (is_body_) tree.must_leak = true;
+  for (Recording* outer = parent_.get(); outer; outer = outer->parent_.get()) outer->has_freed_body_ = true;
+  tree.discard();
+}
+
+bool Recording::is_spoiled() const noexcept {
+  if (phase_ != Phase::running) return false;
+  CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+  api::cuStreamIsCapturing.release(stream_.handle(), &state);
+  return state == CU_STREAM_CAPTURE_STATUS_INVALIDATED;
 }
 
 void Recording::end() {
   const StreamRef stream = stream_.ref();
+  const ContextScope scope(stream.context);
+  if (is_spoiled()) {
+    abandon();
+    api::cuStreamEndCapture.fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+                                 cause_of(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED));
+  }
   std::vector<NodeUse> uses;
   CUresult status = CUDA_SUCCESS;
   {
     const GraphAccess access(*graph_);
-    const ContextScope scope(stream.context);
-    // A failure would destroy the graph under the captures of its bodies.
-    CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-    api::cuStreamIsCapturing.unchecked(stream.handle, &state);
-    if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE) abandon_bodies();
     if (phase_ != Phase::running) throw StateError("this builder is not building");
     CUgraph graph = nullptr;
     status = api::cuStreamEndCapture.unchecked(stream.handle, &graph);
     // Where the driver has not ended it, as on the wrong thread, it can still be ended or abandoned.
     if (status != CUDA_SUCCESS && stream.is_capturing()) api::cuStreamEndCapture.fail(status, cause_of(status));
     stop(uses);
-    note_end(access.tree(), status, graph);
+    note_end(access, status, graph);
     if (status == CUDA_SUCCESS && graph_->is_valid()) hand_over(access, uses);
   }
-  if (status != CUDA_SUCCESS) abandon_bodies();
+  if (status != CUDA_SUCCESS) {
+    abandon_bodies();
+    abandon_parents();
+  }
   free_deferred_buffers();
   if (status != CUDA_SUCCESS) api::cuStreamEndCapture.fail(status, cause_of(status));
   if (!graph_->is_valid())
@@ -148,7 +171,7 @@ void Recording::hand_over(const GraphAccess& access, std::vector<NodeUse>& uses)
       graph.holdings.add(uses[i].node, std::move(uses[i].use));
     }
   } catch (...) {
-    access.tree().root->invalidate();
+    access.tree().discard();
     throw;
   }
 }
@@ -156,20 +179,37 @@ void Recording::hand_over(const GraphAccess& access, std::vector<NodeUse>& uses)
 void Recording::abandon() noexcept {
   if (phase_ != Phase::running || process::forked()) return;
   abandon_bodies();
+  const bool stuck = has_freed_body_ && is_spoiled();
   std::vector<NodeUse> uses;
   if (!stop(uses) || !process::may_release()) return;
+  CUresult status = CUDA_SUCCESS;
   try {
     const GraphAccess access(*graph_);
+    if (stuck) {
+      // Ending it, or destroying its stream, would have the driver free that body again, and crash.
+      std::ignore = new (std::nothrow) Stream(stream_);
+      std::fputs(
+          "cupola: warning: one error spoiled the captures of a graph and of a conditional's body in it; the driver "
+          "cannot end both, so the graph's stream is lost\n",
+          stderr);
+      return;
+    }
     const ContextScope scope(stream_.ref().context);
     join_forks();
     CUgraph graph = nullptr;
-    const CUresult status = api::cuStreamEndCapture.unchecked(stream_.handle(), &graph);
-    note_end(access.tree(), status, graph);
+    status = api::cuStreamEndCapture.unchecked(stream_.handle(), &graph);
+    note_end(access, status, graph);
     // Half a body must never run.
-    access.tree().root->invalidate();
+    access.tree().discard();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the context is gone, and the capture with it
   }
+  if (status != CUDA_SUCCESS) abandon_parents();
   free_deferred_buffers();
+}
+
+/// They are ended while they are sound: were one to fail later, the driver would destroy its graph, and crash.
+void Recording::abandon_parents() noexcept {
+  for (Recording* outer = parent_.get(); outer; outer = outer->parent_.get()) outer->abandon();
 }
 
 void Recording::abandon_bodies() noexcept {

@@ -10,8 +10,8 @@ class Recording {
  public:
   enum class Phase { not_begun, running, ended, failed };
 
-  /// `body` is the graph to fill, or nothing for a new one.
-  Recording(Stream stream, std::optional<GraphDefinition> body);
+  /// `body` is the graph to fill, of a node that `parent` added, or nothing for a new one.
+  Recording(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<Recording> parent);
 
   void begin(CaptureMode mode);
   /// Throws where the driver refuses, after which every stream is usable again.
@@ -38,13 +38,18 @@ class Recording {
   bool stop(std::vector<NodeUse>& uses);
   void abandon_bodies() noexcept;
   void join_forks() noexcept;
-  void note_end(GraphTree& tree, CUresult status, CUgraph graph) const;
+  void note_end(const GraphAccess& access, CUresult status, CUgraph graph) const;
+  bool is_spoiled() const noexcept;
+  void abandon_parents() noexcept;
   static void hand_over(const GraphAccess& access, std::vector<NodeUse>& uses);
 
   Stream stream_;
   bool is_body_;
+  std::shared_ptr<Recording> parent_;
   std::optional<GraphDefinition> graph_;
   std::atomic<Phase> phase_{Phase::not_begun};
+  std::atomic<bool> has_freed_body_{false};
+  CUcontext context_ = nullptr;
   cuuint64_t id_ = 0;
   /// These three are under the lock of the list of running captures. The graph gets the uses when the capture ends.
   std::vector<NodeUse> uses_;

@@ -38,12 +38,21 @@ GraphTree::GraphTree(CUgraph handle, std::optional<Context> context)
 GraphTree::~GraphTree() {
   const ReleaseAfter release;
   root->invalidate();
-  if (!owned) return;
+  if (!owned || must_leak) return;
   const Blocking blocking;
   api::cuGraphDestroy.release(owned);
 }
 
 Context GraphTree::target() const { return context ? *context : Device::current().context(); }
+
+void GraphTree::keep_exposed(GraphState& graph) const {
+  if (exposed) graph.for_each([](GraphState& each) { each.holdings.expose(each.handle); });
+}
+
+void GraphTree::discard() {
+  root->for_each([](GraphState& graph) { graph.holdings.detach(graph.handle); });
+  root->invalidate();
+}
 
 void GraphTree::will_change() {
   for (; !snapshots.empty(); snapshots.pop_back()) {

@@ -53,11 +53,18 @@ struct GraphTree {
   Context target() const;
   /// To be called ahead of any change: executable graphs made from it take their snapshots now.
   void will_change();
+  /// Has the driver own what `graph` and the graphs inside use, if a handle of this tree has been given out.
+  void keep_exposed(GraphState& graph) const;
+  /// Gives up a graph that the driver still has.
+  void discard();
 
   std::recursive_mutex mutex;
   std::shared_ptr<GraphState> root;
   /// The CUgraph to destroy. A capture keeps it until it ends.
   CUgraph owned = nullptr;
+  /// The driver frees a body whose capture failed, and then crashes if the graph around it is destroyed.
+  bool must_leak = false;
+  bool exposed = false;
   std::optional<Context> context;
   std::atomic<int> open_captures{0};
   std::vector<std::weak_ptr<Snapshot>> snapshots;

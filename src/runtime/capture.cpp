@@ -1,5 +1,38 @@
 #include "cupola/runtime/capture.hpp"
 
+#include <map>
+#include <mutex>
+
+#include "api/driver.hpp"
+#include "runtime/body_captures.hpp"
+
+namespace cupola {
+namespace {
+
+std::mutex bodies_mutex;
+
+int& bodies_in(CUcontext context) {
+  static auto& counts = *new std::map<CUcontext, int>;
+  return counts[context];
+}
+
+}  // namespace
+
+void count_body_capture(CUcontext context, int change) {
+  const std::lock_guard lock(bodies_mutex);
+  bodies_in(context) += change;
+}
+
+void refuse_during_body_capture(CUcontext context) {
+  if (!capture::any()) return;
+  const std::lock_guard lock(bodies_mutex);
+  if (bodies_in(context) == 0) return;
+  api::cuCtxSynchronize.fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                             "a GPU cannot be waited for while the body of a graph's conditional is being captured");
+}
+
+}  // namespace cupola
+
 namespace cupola::capture {
 namespace {
 

@@ -7,6 +7,7 @@
 #include "cupola/runtime/device.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
+#include "runtime/body_captures.hpp"
 #include "runtime/context_state.hpp"
 
 namespace cupola {
@@ -106,6 +107,7 @@ void Context::sync() const {
   const auto state = share();
   const Blocking blocking;
   const ContextScope scope(state->handle);
+  refuse_during_body_capture(state->handle);
   api::cuCtxSynchronize();
   release_queued();
 }

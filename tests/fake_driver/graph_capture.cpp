@@ -172,7 +172,8 @@ FAKE(cuStreamEndCapture, 10000, CUstream stream, CUgraph* graph) {
   std::erase_if(events, [&](const auto& entry) { return entry.second.capture == capture; });
   if (graph) *graph = good ? capture->graph : nullptr;
   if (good) return;
-  if (!get<Graph>(capture->graph).parent) destroy_graph(capture->graph);
+  // Even a conditional's body, as the real driver does, which then crashes if the graph around it is destroyed.
+  destroy_graph(capture->graph);
   fail(capture->spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
 }
 

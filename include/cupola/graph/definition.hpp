@@ -76,8 +76,10 @@ class GraphDefinition {
 
   /// False for the body of a node that was destroyed or replaced, and after a failed capture.
   bool is_valid() const noexcept;
-  /// Null once it is not valid.
-  CUgraph handle() const noexcept;
+  /// Null once it is not valid. From the first call on, copies that the driver makes of it keep alive what it uses.
+  CUgraph handle() const;
+  /// The handle as a number, only to be shown.
+  std::uintptr_t address() const noexcept;
   /// The same for all copies, and never reused while one exists.
   std::uintptr_t id() const noexcept { return reinterpret_cast<std::uintptr_t>(state_.get()); }
 

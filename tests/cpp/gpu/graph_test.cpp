@@ -16,6 +16,7 @@ extern "C" __global__ void below(cudaGraphConditionalHandle handle, const int* t
 )";
 
 constexpr const char* kLauncher = R"(
+#include <cuda_device_runtime_api.h>
 extern "C" __global__ void start(cudaGraphExec_t graph) { cudaGraphLaunch(graph, cudaStreamGraphTailLaunch); }
 )";
 

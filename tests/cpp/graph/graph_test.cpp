@@ -139,7 +139,7 @@ TEST_F(Graphs, RandomEditsReleaseExactlyWhatNothingUses) {
     GraphDefinition definition;
     std::vector<std::pair<GraphNode, std::size_t>> nodes;
   };
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same edits on every run
   std::vector<Watch> watches;
   std::vector<Copy> copies(1);
   std::vector<std::pair<Graph, Copy>> graphs;

@@ -144,6 +144,21 @@ def raising_in_a_body(s, builder):
         raise KeyError
 
 
+def waiting_in_a_body(s, builder):
+    with builder.if_then(builder.create_condition()) as body:
+        body.stream.sync()
+
+
+def waiting_for_the_gpu_in_a_body(s, builder):
+    with builder.if_then(builder.create_condition()):
+        s.gpu.sync()
+
+
+def not_joining_in_a_body(s, builder):
+    with builder.if_then(builder.create_condition()) as body:
+        not_joining(s, body)
+
+
 def dropping_a_body(s, builder):
     s.out.fill(1, stream=builder.while_loop(builder.create_condition()).begin_building())
 
@@ -156,6 +171,9 @@ def dropping_a_body(s, builder):
         (waiting_quietly, cupola.core.CUDAError, "an earlier error spoiled"),
         (not_joining, cupola.core.CUDAError, "must be joined"),
         (raising_in_a_body, KeyError, None),
+        (waiting_in_a_body, cupola.core.CUDAError, "CAPTURE_UNSUPPORTED"),
+        (waiting_for_the_gpu_in_a_body, cupola.core.CUDAError, "cannot be waited for"),
+        (not_joining_in_a_body, cupola.core.CUDAError, "must be joined"),
         (dropping_a_body, RuntimeError, "failed or was abandoned"),
     ],
 )
@@ -174,6 +192,30 @@ def test_dropping_a_builder_abandons_its_capture(ours):
     ours.out[:1].fill(2, stream=ours.stream)
     ours.stream.sync()
     assert ours.ints()[0] == 2
+
+
+def test_dropping_a_graph_does_not_spoil_a_global_capture(ours):
+    g = ours.GraphDefinition()
+    g.callback(lambda: None)
+    graph = g.instantiate()
+    graph.launch(ours.stream)
+    with ours.capture(ours.stream, mode="global") as builder:
+        del graph, g
+        ours.out.fill(2, stream=builder)
+    assert ours.run(builder) == b"\2" * 16
+
+
+def test_a_body_and_its_graph_that_are_both_spoiled_do_not_crash():
+    code = """
+        import contextlib
+        from cupola.core import CUDAError
+        from cupola.core.graph import capture
+        with contextlib.suppress(CUDAError), capture() as builder, builder.if_then(builder.create_condition()) as body:
+            with contextlib.suppress(CUDAError):
+                builder.stream.sync()
+            body.stream.sync()
+        """
+    assert "the graph's stream is lost" in run_python(code=code).stderr
 
 
 def test_an_exception_in_a_callback_is_reported(ours, monkeypatch):

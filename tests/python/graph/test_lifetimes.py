@@ -7,6 +7,7 @@ import weakref
 
 import pytest
 
+from cupola.bindings import driver
 from cupola.core import Buffer, MemoryResource
 from harness import ON_GPU, run_python
 
@@ -74,6 +75,17 @@ def test_owners_last_through_clones_and_graphs(both):
     assert both.held(call, owner, argument)
     graph.close()
     assert both.released(call, owner, argument)
+
+
+def test_owners_last_through_a_clone_that_the_driver_makes(both):
+    g = both.GraphDefinition()
+    call, node = watched(g.callback)
+    status, clone = driver.cuGraphClone(int(g.handle))
+    node.destroy()
+    del g, node
+    assert status == 0 and both.held(call)
+    driver.cuGraphDestroy(clone)
+    assert both.released(call)
 
 
 def test_removing_or_updating_a_node_releases_only_its_own(both):

@@ -125,9 +125,8 @@ void bind_definition(nb::class_<GraphDefinition>& type) {
             return driver_handle("CUgraph", reinterpret_cast<std::uintptr_t>(self.handle()));
           },
           "The CUgraph.")
-      .def("__repr__", [](const GraphDefinition& self) {
-        return concat("<GraphDefinition handle=", hex(reinterpret_cast<std::uintptr_t>(self.handle())), ">");
-      });
+      .def("__repr__",
+           [](const GraphDefinition& self) { return concat("<GraphDefinition handle=", hex(self.address()), ">"); });
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ std::array<std::uint64_t, 3> numbers_of(const GraphNode& node, const NodeParams&
   if (const auto* work = std::get_if<node::Conditional>(&params)) return {work->condition.handle};
   if (const auto* work = std::get_if<node::Callback>(&params))
     return {reinterpret_cast<std::uintptr_t>(work->function)};
-  if (node.type() == NodeType::child) return {reinterpret_cast<std::uintptr_t>(node.bodies().front().handle())};
+  if (node.type() == NodeType::child) return {node.bodies().front().address()};
   return {};
 }
 

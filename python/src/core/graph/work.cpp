@@ -58,7 +58,7 @@ node::Launch to_launch(nb::handle config, nb::handle kernel, nb::handle argument
   Arguments converted(launch.kernel->signature(), {PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
   launch.arguments.emplace(converted.finish_unordered());
   // Any of them may own what an address among them points to.
-  if (objects.size() > 0) launch.arguments->keep(keep(objects));
+  if (!objects.empty()) launch.arguments->keep(keep(objects));
   return launch;
 }
 
