@@ -119,7 +119,7 @@ TEST_F(FileTest, ReadsAWholeFileAndSaysHow) {
 
 TEST_F(FileTest, MovesAnyRangeAroundChunkAndBlockEdges) {
   constexpr std::size_t kChunk = 8192;
-  std::mt19937 random(7);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): the test must repeat
   const auto near_edge = [&] { return std::max<int>(0, static_cast<int>(random() % 12 * 4096 + random() % 5) - 2); };
   for (int trial = 0; trial < 300; ++trial) {
     std::string model = random_bytes(96 << 10, trial);

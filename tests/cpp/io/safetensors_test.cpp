@@ -116,7 +116,7 @@ TEST_F(Safetensors, ABadHeaderIsRefusedBeforeAnythingIsAllocated) {
 TEST_F(Safetensors, ADamagedHeaderIsLoadedOrRefused) {
   const std::string good =
       packed("{" + entry("a", "F16", "[2, 3]", 0, 12) + "," + entry("b", "F4", "[2]", 12, 13) + "}", random_bytes(13));
-  std::mt19937 random(3);
+  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): the test must repeat
   int refused = 0;
   for (int trial = 0; trial < 1000; ++trial) {
     std::string bytes = good;
