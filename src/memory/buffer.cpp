@@ -46,12 +46,15 @@ void Buffer::set_deallocation_stream(const Stream& stream) const {
 void Buffer::close() noexcept {
   if (is_closed()) return;
   if (const BufferState& usual = *share();
-      !usual.resource || (usual.graph_holds == 0 && !usual.resource->frees_during_capture())) {
+      usual.resource && usual.graph_holds == 0 && !usual.resource->frees_during_capture()) {
     return Handle::close();
   }
   const auto state = share();
   Handle::close();
-  if (state->owner && size_ == state->size) end_mapping(*state);
+  if (!state->resource) {
+    if (size_ == state->size) end_mapping(*state);
+    return;
+  }
   // The graph being captured holds the buffers of its launches, yet the free must become one of its nodes.
   if (state->resource->frees_during_capture() && size_ == state->size) {
     const ContextScope scope(state->stream_ref.context, std::nothrow);
