@@ -32,7 +32,7 @@ struct TextureRequest {
   std::shared_ptr<ContextObject> texture(const TextureOptions& options) const;
   std::shared_ptr<ContextObject> surface() const;
   /// The rule that a refused texture broke, or "".
-  std::string fault(const TextureOptions& options) const;
+  std::string fault() const;
 
   const Device& device;
   const ResourceDescriptor& resource;
@@ -62,9 +62,20 @@ CUDA_TEXTURE_DESC to_driver(const TextureOptions& options) {
 
 bool repeats(AddressMode mode) { return mode == AddressMode::wrap || mode == AddressMode::mirror; }
 
+/// The driver takes these without a word, and the GPU then samples in some other way.
+void warn_of_ignored(const TextureOptions& options, ArrayFormat format) {
+  if (!options.normalized_coords && std::ranges::any_of(options.address_mode, repeats)) {
+    warn("the address modes wrap and mirror need normalized_coords; without it the GPU clamps instead");
+  }
+  if (options.filter_mode == FilterMode::linear && format < ArrayFormat::float16 &&
+      (options.read_mode == ReadMode::element_type || texel_bytes(format, 1) == 4)) {
+    warn("the linear filter needs floats, or integers of 8 or 16 bits with the read mode normalized_float");
+  }
+}
+
 }  // namespace
 
-std::string TextureRequest::fault(const TextureOptions& options) const {
+std::string TextureRequest::fault() const {
   const DeviceProperties gpu = device.properties();
   const ResourceDescriptor::Texels& texels = resource.texels_;
   if (resource.kind_ >= Kind::linear && resource.handle_ % gpu.texture_alignment()) {
@@ -74,25 +85,17 @@ std::string TextureRequest::fault(const TextureOptions& options) const {
   if (texels.pitch_bytes % gpu.texture_pitch_alignment()) {
     return concat("pitch_bytes must be a multiple of ", gpu.texture_pitch_alignment(), ", not ", texels.pitch_bytes);
   }
-  if (options.filter_mode == FilterMode::linear && texels.format < ArrayFormat::float16 &&
-      (options.read_mode == ReadMode::element_type || texel_bytes(texels.format, 1) == 4)) {
-    return "linear filtering needs floats, or integers of 8 or 16 bits with the read mode normalized_float";
-  }
-  if (resource.kind_ == Kind::mipmapped_array && !options.normalized_coords) return "a mipmap needs normalized_coords";
   return "";
 }
 
 std::shared_ptr<ContextObject> TextureRequest::texture(const TextureOptions& options) const {
-  if (!options.normalized_coords && resource.kind_ != Kind::linear &&
-      std::ranges::any_of(options.address_mode, repeats)) {
-    warn("the address modes wrap and mirror need normalized_coords; without it the GPU clamps instead");
-  }
+  if (resource.kind_ != Kind::linear) warn_of_ignored(options, resource.texels_.format);
   const CUDA_TEXTURE_DESC sampling = to_driver(options);
   auto state = std::make_shared<ContextObject>(device.context(), resource.source_);
   const ContextWork work(state->context);
   CUtexObject handle = 0;
   if (const CUresult status = api::cuTexObjectCreate.unchecked(&handle, &native, &sampling, nullptr)) {
-    api::cuTexObjectCreate.fail(status, status == CUDA_ERROR_INVALID_VALUE ? fault(options) : "");
+    api::cuTexObjectCreate.fail(status, status == CUDA_ERROR_INVALID_VALUE ? fault() : "");
   }
   state->handle = handle;
   state->destroy = [](const ContextObject& self) { api::cuTexObjectDestroy(self.handle); };

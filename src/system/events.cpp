@@ -65,8 +65,13 @@ std::shared_ptr<EventSetState> record_system(std::uint64_t types) {
   auto state = std::make_shared<EventSetState>();
   const nvmlSystemEventSetCreateRequest_t create{nvmlSystemEventSetCreateRequest_v1};
   state->of_system = fill(create, api::nvmlSystemEventSetCreate).set;
-  fill(nvmlSystemRegisterEventRequest_t{nvmlSystemRegisterEventRequest_v1, types, state->of_system},
-       api::nvmlSystemRegisterEvents);
+  nvmlSystemRegisterEventRequest_t request{nvmlSystemRegisterEventRequest_v1, types, state->of_system};
+  if (const nvmlReturn_t status = attempt(api::nvmlSystemRegisterEvents, &request)) {
+    // Seen with driver 580, even after the first set was freed.
+    api::nvmlSystemRegisterEvents.fail(
+        status,
+        status == NVML_ERROR_UNKNOWN ? "this driver may let a process register for system events only once" : "");
+  }
   return state;
 }
 

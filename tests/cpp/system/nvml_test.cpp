@@ -97,6 +97,8 @@ TEST_F(Nvml, WaitsForEvents) {
   ASSERT_EQ(found.size(), 1);
   EXPECT_EQ(found[0].device(), gpu());
   EXPECT_TRUE(changes.wait(1ms).empty());
+  fake_nvml_fail("nvmlSystemRegisterEvents", NVML_ERROR_UNKNOWN);
+  EXPECT_ERROR(SystemEvents({SystemEventType::unbind}), NvmlError, "only once");
 }
 
 using Checkpoint = FakeDriverTest;

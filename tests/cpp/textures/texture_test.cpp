@@ -77,8 +77,6 @@ TEST_F(Textures, BadResourcesAreNamed) {
   const OpaqueArray array(gpu, {{4}, ArrayFormat::int32});
   EXPECT_ERROR(TextureObject(Device(1), array), ValueError, "on GPU 0, not on GPU 1");
   EXPECT_ERROR(SurfaceObject(gpu, array), ValueError, "is_surface_load_store");
-  fake_fail("cuTexObjectCreate", CUDA_ERROR_INVALID_VALUE, 0);
-  EXPECT_ERROR(TextureObject(gpu, array, {.filter_mode = FilterMode::linear}), CudaError, "filtering needs floats");
 }
 
 class TensorMaps : public Textures {

@@ -126,8 +126,10 @@ def test_sampling_reaches_the_driver(core, fake):
             device.create_texture_object(resource=resource, options={field: value})
 
 
-def test_wrapping_without_normalised_coordinates_warns():
-    resource = ResourceDescriptor.from_opaque_array(array_of(Device(0)))
+def test_what_the_gpu_would_ignore_warns():
+    resource = ResourceDescriptor.from_opaque_array(array_of(Device(0), format="uint8"))
+    with pytest.warns(RuntimeWarning, match="needs floats"):
+        Device(0).create_texture_object(resource=resource, options={"filter_mode": "linear"})
     with pytest.warns(RuntimeWarning, match="clamps instead"):
         Device(0).create_texture_object(resource=resource, options={"address_mode": "wrap"})
 
@@ -146,6 +148,18 @@ def test_a_surface_is_an_argument_and_keeps_its_array(fake):
     assert "array" not in fake.ledger()
     with pytest.raises(RuntimeError, match="closed"):
         launch(stream, LaunchConfig(grid=1, block=1), paint, surface)
+
+
+def test_a_graph_keeps_the_surface_that_it_uses(fake):
+    builder = Device(0).create_graph_builder().begin_building()
+    resource = ResourceDescriptor.from_opaque_array(array_of(Device(0), is_surface_load_store=True))
+    with Device(0).create_surface_object(resource=resource) as surface:
+        launch(builder, LaunchConfig(grid=1, block=1), cupola.kernel(SOURCE, "paint"), surface)
+    graph = builder.end_building().complete()
+    builder.close()
+    assert "surface: 1" in fake.ledger()
+    graph.close()
+    assert "surface" not in fake.ledger()
 
 
 def pinned(values):
@@ -236,6 +250,19 @@ def test_surfaces_and_rows():
     launch(stream, LaunchConfig(grid=1, block=24), cupola.kernel(SOURCE, "fetch"), out, row)
     stream.sync()
     assert list(results) == list(range(-1, -48, -2))
+
+
+@pytest.mark.gpu
+def test_a_captured_copy_runs_with_the_graph():
+    stream, array, received = Device(0).create_stream(), array_of(Device(0)), bytearray(32)
+    builder = stream.create_graph_builder().begin_building()
+    array.copy_from(bytes(range(32)), stream=builder)
+    array.copy_to(received, stream=builder)
+    graph = builder.end_building().complete()
+    array.close()
+    graph.launch(stream)
+    stream.sync()
+    assert received == bytes(range(32))
 
 
 @pytest.mark.gpu
