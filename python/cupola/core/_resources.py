@@ -37,7 +37,7 @@ class WorkqueueResourceOptions:
             raise ValueError(f"concurrency_limit must be >= 1, not {self.concurrency_limit}")
 
 
-@dataclass
+@dataclass(slots=True)
 class ContextOptions:
     """What a green context may use. Its SMs must all come from one split."""
 

@@ -43,6 +43,7 @@ void bind_linker(nb::module_& module) {
   type.def("__init__", construct, "object_codes"_a, "options"_a = nb::none(),
            "`options` is a LinkerOptions or a dict of its fields.")
       .def("link", link, "target_type"_a = "cubin", "Link to a 'cubin' or, from inputs that are all LTO-IR, to 'ptx'.")
+      .def("__repr__", [](const LoggedLinker& self) { return self.is_closed() ? "<Linker closed>" : "<Linker>"; })
       .def(
           "get_error_log",
           [](const LoggedLinker& self) {

@@ -12,9 +12,11 @@ constinit Lazy parameter_type("cupola.core._kernel_records", "ParamInfo");
 constinit Lazy suggestion_type("cupola.core._kernel_records", "MaxPotentialBlockSizeOccupancyResult");
 
 void bind_attributes(nb::module_& module) {
-  nb::class_<KernelAttributes> type(module, "KernelAttributes",
+  nb::class_<KernelAttributes> type(module, "KernelAttributes", nb::is_weak_referenceable(),
                                     "What a kernel uses and allows on the current GPU. `[device]` gives another's.");
   forbid_construction(type, "use Kernel.attributes");
+  forbid_pickling(type, "read its values and pickle those");
+  type.def("__repr__", [](nb::handle) { return "<KernelAttributes>"; });
   type.def("__getitem__", [](const KernelAttributes& self, nb::handle device) { return self.on(to_device(device)); });
 #define CUPOLA_KERNEL_ATTRIBUTE(kind, name, attribute, text) type.def_prop_ro(#name, &KernelAttributes::name, text);
 #include "cupola/launch/kernel_attributes.inc"
@@ -33,8 +35,11 @@ nb::object max_potential_block_size(const KernelOccupancy& self, nb::handle need
 }
 
 void bind_occupancy(nb::module_& module) {
-  nb::class_<KernelOccupancy> type(module, "KernelOccupancy", "How much of a kernel fits on the current GPU.");
+  nb::class_<KernelOccupancy> type(module, "KernelOccupancy", nb::is_weak_referenceable(),
+                                   "How much of a kernel fits on the current GPU.");
   forbid_construction(type, "use Kernel.occupancy");
+  forbid_pickling(type, "read its values and pickle those");
+  type.def("__repr__", [](nb::handle) { return "<KernelOccupancy>"; });
   const auto of_clusters = [](auto method) {
     return [method](const KernelOccupancy& self, const LaunchConfig& config, nb::handle stream) {
       return (self.*method)(config, to_stream(stream));

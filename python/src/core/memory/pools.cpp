@@ -97,6 +97,12 @@ void bind_attributes(nb::module_& module) {
       .def("__repr__", describe_attributes);
 }
 
+std::string describe_pool(nb::handle self) {
+  const MemoryPool& pool = native<MemoryPool>(self);
+  const void* handle = pool.handle();
+  return concat("<", class_name(self), pool.is_closed() ? " closed" : concat(" handle=", handle), ">");
+}
+
 }  // namespace
 
 std::string describe_attributes(nb::handle self) {
@@ -108,11 +114,20 @@ std::string describe_attributes(nb::handle self) {
   return concat(class_name(self), "(", join(fields), ")");
 }
 
+void def_with(nb::handle type) {
+  nb::borrow<nb::class_<Resource>>(type)
+      .def(
+          "__enter__", [](nb::handle self) { return nb::borrow(self); }, nb::sig("def __enter__(self) -> typing.Self"))
+      .def("__exit__", [](nb::handle self, const nb::args&) { self.attr("close")(); });
+}
+
 void bind_pools(nb::module_& module) {
   bind_attributes(module);
   nb::class_<Pool, Resource> pool(module, "_MemPool", "A resource over one of the driver's stream-ordered pools.");
   def_resource(pool, false);
-  pool.def(
+  def_with(pool);
+  pool.def("__repr__", describe_pool)
+      .def(
           "close",
           [](nb::handle self) {
             native<MemoryPool>(self).close();
@@ -164,10 +179,11 @@ void bind_pools(nb::module_& module) {
           "numa_id", [](nb::handle self) { return native<PinnedMemoryResource>(self).numa_id(); },
           "Its NUMA node, or -1 where the system chooses.");
 
-  nb::class_<ManagedPool, Pool>(
+  nb::class_<ManagedPool, Pool> managed(
       module, "ManagedMemoryResource",
-      "A pool of memory that moves between the host and GPUs: the current one, or with `options` a new one.")
-      .def("__init__", init_managed_pool, "options"_a = nb::none())
+      "A pool of memory that moves between the host and GPUs: the current one, or with `options` a new one.");
+  forbid_pickling(managed, "managed memory cannot be shared between processes");
+  managed.def("__init__", init_managed_pool, "options"_a = nb::none())
       .def_prop_ro("preferred_location", describe_preference,
                    "None, or where its memory is kept by choice, as (type, number).");
 }

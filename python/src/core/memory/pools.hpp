@@ -13,4 +13,7 @@ using ManagedPool = ResourceOf<ManagedMemoryResource, Pool>;
 /// Gives a new pool that is shared its UUID, and lets multiprocessing send it.
 void start_sharing(nb::handle self);
 
+/// Lets a resource that has `close` be used in a `with` block.
+void def_with(nb::handle type);
+
 }  // namespace cupola::python

@@ -226,6 +226,7 @@ void bind_resources(nb::module_& module, nb::class_<Resource>& type) {
       .def_prop_ro(
           "device_id", [](nb::handle) -> int { throw StateError("pinned host memory is not bound to any GPU"); },
           "Raises RuntimeError: it belongs to no GPU.")
+      .def("__repr__", [](nb::handle self) { return concat(class_name(self), "()"); })
       .def("__reduce__", [](nb::handle self) { return nb::make_tuple(self.type(), nb::tuple()); });
 
   extend<Device>()

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/memory/memory.hpp"
+#include "core/memory/pools.hpp"
 #include "cupola/memory/graph_resource.hpp"
 #include "cupola/memory/virtual_resource.hpp"
 
@@ -49,10 +49,16 @@ void bind_graph_resource(nb::module_& module) {
       module, "GraphMemoryResource",
       "Allocates inside a capture. The memory exists from when the graph runs until its free. Each GPU has one.");
   def_resource(type, false);
+  def_with(type);
+  forbid_pickling(type, "make the other process's own from the GPU's number");
   type.def_static("__new__", new_graph_resource, "cls"_a, "device_id"_a,
                   nb::sig("def __new__(cls, device_id: Device | int) -> typing.Self"))
       .def(
           "close", [](nb::handle) {}, "Does nothing: it owns nothing.")
+      .def("__repr__",
+           [](nb::handle self) {
+             return concat("<GraphMemoryResource device=", native<GraphMemoryResource>(self).kind_of(0).device, ">");
+           })
       .def(
           "trim", [](nb::handle self) { native<GraphMemoryResource>(self).trim(); },
           "Give back to the system what no graph is using.")
@@ -160,6 +166,11 @@ void bind_virtual_resource(nb::module_& module) {
            "for.\n\n"
            "Returns `buf` itself if the addresses after it were free; else `buf` is closed and a new Buffer returned.")
       .def_prop_ro("device", own_device, "Its Device, or None for host memory.")
+      .def("__reduce__",
+           [](nb::handle self) {
+             const int device = native<VirtualMemoryResource>(self).device().id();
+             return nb::make_tuple(self.type(), nb::make_tuple(device, self.attr("config")));
+           })
       .def("__repr__", [](nb::handle self) {
         return concat("<VirtualMemoryResource device=", nb::repr(own_device(self)).c_str(), ">");
       });

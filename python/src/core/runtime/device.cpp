@@ -13,19 +13,32 @@ constinit Lazy system_device_type("cupola.core.system", "Device");
 struct Singletons {
   nb::handle device;
   nb::handle properties;
+  /// For the repr, which a debugger may ask for when the driver is hung or lost.
+  std::string name;
   std::map<std::uintptr_t, nb::handle> default_streams;
 };
 
 Singletons& singletons(const Device& device) {
   const int count = Device::count();
   static auto& all = *new std::vector<Singletons>(count);
-  return all[device.id()];
+  Singletons& own = all[device.id()];
+  if (own.name.empty()) [[unlikely]] {
+    own.name = device.name();
+  }
+  return own;
 }
 
 template <class T>
 nb::typed<nb::object, T> remembered(nb::handle& slot, T value) {
   if (!slot) slot = nb::cast(std::move(value)).release();
   return nb::borrow(slot);
+}
+
+Device owner_of(nb::handle properties) {
+  for (const Device& device : Device::all()) {
+    if (singletons(device).properties.is(properties)) return device;
+  }
+  throw TypeError("these properties did not come from Device.properties");
 }
 
 /// Device(...) itself. Programs call it often, and nanobind's route through __new__ and __init__ takes thrice as long.
@@ -142,7 +155,8 @@ void bind_device(nb::class_<Device>& type) {
       .def("__eq__", equals<Device>, "other"_a.none())
       .def("__reduce__",
            [](const Device& self) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(self.id())); })
-      .def("__repr__", [](const Device& self) { return concat("<Device ", self.id(), " (", self.name(), ")>"); });
+      .def("__repr__",
+           [](const Device& self) { return concat("<Device ", self.id(), " (", singletons(self).name, ")>"); });
 
   // __new__ has done it all, but type checkers read the arguments from here.
   type.def(
@@ -152,8 +166,13 @@ void bind_device(nb::class_<Device>& type) {
 }
 
 void bind_device_properties(nb::module_& module) {
-  nb::class_<DeviceProperties> type(module, "DeviceProperties", "What a GPU is and can do.");
+  nb::class_<DeviceProperties> type(module, "DeviceProperties", nb::is_weak_referenceable(),
+                                    "What a GPU is and can do.");
   forbid_construction(type, "get it from Device.properties");
+  type.def("__repr__", [](nb::handle self) { return concat("<DeviceProperties device=", owner_of(self).id(), ">"); })
+      .def("__reduce__", [](nb::handle self) {
+        return nb::make_tuple(nb::builtins()["getattr"], nb::make_tuple(to_python(owner_of(self)), "properties"));
+      });
 #define CUPOLA_PROPERTY(result, name, attribute) \
   type.def_prop_ro(#name, &DeviceProperties::name, "CU_DEVICE_ATTRIBUTE_" #attribute);
 #include "cupola/runtime/device_properties.inc"
