@@ -167,6 +167,7 @@ def test_ctrl_c_stops_a_long_transfer(huge):
         import os, signal, threading
         from cupola import io
         from cupola.core import Device
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
         target = Device(0).allocate(2**24, stream=Device(0).default_stream)
         file = io.File({str(huge)!r}, direct=False)
         def interrupt(done, total):
