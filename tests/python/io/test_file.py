@@ -171,8 +171,9 @@ def test_ctrl_c_stops_a_long_transfer(huge):
         target = Device(0).allocate(2**24, stream=Device(0).default_stream)
         file = io.File({str(huge)!r}, direct=False)
         def interrupt(done, total):
-            threading.Timer(0.01, os.kill, [os.getpid(), signal.SIGINT]).start() if not seen else None
             seen.append(done / total)
+            if len(seen) == 1:
+                threading.Timer(0.01, os.kill, [os.getpid(), signal.SIGINT]).start()
         seen = []
         try:
             file.read_batch([(target, 0)] * 100_000, progress=interrupt)
