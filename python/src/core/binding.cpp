@@ -71,7 +71,8 @@ void forbid_construction(nb::handle type, const char* advice) {
       [advice](nb::handle self, const nb::args&, const nb::kwargs&) {
         throw StateError(concat(class_name(self), " cannot be constructed directly; ", advice));
       },
-      nb::scope(type), nb::name("__init__"), nb::is_method());
+      nb::scope(type), nb::name("__init__"), nb::is_method(),
+      nb::sig("def __init__(self, *args: object, **kwargs: object) -> None"));
 }
 
 void forbid_pickling(nb::handle type, const char* reason) {
@@ -79,7 +80,7 @@ void forbid_pickling(nb::handle type, const char* reason) {
       [reason](nb::handle self) -> nb::tuple {
         throw TypeError(concat("cannot pickle a ", class_name(self), ": ", reason));
       },
-      nb::scope(type), nb::name("__reduce__"), nb::is_method());
+      nb::scope(type), nb::name("__reduce__"), nb::is_method(), nb::sig("def __reduce__(self) -> typing.NoReturn"));
 }
 
 }  // namespace cupola::python
