@@ -1,5 +1,5 @@
 # Every target sets up what it needs. NO_SETUP=1 uses the environment in VENV as it is.
-PRESET ?= release
+PRESET ?= $(if $(filter test-gpu bench,$(MAKECMDGOALS)),release,dev)
 PYTHON ?= python3
 VENV ?= $(CURDIR)/.venv
 BUILD := build/$(PRESET)
@@ -91,8 +91,11 @@ lint-fast: lint-tools build
 	$(RUN) mypy tools bindings/generator
 	$(RUN) python tools/layers.py
 
+# Without GCC's precompiled headers, which Clang cannot read and which would hide a missing include.
 tidy: lint-tools configure
-	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD) --quiet
+	@mkdir -p $(BUILD)/tidy
+	@sed 's/-Winvalid-pch -include [^ ]*//' $(BUILD)/compile_commands.json > $(BUILD)/tidy/compile_commands.json
+	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD)/tidy --quiet
 
 format: lint-tools setup
 	@clang-format-$(LLVM) -i $(CXX_FILES)

@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = (ROOT / os.environ.get("CUPOLA_TEST_BUILD", "build/release")).resolve()
+BUILD = (ROOT / os.environ.get("CUPOLA_TEST_BUILD", "build/dev")).resolve()
 FAKE_DRIVER = BUILD / "tests" / "fake_driver" / "libcuda.so.1"
 ON_GPU = os.environ.get("CUPOLA_TEST_DRIVER") == "real"
 
