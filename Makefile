@@ -88,7 +88,7 @@ lint-fast: lint-tools build
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) MYPYPATH=$(BUILD)/python mypy -p cupola
-	$(RUN) mypy tools bindings/generator
+	$(RUN) MYPYPATH=$(BUILD)/python mypy tools bindings/generator examples
 	$(RUN) python tools/layers.py
 
 # Without GCC's precompiled headers, which Clang cannot read and which would hide a missing include.

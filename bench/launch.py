@@ -1,4 +1,4 @@
-"""What a launch of three pointers and an int costs the host, beside a C loop on the driver; and what importing costs."""
+"""What a launch of three pointers and an int costs the host, beside a C loop; and what importing costs."""
 
 import ctypes
 import importlib.util

@@ -40,7 +40,8 @@ function(cupola_add_module folder domain)
   target_link_libraries(${name} PRIVATE cupola_python_support cupola_headers)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUPOLA_PACKAGE_DIR} INSTALL_RPATH $ORIGIN/lib)
   nanobind_add_stub(${name}_stub MODULE cupola.${name} OUTPUT ${CUPOLA_PACKAGE_DIR}/${name}.pyi INCLUDE_PRIVATE
-                    PYTHON_PATH ${PROJECT_BINARY_DIR}/python DEPENDS ${name})
+                    PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stubs.pat PYTHON_PATH ${PROJECT_BINARY_DIR}/python
+                    DEPENDS ${name})
   add_dependencies(python ${name}_stub)
   if(SKBUILD)
     install(TARGETS ${name} DESTINATION cupola)

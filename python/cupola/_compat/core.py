@@ -28,7 +28,7 @@ def _nvrtc_log(program: Any) -> str:
 
 
 def handle_return(result: tuple[Any, ...], handle: object = None) -> Any:
-    """The outputs of a call to the driver, the runtime or NVRTC. `handle`, an NVRTC program, adds its log to an error."""
+    """The outputs of a call to the driver, the runtime or NVRTC. An NVRTC `handle` adds its log to an error."""
     status, *outputs = result
     if not isinstance(status, driver.CUresult | runtime.cudaError_t | nvrtc.nvrtcResult):
         raise RuntimeError(f"{status!r} is not a status of the driver, the runtime or NVRTC")
@@ -60,7 +60,7 @@ def default_stream() -> Stream:
 
 def binding_version() -> tuple[int, ...]:
     """(major, minor, patch) of cuda.bindings."""
-    return tuple(map(int, cupola.bindings.__version__.split(".")))
+    return tuple(int(number) for number in cupola.bindings.__version__.split("."))
 
 
 def driver_version() -> tuple[int, int, int]:
@@ -82,7 +82,7 @@ def _pack(value: Any) -> bytes:
     if isinstance(value, int | _native.Handle):
         return int(value).to_bytes(8, "little", signed=int(value) < 0)
     if isinstance(value, numbers.Number) or type(value).__module__ in ("numpy", "ctypes"):
-        return memoryview(value).tobytes()  # type: ignore[arg-type]
+        return memoryview(value).tobytes()
     raise TypeError(f"a kernel's argument must be a number, an address or a Buffer, not {type(value).__name__}")
 
 

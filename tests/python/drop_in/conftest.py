@@ -5,10 +5,10 @@ import pytest
 from harness import run_python
 
 NOTHING_OF_NVIDIAS = """
-import re
-loaded = re.findall(r"\\S*/cuda/(?:core|bindings|pathfinder)/\\S*", open("/proc/self/maps").read())
-loaded += [file for module in list(__import__("sys").modules.values())
-           if re.search("/cuda/(core|bindings|pathfinder)/", file := str(vars(module).get("__file__"))) and "numba" not in file]
+import re, sys
+files = [str(vars(module).get("__file__")) for module in list(sys.modules.values())]
+files += open("/proc/self/maps").read().split()
+loaded = [file for file in files if re.search("(?<!numba)/cuda/(core|bindings|pathfinder)/", file)]
 assert not loaded, loaded
 """
 

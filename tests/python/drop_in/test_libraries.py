@@ -63,7 +63,8 @@ def test_cupy(run):
         assert np.allclose((cupy.asarray(a) @ cupy.asarray(a)).get(), a @ a)
         assert np.allclose(cupy.fft.fft2(cupy.asarray(a)).get(), np.fft.fft2(a))
         out = cupy.zeros(32, "i4")
-        cupy.RawKernel('extern "C" __global__ void k(int* x) { x[threadIdx.x] = threadIdx.x; }', "k")((1,), (32,), (out,))
+        kernel = cupy.RawKernel('extern "C" __global__ void k(int* x) { x[threadIdx.x] = threadIdx.x; }', "k")
+        kernel((1,), (32,), (out,))
         assert out.tolist() == list(range(32))
         assert "cupola.pathfinder" in sys.modules
         """

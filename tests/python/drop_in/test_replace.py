@@ -120,7 +120,8 @@ from cuda.core._utils.cuda_utils import CUDAError, NVRTCError, check_or_create_o
 from cuda.core._utils.version import binding_version, driver_version
 
 Device().set_current()
-print(nvjitlink._inspect_function_pointer("__nvJitLinkVersion") > 0, nvvm._inspect_function_pointer("__nvvmVersion") > 0)
+print(nvjitlink._inspect_function_pointer("__nvJitLinkVersion") > 0)
+print(nvvm._inspect_function_pointer("__nvvmVersion") > 0)
 print(isinstance(driver.CUresult(0), FastEnum), StridedMemoryView is utils.StridedMemoryView)
 print(handle_return(driver.cuInit(0)), handle_return(driver.cuDeviceGetCount()), handle_return(nvrtc.nvrtcVersion()))
 print(binding_version(), driver_version(), int(default_stream().handle))
@@ -134,7 +135,8 @@ for result, handle in [(driver.cuDeviceGet(99), None), (nvrtc.nvrtcCompileProgra
 values = [-2, 2.5, True, 1j, numpy.float32(2), numpy.int16(-1), ctypes.c_int(7)]
 holder = ParamHolder(values)
 addresses = struct.unpack("7Q", ctypes.string_at(holder.ptr, 56))
-print([ctypes.string_at(address, size) for address, size in zip(addresses, [8, 8, 1, 16, 4, 2, 4])], ParamHolder([]).ptr)
+print([ctypes.string_at(address, size) for address, size in zip(addresses, [8, 8, 1, 16, 4, 2, 4])])
+print(ParamHolder([]).ptr)
 """
 
 

@@ -1,0 +1,19 @@
+# Signatures that nanobind cannot know, for its stub generator.
+
+\.__eq__$:
+    def __eq__(self, other: object, /) -> bool: ...
+
+\.__exit__$:
+    def __exit__(self, *exception: object) -> None: ...
+
+^cupola\._core\.launch$:
+    def launch(stream: object, config: LaunchConfig, kernel: Kernel, *kernel_args: object) -> None:
+        \doc
+
+\.(__(c_)?dlpack_(c_)?exchange_api__)$:
+    \1: object
+
+# As in cuda.core, this property hides the method that adds a callback.
+\.HostCallbackNode\.callback$:
+    @property
+    def callback(self) -> object: ...  # type: ignore[override]
