@@ -7,6 +7,7 @@ import pytest
 
 import cupola
 from cupola.core import Device, LaunchConfig, launch
+from harness import ROOT, run_python
 
 pytestmark = pytest.mark.gpu
 
@@ -117,3 +118,10 @@ def test_jax_arrays(saxpy, stream):
     assert result.tolist() == [2.0 * (i + 1) for i in range(32)]
     with pytest.raises(TypeError, match="not an array of bfloat16"):
         saxpy[1, 32](2, x.astype("bfloat16"), y, 32)
+
+
+def test_the_example_with_torch_distributed(torch, tmp_path):
+    # One rank needs no launcher, and a port of 0 lets it take any free one on the loopback.
+    env = {"RANK": 0, "LOCAL_RANK": 0, "WORLD_SIZE": 1, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 0}
+    result = run_python(ROOT / "examples" / "ranks.py", env={**env, "NCCL_SOCKET_IFNAME": "lo"}, cwd=tmp_path)
+    assert "Rank 0 of 1 has the right sum." in result.stdout
