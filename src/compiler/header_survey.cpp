@@ -23,10 +23,15 @@ constexpr std::size_t kFileLimit = 20000;
 std::string as_folder(const fs::path& path) { return path.empty() ? "" : path / ""; }
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
 
+/// NVRTC drops the blanks at the end of an option, such as the line break after a path that a command printed.
+std::string as_nvrtc_reads(std::string path) { return path.erase(path.find_last_not_of(" \t\n\v\f\r") + 1); }
+
 class Surveyor {
  public:
   Surveyor(const Job& job, Dependencies* dependencies) : dependencies_(dependencies ? *dependencies : unused_) {
-    for (const fs::path& folder : job.options.include_path) folders_.push_back({as_folder(folder), false});
+    for (const fs::path& folder : job.options.include_path) {
+      folders_.push_back({as_folder(as_nvrtc_reads(folder)), false});
+    }
     if (!dependencies) return;
     for (const fs::path& folder : pathfinder::toolkit().include_dirs) folders_.push_back({as_folder(folder), true});
   }
@@ -35,7 +40,7 @@ class Surveyor {
     if (stand_ins == StandIns::all) {
       for (const auto& [name, text] : standard_headers()) follow({name, false}, {"", false});
     }
-    for (const fs::path& header : job.options.pre_include) follow({header, true}, {"", false});
+    for (const fs::path& header : job.options.pre_include) follow({as_nvrtc_reads(header), true}, {"", false});
     for (std::string macro : job.options.define_macro) {
       std::ranges::replace(macro, '=', ' ');
       scan("#define " + macro, {"", false});

@@ -131,7 +131,7 @@ Probes make_probes(const std::vector<std::string>& guesses, const std::vector<st
     // would make the user's own unqualified use of the name ambiguous.
     if (!mentioned.contains(symbol)) {
       std::string fallback =
-          concat("namespace ", id, "_else { enum E { ", symbol, " }; } using namespace ", id, "_else;");
+          concat("namespace ", id, "_else { enum ", id, "_miss { ", symbol, " }; } using namespace ", id, "_else;");
       if (last >= 2) fallback = concat("namespace ", name.substr(0, last - 2), " { ", fallback, " }");
       result.header += fallback + "\n";
     }

@@ -318,3 +318,18 @@ def test_the_compile_command():
         result = cli("compile", *arguments, check=False)
         assert result.returncode == 1 and result.stderr.startswith("cupola: ") and message in result.stderr
     assert Path("k.bin").read_bytes() == before
+
+
+@pytest.mark.parametrize("blank", [" ", "\n", "\r\n"])
+@pytest.mark.parametrize(("option", "path"), [("include_path", "headers"), ("pre_include", "headers/value.h")])
+def test_a_header_is_watched_when_its_option_ends_in_a_blank(option, path, blank):
+    source = "#ifndef VALUE\n#include <value.h>\n#endif\n__global__ void set(int* x) { *x = VALUE; }"
+    Path("headers").mkdir()
+    for value in (b"111111", b"222222"):
+        Path("headers/value.h").write_bytes(b"#define VALUE %s\n" % value)
+        assert value in build(source, "ptx", **{option: path + blank}).code
+
+
+def test_a_macro_with_a_short_name_does_not_cost_a_kernel_its_types():
+    source = 'extern "C" __global__ void set(float* x) { *x = E; }'
+    assert build(source, define_macro="E=2.718f").get_kernel("set").signature == "set(float*)"
