@@ -1,6 +1,8 @@
 // Copies between strided views, as few rectangles as possible.
 
 #include <algorithm>
+#include <cstdlib>
+#include <numeric>
 
 #include "cupola/memory/view.hpp"
 #include "cupola/support/text.hpp"
@@ -90,6 +92,50 @@ struct Plan {
   std::vector<Axis> loops;
 };
 
+/// The bytes of one side of a copy, as a block that recurs at multiples of a period.
+struct Footprint {
+  /// Strides of at least `least` bytes go into the period, and the others widen the block.
+  Footprint(const StridedMemoryView& view, std::int64_t least)
+      : start(view.ptr()), size(static_cast<std::int64_t>(view.layout().itemsize())) {
+    const std::int64_t itemsize = size;
+    for (std::size_t axis = 0; axis < view.shape().size(); ++axis) {
+      const std::int64_t steps = view.shape()[axis] - 1;
+      const std::int64_t stride = steps ? view.strides()[axis] * itemsize : 0;
+      if (std::abs(stride) >= least) {
+        period = std::gcd(period, stride);
+        continue;
+      }
+      if (stride < 0) start += stride * steps;
+      size += std::abs(stride) * steps;
+    }
+  }
+
+  CUdeviceptr start;
+  std::int64_t size;
+  std::int64_t period = 0;
+};
+
+/// Whether two views are sure to share no byte. Those that interleave, as two columns of a matrix do, share none.
+bool are_apart(const StridedMemoryView& one, const StridedMemoryView& other) {
+  const auto apart_with = [&](std::int64_t least) {
+    const Footprint a(one, least);
+    const Footprint b(other, least);
+    const auto gap = static_cast<std::int64_t>(b.start - a.start);
+    const std::int64_t period = std::gcd(a.period, b.period);
+    if (period == 0) return gap >= a.size || gap <= -b.size;
+    const std::int64_t phase = gap % period + (gap % period < 0 ? period : 0);
+    return phase >= a.size && period - phase >= b.size;
+  };
+  if (apart_with(INT64_MAX)) return true;
+  for (const StridedMemoryView* view : {&one, &other}) {
+    const auto itemsize = static_cast<std::int64_t>(view->layout().itemsize());
+    for (std::size_t axis = 0; axis < view->shape().size(); ++axis) {
+      if (view->shape()[axis] > 1 && apart_with(std::abs(view->strides()[axis]) * itemsize)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void StridedMemoryView::copy_from(const StridedMemoryView& source, const Stream& stream) const {
@@ -106,6 +152,11 @@ void StridedMemoryView::copy_from(const StridedMemoryView& source, const Stream&
   if (readonly_) throw ValueError("the destination is read-only");
   if (!layout_.is_unique()) throw ValueError("the destination's elements overlap one another");
   if (size() == 0) return;
+  const bool is_same = ptr() == source.ptr() && std::ranges::equal(strides(), source.strides());
+  if (!is_same && !are_apart(*this, source)) {
+    throw ValueError(concat("the source at ", hex(source.ptr()), " and the destination at ", hex(ptr()),
+                            " may overlap; copy through a third array"));
+  }
   const Plan plan(*this, source);
   if (plan.calls() > kMostCalls) {
     throw ValueError(concat("with strides ", StridedLayout::describe(source.strides()), " and ",

@@ -153,3 +153,10 @@ def test_an_old_driver_copies_one_by_one_and_refuses_what_it_cannot_promise():
     assert copied == "AA"
     assert "DURING_API_CALL needs a driver for CUDA 13.2" in order
     assert "needs a driver for CUDA 13.0" in managed
+
+
+@pytest.mark.parametrize("method", ["copy_to", "copy_from"])
+@pytest.mark.parametrize("dtype", [object, [("field", object)]])
+def test_an_array_of_python_objects_is_refused(gpu, stream, method, dtype):
+    with pytest.raises(TypeError, match="Python objects"):
+        getattr(gpu.allocate(32, stream=stream), method)(np.zeros(4, dtype), stream=stream)

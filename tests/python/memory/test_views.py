@@ -23,6 +23,13 @@ class CudaArray:
         self.__cuda_array_interface__ = usual | fields
 
 
+class Pinned:
+    """A NumPy array in pinned memory, as a GPU sees it."""
+
+    def __init__(self, array):
+        self.__cuda_array_interface__ = array.__array_interface__
+
+
 class OldProducer:
     """Gives only the capsule from before DLPack 1.0."""
 
@@ -217,3 +224,32 @@ def test_copies_follow_any_strides(drawn):
     expected[index] = base[index]
     view.copy_to(target[index].transpose(order))
     assert np.array_equal(target, expected)
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "overlaps"),
+    [
+        (np.s_[:], np.s_[::-1], True),
+        (np.s_[1:], np.s_[:-1], True),
+        (np.s_[:, :, 0:3], np.s_[:, :, 2:5], True),
+        (np.s_[0], np.s_[:, 0], True),
+        (np.s_[:], np.s_[:], False),
+        (np.s_[:3], np.s_[:2:-1], False),
+        (np.s_[..., ::2], np.s_[..., 1::2], False),
+        (np.s_[:, :, 3:], np.s_[::-1, :, :3], False),
+        (np.s_[:, :3, ::2], np.s_[:, 3:, ::2], False),
+    ],
+)
+def test_a_copy_within_one_array_is_right_or_refused(stream, target, source, overlaps):
+    buffer = LegacyPinnedMemoryResource().allocate(6**3 * 4)
+    cube = np.frombuffer(buffer, "i4").reshape(6, 6, 6)
+    cube.flat = range(6**3)
+    expected = cube.copy()
+    to, origin = (StridedMemoryView.from_cuda_array_interface(Pinned(cube[part]), -1) for part in (target, source))
+    if overlaps:
+        with pytest.raises(ValueError, match="may overlap"):
+            to.copy_from(origin, stream)
+    else:
+        expected[target] = cube[source]
+        to.copy_from(origin, stream)
+    np.testing.assert_array_equal(cube, expected)

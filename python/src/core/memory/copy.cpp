@@ -15,6 +15,10 @@ ValueError not_contiguous(nb::handle object) {
 class HostBytes {
  public:
   HostBytes(nb::handle object, bool writable) {
+    // Such an array's bytes are the objects' addresses, and writing over them crashes Python.
+    if (nb::getattr(nb::getattr(object, "dtype", nb::none()), "hasobject", nb::none()).is(Py_True)) {
+      throw TypeError("an array of Python objects cannot be copied to or from a GPU; give it a numeric dtype");
+    }
     // Without a format, since NumPy has none for types such as bfloat16.
     if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_STRIDES | (writable ? PyBUF_WRITABLE : 0)) < 0)
       throw nb::python_error();
