@@ -9,10 +9,23 @@
 namespace cupola {
 namespace {
 
-void check_fits(const node::Operand& operand, std::size_t size, const char* what) {
-  if (operand.size && size > *operand.size) {
-    throw ValueError(concat("the node would reach ", size, " bytes into ", what, ", a buffer of ", *operand.size));
+/// A deleter that holds an operand, so that the owner which a node gives back still tells where its memory ends.
+struct Bounded {
+  void operator()(const void* /*unused*/) noexcept { operand.owner.reset(); }
+
+  node::Operand operand;
+};
+
+/// The owner for a node to keep, once `reach` bytes are known to fit. The driver sees only the pool around a buffer.
+std::shared_ptr<const void> checked_owner(const node::Operand& operand, std::size_t reach, const char* what) {
+  std::optional<std::size_t> size = operand.size;
+  const Bounded* earlier = std::get_deleter<Bounded>(operand.owner);
+  if (!size && earlier && earlier->operand.address == operand.address) size = earlier->operand.size;
+  if (size && reach > *size) {
+    throw ValueError(concat("the node would reach ", reach, " bytes into ", what, ", a buffer of ", *size));
   }
+  if (!operand.size || !operand.owner) return operand.owner;
+  return {operand.owner.get(), Bounded{operand}};
 }
 
 /// An address that the driver does not know yet, such as an allocation node's, is left for it to place.
@@ -111,17 +124,16 @@ void NativeParams::set(const node::Memset& memset) {
       __builtin_add_overflow(reach, row, &reach)) {
     throw OverflowError(concat("a memset of ", memset.height, " rows of ", memset.width, " elements is too large"));
   }
-  check_fits(memset.dst, reach, "dst");
+  use(checked_owner(memset.dst, reach, "dst"), Use::Role::destination);
   native_.type = CU_GRAPH_NODE_TYPE_MEMSET;
   native_.memset = {memset.dst.address, memset.pitch,  memset.value,   element,
                     memset.width,       memset.height, target_.context};
-  use(memset.dst.owner, Use::Role::destination);
 }
 
 void NativeParams::set(const node::Memcpy& memcpy) {
   if (!memcpy.is_linear) throw UnsupportedNodeError("a multidimensional, pitched or array copy cannot be updated");
-  check_fits(memcpy.dst, memcpy.size, "dst");
-  check_fits(memcpy.src, memcpy.size, "src");
+  use(checked_owner(memcpy.dst, memcpy.size, "dst"), Use::Role::destination);
+  use(checked_owner(memcpy.src, memcpy.size, "src"), Use::Role::source);
   native_.type = CU_GRAPH_NODE_TYPE_MEMCPY;
   native_.memcpy.copyCtx = target_.context;
   CUDA_MEMCPY3D& copy = native_.memcpy.copyParams;
@@ -131,8 +143,6 @@ void NativeParams::set(const node::Memcpy& memcpy) {
   copy.dstHost = const_cast<void*>(on_host);
   copy.WidthInBytes = memcpy.size;
   copy.Height = copy.Depth = 1;
-  use(memcpy.dst.owner, Use::Role::destination);
-  use(memcpy.src.owner, Use::Role::source);
 }
 
 void NativeParams::set(const node::Allocate& allocate) {

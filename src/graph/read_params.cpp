@@ -1,5 +1,6 @@
 // From the driver's nodes back to Cupola's structs.
 
+#include "cupola/memory/buffer.hpp"
 #include "cupola/support/text.hpp"
 #include "graph/native_params.hpp"
 #include "launch/kernel_state.hpp"
@@ -18,6 +19,17 @@ std::shared_ptr<const void> owner_in(std::span<const Use> uses, Use::Role role) 
 template <class State>
 std::shared_ptr<State> state_in(std::span<const Use> uses, Use::Role role) {
   return std::const_pointer_cast<State>(std::static_pointer_cast<const State>(owner_in(uses, role)));
+}
+
+/// For captured work on a buffer, with the size of the rest of its allocation.
+node::Operand operand_in(std::span<const Use> uses, Use::Role role, CUdeviceptr address) {
+  node::Operand operand(address, owner_in(uses, role));
+  for (const Use& use : uses) {
+    if (use.role != role || !use.closable) continue;
+    const auto& buffer = *static_cast<const BufferState*>(use.owner.get());
+    if (const std::size_t offset = address - buffer.pointer; offset < buffer.size) operand.size = buffer.size - offset;
+  }
+  return operand;
 }
 
 CUkernelNodeAttrValue attribute(CUgraphNode node, CUkernelNodeAttrID which) {
@@ -43,7 +55,7 @@ node::Memset read_memset(CUgraphNode node, std::span<const Use> uses) {
   CUDA_MEMSET_NODE_PARAMS set{};
   api::cuGraphMemsetNodeGetParams(node, &set);
   return {
-      {set.dst, owner_in(uses, Use::Role::destination)}, set.value, set.elementSize, set.width, set.height, set.pitch};
+      operand_in(uses, Use::Role::destination, set.dst), set.value, set.elementSize, set.width, set.height, set.pitch};
 }
 
 node::Memcpy read_memcpy(CUgraphNode node, std::span<const Use> uses) {
@@ -54,10 +66,9 @@ node::Memcpy read_memcpy(CUgraphNode node, std::span<const Use> uses) {
   };
   const bool offset = copy.srcXInBytes || copy.srcY || copy.srcZ || copy.dstXInBytes || copy.dstY || copy.dstZ;
   const bool array = copy.srcMemoryType == CU_MEMORYTYPE_ARRAY || copy.dstMemoryType == CU_MEMORYTYPE_ARRAY;
-  return {{address(copy.dstMemoryType, copy.dstHost, copy.dstDevice), owner_in(uses, Use::Role::destination)},
-          {address(copy.srcMemoryType, copy.srcHost, copy.srcDevice), owner_in(uses, Use::Role::source)},
-          copy.WidthInBytes,
-          copy.Height <= 1 && copy.Depth <= 1 && !offset && !array};
+  return {operand_in(uses, Use::Role::destination, address(copy.dstMemoryType, copy.dstHost, copy.dstDevice)),
+          operand_in(uses, Use::Role::source, address(copy.srcMemoryType, copy.srcHost, copy.srcDevice)),
+          copy.WidthInBytes, copy.Height <= 1 && copy.Depth <= 1 && !offset && !array};
 }
 
 node::Allocate read_allocation(CUgraphNode node) {

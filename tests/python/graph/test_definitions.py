@@ -232,6 +232,9 @@ def test_memory_from_an_allocation_node(both):
         (lambda s, g: [node := g.empty(), g.instantiate()[node]], TypeError),
         (lambda s, g: g.instantiate().update(3), TypeError),
         (lambda s, g: g.instantiate().update(s.building()), ValueError),
+        (lambda s, g: g.switch(g.create_condition(), -1), OverflowError),
+        (lambda s, g: g.create_condition(2**32), OverflowError),
+        (lambda s, g: s.ExecutableKernelNode(), RuntimeError),
         (lambda s, g: s.Graph(), RuntimeError),
         (lambda s, g: s.GraphBuilder(), NotImplementedError),
     ],
@@ -254,6 +257,36 @@ def test_mistakes_are_explained(ours):
     first.pred.add(first.join())
     with pytest.raises(ours.GraphInstantiationError, match="cycle"):
         g.instantiate()
+
+
+@pytest.mark.parametrize("captured", [False, True])
+def test_an_update_cannot_reach_past_the_buffers_that_a_node_has(ours, captured):
+    small, large = (ours.gpu.allocate(size, stream=ours.stream) for size in (16, 64))
+    ours.stream.sync()
+    if captured:
+        with ours.capture() as builder:
+            small.fill(0, stream=builder)
+            small.copy_from(ours.out, stream=builder)
+        fill, copy = next(iter(builder.graph_definition.edges()))
+    else:
+        fill = ours.GraphDefinition().memset(small, 0, 16)
+        copy = fill.memcpy(small, ours.out, 16)
+    for size in (8, 16):
+        with pytest.raises(ValueError, match="reach 17 bytes into dst, a buffer of 16"):
+            fill.update(width=17)
+        with pytest.raises(ValueError, match="reach 17 bytes into src, a buffer of 16"):
+            copy.update(dst=large, size=17)
+        fill.update(width=size)
+        copy.update(size=size)
+    fill.update(dst=large, width=64)
+    assert (fill.width, copy.size) == (64, 16)
+
+
+def test_subtracting_from_edges_ignores_what_is_not_a_node(both):
+    first = both.GraphDefinition().empty()
+    edges = first.join().pred
+    edges -= {first, 1}
+    assert len(edges) == 0
 
 
 def test_the_driver_writes_a_dot_file(both, tmp_path):

@@ -55,5 +55,5 @@ class AdjacencySetProxy(MutableSet[GraphNode]):
         return self
 
     def __isub__(self, nodes: AbstractSet[Any]) -> Self:
-        self._node._unlink(self._forward, nodes)
+        self._node._unlink(self._forward, [node for node in nodes if isinstance(node, GraphNode)])
         return self

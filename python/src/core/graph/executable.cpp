@@ -47,6 +47,7 @@ nb::typed<nb::object, View> view_of(nb::handle self, nb::handle item) {
 template <NodeType Type>
 nb::class_<ViewOf<Type>, View> view_class(nb::module_& module, const char* name, const char* doc) {
   nb::class_<ViewOf<Type>, View> type(module, name, doc);
+  forbid_construction(type, "use graph[node]");
   if constexpr (Type <= NodeType::memset) {
     type.def_prop_ro(
             "is_enabled", +[](const View& self) { return self.graph().is_enabled(self.node); }, "Whether it runs.")

@@ -50,6 +50,16 @@ node::Callback from_ctypes(nb::handle function, nb::handle user_data) {
   return callback;
 }
 
+unsigned to_unsigned(nb::handle value, const char* what) {
+  if (!PyIndex_Check(value.ptr())) throw TypeError(concat(what, " must be an int, not ", class_name(value)));
+  const Py_ssize_t number = PyNumber_AsSsize_t(value.ptr(), nullptr);
+  if (PyErr_Occurred()) throw nb::python_error();
+  if (number < 0 || number > UINT_MAX) {
+    throw OverflowError(concat(what, " must be from 0 to ", UINT_MAX, ", not ", nb::str(value).c_str()));
+  }
+  return static_cast<unsigned>(number);
+}
+
 }  // namespace
 
 node::Launch to_launch(nb::handle config, nb::handle kernel, nb::handle arguments) {
@@ -127,12 +137,9 @@ nb::object callable_of(const node::Callback& callback) {
 GraphCondition to_condition(nb::handle condition) { return expect<GraphCondition>(condition, "condition"); }
 
 std::optional<unsigned> to_default_value(nb::handle value) {
-  if (value.is_none()) return std::nullopt;
-  const std::size_t number = to_size(value, "default_value");
-  if (number > UINT_MAX) throw OverflowError(concat("default_value must fit in 32 bits, which ", number, " does not"));
-  return number;
+  return value.is_none() ? std::nullopt : std::optional(to_unsigned(value, "default_value"));
 }
 
-unsigned to_branch_count(nb::handle count) { return static_cast<unsigned>(to_integer(count, "count", 0, UINT_MAX)); }
+unsigned to_branch_count(nb::handle count) { return to_unsigned(count, "count"); }
 
 }  // namespace cupola::python
