@@ -102,7 +102,15 @@ def test_host_memory_is_refused(core):
 def test_bytes_can_be_taken_as_another_type():
     buffer = Device(0).allocate(4096, stream=Device(0).default_stream)
     tensor_map = StridedMemoryView.from_any_interface(buffer, stream_ptr=-1).as_tensor_map((64,), data_type=np.float32)
-    assert repr(tensor_map) == "TensorMapDescriptor(tiled, 1024 float32, box 64)"
+    assert str(tensor_map) == "TensorMapDescriptor(tiled, 1024 float32, box 64)"
+
+
+def test_repr_names_the_kind_rank_type_and_swizzle(core):
+    swizzle = importlib.import_module(f"{core.__name__}._tensor_map").TensorMapSwizzle.SWIZZLE_32B
+    tiled = view_of(core, 64).as_tensor_map((4,), data_type=np.int32, swizzle=swizzle)
+    assert repr(tiled) == "TensorMapDescriptor(tiled, rank=1, dtype=INT32, swizzle=SWIZZLE_32B)"
+    windows = core.TensorMapDescriptor._from_im2col(view_of(core, 1, 32, 64), (0,), (0,), 64, 4)
+    assert repr(windows) == "TensorMapDescriptor(im2col, rank=3, dtype=FLOAT32, swizzle=NONE)"
 
 
 def test_a_wide_map_has_a_swizzle_by_default(fake):

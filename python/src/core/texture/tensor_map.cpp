@@ -10,6 +10,8 @@ namespace cupola::python {
 namespace {
 
 constinit Lazy options_type("cupola.core._tensor_map", "TensorMapDescriptorOptions");
+constinit Lazy data_type_enum("cupola.core._tensor_map", "TensorMapDataType");
+constinit Lazy swizzle_enum("cupola.core._tensor_map", "TensorMapSwizzle");
 constinit Lazy wide_mode_type("cupola.core._tensor_map", "TensorMapIm2ColWideMode");
 
 /// TensorMapDescriptorOptions from the keywords that are not None.
@@ -43,7 +45,22 @@ TensorMapOptions to_map_options(nb::handle given) {
   return options;
 }
 
-TensorMapDescriptor tiled(nb::handle tensor, nb::handle box_dim, nb::handle options, const nb::kwargs& keywords) {
+using Made = nb::typed<nb::object, TensorMapDescriptor>;
+
+/// The Python object, whose repr has cuda.core's form.
+Made wrap(TensorMapDescriptor map, const char* kind, const StridedMemoryView& view, const TensorMapOptions& options) {
+  const auto name = [](Lazy& type, auto member) {
+    return nb::object(type.get()(static_cast<int>(member)).attr("name"));
+  };
+  const TensorMapDataType type = options.data_type ? *options.data_type : tensor_map_data_type(view.dtype());
+  nb::object made = nb::cast(std::move(map));
+  made.attr("_repr") =
+      nb::str("TensorMapDescriptor({}, rank={}, dtype={}, swizzle={})")
+          .format(kind, view.shape().size(), name(data_type_enum, type), name(swizzle_enum, options.swizzle));
+  return made;
+}
+
+Made tiled(nb::handle tensor, nb::handle box_dim, nb::handle options, const nb::kwargs& keywords) {
   if (options.is_none() && box_dim.is_none()) throw TypeError("a tiled tensor map needs box_dim, or options");
   if (!options.is_none()) {
     bool both = !box_dim.is_none();
@@ -51,8 +68,10 @@ TensorMapDescriptor tiled(nb::handle tensor, nb::handle box_dim, nb::handle opti
     if (both) throw TypeError("give either options or the individual arguments of a tensor map, not both");
   }
   const nb::object given = options.is_none() ? from_keywords(box_dim, keywords) : to_options(options, options_type);
-  return TensorMapDescriptor::tiled(to_view(tensor, std::nullopt), to_extents(given.attr("box_dim"), "box_dim"),
-                                    to_map_options(given));
+  const TensorMapOptions chosen = to_map_options(given);
+  const StridedMemoryView view = to_view(tensor, std::nullopt);
+  return wrap(TensorMapDescriptor::tiled(view, to_extents(given.attr("box_dim"), "box_dim"), chosen), "tiled", view,
+              chosen);
 }
 
 Im2col to_windows(nb::handle lower, nb::handle upper, nb::handle channels, nb::handle pixels) {
@@ -61,26 +80,29 @@ Im2col to_windows(nb::handle lower, nb::handle upper, nb::handle channels, nb::h
           to_integer(pixels, "pixels_per_column", LLONG_MIN, LLONG_MAX)};
 }
 
-TensorMapDescriptor im2col(nb::handle tensor, nb::handle lower, nb::handle upper, nb::handle channels,
-                           nb::handle pixels, const nb::kwargs& keywords) {
-  return TensorMapDescriptor::im2col(to_view(tensor, std::nullopt), to_windows(lower, upper, channels, pixels),
-                                     to_map_options(from_keywords(nb::tuple(), keywords)));
+Made im2col(nb::handle tensor, nb::handle lower, nb::handle upper, nb::handle channels, nb::handle pixels,
+            const nb::kwargs& keywords) {
+  const TensorMapOptions options = to_map_options(from_keywords(nb::tuple(), keywords));
+  const StridedMemoryView view = to_view(tensor, std::nullopt);
+  return wrap(TensorMapDescriptor::im2col(view, to_windows(lower, upper, channels, pixels), options), "im2col", view,
+              options);
 }
 
-TensorMapDescriptor im2col_wide(nb::handle tensor, nb::handle lower, nb::handle upper, nb::handle channels,
-                                nb::handle pixels, nb::handle mode, const nb::kwargs& keywords) {
+Made im2col_wide(nb::handle tensor, nb::handle lower, nb::handle upper, nb::handle channels, nb::handle pixels,
+                 nb::handle mode, const nb::kwargs& keywords) {
   TensorMapOptions options = to_map_options(from_keywords(nb::tuple(), keywords));
   if (keywords.get("swizzle", nb::none()).is_none()) options.swizzle = TensorMapSwizzle::bytes_128;
   const bool w128 = to_integer(wide_mode_type.get()(mode), "mode", 0, 1) != 0;
-  return TensorMapDescriptor::im2col_wide(to_view(tensor, std::nullopt), to_windows(lower, upper, channels, pixels),
-                                          w128, options);
+  const StridedMemoryView view = to_view(tensor, std::nullopt);
+  return wrap(TensorMapDescriptor::im2col_wide(view, to_windows(lower, upper, channels, pixels), w128, options),
+              "im2col_wide", view, options);
 }
 
 }  // namespace
 
 void bind_tensor_maps(nb::module_& module) {
   nb::class_<TensorMapDescriptor> type(
-      module, "TensorMapDescriptor", nb::is_weak_referenceable(),
+      module, "TensorMapDescriptor", nb::is_weak_referenceable(), nb::dynamic_attr(),
       "Tells the copy engine (TMA) how to move tiles of a tensor, which it keeps alive.\n\n"
       "A kernel takes it as `const __grid_constant__ CUtensorMap`. Every tuple is in the tensor's order of axes.");
   forbid_construction(type, "use StridedMemoryView.as_tensor_map");
@@ -104,7 +126,8 @@ void bind_tensor_maps(nb::module_& module) {
           "tensor"_a, "Point it at another tensor, keeping its shape and strides.")
       .def_prop_ro(
           "device", [](const TensorMapDescriptor& self) { return to_python(self.device()); }, "The GPU that it is for.")
-      .def("__repr__", [](const TensorMapDescriptor& self) { return concat("TensorMapDescriptor(", self, ")"); });
+      .def("__repr__", [](nb::handle self) { return nb::str(nb::getattr(self, "_repr", self)); })
+      .def("__str__", [](const TensorMapDescriptor& self) { return concat("TensorMapDescriptor(", self, ")"); });
   register_argument<TensorMapDescriptor>();
 
   extend<StridedMemoryView>().def("as_tensor_map", tiled, "box_dim"_a = nb::none(), nb::kw_only(),
