@@ -10,8 +10,10 @@ namespace {
 constinit std::mutex mutex;
 
 // A child must not inherit the lock from a thread that it does not have.
-[[maybe_unused]] const int fork_guard =
-    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+// Registered first, so taken last: a fork waits for compiles to end, and they may need this lock to get there.
+[[gnu::constructor(101)]] void guard_forks() {
+  pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
+}
 
 }  // namespace
 

@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import threading
@@ -17,7 +18,7 @@ from compiler_samples import CALLER, FILL, HELPER, IR
 from cupola.bindings import driver
 from cupola.core import CUDAError, Device, Linker, NVRTCError, ObjectCode, Program, ProgramOptions
 from cupola.core.utils import FileStreamProgramCache
-from harness import run_python
+from harness import FAKE_DRIVER, ON_GPU, run_python
 
 SUM = """
 #include <cmath>
@@ -111,7 +112,10 @@ def test_a_cached_cub_kernel_gives_right_results():
         assert run_on(cupola.kernel(SUM, "sum<int>"), np.arange(32, dtype=np.int32))[0] == 496 + 4
 
 
-def test_cub_needs_no_include_path_and_a_new_process_finds_it_without_nvrtc():
+def test_cub_needs_no_include_path_and_a_new_process_finds_it_without_nvrtc(tmp_path):
+    if not ON_GPU:
+        # Named as a real driver is. One whose name gives no release has to be loaded and asked.
+        (tmp_path / "libcuda.so.1").symlink_to(shutil.copy(FAKE_DRIVER, tmp_path / "libcuda.so.580.65.06"))
     digest = hashlib.sha256(build(SUM, names=["sum<int>"], arch="sm_90").code).hexdigest()
     code = f"""
         import hashlib
@@ -122,7 +126,7 @@ def test_cub_needs_no_include_path_and_a_new_process_finds_it_without_nvrtc():
         assert "libnvrtc" not in maps and "libcuda" not in maps
         print(hashlib.sha256(code.code).hexdigest())
     """
-    assert run_python(code=code).stdout.strip() == digest
+    assert run_python(code=code, env={} if ON_GPU else {"LD_LIBRARY_PATH": tmp_path}).stdout.strip() == digest
 
 
 def test_the_oldest_toolkit_compiles_links_and_caches():
