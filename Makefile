@@ -55,7 +55,8 @@ wheel: setup
 
 # Packs a wheel and the binaries, so that a machine with a GPU needs no compiler: make test-gpu FROM=<that folder>.
 carry:
-	$(MAKE) PRESET=release build wheel
+	$(MAKE) PRESET=release TARGET="gpu_test fake_driver tests/fake_nvml/all tests/cufile_shim/all bench/all examples/all" build
+	$(MAKE) wheel
 	rm -rf dist/carry && mkdir -p dist/carry && cp dist/*.whl dist/carry
 	cd build/release && find libcupola.so tests bench examples -name CMakeFiles -prune -o -type f -executable \
 	  \( ! -name '*_test' -o -name gpu_test \) -exec install -D -s {} ../../dist/carry/{} \;
