@@ -37,9 +37,8 @@ std::shared_ptr<FileState> open_file(const std::filesystem::path& path, std::str
   if ((flags & O_TRUNC) && file->size() > 0 && ftruncate(file->descriptor(), 0) != 0) {
     if (const int cause = errno; cause != EINVAL) throw FileError("cannot empty", path, cause);
   }
-  const std::uint64_t position = mode.find('a') == std::string_view::npos ? 0 : file->size();
-  return std::shared_ptr<FileState>(
-      new FileState{std::move(file), tuning, flags & O_ACCMODE, std::move(reason), {}, position});
+  const int access = (flags & O_ACCMODE) | (mode.find('a') == std::string_view::npos ? 0 : O_APPEND);
+  return std::shared_ptr<FileState>(new FileState{std::move(file), tuning, access, std::move(reason)});
 }
 
 /// Forgets the transfers that have gone well. Gives those left.
@@ -49,8 +48,23 @@ std::vector<FileState::Pending> unsettled(FileState& state) {
   return state.pending;
 }
 
+/// The file's size for a read that wants it to reach `needed`. Writes under way may be about to make it longer.
+std::uint64_t size_for_read(FileState& state, std::uint64_t needed) {
+  if (const std::uint64_t size = state.file->size(); size >= needed) return size;
+  for (const auto& [transfer, unattended] : unsettled(state)) {
+    if (!transfer->is_write()) continue;
+    // The failure of a future is for its holder to hear of.
+    if (unattended) {
+      transfer->wait({});
+    } else {
+      transfer->wait_for_end();
+    }
+  }
+  return state.file->size();
+}
+
 Plan make_plan(FileState& state, bool write, std::span<const Range> ranges) {
-  if (state.access == (write ? O_RDONLY : O_WRONLY)) {
+  if ((state.access & O_ACCMODE) == (write ? O_RDONLY : O_WRONLY)) {
     throw FileError(
         write ? "cannot write to the file opened only for reading," : "cannot read the file opened only for writing,",
         state.file->path(), EBADF);
@@ -58,9 +72,19 @@ Plan make_plan(FileState& state, bool write, std::span<const Range> ranges) {
   for (const auto& [transfer, unattended] : unsettled(state)) {
     if (unattended && transfer->is_done() && !transfer->is_settled()) transfer->wait({});
   }
+  if (!write && (state.access & O_ACCMODE) == O_RDWR) {
+    std::uint64_t needed = 0;
+    for (const auto& [buffer, offset] : ranges) needed = std::max(needed, offset + buffer.size());
+    size_for_read(state, needed);
+  }
   Plan plan(write, state.tuning);
   plan.add(state.file, ranges);
   return plan;
+}
+
+/// Notes where a write ends, under the mutex. Appending never goes back, for writes under way are not yet in the size.
+void advance(FileState& state, std::uint64_t end) {
+  state.position = state.access & O_APPEND ? std::max(state.position, end) : end;
 }
 
 /// Plans the move of one buffer, or of its first `size` bytes.
@@ -75,8 +99,9 @@ Plan plan_one(FileState& state, bool write, const Buffer& buffer, const Transfer
   if (write) {
     // Taken only now that the call cannot be refused, and in one step, so that threads' writes never overlap.
     const std::lock_guard lock(state.mutex);
+    if (state.access & O_APPEND) state.position = std::max(state.position, state.file->size());
     range.offset = options.offset.value_or(state.position);
-    state.position = range.offset + range.buffer.size();
+    advance(state, range.offset + range.buffer.size());
     for (Span& span : plan.spans) span.offset = range.offset;
   }
   return plan;
@@ -84,7 +109,14 @@ Plan plan_one(FileState& state, bool write, const Buffer& buffer, const Transfer
 
 Plan plan_many(FileState& state, bool write, std::span<const Range> ranges, const TransferOptions& options) {
   if (options.offset || options.size) throw ValueError("a batch takes its offsets and sizes from its ranges");
-  return make_plan(state, write, ranges);
+  Plan plan = make_plan(state, write, ranges);
+  if (write && !plan.spans.empty()) {
+    std::uint64_t end = 0;
+    for (const Span& span : plan.spans) end = std::max(end, span.offset + span.size);
+    const std::lock_guard lock(state.mutex);
+    advance(state, end);
+  }
+  return plan;
 }
 
 template <class Planner, class Memory>
@@ -137,10 +169,10 @@ const std::string& File::reason() const { return share()->reason; }
 const char* File::method() const { return share()->file->method; }
 
 std::size_t File::read_size(const TransferOptions& options) const {
-  const std::uint64_t end = size();
+  const auto state = share();
   const std::uint64_t offset = options.offset.value_or(0);
-  if (offset > end || options.size > end - offset)
-    share()->file->throw_too_short(end, offset, options.size.value_or(0));
+  const std::uint64_t end = size_for_read(*state, options.size ? offset + *options.size : UINT64_MAX);
+  if (offset > end || options.size > end - offset) state->file->throw_too_short(end, offset, options.size.value_or(0));
   return options.size.value_or(end - offset);
 }
 

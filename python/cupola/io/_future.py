@@ -15,6 +15,8 @@ class TransferFuture(Future[T]):
     def __init__(self, transfer: _Transfer, value: T) -> None:
         super().__init__()
         self._transfer = transfer
+        # As the first callback, so that no other runs while bytes still move.
+        self.add_done_callback(self._stop_if_cancelled)
         transfer.on_done(lambda: self._settle(value))
 
     @property
@@ -31,8 +33,7 @@ class TransferFuture(Future[T]):
         """Stop the transfer, and return once nothing touches its memory. False if it had already ended."""
         if not super().cancel():
             return False
-        self._transfer.cancel()
-        self._mark_reported()
+        self._stop_if_cancelled(self)  # Another thread's cancel() may still be in the callback.
         return True
 
     def result(self, timeout: float | None = None) -> T:
@@ -43,6 +44,12 @@ class TransferFuture(Future[T]):
         error = super().exception(timeout)
         self._mark_reported()
         return error
+
+    @staticmethod
+    def _stop_if_cancelled(future: "Future[T]") -> None:
+        if isinstance(future, TransferFuture) and future.cancelled():
+            future._transfer.cancel()
+            future._mark_reported()
 
     def _mark_reported(self) -> None:
         """Otherwise the file would raise the same failure again when it is closed."""

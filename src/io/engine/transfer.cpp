@@ -21,22 +21,28 @@ struct Detached {
   std::unordered_set<std::shared_ptr<TransferState>> transfers;
 };
 
+bool is_of_this_process(const std::shared_ptr<TransferState>& detached) {
+  const std::lock_guard lock(per_process<Detached>().mutex);
+  return per_process<Detached>().transfers.contains(detached);
+}
+
 /// Writes are finished, so that none is lost; reads are stopped, so that none outlasts the driver.
 void end_all_at_exit() {
   std::unique_lock lock(per_process<Detached>().mutex);
   const auto transfers = per_process<Detached>().transfers;
   lock.unlock();
+  // Writes come first: in a stream, one may be about to store what a read has yet to bring.
   for (const auto& transfer : transfers) {
-    if (!transfer->is_write()) transfer->cancel();
-  }
-  for (const auto& transfer : transfers) {
+    if (!transfer->is_write()) continue;
     transfer->wait_for_end();
     try {
-      if (transfer->is_write()) transfer->check();
+      transfer->check();
     } catch (const std::exception& error) {
       std::fprintf(stderr, "cupola: a write failed at exit: %s\n", error.what());
     }
   }
+  for (const auto& transfer : transfers) transfer->cancel();
+  for (const auto& transfer : transfers) transfer->wait_for_end();
 }
 
 }  // namespace
@@ -105,6 +111,14 @@ bool TransferState::reaches(Phase phase) {
   const Blocking blocking;
   std::unique_lock lock(mutex_);
   if (changed_.wait_for(lock, kMoment, [&] { return phase_ >= phase; })) return true;
+  if (owner_ && !is_of_this_process(shared_from_this())) {
+    // Its threads did not come along in the fork, so it would never end.
+    error_ =
+        std::make_exception_ptr(FileError("a forked child cannot wait for its parent's transfer of", path_, ECANCELED));
+    cancelled_ = true;
+    phase_ = Phase::done;
+    return true;
+  }
   const std::function<void()> watch = watch_;
   lock.unlock();
   if (watch) watch();

@@ -107,6 +107,7 @@ def test_views_and_batches(path, stream):
         (lambda f: f.read_into(b"abc"), TypeError, "read-only"),
         (lambda f: f.read_into(np.zeros((4, 4))[:, 1]), ValueError, "contiguous copy"),
         (lambda f: f.read_into(np.array([None])), TypeError, "Python objects"),
+        (lambda f: f.read_into(np.zeros(1, "M8[s],O")), TypeError, "Python objects"),
         (lambda f: f.read_into([1, 2]), TypeError, "not list"),
         (lambda f: f.read_into(bytearray(2), 0, 3), ValueError, "3 bytes into 2"),
         (lambda f: f.read(-1), ValueError, "offset"),
@@ -121,6 +122,35 @@ def test_views_and_batches(path, stream):
 def test_mistakes_are_named(path, call, error, cause):
     with io.File(path) as file, pytest.raises(error, match=cause):
         call(file)
+
+
+def test_a_write_follows_a_batch(tmp_path):
+    with io.File(tmp_path / "out", "w") as file:
+        file.write_batch([(b"lo", 3), (b"hel", 0)])
+        file.write_batch([])
+        file.write(b"!")
+    assert (tmp_path / "out").read_bytes() == b"hello!"
+
+
+def test_appending_overwrites_nothing(tmp_path):
+    (log := tmp_path / "log").write_bytes(b"0123")
+    with io.File(log, "a") as one, io.File(log, "a+") as other:
+        one.write(b"A")
+        other.write(b"B")
+        one.write(b"h", 0)
+        one.write(b"C")
+        other.write_async(DATA)
+        other.write(b"H", 0)
+        other.write(b"D")
+    assert log.read_bytes() == b"H123ABC" + DATA + b"D"
+
+
+def test_a_read_finds_the_end_that_writes_under_way_will_give(tmp_path, stream):
+    with io.File(tmp_path / "out", "w+", threads=1, chunk_size=4096) as file:
+        file.write_async(DATA)
+        assert content(file.read(stream=stream), stream) == DATA
+        file.write_async(DATA)
+        assert file.read_into(last := bytearray(5), 2 * len(DATA) - 5) == 5 and last == DATA[-5:]
 
 
 def test_futures_are_standard_ones_and_hold_their_memory(path):
@@ -162,6 +192,18 @@ def test_a_future_can_be_cancelled_while_it_runs(huge):
         assert future.bytes_done == stopped_at < future.bytes_total
 
 
+def test_the_callbacks_of_a_cancelled_future_run_once_it_has_stopped(huge):
+    def watch(future):
+        seen.append(future.bytes_done)
+        time.sleep(0.1)
+
+    seen = []
+    with io.File(huge, direct=False) as file:
+        future = file.read_batch_async([(bytearray(2**24), 0)] * 50_000)
+        future.add_done_callback(watch)
+        assert future.cancel() and seen == [future.bytes_done]
+
+
 def test_ctrl_c_stops_a_long_transfer(huge):
     code = f"""
         import os, signal, threading
@@ -195,6 +237,19 @@ def test_a_write_under_way_is_finished_at_exit(tmp_path):
     assert (tmp_path / "out").read_bytes() == b"\7" * 2**25
 
 
+def test_a_read_that_a_write_follows_is_finished_at_exit(path, huge, tmp_path):
+    """One thread keeps the two in order, as a stream would."""
+    code = f"""
+        from cupola import io
+        data = bytearray({len(DATA)})
+        io.File({str(huge)!r}, threads=1, direct=False).read_batch_async([(bytearray(2**24), 0)] * 200)
+        io.File({str(path)!r}, threads=1).read_into_async(data)
+        io.File({str(tmp_path / "out")!r}, "w", threads=1).write_async(data)
+        """
+    assert run_python(code=code).stderr == ""
+    assert (tmp_path / "out").read_bytes() == DATA
+
+
 def test_host_reads_need_no_driver_and_survive_a_fork(path):
     run_python(
         code=f"""
@@ -206,6 +261,22 @@ def test_host_reads_need_no_driver_and_survive_a_fork(path):
         if (pid := os.fork()) == 0:
             os._exit(file.read_into_async(target, 1).result() != len(target))
         assert os.waitpid(pid, 0)[1] == 0
+        """
+    )
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_transfers(huge):
+    run_python(
+        code=f"""
+        import os, signal
+        from cupola import io
+        file = io.File({str(huge)!r}, direct=False)
+        future = file.read_batch_async([(bytearray(2**24), 0)] * 50_000)
+        if (pid := os.fork()) == 0:
+            signal.alarm(10)
+            file.close()
+            os._exit(0)
+        assert future.cancel() and os.waitpid(pid, 0)[1] == 0
         """
     )
 

@@ -13,6 +13,8 @@ namespace {
                           " do not lie side by side in C order, as a file's do; make a contiguous copy"));
 }
 
+[[noreturn]] void refuse_objects() { throw TypeError("an array of Python objects has no bytes to move"); }
+
 /// Its kind is known, so no driver is needed to ask.
 Buffer host_memory(const void* data, std::size_t size, nb::handle owner) {
   Buffer buffer = Buffer::borrow(reinterpret_cast<CUdeviceptr>(data), size, keep(owner));
@@ -32,8 +34,7 @@ std::optional<Buffer> through_buffer_protocol(nb::handle object, bool writable) 
   // Names of fields stand between colons.
   const std::vector<std::string_view> parts = split(view.format, ':');
   for (std::size_t i = 0; i < parts.size(); i += 2) {
-    if (parts[i].find('O') != std::string_view::npos)
-      throw TypeError("an array of Python objects has no bytes to move");
+    if (parts[i].find('O') != std::string_view::npos) refuse_objects();
   }
   if (writable && view.readonly) refuse_read_only(object);
   if (!PyBuffer_IsContiguous(&view, 'C')) refuse_strided(object);
@@ -57,7 +58,12 @@ ForeignArray read_array(nb::handle object) {
 
 /// From NumPy's own count where there is one, since DLPack has no size for a struct.
 std::size_t size_of(nb::handle object, const ForeignArray& array) {
-  if (array.tensor.dtype.bits == 0) return to_size(object.attr("nbytes"), "nbytes");
+  if (array.tensor.dtype.bits == 0) {
+    // A struct with a date in it gets past the buffer protocol's check.
+    const nb::object type = nb::getattr(object, "dtype", nb::none());
+    if (nb::getattr(type, "hasobject", nb::none()).is(Py_True)) refuse_objects();
+    return to_size(object.attr("nbytes"), "nbytes");
+  }
   std::size_t bits = std::size_t{array.tensor.dtype.bits} * array.tensor.dtype.lanes;
   for (int axis = 0; axis < array.tensor.ndim; ++axis) bits *= array.tensor.shape[axis];
   return bits / 8;
