@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
@@ -56,7 +57,7 @@ class HeaderReader {
         header.tensors.push_back(read_entry(item));
       }
     }
-    std::ranges::stable_sort(header.tensors, {}, [](const TensorEntry& t) { return std::pair(t.offset, t.size); });
+    std::ranges::sort(header.tensors, {}, [](const TensorEntry& t) { return std::tie(t.offset, t.size, t.name); });
     check_tiling(header.tensors);
     return header;
   }

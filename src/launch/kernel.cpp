@@ -67,8 +67,8 @@ std::string search(const ObjectCode& code, std::string_view name) {
 
 std::shared_ptr<KernelState> find(const ObjectCode& given, std::string_view name) {
   if (name.find('\0') != std::string_view::npos) throw ValueError("a kernel's name cannot contain a NUL character");
-  const ObjectCode code =
-      given;  // NOLINT(performance-unnecessary-copy-initialization): `given` may be closed meanwhile
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `given` may be closed meanwhile
+  const ObjectCode code = given;
   CUlibrary library = code.handle();
   std::string symbol = code.symbol(name);
   const Blocking blocking;

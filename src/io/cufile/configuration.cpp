@@ -90,6 +90,7 @@ std::vector<std::size_t> to_numbers(const Json* list, std::vector<std::size_t> f
   if (!list) return fallback;
   if (list->kind != Json::array) throw ValueError(concat(subject, " must be arrays, not ", list->describe()));
   std::vector<std::size_t> numbers;
+  numbers.reserve(list->items.size());
   for (const Json& item : list->items) numbers.push_back(to_number({0, UINT32_MAX}, item, subject));
   return numbers;
 }

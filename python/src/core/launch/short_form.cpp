@@ -131,7 +131,7 @@ bool names_a_file(std::string_view text) {
 
 Kernel compile_kernel(nb::handle source, const std::string& name, nb::handle device, const nb::kwargs& options) {
   const Device gpu = to_device(device);
-  const ProgramOptions chosen = program_options(options.size() ? nb::handle(options) : nb::handle(Py_None));
+  const ProgramOptions chosen = program_options(options.empty() ? nb::handle(Py_None) : nb::handle(options));
   if (std::string text; nb::try_cast(source, text) && !names_a_file(text))
     return kernel(gpu, std::move(text), name, chosen);
   if (PyBytes_Check(source.ptr())) return kernel(gpu, {PyBytes_AS_STRING(source.ptr()), nb::len(source)}, name, chosen);
