@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -122,7 +123,8 @@ void misuse(const std::string& what, CUresult status) {
 
 Call::Call(const char* name) : lock_(state().mutex), outer_(state().running) {
   State& all = state();
-  if (all.call_count <= kCallsKept && ++all.call_count <= kCallsKept) all.calls.append(name).push_back('\n');
+  all.call_count = std::min(all.call_count + 1, kCallsKept + 1);
+  if (all.call_count <= kCallsKept) all.calls.append(name).push_back('\n');
   if (!all.failures.empty()) apply_script(name);
   require(!all.forked && (all.started || std::strcmp(name, "cuInit") == 0), CUDA_ERROR_NOT_INITIALIZED);
   all.running = name;
