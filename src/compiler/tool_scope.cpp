@@ -2,6 +2,10 @@
 
 #include <pthread.h>
 
+#include <ctime>
+
+#include "cupola/compiler/exit.hpp"
+
 namespace cupola::compiler {
 namespace {
 
@@ -32,3 +36,9 @@ ToolScope::~ToolScope() {
 }
 
 }  // namespace cupola::compiler
+
+void cupola::stop_compilers() noexcept {
+  const timespec deadline{.tv_sec = std::time(nullptr) + 30};
+  // Never released, and this thread's own scopes count as nested in it.
+  if (compiler::depth++ == 0) pthread_rwlock_timedwrlock(&compiler::tools, &deadline);
+}

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import importlib
 import os
+import signal
 import tempfile
 
 import pytest
@@ -11,6 +12,9 @@ from hypothesis import settings
 
 from fake_driver import FakeDriver
 from harness import FAKE_DRIVER, ON_GPU
+
+# A background job starts with it ignored, and some tests press Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("cupola", derandomize=True, deadline=None, database=None)
 settings.load_profile("cupola")

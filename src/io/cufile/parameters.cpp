@@ -60,9 +60,11 @@ Value current_value(const Guard& guard, const Parameter& row) {
     return row.name == "skip_topology_detection" && guard->skipped_topology ? Value(true) : ask(row);
   }
   if (const auto staged = guard->staged.find(row.name); staged != guard->staged.end()) return staged->second;
+  // Asked in any case: a parameter that this release has dropped is refused, whatever cufile.json says of it.
+  const Value unconfigured = next_value(row);
   const Configuration configuration = Configuration::read();
   const Value* configured = configuration.find(row.name);
-  return configured ? *configured : next_value(row);
+  return configured ? *configured : unconfigured;
 }
 
 Value get(std::string_view name) { return current_value(Guard(), parameter(name)); }

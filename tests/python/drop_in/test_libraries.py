@@ -76,10 +76,8 @@ def test_cupy(run):
 def test_torch(run):
     run(
         """
-        import sys
         import torch
 
-        assert sys.modules["cuda.bindings"].__spec__.origin == "cupola"
         torch.manual_seed(0)
         model, x = torch.nn.Linear(8, 1).cuda(), torch.randn(64, 8, device="cuda")
         optimizer = torch.optim.SGD(model.parameters(), 0.1)
@@ -94,6 +92,10 @@ def test_torch(run):
         graph.replay()
         graph.replay()
         assert total.item() == 2
+
+        from cuda.core import Device
+
+        assert Device().name == torch.cuda.get_device_name()
         """
     )
 

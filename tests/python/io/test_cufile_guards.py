@@ -62,7 +62,10 @@ def test_saving_and_restoring_every_parameter_changes_nothing(child):
         assert before == after, {name: (before[name], after[name]) for name in after if before[name] != after[name]}
         print(after)
         """
-    settings = '{"properties": {"io_batchsize": 32}, "execution": {"max_io_queue_depth": 16}}'
+    # The stock /etc/cufile.json sets nvtx, which newer releases no longer have.
+    settings = """{
+        "properties": {"io_batchsize": 32}, "execution": {"max_io_queue_depth": 16}, "profile": {"nvtx": false}
+    }"""
     plain, restored = (child.run(snapshot, env={"RESTORE": flag}, json=settings).stdout for flag in ("", "1"))
     assert plain == restored
     assert "'PROPERTIES_IO_BATCHSIZE': 32" in plain and "'PROPERTIES_PER_BUFFER_CACHE_SIZE_KB': 1024" in plain

@@ -3,6 +3,7 @@
 #include "core/compiler/options.hpp"
 #include "core/errors.hpp"
 #include "cupola/compiler/errors.hpp"
+#include "cupola/compiler/exit.hpp"
 
 namespace cupola::python {
 namespace {
@@ -104,6 +105,8 @@ nb::object typing_enum(const char* type, const char* value) {
 
 void bind_compiler(nb::module_& module) {
   nb::register_exception_translator(translate);
+  // For daemon threads. It runs after the interpreter has gone, so nothing can be waiting for one of them.
+  Py_AtExit(stop_compilers);
   bind_options(module);
   bind_object_code(module);
   bind_program(module);
