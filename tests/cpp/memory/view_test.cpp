@@ -101,8 +101,10 @@ TEST_F(ViewTest, CopiesBetweenLayouts) {
                "does not convert");
 
   const StridedMemoryView line(allocate(1 << 17, stream), kByte);
-  EXPECT_ERROR(line.copy_from(line.view(line.layout().sliced({{(1 << 17) - 1, 1 << 17, -1}}), kByte), stream),
-               ValueError, "needs 131072 calls");
+  const StridedMemoryView reversed = line.view(line.layout().sliced({{(1 << 17) - 1, 1 << 17, -1}}), kByte);
+  EXPECT_ERROR(line.copy_from(reversed, stream), ValueError, "may overlap");
+  const StridedMemoryView other(allocate(1 << 17, stream), kByte);
+  EXPECT_ERROR(other.copy_from(reversed, stream), ValueError, "needs 131072 calls");
 }
 
 TEST_F(ViewTest, SpansAndViewsCarryTheirTypeIntoALaunch) {
