@@ -20,7 +20,7 @@ def pass_on_to_children() -> None:
 def replace_cuda() -> None:
     """Serve `cuda.core`, `cuda.bindings` and `cuda.pathfinder` from Cupola, here and in child processes.
 
-    Call it before anything imports them, as `import torch` does. Calling it again does nothing.
+    Call it before anything imports them, as other libraries may. Calling it again does nothing.
     """
     if any(isinstance(finder, Finder) for finder in sys.meta_path):
         return
