@@ -82,9 +82,10 @@ std::shared_ptr<KernelState> find(const ObjectCode& given, std::string_view name
   return std::make_shared<KernelState>(handle, std::move(symbol), code);
 }
 
-std::vector<Parameter> read_layout(const KernelState& kernel) {
-  // The count is found by asking until the driver refuses: a call that gives it came only with CUDA 13.2.
+std::vector<Parameter> read_layout(const KernelState& kernel, const KernelTypes& types) {
+  // Unless the PTX tells the count, it is found by asking until the driver refuses, which compute-sanitizer reports.
   for (std::vector<Parameter> layout;;) {
+    if (!types.ptx.empty() && layout.size() == types.ptx.size()) return layout;
     Parameter next;
     const CUresult status = api::cuKernelGetParamInfo.unchecked(kernel.handle, layout.size(), &next.offset, &next.size);
     if (status == CUDA_ERROR_INVALID_VALUE) return layout;
@@ -99,7 +100,8 @@ std::vector<Parameter> read_layout(const KernelState& kernel) {
   const ContextScope scope(context ? context : Device::current().context().handle());
   KernelTypes types = kernel->code ? kernel->code->kernel_types(kernel->symbol) : KernelTypes();
   if (types.declaration.empty()) types.declaration = demangle(kernel->symbol);
-  auto read = std::make_unique<const Signature>(kernel->name, read_layout(*kernel), types.declaration, types.ptx);
+  auto read =
+      std::make_unique<const Signature>(kernel->name, read_layout(*kernel, types), types.declaration, types.ptx);
   const Signature* known = nullptr;
   return kernel->signature.compare_exchange_strong(known, read.get()) ? *read.release() : *known;
 }

@@ -159,6 +159,12 @@ TEST_F(Launch, ReadsTheSignatureOnceAndThenOnlyLaunches) {
   EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuLaunchKernel\n");
 }
 
+TEST_F(Launch, ReadsASignatureWithNoRefusedCallWhereThePtxIsKnown) {
+  fake_fail("cuKernelGetParamInfo", CUDA_ERROR_UNKNOWN, 3);
+  EXPECT_EQ(fill.signature().parameters().size(), 3);
+  EXPECT_TRUE(fake_failure_pending());
+}
+
 TEST_F(Launch, DoesNotUseAFunctionFromBeforeAReset) {
   const ContextScope scope(gpu.context());
   launch(stream, one, fill, out, 1, 1);
