@@ -5,9 +5,14 @@
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "launch/prepared_launch.hpp"
+#include "runtime/context_state.hpp"
 
 namespace cupola {
 namespace {
+
+/// What was current when this thread last looked. Asking for a context's number where none is current is an error,
+/// which is slow and which compute-sanitizer reports.
+thread_local CUcontext last_seen_current = nullptr;
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_count(const Signature& signature, std::size_t count) {
   const std::size_t wanted = signature.parameters().size();
@@ -33,6 +38,7 @@ void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& con
 /// A kernel's first launch, or one in a context that is not current, or while a graph may want what it uses.
 [[gnu::noinline]] void launch_unbound(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
                                       std::span<const Argument> arguments) {
+  last_seen_current = current_context_handle();
   const ContextScope scope(stream.context);
   PreparedLaunch prepared(stream, config, kernel, arguments);
   auto* function = reinterpret_cast<CUfunction>(kernel.handle());
@@ -70,7 +76,8 @@ PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& conf
 // Flattened: the driver's own work empties the instruction cache between launches, so every line of code counts.
 [[gnu::flatten]] void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
                                   std::span<const Argument> arguments) {
-  CUfunction function = capture::any() ? nullptr : kernel.share()->bound_function(stream);
+  const bool may_be_bound = !capture::any() && last_seen_current == stream.context;
+  CUfunction function = may_be_bound ? kernel.share()->bound_function(stream) : nullptr;
   if (!function) return launch_unbound(stream, config, kernel, arguments);
   PreparedLaunch prepared(stream, config, kernel, arguments);
   queue(function, stream, config, kernel, prepared);

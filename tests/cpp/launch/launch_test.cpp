@@ -152,8 +152,8 @@ TEST_F(Launch, OptsInToLargeSharedMemoryOnceForEachGpu) {
 }
 
 TEST_F(Launch, ReadsTheSignatureOnceAndThenOnlyLaunches) {
-  launch(stream, one, fill, out, 1, 1);
   const ContextScope scope(gpu.context());
+  launch(stream, one, fill, out, 1, 1);
   fake_reset();
   launch(stream, one, fill, out, 1, 1);
   EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuLaunchKernel\n");
@@ -172,7 +172,7 @@ TEST_F(Launch, DoesNotUseAFunctionFromBeforeAReset) {
   gpu.set_current();
   fake_reset();
   launch(stream, one, fill, out, 1, 1);
-  EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuCtxGetCurrent\ncuLaunchKernel\n");
+  EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuCtxGetCurrent\ncuCtxGetCurrent\ncuLaunchKernel\n");
 }
 
 TEST_F(Launch, WorksFromManyThreadsWithNoContext) {
@@ -185,6 +185,9 @@ TEST_F(Launch, WorksFromManyThreadsWithNoContext) {
   }
   threads.clear();
   EXPECT_EQ(fake_last_launch()->count, 200);
+  fake_reset();
+  std::jthread([&] { launch(stream, one, fill, out, 1, 1); }).join();
+  EXPECT_THAT(fake_calls(), Not(HasSubstr("cuCtxGetId")));
 }
 
 TEST_F(Launch, FindsKernelsOrListsThem) {

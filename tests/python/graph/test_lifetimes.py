@@ -2,7 +2,9 @@
 
 import contextlib
 import gc
+import sys
 import threading
+import time
 import weakref
 
 import pytest
@@ -252,8 +254,13 @@ def test_a_copy_node_keeps_its_memory_even_past_close(both):
 
 def test_finalizers_run_on_a_thread_of_the_programs(ours):
     threads = []
+    main = threading.get_ident()
 
     def work():
+        # On its way into join(), the main thread could still take the call.
+        while sys._current_frames()[main].f_code.co_name not in ("join", "_wait_for_tstate_lock"):
+            time.sleep(0.001)
+        time.sleep(0.05)
         g = ours.GraphDefinition()
         call, _ = watched(g.callback)
         weakref.finalize(call(), lambda: threads.append(threading.current_thread()))
