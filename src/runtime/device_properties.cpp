@@ -13,7 +13,7 @@ int DeviceProperties::get(int attribute) const {
   return value;
 }
 
-#define CUPOLA_PROPERTY(type, name, attribute) \
+#define CUPOLA_PROPERTY(type, name, attribute, description) \
   type DeviceProperties::name() const { return static_cast<type>(get(CU_DEVICE_ATTRIBUTE_##attribute)); }
 #include "cupola/runtime/device_properties.inc"
 #undef CUPOLA_PROPERTY

@@ -10,6 +10,7 @@ namespace cupola {
 /// A compiler or linker refused the code or its options. The text holds the part of the log that matters.
 class CompileError : public CudaError {
  public:
+  /// `message` is what `what()` gives; `log` is kept whole beside it.
   CompileError(const std::string& message, std::string log, Library library, int code, const char* call)
       : CudaError(message, library, code, call), log_(std::make_shared<const std::string>(std::move(log))) {}
 

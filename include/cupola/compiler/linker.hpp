@@ -24,7 +24,9 @@ class Linker : public Handle<Linker, struct LinkerState> {
   /// A cubin or, from inputs that are all LTO-IR, PTX. Throws CompileError, for a kernel defined twice too.
   ObjectCode link(CodeType target = CodeType::cubin) const;
 
+  /// What the tool has said of faults so far, or "".
   std::string error_log() const;
+  /// Its other remarks, such as those that `verbose` asks for, or "".
   std::string info_log() const;
   /// The nvJitLinkHandle or CUlinkState, or null once closed.
   void* handle() const;

@@ -46,14 +46,18 @@ class ObjectCode : public Handle<ObjectCode, struct ObjectCodeState> {
  public:
   static constexpr const char* kName = "ObjectCode";
 
+  /// Takes an image as it is. It is checked when it is first loaded or linked.
   ObjectCode(CodeType type, std::string bytes, CodeInfo info = {});
   /// The file is read when it is first needed.
   static ObjectCode from_file(CodeType type, std::filesystem::path path, CodeInfo info = {});
   /// Borrows a library loaded elsewhere; `owner` is kept until the last copy goes. It has no bytes.
   static ObjectCode borrow(CUlibrary handle, std::shared_ptr<void> owner = {});
 
+  /// Its format.
   CodeType type() const;
+  /// What the image does not hold: its name, name expressions, parameter types and log.
   const CodeInfo& info() const;
+  /// What errors call it. It may be empty.
   const std::string& name() const { return info().name; }
   /// The file that it comes from, if any.
   const std::optional<std::filesystem::path>& path() const;

@@ -27,6 +27,7 @@ class Program : public Handle<Program, struct ProgramState> {
 
   /// CUDA C++. Text may have a byte-order mark, which also admits UTF-16. Throws ValueError for an embedded NUL.
   explicit Program(std::string source, ProgramOptions options = {});
+  /// Source in any of the languages.
   Program(std::string source, SourceType type, ProgramOptions options = {});
   /// Named after the file, whose folder is searched for includes. A .ptx, .ll or .bc file is not taken for C++.
   static Program from_file(const std::filesystem::path& path, ProgramOptions options = {});
@@ -42,11 +43,13 @@ class Program : public Handle<Program, struct ProgramState> {
   ObjectCode compile_fatbin(const std::vector<std::string>& architectures,
                             const std::vector<std::string>& name_expressions = {}) const;
 
+  /// The language of its source.
   SourceType type() const noexcept { return type_; }
   /// The tool that compiles it.
   Backend backend() const;
   /// The source as the compiler gets it.
   const std::string& source() const;
+  /// Those that it compiles with.
   const ProgramOptions& options() const;
   /// From the latest compile, if it was asked to make a precompiled header.
   std::optional<PchStatus> pch_status() const noexcept;

@@ -31,7 +31,9 @@ class ManagedProgramCache : public ProgramCache {
  public:
   /// Returns whether the key was there.
   virtual bool erase(std::string_view key) = 0;
+  /// The number of entries.
   virtual std::size_t size() const = 0;
+  /// Removes every entry.
   virtual void clear() = 0;
 };
 

@@ -31,13 +31,16 @@ class GraphBuilder : public Handle<GraphBuilder, BuilderState> {
 
   /// Throws where an error has spoiled the capture.
   bool is_building() const;
+  /// Whether the capture was ever started. It stays true afterwards.
   bool has_begun() const;
+  /// Whether the capture is over, so that nothing more can be added.
   bool has_ended() const;
   /// Whether it came from `split`, and so must be joined before the capture ends.
   bool is_join_required() const;
 
   /// The graph, once the capture has ended. A conditional's body has one before it begins too.
   GraphDefinition definition() const;
+  /// Instantiates the graph, once the capture has ended. Each call gives a new one.
   Graph complete(const GraphCompleteOptions& options = {}) const;
 
   /// Adds a node, such as a callback or a child graph, after the work captured so far.
@@ -48,13 +51,18 @@ class GraphBuilder : public Handle<GraphBuilder, BuilderState> {
   /// Makes one of the builders wait for the others, and closes those. Returns the position of the one that goes on.
   static std::size_t join(std::span<GraphBuilder> builders);
 
+  /// A condition of the graph being captured. With `default_value`, each launch starts by setting it to that.
   GraphCondition create_condition(std::optional<unsigned> default_value = std::nullopt) const;
-  /// Each adds a conditional node, and returns a builder for each of its bodies.
+  /// Adds a node whose body runs once if the condition is not 0. Returns the body's builder.
   GraphBuilder if_then(GraphCondition condition) const;
+  /// Adds a node with a body for a condition that is not 0, and one for 0. Returns their builders in that order.
   std::pair<GraphBuilder, GraphBuilder> if_else(GraphCondition condition) const;
+  /// Adds a node whose body runs again and again until the condition is 0. Returns the body's builder.
   GraphBuilder while_loop(GraphCondition condition) const;
+  /// Adds a node that runs the body numbered by the condition, or none from `count` on. Returns their builders.
   std::vector<GraphBuilder> switch_on(GraphCondition condition, unsigned count) const;
 
+  /// Work queued on it during the capture goes into the graph.
   const Stream& stream() const;
   /// So that it can be given wherever a stream is taken.
   operator const Stream&() const { return stream(); }
@@ -67,6 +75,7 @@ class GraphBuilder : public Handle<GraphBuilder, BuilderState> {
 /// Begins building unless that has begun, and sends this thread's work that names no stream to the builder.
 class CaptureScope {
  public:
+  /// Scopes may nest: the innermost gets the work.
   explicit CaptureScope(const GraphBuilder& builder);
   /// Without `finish`, abandons the capture that it began.
   ~CaptureScope();

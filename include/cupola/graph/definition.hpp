@@ -53,6 +53,7 @@ class GraphDefinition {
   GraphDefinition();
   /// An empty one whose nodes run on `device`.
   explicit GraphDefinition(const Device& device);
+  /// For the library's own use.
   GraphDefinition(std::shared_ptr<GraphTree> tree, std::shared_ptr<GraphState> state) noexcept
       : tree_(std::move(tree)), state_(std::move(state)) {}
 
@@ -65,6 +66,7 @@ class GraphDefinition {
   /// A copy that can be changed apart. The driver copies no graph with conditional, allocation or free nodes.
   GraphDefinition clone() const;
 
+  /// Its own nodes, without those in the bodies of child and conditional nodes.
   std::vector<GraphNode> nodes() const;
   /// Pairs of a node and one that waits for it.
   std::vector<std::pair<GraphNode, GraphNode>> edges() const;
@@ -83,6 +85,7 @@ class GraphDefinition {
   /// The same for all copies, and never reused while one exists.
   std::uintptr_t id() const noexcept { return reinterpret_cast<std::uintptr_t>(state_.get()); }
 
+  /// Copies are equal; a clone is not.
   friend bool operator==(const GraphDefinition& a, const GraphDefinition& b) noexcept { return a.state_ == b.state_; }
 
  private:
@@ -95,6 +98,7 @@ class GraphDefinition {
 /// One step of a GraphDefinition, which it keeps alive.
 class GraphNode {
  public:
+  /// For the library's own use. `GraphDefinition::add` makes nodes.
   GraphNode(GraphDefinition graph, std::shared_ptr<NodeState> state) noexcept
       : graph_(std::move(graph)), state_(std::move(state)) {}
 
@@ -108,20 +112,25 @@ class GraphNode {
   /// Removes it with its edges, and lets go of what it used. Doing so again does nothing.
   void destroy() const;
 
-  /// The nodes that it waits for, and those that wait for it.
+  /// The nodes that it waits for.
   std::vector<GraphNode> predecessors() const;
+  /// The nodes that wait for it.
   std::vector<GraphNode> successors() const;
-  /// Edges that exist already are not added again, and absent ones are not removed.
+  /// How a node's edges change. Edges that exist are not added again, and absent ones are not removed.
   enum class Edit { add, remove, replace };
+  /// Changes which nodes it waits for. They must be in the same graph.
   void edit_predecessors(Edit edit, std::span<const GraphNode> nodes) const;
+  /// Changes which nodes wait for it. They must be in the same graph.
   void edit_successors(Edit edit, std::span<const GraphNode> nodes) const;
 
   /// The branches of a conditional node, or a child node's own copy of its graph.
   std::vector<GraphDefinition> bodies() const;
 
+  /// The kind of work, which no update can change.
   NodeType type() const noexcept;
   /// Such as "kernel saxpy<float>".
   std::string describe() const;
+  /// The definition or body that it is in.
   const GraphDefinition& graph() const noexcept { return graph_; }
   /// False once it, or the graph that it is in, has been destroyed.
   bool is_valid() const noexcept;
@@ -130,6 +139,7 @@ class GraphNode {
   /// The same for all copies, and never reused while one exists.
   std::uintptr_t id() const noexcept { return reinterpret_cast<std::uintptr_t>(state_.get()); }
 
+  /// Equal where both stand for one node, however they were got.
   friend bool operator==(const GraphNode& a, const GraphNode& b) noexcept { return a.state_ == b.state_; }
 
  private:
@@ -139,6 +149,7 @@ class GraphNode {
   std::shared_ptr<NodeState> state_;
 };
 
+/// For a `cudaGraphConditionalHandle` parameter.
 inline Argument to_argument(const GraphCondition& condition) noexcept { return to_argument(condition.handle); }
 
 }  // namespace cupola

@@ -7,6 +7,7 @@ namespace cupola {
 
 struct ExecState;
 
+/// How a definition is made into a Graph.
 struct GraphCompleteOptions {
   /// Each launch first frees what the one before allocated and left.
   bool auto_free_on_launch = false;
@@ -49,6 +50,7 @@ class Graph : public Handle<Graph, ExecState> {
 
   /// A kernel, memcpy or memset node that is not enabled does nothing.
   void set_enabled(const GraphNode& node, bool enabled) const;
+  /// Whether later launches run the node. At first they all do.
   bool is_enabled(const GraphNode& node) const;
 
   /// A picture of it as last instantiated or updated as a whole, in Graphviz's DOT language.

@@ -25,6 +25,7 @@ class GraphUpdateError : public CudaError {
   GraphUpdateError(GraphUpdateReason reason, std::string difference, std::optional<GraphNode> node = std::nullopt,
                    std::optional<GraphNode> from_node = std::nullopt);
 
+  /// The driver's own verdict. `difference` is usually more telling.
   GraphUpdateReason reason() const noexcept { return reason_; }
   /// The first thing that differs, or "" where nothing was found.
   const std::string& difference() const noexcept { return difference_; }

@@ -27,9 +27,12 @@ struct Empty {};
 /// A kernel's arguments, copied, with what they point to kept alive.
 class Arguments {
  public:
+  /// Copies the values, so that their sources may go.
   explicit Arguments(std::span<const Argument> arguments);
 
+  /// In the kernel's order, not yet checked against its signature.
   std::span<const Argument> values() const noexcept { return values_; }
+  /// What a graph must keep for them.
   std::span<const capture::Use> uses() const noexcept { return uses_; }
   /// Keeps something more alive with them.
   void keep(std::shared_ptr<const void> owner) { uses_.push_back({std::move(owner)}); }
@@ -87,6 +90,7 @@ struct Memcpy {
   bool is_linear = true;
 };
 
+/// Where an Allocate node's memory lies.
 enum class MemoryType { device, host, managed };
 
 /// Allocates memory, at the same address on every launch.
@@ -133,6 +137,7 @@ Callback callback(std::function<void()> function);
 
 /// Runs its bodies as a condition says. Fill them through `GraphNode::bodies`.
 struct Conditional {
+  /// Whether a body runs once, runs until the condition is 0, or is picked by the condition's value.
   enum class Kind { if_then, while_loop, switch_on };
 
   GraphCondition condition;

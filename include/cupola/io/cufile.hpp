@@ -62,8 +62,11 @@ struct Statistics {
 
 /// Starts counting, at a level from 1 to 3. cuFile must be open.
 void start_statistics(int level = 1);
+/// Stops counting, and keeps the counts.
 void stop_statistics();
+/// Sets the counts to zero.
 void reset_statistics();
+/// The counts so far, in as much detail as the level gives.
 Statistics statistics();
 
 }  // namespace cupola::io::cufile

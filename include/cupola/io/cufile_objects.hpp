@@ -20,6 +20,7 @@ class StreamOperation : public Handle<StreamOperation, StreamOperationState> {
  public:
   static constexpr const char* kName = "StreamOperation";
 
+  /// For the library's own use. FileHandle's reads and writes on a stream make one.
   explicit StreamOperation(const std::shared_ptr<StreamOperationState>& state) noexcept : Handle(state, state.get()) {}
 
   /// Waits, and gives the bytes moved, which are fewer at the end of a file.
@@ -34,11 +35,13 @@ class FileHandle : public Handle<FileHandle, FileHandleState> {
   /// Registers a copy of `descriptor`, which should have O_DIRECT for the direct path. `path` is for errors.
   explicit FileHandle(int descriptor, const std::filesystem::path& path = {});
 
-  /// Moves all of a buffer, and gives the bytes moved, which are fewer only at the end of a file.
+  /// Fills a buffer from `offset` in the file. Gives the bytes read, which are fewer only at the end of the file.
   std::size_t read(const Buffer& target, std::uint64_t offset) const;
+  /// Writes all of a buffer at `offset` in the file, and gives the bytes written.
   std::size_t write(const Buffer& source, std::uint64_t offset) const;
-  /// Likewise, in a stream's order.
+  /// Reads in a stream's order, and returns at once.
   StreamOperation read(const Buffer& target, std::uint64_t offset, const Stream& stream) const;
+  /// Writes in a stream's order, and returns at once.
   StreamOperation write(const Buffer& source, std::uint64_t offset, const Stream& stream) const;
 
   /// The CUfileHandle_t.
@@ -53,6 +56,7 @@ class Registration : public Handle<Registration, RegistrationState> {
  public:
   static constexpr const char* kName = "Registration";
 
+  /// Keeps the buffer alive and registered until the last copy goes.
   explicit Registration(const Buffer& buffer);
 };
 
@@ -61,6 +65,7 @@ class Batch : public Handle<Batch, BatchState> {
  public:
   static constexpr const char* kName = "Batch";
 
+  /// One read into, or write from, all of `buffer`, at `offset` in the file.
   struct Request {
     FileHandle file;
     Buffer buffer;

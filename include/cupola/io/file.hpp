@@ -25,6 +25,7 @@ enum class Backend {
 /// "auto", "cufile" or "ring".
 const char* describe(Backend backend) noexcept;
 
+/// How a File moves its bytes. The defaults suit most programs.
 struct FileOptions {
   Backend backend = Backend::automatic;
   /// Whether the ring goes round the page cache with O_DIRECT. By default it does so for large reads of cold data.
@@ -35,6 +36,7 @@ struct FileOptions {
   std::optional<std::size_t> chunk_size;
 };
 
+/// Which bytes one call moves, and whether it waits for them.
 struct TransferOptions {
   /// Where in the file. By default a read starts at 0, and a write where the last one ended.
   std::optional<std::uint64_t> offset;
@@ -62,10 +64,13 @@ class File : public Handle<File, FileState> {
   /// `mode` is "r", "w", "x" or "a", as for fopen, with "+" to both read and write.
   explicit File(const std::filesystem::path& path, std::string_view mode = "r", const FileOptions& options = {});
 
+  /// The path that it was opened with.
   const std::filesystem::path& path() const;
+  /// In bytes, as the file system has it now. Writes under way may not count yet.
   std::uint64_t size() const;
-  /// `cufile` or `ring`, and why.
+  /// What moves its bytes: `cufile` or `ring`, never `automatic`.
   Backend backend() const;
+  /// Why it has that backend, in words.
   const std::string& reason() const;
   /// How the latest transfer went: "cuFile", "buffered" or "O_DIRECT". Before the first it is "".
   const char* method() const;
@@ -74,18 +79,23 @@ class File : public Handle<File, FileState> {
   Buffer read(const TransferOptions& options = {}) const;
   /// Reads the whole file in a stream's order.
   Buffer read(const Stream& stream) const { return read({.stream = stream}); }
-  /// Each gives the number of bytes.
+  /// Reads into the start of `target`, and gives the number of bytes.
   std::size_t read_into(const Buffer& target, const TransferOptions& options = {}) const;
+  /// Writes from the start of `source`, and gives the number of bytes. `flush` puts them on the disk.
   std::size_t write(const Buffer& source, const TransferOptions& options = {}) const;
 
-  /// Moves many ranges together, in no set order. The options have no `offset` or `size`.
+  /// Reads many ranges together, in no set order. The options have no `offset` or `size`.
   std::uint64_t read_batch(std::span<const Range> ranges, const TransferOptions& options = {}) const;
+  /// Writes many ranges likewise. Both give the number of bytes.
   std::uint64_t write_batch(std::span<const Range> ranges, const TransferOptions& options = {}) const;
 
-  /// These return at once. The options have no `progress`: `Transfer::wait` takes that.
+  /// Starts `read_into`, and returns at once. The options have no `progress`: `Transfer::wait` takes that.
   Transfer read_async(const Buffer& target, const TransferOptions& options = {}) const;
+  /// Starts `write` likewise. The source must not change until the transfer is done.
   Transfer write_async(const Buffer& source, const TransferOptions& options = {}) const;
+  /// Starts `read_batch` likewise.
   Transfer read_batch_async(std::span<const Range> ranges, const TransferOptions& options = {}) const;
+  /// Starts `write_batch` likewise.
   Transfer write_batch_async(std::span<const Range> ranges, const TransferOptions& options = {}) const;
 
   /// The size that `read` would allocate for these options. Throws where the file is too short.

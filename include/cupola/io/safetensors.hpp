@@ -6,6 +6,7 @@
 
 namespace cupola::io {
 
+/// Which tensors `load_safetensors` loads, where to, and how.
 struct SafetensorsOptions {
   /// By default the current GPU.
   std::optional<Device> device;

@@ -12,6 +12,7 @@ namespace cupola::io {
 
 /// What decides whether cuFile works. It is plain data, so that any machine can be described on any other.
 struct StorageFacts {
+  /// What matters of the GPU that the bytes would go to.
   struct Gpu {
     std::string name;
     /// Whether it shares the host's memory, by the driver's attribute.
@@ -48,6 +49,7 @@ struct StorageFacts {
 
 /// What cuFile can do on a machine. `File` works whatever this says.
 struct Support {
+  /// How far cuFile works, from not at all to fully.
   enum class Mode {
     unsupported,
     /// cuFile works, but copies through the host's memory.

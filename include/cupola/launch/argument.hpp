@@ -21,6 +21,7 @@ __extension__ using Int128 = __int128;
 
 /// A value on its way to a kernel, before it is checked against the parameter. It refers to its source, owning nothing.
 struct Argument {
+  /// Which member of the union holds the value. Booleans are in `integer`, and reals in `number`.
   enum class Kind : std::uint8_t { boolean, integer, real, complex, pointer, bytes };
 
   /// Values of `device` for memory that every GPU reaches or that is not to be checked, and for memory that the driver
@@ -28,10 +29,12 @@ struct Argument {
   static constexpr int kAnywhere = -1;
   static constexpr int kUnlocated = -2;
 
+  /// A real or complex number, before it is rounded to the parameter's type.
   struct Complex {
     double real;
     double imag;
   };
+  /// A value to copy as it is, which stays where its owner has it.
   struct Bytes {
     const void* data;
     std::size_t size;
@@ -54,18 +57,23 @@ struct Argument {
   const void* source = nullptr;
   std::shared_ptr<const void> (*share)(const void* source) = nullptr;
 
+  /// A truth value.
   static Argument of_bool(bool value) noexcept {
     return {.kind = Kind::boolean, .type = dtype_of<bool>(), .integer = value};
   }
+  /// An integer, which must fit the parameter. `type` is its own, where it has one.
   static Argument of_integer(Int128 value, DType type = {}) noexcept {
     return {.kind = Kind::integer, .type = type, .integer = value};
   }
+  /// A floating-point number, which an integer parameter refuses.
   static Argument of_real(double value, DType type = {}) noexcept {
     return {.kind = Kind::real, .type = type, .number = {value, 0}};
   }
+  /// A complex number, for a complex parameter, float2 or double2.
   static Argument of_complex(double real, double imag, DType type = {}) noexcept {
     return {.kind = Kind::complex, .type = type, .number = {real, imag}};
   }
+  /// An address. `element` and `device`, where given, are checked against the parameter and the stream.
   static Argument of_pointer(CUdeviceptr address, DType element = {}, int device = kAnywhere) noexcept {
     return {.kind = Kind::pointer, .type = element, .device = device, .address = address};
   }
@@ -96,10 +104,14 @@ inline Argument to_argument(const Buffer& buffer) {
 
 /// It must be contiguous. Its element type is checked against the parameter's, as a Span's is.
 Argument to_argument(const StridedMemoryView& view);
+/// For a `cudaTextureObject_t` parameter.
 Argument to_argument(const TextureObject& texture);
+/// For a `cudaSurfaceObject_t` parameter.
 Argument to_argument(const SurfaceObject& surface);
+/// For a `const __grid_constant__ CUtensorMap` parameter.
 Argument to_argument(const TensorMapDescriptor& map);
 
+/// A pointer whose element type is checked against the parameter's.
 template <class T>
 Argument to_argument(const Span<T>& span) {
   Argument argument = to_argument(span.buffer());

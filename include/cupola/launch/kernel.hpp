@@ -21,6 +21,7 @@ class Kernel : public Handle<Kernel, KernelState> {
   /// Loads `code` and finds a kernel by its symbol, by a name expression that it was compiled with, or by its name in
   /// the source where only one has that.
   Kernel(const ObjectCode& code, std::string_view name);
+  /// Another copy of the kernel whose `share()` gave `state`.
   explicit Kernel(const std::shared_ptr<KernelState>& state) noexcept;
   /// Borrows a kernel loaded elsewhere. `code`, where given, is kept loaded and supplies the parameters' types.
   static Kernel borrow(CUkernel handle, const std::optional<ObjectCode>& code = std::nullopt);
@@ -31,6 +32,7 @@ class Kernel : public Handle<Kernel, KernelState> {
   const Signature& signature(CUcontext context = nullptr) const;
   /// The code that it is part of, unless it was borrowed without.
   const std::optional<ObjectCode>& code() const;
+  /// For the driver's own calls. Null once closed.
   CUkernel handle() const noexcept { return raw<CUkernel>(); }
 };
 

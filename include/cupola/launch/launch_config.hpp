@@ -16,6 +16,7 @@ struct Dim3 {
   unsigned z = 1;
 
   constexpr Dim3() = default;
+  /// Implicit, so that `.grid = 4` and `.block = {16, 16}` work. Throws ValueError for a size out of range.
   template <std::integral X, std::integral Y = int, std::integral Z = int>
   constexpr Dim3(X width, Y height = 1, Z depth = 1) : x(checked(width)), y(checked(height)), z(checked(depth)) {}
 

@@ -23,8 +23,10 @@ class KernelOccupancy {
   /// Gives the dynamic shared memory, in bytes, for a size of block.
   using SharedMemoryOfBlock = std::size_t (*)(int block_size);
 
+  /// Keeps the kernel loaded. Nothing is asked of the driver yet.
   explicit KernelOccupancy(Kernel kernel) : kernel_(std::move(kernel)) {}
 
+  /// How many such blocks one multiprocessor can hold at once; 0 if not even one fits.
   int max_active_blocks_per_multiprocessor(int block_size, std::size_t dynamic_shared_memory_size) const;
   /// The size of block with the highest occupancy. A `block_size_limit` of 0 means the kernel's own.
   BlockSizeSuggestion max_potential_block_size(std::size_t dynamic_shared_memory_needed = 0,

@@ -12,6 +12,7 @@ namespace cupola {
 
 /// One parameter of a kernel, as far as its code tells.
 struct Parameter {
+  /// What it accepts, which decides how an argument is checked and converted.
   enum class Kind : std::uint8_t {
     /// Only the size is known.
     unknown,
@@ -41,7 +42,9 @@ class Signature {
   Signature(std::string name, std::vector<Parameter> layout, std::string_view declaration = {},
             std::span<const std::string> ptx = {});
 
+  /// The kernel's name in its source.
   const std::string& name() const noexcept { return name_; }
+  /// In the order of the declaration.
   std::span<const Parameter> parameters() const noexcept { return parameters_; }
   /// "fill(float*, float, int)".
   std::string string() const;

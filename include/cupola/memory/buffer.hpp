@@ -20,16 +20,19 @@ concept HostRange = requires(Range& range) { std::span(range); } &&
 
 /// An allocation, which a buffer, its copies, its slices and its views share.
 struct BufferState {
+  /// Memory that nothing frees until `resource` or `owner` is set.
   BufferState(CUdeviceptr pointer, std::size_t size) noexcept : pointer(pointer), size(size) {}
   BufferState(const BufferState&) = delete;
   BufferState& operator=(const BufferState&) = delete;
   ~BufferState();
 
+  /// A MemoryKind in one word, so that threads can share it without a lock.
   struct alignas(8) CachedKind {
     int device;
     bool device_accessible, host_accessible, managed, known;
   };
 
+  /// Notes who can reach the memory, so that the driver is never asked.
   void set_kind(MemoryKind known) noexcept {
     kind.store({known.device, known.device_accessible, known.host_accessible, known.managed, true},
                std::memory_order_relaxed);
@@ -74,8 +77,9 @@ class Buffer : public Handle<Buffer, BufferState> {
   explicit Buffer(std::shared_ptr<BufferState> state) noexcept
       : Buffer(state->pointer, state->size, std::move(state)) {}
 
-  /// The address, and the size in bytes. Both are 0 once closed.
+  /// The address, or 0 once closed.
   CUdeviceptr handle() const noexcept { return is_closed() ? 0 : id(); }
+  /// In bytes, or 0 once closed.
   std::size_t size() const noexcept { return is_closed() ? 0 : size_; }
 
   /// Who can reach it. It is found out once.
@@ -86,10 +90,13 @@ class Buffer : public Handle<Buffer, BufferState> {
     }
     return {cached.device, cached.device_accessible, cached.host_accessible, cached.managed};
   }
-  /// -1 for host memory.
+  /// The GPU that the memory belongs to, or -1 for host memory.
   int device_id() const { return kind().device; }
+  /// Whether kernels can use it: true of device, pinned and managed memory.
   bool is_device_accessible() const { return kind().device_accessible; }
+  /// Whether `host_bytes` works: true of pinned, managed and ordinary host memory.
   bool is_host_accessible() const { return kind().host_accessible; }
+  /// Whether the driver moves its pages to whoever touches them.
   bool is_managed() const { return kind().managed; }
   /// Whether it was imported from another process.
   bool is_mapped() const { return share()->mapped; }
@@ -121,6 +128,7 @@ class Buffer : public Handle<Buffer, BufferState> {
   /// Queues a copy between buffers of one size.
   void copy_from(const Buffer& source, const Stream& stream) const;
   void copy_from(const Buffer& source, const Stream& stream, const CopyOptions& options) const;
+  /// Queues a copy into a buffer of the same size.
   void copy_to(const Buffer& target, const Stream& stream) const { target.copy_from(*this, stream); }
   void copy_to(const Buffer& target, const Stream& stream, const CopyOptions& options) const {
     target.copy_from(*this, stream, options);
@@ -128,11 +136,12 @@ class Buffer : public Handle<Buffer, BufferState> {
   /// A new buffer from the same resource, with a copy queued into it.
   Buffer clone(const Stream& stream) const;
 
-  /// Copies from or to as many bytes of the program's own memory, after the stream's work. Returns when it is done.
+  /// Copies as many bytes from the program's own memory, after the stream's work. Returns when it is done.
   template <HostRange Range>
   void copy_from(const Range& source, const Stream& stream) const {
     copy_from_host(std::as_bytes(std::span(source)), stream);
   }
+  /// Copies as many bytes to the program's own memory, after the stream's work. Returns when it is done.
   template <HostRange Range>
   void copy_to(Range&& target, const Stream& stream) const {
     copy_to_host(std::as_writable_bytes(std::span(target)), stream);

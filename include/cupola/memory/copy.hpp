@@ -19,6 +19,7 @@ enum class MemcpySrcAccessOrder {
   any = 3,
 };
 
+/// Whether a copy should keep out of the way of kernels, even if it is slower for it.
 enum class MemcpyOverlapMode { standard = 0, prefer_overlap_with_compute = 1 };
 
 /// Hints for a copy. A driver too old for them ignores them, except `during_api_call`, which is then refused.

@@ -14,6 +14,7 @@ namespace cupola {
 
 /// The type of a number or of an array's elements. The kinds have DLPack's codes.
 struct DType {
+  /// The family of the type. `bits` tells its members apart.
   enum Kind : std::uint8_t {
     signed_int = 0,
     unsigned_int = 1,
@@ -49,7 +50,9 @@ struct DType {
   std::string string() const;
   /// The array interface's form, or "" where it has none.
   std::string typestr() const;
+  /// Whether it says what the bytes mean. An opaque type is never checked against another.
   constexpr bool is_known() const noexcept { return kind != opaque; }
+  /// True for signed and unsigned integers, and false for bool.
   constexpr bool is_integer() const noexcept { return kind == signed_int || kind == unsigned_int; }
   /// In bytes, rounded up.
   constexpr std::size_t size() const noexcept { return (std::size_t{bits} * lanes + 7) / 8; }

@@ -7,16 +7,20 @@ namespace cupola {
 /// The bytes that a GPU's graphs use, read from the driver at each call.
 class GraphMemoryResourceAttributes {
  public:
+  /// For all the graphs of `device`, whichever resource made their allocations.
   explicit GraphMemoryResourceAttributes(const Device& device) noexcept : device_(device) {}
 
-  /// Taken from the system: now, and at most.
+  /// Bytes taken from the system now.
   std::uint64_t reserved_mem_current() const;
+  /// The most that has been taken since the last reset.
   std::uint64_t reserved_mem_high() const;
-  /// Tied to graphs: now, and at most.
+  /// Bytes tied to graphs now.
   std::uint64_t used_mem_current() const;
+  /// The most that has been tied to graphs since the last reset.
   std::uint64_t used_mem_high() const;
-  /// Each starts its high mark afresh.
+  /// Starts `reserved_mem_high` afresh.
   void reset_reserved_mem_high() const;
+  /// Starts `used_mem_high` afresh.
   void reset_used_mem_high() const;
 
  private:
@@ -26,6 +30,7 @@ class GraphMemoryResourceAttributes {
 /// Allocates inside a capture. The memory exists from when the graph runs until its free, in that graph or after it.
 class GraphMemoryResource : public MemoryResource {
  public:
+  /// For graphs that run on `device`. It holds no memory itself.
   explicit GraphMemoryResource(const Device& device);
 
   Buffer allocate(std::size_t size, const Stream& stream) override;
@@ -37,6 +42,7 @@ class GraphMemoryResource : public MemoryResource {
 
   /// Gives back to the system what no graph is using.
   void trim() const;
+  /// How much memory the GPU's graphs hold.
   GraphMemoryResourceAttributes attributes() const noexcept { return GraphMemoryResourceAttributes(device_); }
 
  private:

@@ -15,6 +15,7 @@ enum class GraphicsFlags : unsigned {
   texture_gather = 8,
 };
 
+/// The flags of both.
 constexpr GraphicsFlags operator|(GraphicsFlags a, GraphicsFlags b) noexcept {
   return GraphicsFlags{static_cast<unsigned>(a) | static_cast<unsigned>(b)};
 }
@@ -25,6 +26,7 @@ class GraphicsResource : public Handle<GraphicsResource, GraphicsState> {
  public:
   static constexpr const char* kName = "GraphicsResource";
 
+  /// Registers the OpenGL buffer with this name, which must outlive the resource.
   static GraphicsResource from_gl_buffer(const Device& device, unsigned buffer, GraphicsFlags flags = {});
   /// A texture or a renderbuffer. `target` is GL_TEXTURE_2D, say.
   static GraphicsResource from_gl_image(const Device& device, unsigned image, unsigned target,
@@ -40,7 +42,9 @@ class GraphicsResource : public Handle<GraphicsResource, GraphicsState> {
   /// Unmaps it if need be, and lets go of it.
   void close() noexcept;
 
+  /// Whether it is CUDA's at present. False once closed.
   bool is_mapped() const noexcept;
+  /// For the driver's own calls. Null once closed.
   CUgraphicsResource handle() const noexcept { return raw<CUgraphicsResource>(); }
 
  private:

@@ -32,15 +32,21 @@ class StridedLayout {
   /// With no gaps. `order` lists the axes from the largest stride to the smallest; by default C order.
   static StridedLayout dense(Extents shape, std::size_t itemsize, const std::optional<Extents>& order = std::nullopt);
 
+  /// The number of axes, which is 0 for a single element.
   int ndim() const noexcept { return static_cast<int>(shape_.size()); }
+  /// How many elements lie along each axis.
   const Extents& shape() const noexcept { return shape_; }
+  /// The step along each axis, in elements. Those of C order are filled in where none were given.
   const Extents& strides() const noexcept { return strides_; }
+  /// The steps as NumPy counts them.
   Extents strides_in_bytes() const;
   /// Whether strides were given, rather than implied by C order.
   bool has_strides() const noexcept { return has_strides_; }
+  /// The bytes of one element.
   std::size_t itemsize() const noexcept { return itemsize_; }
   /// Where the element at index zero is.
   std::int64_t slice_offset() const noexcept { return slice_offset_; }
+  /// What to add to the base address to reach the element at index zero.
   std::int64_t slice_offset_in_bytes() const noexcept { return slice_offset_ * static_cast<std::int64_t>(itemsize_); }
   /// The number of elements.
   std::int64_t volume() const noexcept { return volume_; }
@@ -51,16 +57,20 @@ class StridedLayout {
   /// The axes from the largest stride to the smallest.
   Extents stride_order() const;
 
+  /// Whether it has no gaps, with the last axis varying fastest. The slice offset does not matter.
   bool is_contiguous_c() const noexcept;
+  /// Whether it has no gaps, with the first axis varying fastest.
   bool is_contiguous_f() const;
   /// Whether some order of the axes is contiguous.
   bool is_contiguous_any() const;
+  /// Whether it fills an allocation exactly, from the first byte on.
   bool is_dense() const { return slice_offset_ == 0 && is_contiguous_any(); }
   /// Whether no two elements share an offset. It may be false for contrived strides that do not.
   bool is_unique() const;
 
   /// The same elements in C order under another shape, in which one extent may be -1. Throws if that needs a copy.
   StridedLayout reshaped(Extents shape) const;
+  /// Axis `i` of the result is axis `order[i]` of this one.
   StridedLayout permuted(const Extents& order) const;
   /// Bit `i` is set where axis `i` can merge into the one before.
   std::uint64_t flattened_axis_mask() const noexcept;
@@ -70,6 +80,7 @@ class StridedLayout {
   StridedLayout squeezed() const;
   /// With axes of extent 1 at these places in the result.
   StridedLayout unsqueezed(const Extents& axes) const;
+  /// Stretches axes of extent 1, and adds leading ones, with a stride of 0. The rules are NumPy's.
   StridedLayout broadcast_to(const Extents& shape) const;
   /// The same bytes as elements of another size, split or joined along `axis`. `address` must be aligned for them.
   StridedLayout repacked(std::size_t itemsize, std::uintptr_t address = 0, int axis = -1, bool keep_dim = true) const;

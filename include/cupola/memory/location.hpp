@@ -12,6 +12,7 @@ struct Host {
   std::optional<int> numa_id;
   bool is_numa_current = false;
 
+  /// The node of whichever thread makes the call that it is passed to.
   static Host numa_current() { return {.is_numa_current = true}; }
   friend bool operator==(const Host&, const Host&) = default;
 };
@@ -21,6 +22,7 @@ struct Location {
   /// They have the driver's numbers.
   enum Type { device = 1, host = 2, host_numa = 3, host_numa_current = 4 };
 
+  /// Implicit, so that a Device can be given wherever a location is taken.
   Location(const Device& gpu) noexcept : type(device), id(gpu.id()) {}
   /// Throws if the node is negative, or is given together with `is_numa_current`.
   Location(const Host& cpu);

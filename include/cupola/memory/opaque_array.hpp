@@ -14,6 +14,7 @@ enum class ArrayFormat { uint8 = 1, uint16, uint32, int8 = 8, int16, int32, floa
 /// The bytes of a texel. Throws unless it has 1, 2 or 4 channels.
 std::size_t texel_bytes(ArrayFormat format, int num_channels);
 
+/// The size and the texels of an OpaqueArray or a MipmappedArray.
 struct ArrayOptions {
   /// Width, then height and depth if it has them: the reverse of a C array's extents.
   std::vector<std::size_t> shape;
@@ -29,29 +30,37 @@ class OpaqueArray : public Handle<OpaqueArray, const ContextObject> {
  public:
   static constexpr const char* kName = "OpaqueArray";
 
+  /// Allocates at once, and leaves the texels unset.
   OpaqueArray(const Device& device, const ArrayOptions& options);
   /// Borrows an array made elsewhere; `owner` is kept until the last copy goes.
   static OpaqueArray borrow(CUarray handle, const Device& device, std::shared_ptr<const void> owner = {});
 
-  /// Queues a copy of every texel, with the rows packed. The buffer may be larger.
+  /// Queues a copy of every texel from a buffer that has the rows packed. The buffer may be larger.
   void copy_from(const Buffer& source, const Stream& stream) const;
+  /// Queues a copy of every texel into a buffer, with the rows packed. The buffer may be larger.
   void copy_to(const Buffer& target, const Stream& stream) const;
 
-  /// The same with the program's own memory. They return when the copy is done. To be captured into a graph they need
-  /// the memory's `owner`, for the graph to keep.
+  /// Copies from the program's own memory, and returns when it is done. To be captured into a graph it needs the
+  /// memory's `owner`, for the graph to keep.
   template <HostRange Range>
   void copy_from(const Range& source, const Stream& stream, const std::shared_ptr<void>& owner = {}) const {
     copy_host(true, std::as_bytes(std::span(source)), stream, owner);
   }
+  /// Likewise, to the program's own memory.
   template <HostRange Range>
   void copy_to(Range&& target, const Stream& stream, const std::shared_ptr<void>& owner = {}) const {
     copy_host(false, std::as_writable_bytes(std::span(target)), stream, owner);
   }
 
+  /// What it was made with or, if it is borrowed, what the driver says of it.
   const ArrayOptions& options() const noexcept { return options_; }
+  /// The size of one texel, with all its channels.
   std::size_t element_bytes() const { return texel_bytes(options_.format, options_.num_channels); }
+  /// What a copy moves: every texel, with the rows packed. The array itself may take more.
   std::size_t size_bytes() const;
+  /// The GPU that holds it.
   Device device() const noexcept { return device_; }
+  /// For the driver's own calls. Null once closed.
   CUarray handle() const noexcept { return raw<CUarray>(); }
 
  private:
@@ -74,9 +83,13 @@ class MipmappedArray : public Handle<MipmappedArray, const ContextObject> {
   /// One level, which keeps them all alive.
   OpaqueArray level(unsigned index) const;
 
+  /// Those of level 0.
   const ArrayOptions& options() const noexcept { return options_; }
+  /// How many levels it has, which may be fewer than were asked for.
   unsigned num_levels() const noexcept { return num_levels_; }
+  /// The GPU that holds it.
   Device device() const noexcept { return device_; }
+  /// For the driver's own calls. Null once closed.
   CUmipmappedArray handle() const noexcept { return raw<CUmipmappedArray>(); }
 
  private:

@@ -13,6 +13,7 @@ struct IPCBufferDescriptor;
 /// A pool's settings and use, read from the driver at each call. It keeps the pool alive.
 class MemoryPoolAttributes {
  public:
+  /// For the pool whose `share()` gave `pool`. `MemoryPool::attributes` is the short way.
   explicit MemoryPoolAttributes(std::shared_ptr<PoolState> pool) noexcept : pool_(std::move(pool)) {}
 
   /// Whether memory freed on another stream is reused where an event orders the two.
@@ -23,11 +24,13 @@ class MemoryPoolAttributes {
   bool reuse_allow_internal_dependencies() const;
   /// How many unused bytes the pool keeps at a synchronisation.
   std::uint64_t release_threshold() const;
-  /// Bytes that the pool has taken from the system: now, and at most.
+  /// Bytes that the pool has taken from the system now.
   std::uint64_t reserved_mem_current() const;
+  /// The most that it has ever taken.
   std::uint64_t reserved_mem_high() const;
-  /// Bytes in buffers: now, and at most.
+  /// Bytes in buffers now.
   std::uint64_t used_mem_current() const;
+  /// The most that has ever been in buffers.
   std::uint64_t used_mem_high() const;
 
  private:
@@ -40,17 +43,21 @@ class MemoryPool : public MemoryResource {
   Buffer allocate(std::size_t size, const Stream& stream) override;
   void deallocate(CUdeviceptr pointer, std::size_t size, const Stream& stream) override;
   MemoryKind kind_of(CUdeviceptr /*pointer*/) const override { return kind_; }
+  /// Who can reach the memory that it gives.
   MemoryKind kind() const noexcept { return kind_; }
 
   /// Lets go of the pool, which lasts until its last buffer goes. Threads must not use this object meanwhile.
   void close() noexcept;
+  /// Whether `close` has been called. Its buffers are valid either way.
   bool is_closed() const noexcept { return !state_; }
   /// Null once closed.
   CUmemoryPool handle() const noexcept;
   /// Whether the pool is this resource's own, rather than the driver's current one.
   bool is_handle_owned() const noexcept;
+  /// The pool's settings, and how much memory it holds.
   MemoryPoolAttributes attributes() const;
 
+  /// Whether its buffers can be shared with other processes.
   bool is_ipc_enabled() const noexcept;
   /// Whether the pool is another process's. It then imports buffers, and cannot allocate.
   bool is_mapped() const noexcept;
@@ -63,6 +70,7 @@ class MemoryPool : public MemoryResource {
   const std::shared_ptr<PoolState>& share() const;
 
  protected:
+  /// `kind` is true of every buffer from the pool.
   MemoryPool(std::shared_ptr<PoolState> state, MemoryKind kind) noexcept : state_(std::move(state)), kind_(kind) {}
 
  private:
@@ -70,6 +78,7 @@ class MemoryPool : public MemoryResource {
   MemoryKind kind_;
 };
 
+/// How a new pool of a GPU's memory is made.
 struct DeviceMemoryResourceOptions {
   /// Other processes may map the pool and its buffers.
   bool ipc_enabled = false;
@@ -87,6 +96,7 @@ class DeviceMemoryResource : public MemoryPool {
   /// Another process's pool.
   DeviceMemoryResource(const Device& device, const IPCAllocationHandle& handle);
 
+  /// The GPU whose memory it gives.
   Device device() const { return Device(kind().device); }
   /// The other GPUs that may use its buffers, in order.
   std::vector<Device> peer_accessible_by() const;
@@ -94,6 +104,7 @@ class DeviceMemoryResource : public MemoryPool {
   void set_peer_accessible_by(const std::vector<Device>& peers) const;
 };
 
+/// How a new pool of page-locked memory is made.
 struct PinnedMemoryResourceOptions {
   /// Other processes may map the pool and its buffers.
   bool ipc_enabled = false;
@@ -122,6 +133,7 @@ class PinnedMemoryResource : public MemoryPool {
   int numa_id_ = -1;
 };
 
+/// How a new pool of managed memory is made. Without a location, the driver places the pages.
 struct ManagedMemoryResourceOptions {
   std::optional<Location> preferred_location;
 };
@@ -134,6 +146,7 @@ class ManagedMemoryResource : public MemoryPool {
   /// A new pool.
   explicit ManagedMemoryResource(const ManagedMemoryResourceOptions& options);
 
+  /// Where its buffers' pages stay by choice, if it was made with such a place.
   const std::optional<Location>& preferred_location() const noexcept { return preferred_; }
 
  private:

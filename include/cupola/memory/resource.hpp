@@ -43,6 +43,7 @@ class LegacyPinnedMemoryResource : public MemoryResource {
 /// Device memory from the driver's plain allocator: the default on a GPU that has no pools.
 class SynchronousMemoryResource : public MemoryResource {
  public:
+  /// Gives the memory of `device`. It holds none between allocations.
   explicit SynchronousMemoryResource(const Device& device) : device_(device) {}
 
   Buffer allocate(std::size_t size, const Stream& stream) override;

@@ -23,6 +23,7 @@ class Span {
   using element_type = T;
   using value_type = std::remove_cv_t<T>;
 
+  /// Throws unless the buffer is aligned for T and holds a whole number of them.
   explicit Span(Buffer buffer) : buffer_(std::move(buffer)) { detail::check_elements(buffer_, sizeof(T), alignof(T)); }
   /// From Span<T> to Span<const T>.
   template <class U>
@@ -31,9 +32,13 @@ class Span {
 
   /// The address, which the host may follow only where `buffer().is_host_accessible()`.
   T* data() const noexcept { return reinterpret_cast<T*>(buffer_.handle()); }
+  /// The number of elements.
   std::size_t size() const noexcept { return buffer_.size() / sizeof(T); }
+  /// The size of the buffer.
   std::size_t size_bytes() const noexcept { return buffer_.size(); }
+  /// Whether it has no elements.
   bool empty() const noexcept { return buffer_.size() == 0; }
+  /// The same memory as bytes, for calls that take a Buffer.
   const Buffer& buffer() const noexcept { return buffer_; }
 
   /// `count` elements from `offset` on, or all the rest.
@@ -56,13 +61,15 @@ class Span {
   {
     buffer_.copy_from(source.buffer(), stream);
   }
-  /// These copy after the stream's work, and return when the copy is done.
+  /// Copies as many elements from the host, after the stream's work. Returns when it is done.
   void copy_from(std::span<const T> source, const Stream& stream) const
     requires(!std::is_const_v<T>)
   {
     buffer_.copy_from(source, stream);
   }
+  /// Copies every element to the host, after the stream's work. Returns when it is done.
   void copy_to(std::span<value_type> target, const Stream& stream) const { buffer_.copy_to(target, stream); }
+  /// Waits for the stream's work, and gives a copy of the elements.
   std::vector<value_type> to_vector(const Stream& stream) const {
     std::vector<value_type> values(size());
     copy_to(values, stream);

@@ -9,13 +9,16 @@ namespace cupola {
 // The enums have the driver's numbers. Every list here is in the view's order, with the innermost axis last.
 
 // clang-format off
+/// What the copy engine takes the elements for. The `ftz` types flush subnormal numbers to zero.
 enum class TensorMapDataType {
   uint8, uint16, uint32, int32, uint64, int64, float16, float32, float64, bfloat16, float32_ftz, tfloat32, tfloat32_ftz,
 };
 // clang-format on
+/// For tensors whose channels are stored in groups of 16 or 32 bytes, as in NC/8HWC8.
 enum class TensorMapInterleave { none, bytes_16, bytes_32 };
 /// Shuffles a tile's rows in shared memory, against bank conflicts. A row must be no longer than the size named.
 enum class TensorMapSwizzle { none, bytes_32, bytes_64, bytes_128 };
+/// In what units L2 is filled from the GPU's memory while a tile is fetched.
 enum class TensorMapL2Promotion { none, bytes_64, bytes_128, bytes_256 };
 /// What is read outside the tensor: zero, or a NaN that tensor cores take as zero.
 enum class TensorMapOobFill { zero, nan };
@@ -23,6 +26,7 @@ enum class TensorMapOobFill { zero, nan };
 /// The element type that stands for `type`. Types that the copy engine does not know move as unsigned bits.
 TensorMapDataType tensor_map_data_type(DType type);
 
+/// What all kinds of tensor map may be given.
 struct TensorMapOptions {
   /// Takes every n-th element along each axis, from 1 to 8. By default all are taken.
   Extents element_strides;
@@ -49,6 +53,7 @@ class TensorMapDescriptor {
   /// Tiles of `box_dim` elements.
   static TensorMapDescriptor tiled(const StridedMemoryView& view, const Extents& box_dim,
                                    const TensorMapOptions& options = {});
+  /// Gathers a convolution's windows into columns as it copies. The tensor has three to five axes.
   static TensorMapDescriptor im2col(const StridedMemoryView& view, const Im2col& windows,
                                     const TensorMapOptions& options = {});
   /// Windows along the width alone, so each corner is one number. It needs compute capability 10.0 and a swizzle of 64
@@ -59,7 +64,9 @@ class TensorMapDescriptor {
   /// Points this copy at other memory, keeping its shape and strides. Launches already queued are not changed.
   void replace_address(const StridedMemoryView& view);
 
+  /// The GPU that holds the tensor.
   Device device() const noexcept;
+  /// The 128 bytes that a kernel receives.
   const CUtensorMap& handle() const noexcept;
   /// "tiled, 64 x 64 float32, box 16 x 16".
   const std::string& string() const noexcept;

@@ -20,7 +20,9 @@ class ResourceDescriptor {
     std::size_t width = 0, height = 0, pitch_bytes = 0;
   };
 
+  /// Implicit, so that an array can be given wherever a descriptor is taken.
   ResourceDescriptor(const OpaqueArray& array);
+  /// All the levels, for a texture. A surface takes one level.
   ResourceDescriptor(const MipmappedArray& array);
   /// A row of texels for `tex1Dfetch`, which does not filter. By default it is the whole buffer.
   static ResourceDescriptor from_linear(const Buffer& buffer, ArrayFormat format, int num_channels,
@@ -29,7 +31,9 @@ class ResourceDescriptor {
   static ResourceDescriptor from_pitch2d(const Buffer& buffer, ArrayFormat format, int num_channels, std::size_t width,
                                          std::size_t height, std::size_t pitch_bytes);
 
+  /// Which of the constructors made it.
   Kind kind() const noexcept { return kind_; }
+  /// How the memory is read. Sizes are set only for a buffer.
   const Texels& texels() const noexcept { return texels_; }
 
  private:
@@ -52,6 +56,7 @@ enum class FilterMode { point, linear };
 /// `normalized_float` scales integers of 8 or 16 bits to [0, 1], or to [-1, 1] if they are signed.
 enum class ReadMode { element_type, normalized_float };
 
+/// How a texture turns coordinates into values.
 struct TextureOptions {
   /// For each axis.
   std::array<AddressMode, 3> address_mode{AddressMode::clamp, AddressMode::clamp, AddressMode::clamp};
@@ -76,9 +81,12 @@ class TextureObject : public Handle<TextureObject, const ContextObject> {
  public:
   static constexpr const char* kName = "TextureObject";
 
+  /// Samples `resource`, which `device` must be able to reach.
   TextureObject(const Device& device, const ResourceDescriptor& resource, const TextureOptions& options = {});
 
+  /// The GPU whose kernels may use it.
   Device device() const noexcept { return device_; }
+  /// The cudaTextureObject_t, or 0 once closed.
   unsigned long long handle() const noexcept { return is_closed() ? 0 : id(); }
 
  private:
@@ -95,7 +103,9 @@ class SurfaceObject : public Handle<SurfaceObject, const ContextObject> {
   /// `resource` is an OpaqueArray made with `is_surface_load_store`.
   SurfaceObject(const Device& device, const ResourceDescriptor& resource);
 
+  /// The GPU whose kernels may use it.
   Device device() const noexcept { return device_; }
+  /// The cudaSurfaceObject_t, or 0 once closed.
   unsigned long long handle() const noexcept { return is_closed() ? 0 : id(); }
 
  private:

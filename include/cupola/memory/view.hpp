@@ -39,16 +39,21 @@ class StridedMemoryView {
 
   /// The address of the element at index zero.
   CUdeviceptr ptr() const noexcept { return base_ + layout_.slice_offset_in_bytes(); }
+  /// The shape and strides together. Change it, and pass it to `view`, to slice or reshape.
   const StridedLayout& layout() const noexcept { return layout_; }
+  /// How many elements lie along each axis.
   const Extents& shape() const noexcept { return layout_.shape(); }
-  /// In elements.
+  /// The step along each axis, in elements.
   const Extents& strides() const noexcept { return layout_.strides(); }
   /// The number of elements.
   std::int64_t size() const noexcept { return layout_.volume(); }
+  /// The elements' type, which is opaque where it was not given.
   DType dtype() const noexcept { return dtype_; }
+  /// Whether its owner forbids writing. A copy into it is then refused.
   bool readonly() const noexcept { return readonly_; }
-  /// -1 for host memory.
+  /// The GPU that the memory belongs to, or -1 for host memory.
   int device_id() const { return buffer_.device_id(); }
+  /// Whether kernels can use it: true of device, pinned and managed memory.
   bool is_device_accessible() const { return buffer_.is_device_accessible(); }
   /// The memory that it lies in.
   const Buffer& buffer() const noexcept { return buffer_; }
@@ -59,6 +64,7 @@ class StridedMemoryView {
   /// Queues a copy from a view of the same shape and type, whatever the strides. Both must outlive the copy.
   /// It is refused where it would take more than 65,536 calls of the driver, as a large transpose does.
   void copy_from(const StridedMemoryView& source, const Stream& stream) const;
+  /// `copy_from`, the other way round.
   void copy_to(const StridedMemoryView& target, const Stream& stream) const { target.copy_from(*this, stream); }
 
  private:

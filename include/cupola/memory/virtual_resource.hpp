@@ -7,11 +7,16 @@
 namespace cupola {
 
 // These have the driver's numbers.
+/// Whether the pages stay where they were made, or may move.
 enum class VirtualMemoryAllocationType { pinned = 1, managed = 2 };
+/// What another process could be given: a file descriptor, or a handle that works across an NVLink fabric.
 enum class VirtualMemoryHandleType { none = 0, posix_fd = 1, win32_kmt = 4, fabric = 8 };
+/// The unit of mapping: the smallest that works, or the one that the driver finds fastest.
 enum class VirtualMemoryGranularityType { minimum = 0, recommended = 1 };
+/// What a processor may do with the mapped memory.
 enum class VirtualMemoryAccessType { none = 0, read = 1, read_write = 3 };
 
+/// Where a VirtualMemoryResource puts its memory, and who may use it.
 struct VirtualMemoryResourceOptions {
   VirtualMemoryAllocationType allocation_type = VirtualMemoryAllocationType::pinned;
   /// With `host_numa`, the node nearest to the resource's GPU.
@@ -34,6 +39,7 @@ struct VirtualMemoryResourceOptions {
 /// Allocating ignores the stream's order, and deallocating waits for the stream.
 class VirtualMemoryResource : public MemoryResource {
  public:
+  /// Throws if the GPU lacks virtual memory management, or what the options ask for.
   explicit VirtualMemoryResource(const Device& device, const VirtualMemoryResourceOptions& options = {});
   ~VirtualMemoryResource() override;
 
@@ -46,9 +52,11 @@ class VirtualMemoryResource : public MemoryResource {
   /// It has the same address if the addresses after it were free. Either way `buffer` stays valid.
   Buffer modify_allocation(const Buffer& buffer, std::size_t size);
 
+  /// A copy of those in force.
   VirtualMemoryResourceOptions options() const;
   /// For later calls. Throws if the GPU lacks what they ask for.
   void set_options(const VirtualMemoryResourceOptions& options);
+  /// The GPU that it was made for.
   Device device() const noexcept { return device_; }
 
  private:

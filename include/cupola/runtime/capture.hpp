@@ -36,6 +36,7 @@ void set_keeper(void (*keeper)(CUstream stream, std::span<Use> uses)) noexcept;
 
 /// The stream of this thread's innermost CaptureScope, or null. Work that names no stream goes there.
 const Stream* current_stream() noexcept;
+/// Sets what `current_stream` gives. The stream must last until it is replaced.
 void set_current_stream(const Stream* stream) noexcept;
 
 }  // namespace cupola::capture

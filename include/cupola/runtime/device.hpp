@@ -28,20 +28,28 @@ class Device {
 
   /// The GPU of this thread's current context, or else GPU 0.
   static Device current();
+  /// How many GPUs CUDA_VISIBLE_DEVICES leaves in sight. It starts the driver.
   static int count();
+  /// Every GPU in sight, by number.
   static std::vector<Device> all();
 
+  /// CUDA's number for it, from 0. nvidia-smi may count in another order.
   int id() const noexcept { return id_; }
+  /// The product's name, such as "NVIDIA H100 80GB HBM3".
   std::string name() const;
   /// As nvidia-smi prints it, without the "GPU-".
   std::string uuid() const;
   /// "0000:3b:00.0".
   std::string pci_bus_id() const;
+  /// The generation of its instruction set: 9.0 for an H100.
   Version compute_capability() const;
   /// "90" for compute capability 9.0.
   std::string arch() const;
+  /// Its limits and features. Getting them asks nothing of the driver until one is read.
   DeviceProperties properties() const noexcept { return DeviceProperties(id_); }
+  /// What is free now, after every process's use. What a pool keeps for reuse does not count as free.
   MemoryInfo memory_info() const;
+  /// Whether this GPU could be given access to the memory of `peer`.
   bool can_access_peer(const Device& peer) const;
 
   /// Where this device's new objects go: the thread's current context if it is on this GPU, else the primary one.
@@ -56,7 +64,9 @@ class Device {
   /// Makes a green context: its kernels run on the SMs given, and it shares the primary context's memory.
   Context create_context(const ContextOptions& options) const;
 
+  /// A new stream in `context()`.
   Stream create_stream(const StreamOptions& options = {}) const;
+  /// A new event in `context()`. It counts as done until it is recorded.
   Event create_event(const EventOptions& options = {}) const;
   /// This GPU's legacy default stream, or its per-thread one if CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM is set.
   Stream default_stream() const;

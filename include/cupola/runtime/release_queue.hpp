@@ -25,6 +25,7 @@ void set_release_waker(void (*wake)() noexcept) noexcept;
 /// Marks a scope in which `release_queued` does nothing on this thread: a host callback, or a lock's.
 class NoRelease {
  public:
+  /// Scopes may nest; releasing resumes when the outermost ends.
   NoRelease() noexcept;
   ~NoRelease();
   NoRelease(const NoRelease&) = delete;

@@ -9,6 +9,7 @@ namespace cupola {
 
 struct StreamState;
 
+/// How a stream is scheduled, which is fixed when it is made.
 struct StreamOptions {
   /// The stream neither waits for the legacy default stream nor holds it up.
   bool nonblocking = true;
@@ -28,6 +29,7 @@ struct StreamRef {
   /// Makes later work on this stream wait for the work now in `producer`. It does nothing where they are one stream, or
   /// where this stream is being captured and `producer` is not: a graph is ordered when it is launched.
   void wait(const StreamRef& producer) const;
+  /// Whether work queued now would go into a graph instead of running.
   bool is_capturing() const;
 };
 
@@ -36,15 +38,18 @@ class Stream : public Handle<Stream, StreamState> {
  public:
   static constexpr const char* kName = "Stream";
 
+  /// A new stream in `context`. Throws ValueError for a priority that the GPU does not have.
   explicit Stream(const Context& context, const StreamOptions& options = {});
+  /// Another copy of the stream whose `share()` gave `state`.
   explicit Stream(const std::shared_ptr<StreamState>& state) noexcept;
 
   /// Borrows a stream made elsewhere; `owner` is kept until the last copy goes.
   static Stream borrow(CUstream handle, std::shared_ptr<void> owner = {});
   /// Likewise, where the stream's GPU is known. A default stream then stays on that GPU.
   static Stream borrow(CUstream handle, const Device& device, std::shared_ptr<void> owner = {});
-  /// The default streams of whichever context is current when they are used; of GPU 0 where none is.
+  /// The legacy default stream of whichever context is current when it is used; of GPU 0 where none is.
   static Stream legacy_default();
+  /// Likewise, the default stream of whichever thread uses it.
   static Stream per_thread_default();
   /// See Device::default_stream.
   static Stream default_on(const Device& device);
@@ -61,15 +66,21 @@ class Stream : public Handle<Stream, StreamState> {
   /// Whether the work in the stream has finished.
   bool is_done() const;
 
+  /// Whether it runs apart from the legacy default stream.
   bool is_nonblocking() const;
+  /// 0 is the lowest, and negative numbers run first.
   int priority() const;
   /// Whether this is the legacy or the per-thread default stream.
   bool is_default() const noexcept;
+  /// The context that it runs in, which it keeps alive.
   Context context() const;
+  /// The GPU that it runs on.
   Device device() const;
   /// The SMs and work queues of its context. See resources.hpp.
   DeviceResources resources() const;
+  /// Its handle, context and GPU as plain values, which are valid while the stream lives.
   StreamRef ref() const;
+  /// For the driver's calls, and as a cudaStream_t for other libraries. Null once closed.
   CUstream handle() const noexcept { return raw<CUstream>(); }
 };
 

@@ -15,6 +15,7 @@ class Error : public std::runtime_error {
   explicit Error(const std::string& message, Library library = Library::cupola, int code = 0, const char* call = "")
       : std::runtime_error(message), library_(library), code_(code), call_(call) {}
 
+  /// Whose code `code()` is.
   Library library() const noexcept { return library_; }
   /// The library's status code, or 0 where Cupola itself refused.
   int code() const noexcept { return code_; }
@@ -63,6 +64,7 @@ class FileError : public Error {
   /// Reads as "<action> <path>: <the errno in words>".
   FileError(const std::string& action, std::string path, int error_number);
 
+  /// The file or folder at fault.
   const std::string& path() const noexcept { return path_; }
 
  private:

@@ -19,6 +19,7 @@ class Handle {
  public:
   /// Lets go of the object. Using this copy afterwards throws StateError; closing it again does nothing.
   void close() noexcept { const auto last = std::move(state_); }
+  /// Whether this copy was closed or moved from. Other copies do not count.
   bool is_closed() const noexcept { return !state_; }
 
   /// Keeps the object alive, for whatever depends on it. Throws if closed.
@@ -38,6 +39,7 @@ class Handle {
   }
 
  protected:
+  /// The second argument is the driver's handle, which decides equality.
   Handle(std::shared_ptr<State> state, std::uintptr_t id) noexcept : state_(std::move(state)), id_(id) {}
   Handle(std::shared_ptr<State> state, const void* handle) noexcept
       : Handle(std::move(state), reinterpret_cast<std::uintptr_t>(handle)) {}

@@ -22,6 +22,7 @@ void set_host_hooks(const HostHooks& hooks) noexcept;
 /// Make it before taking a lock or entering a one-time initialiser, never inside one: its end waits for the GIL.
 class Blocking {
  public:
+  /// Gives the host's lock up, if this thread holds it. Scopes may nest.
   Blocking() noexcept;
   ~Blocking();
   Blocking(const Blocking&) = delete;

@@ -13,6 +13,7 @@ class SmallArray {
   static_assert(std::is_trivially_copyable_v<T>);
 
  public:
+  /// The size is fixed from here on.
   explicit SmallArray(std::size_t size) : size_(size) {
     if (size > Inline) [[unlikely]] {
       data_ = std::allocator<T>().allocate(size);
@@ -24,8 +25,11 @@ class SmallArray {
   SmallArray(const SmallArray&) = delete;
   SmallArray& operator=(const SmallArray&) = delete;
 
+  /// The index is not checked.
   T& operator[](std::size_t index) noexcept { return data_[index]; }
+  /// Valid for as long as the array lives.
   T* data() noexcept { return data_; }
+  /// All the values, which must have been written first.
   std::span<const T> span() const noexcept { return {data_, size_}; }
 
  private:

@@ -42,6 +42,7 @@ struct MachineFacts {
 
 /// A group of facts in the report.
 struct ReportSection {
+  /// One line of the report.
   struct Fact {
     /// In snake case; the text shows it with spaces.
     std::string key;
@@ -74,6 +75,7 @@ struct Diagnosis {
 
   /// Whether no problem is an error. To have no GPU is not one.
   bool healthy() const;
+  /// The report as `cupola doctor` prints it.
   std::string text(const ReportStyle& style = {}) const;
 };
 

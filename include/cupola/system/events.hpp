@@ -23,6 +23,7 @@ class DeviceEvents : public Handle<DeviceEvents, EventSetState> {
  public:
   static constexpr const char* kName = "DeviceEvents";
 
+  /// Starts recording `types`, which must be among the GPU's `supported_event_types`.
   DeviceEvents(const Device& device, const std::vector<EventType>& types);
 
   /// The oldest event, or nothing if none comes in time.
@@ -47,6 +48,7 @@ class SystemEvents : public Handle<SystemEvents, EventSetState> {
  public:
   static constexpr const char* kName = "SystemEvents";
 
+  /// Starts recording `types`, for every GPU.
   explicit SystemEvents(const std::vector<SystemEventType>& types);
 
   /// The oldest events, up to `limit` (1 to 65536), or none if none comes in time.

@@ -27,8 +27,11 @@ enum class DeviceArch : unsigned {
 
 /// How a GPU reaches ordinary host memory: by mirrored page tables, or by the CPU's own.
 enum class AddressingMode { hmm = 1, ats };
+/// Whether nearness to a GPU is judged by NUMA node or by processor socket.
 enum class AffinityScope { node, socket };
+/// The parts of a GPU that have a clock of their own.
 enum class ClockType { graphics, sm, memory, video };
+/// Which of a clock's speeds to read.
 enum class ClockId { current, customer_boost_max = 3 };
 
 /// Why the clocks are held down.
@@ -45,11 +48,16 @@ enum class ClocksEventReasons : std::uint64_t {
   display_clock_setting = 0x100,
 };
 
+/// Whether a cooler is only on or off, or has a range of speeds.
 enum class CoolerControl { toggle = 1, variable };
+/// The parts that a cooler can serve.
 enum class CoolerTarget { none = 1, gpu = 2, memory = 4, power_supply = 8 };
+/// Who decides a fan's speed: the driver, or `Fan::set_speed`.
 enum class FanControlPolicy { temperature_controlled, manual };
+/// The records in a board's non-volatile store.
 enum class InforomObject { oem, ecc, power, den };
 
+/// What a DeviceEvents can record.
 enum class EventType : std::uint64_t {
   none = 0,
   single_bit_ecc_error = 0x1,
@@ -71,8 +79,10 @@ enum class EventType : std::uint64_t {
 /// A GPU left or joined the driver.
 enum class SystemEventType : std::uint64_t { unbind = 1, bind = 2 };
 
+/// What two GPUs may be able to do with each other directly.
 enum class GpuP2PCapsIndex { read, write, nvlink, atomics, pci, prop = pci, unknown };
 
+/// `ok`, or what keeps two GPUs from reaching each other directly.
 enum class GpuP2PStatus {
   ok,
   chipset_not_supported,
@@ -86,6 +96,7 @@ enum class GpuP2PStatus {
 /// What lies between two GPUs: one board, one PCIe switch, several, a host bridge, a NUMA node, or more.
 enum class GpuTopologyLevel { internal = 0, single = 10, multiple = 20, hostbridge = 30, node = 40, system = 50 };
 
+/// The temperatures at which a GPU acts, such as by slowing down or switching off.
 enum class TemperatureThresholds {
   shutdown,
   slowdown,
@@ -98,12 +109,14 @@ enum class TemperatureThresholds {
 };
 
 // clang-format off
+/// The chip that a temperature sensor is read through.
 enum class ThermalController {
   unknown = -1, gpu_internal = 1, adm1032, adt7461, max6649, max1617, lm99, lm89, lm64, g781, adt7473, sbmax6649,
   vbiosevt, os, nvsyscon_canoas, nvsyscon_e551, max6649r, adt7473s,
 };
 // clang-format on
 
+/// What a temperature sensor measures.
 enum class ThermalTarget { none, gpu, memory, power_supply = 4, board = 8, vcd_board, vcd_inlet, vcd_outlet, all = 15 };
 
 /// In bytes. The driver keeps `reserved` for itself.
@@ -126,10 +139,12 @@ struct DeviceAttributes {
   std::uint64_t memory_size_mb;
 };
 
+/// How far a clock is shifted from its stock speed, and the range allowed.
 struct ClockOffsets {
   int clock_offset_mhz, min_offset_mhz, max_offset_mhz;
 };
 
+/// How a GPU's cooler is driven, if it can be, and what it cools.
 struct CoolerInfo {
   std::optional<CoolerControl> signal_type;
   std::vector<CoolerTarget> target;

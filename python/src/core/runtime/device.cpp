@@ -173,8 +173,8 @@ void bind_device_properties(nb::module_& module) {
       .def("__reduce__", [](nb::handle self) {
         return nb::make_tuple(nb::builtins()["getattr"], nb::make_tuple(to_python(owner_of(self)), "properties"));
       });
-#define CUPOLA_PROPERTY(result, name, attribute) \
-  type.def_prop_ro(#name, &DeviceProperties::name, "CU_DEVICE_ATTRIBUTE_" #attribute);
+#define CUPOLA_PROPERTY(result, name, attribute, description) \
+  type.def_prop_ro(#name, &DeviceProperties::name, description " (CU_DEVICE_ATTRIBUTE_" #attribute ")");
 #include "cupola/runtime/device_properties.inc"
 #undef CUPOLA_PROPERTY
 }
