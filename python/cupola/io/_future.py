@@ -37,10 +37,12 @@ class TransferFuture(Future[T]):
         return True
 
     def result(self, timeout: float | None = None) -> T:
+        """Wait for the transfer. Raises what went wrong, or TimeoutError after `timeout` seconds."""
         self.exception(timeout)
         return super().result()
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
+        """Wait, and give the failure if there was one. The file will then not raise it again."""
         error = super().exception(timeout)
         self._mark_reported()
         return error

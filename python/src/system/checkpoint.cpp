@@ -47,7 +47,7 @@ void bind_checkpoint(nb::module_& module) {
             new (self) Process(static_cast<int>(to_number(pid, "pid", 1, INT_MAX)));
           },
           "pid"_a)
-      .def_prop_ro("pid", &Process::pid, "The process's id.")
+      .def_prop_ro("pid", &Process::pid, "The operating system's number for it.")
       .def_prop_ro(
           "state", [](const Process& self) { return name_of(self.state()); },
           nb::sig("def state(self) -> cupola.core.typing.ProcessStateType"),

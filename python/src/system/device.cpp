@@ -54,13 +54,14 @@ void bind_identity(nb::class_<Gpu>& type) {
       .def_prop_ro("uuid", &Gpu::uuid, "The UUID, starting with 'GPU-' or 'MIG-'.")
       .def_prop_ro("uuid_without_prefix", &Gpu::uuid_without_prefix, "The UUID as CUDA's Device gives it.")
       .def_prop_ro(
-          "pci_bus_id", [](const Gpu& self) { return self.pci().bus_id; }, "The PCI address.")
+          "pci_bus_id", [](const Gpu& self) { return self.pci().bus_id; },
+          "Its domain, bus, slot and function, as nvidia-smi prints them.")
       .def_prop_ro("name", &Gpu::name, "The model's name.")
       .def_prop_ro("brand", &Gpu::brand, "The product line.")
       .def_prop_ro("serial", &Gpu::serial, "The board's serial number.")
       .def_prop_ro(
           "arch", [](const Gpu& self) { return arch_type.get()(static_cast<unsigned>(self.arch())); },
-          nb::sig("def arch(self) -> cupola.core.system.typing.DeviceArch"), "The architecture.")
+          nb::sig("def arch(self) -> cupola.core.system.typing.DeviceArch"), "Its generation, such as HOPPER.")
       .def_prop_ro(
           "cuda_compute_capability",
           [](const Gpu& self) {
@@ -92,7 +93,7 @@ void bind_identity(nb::class_<Gpu>& type) {
 }
 
 void bind_state(nb::class_<Gpu>& type) {
-  type.def_prop_ro("memory_info", &Gpu::memory_info, "Its memory.")
+  type.def_prop_ro("memory_info", &Gpu::memory_info, "Its memory in bytes, as used by all processes together.")
       .def_prop_ro("bar1_memory_info", &Gpu::bar1_memory_info, "The window through which others see its memory.")
       .def_prop_ro("utilization", &Gpu::utilization, "How busy it is.")
       .def_prop_ro("power_usage", &Gpu::power_usage, "The watts that the board draws.")
@@ -125,10 +126,10 @@ void bind_state(nb::class_<Gpu>& type) {
           "dynamic_pstates_info",
           [](const Gpu& self) { return Items<system::PstateUtilization>{self.dynamic_pstates_info()}; },
           "The loads that decide its performance state.")
-      .def_prop_ro("temperature", &Gpu::temperature, "Its temperatures.")
+      .def_prop_ro("temperature", &Gpu::temperature, "Its sensors and thresholds, in degrees Celsius.")
       .def_prop_ro("num_fans", &Gpu::fan_count, "How many fans it has.")
       .def("get_fan", &Gpu::fan, "fan"_a = 0, "One of its fans.")
-      .def_prop_ro("cooler", &Gpu::cooler, "Its cooler.");
+      .def_prop_ro("cooler", &Gpu::cooler, "How its cooler is driven, and what it cools.");
 }
 
 auto in_scope(std::vector<unsigned> (Gpu::*read)(AffinityScope) const) {

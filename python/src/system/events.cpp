@@ -51,7 +51,7 @@ Items<SystemEvent> wait_for_system(const SystemEvents& self, nb::handle timeout,
 void bind_events(nb::module_& module, nb::class_<system::Device>& device) {
   def_repr(
       part_class<DeviceEvent>(module, "EventData", "Something that happened to a GPU.")
-          .def_ro("device", &DeviceEvent::device, nb::rv_policy::copy, "The GPU.")
+          .def_ro("device", &DeviceEvent::device, nb::rv_policy::copy, "The GPU that it happened to.")
           .def_ro("event_type", &DeviceEvent::type, "What happened.")
           .def_prop_ro("event_data", of_xid<&DeviceEvent::data>, "The Xid of an XID_CRITICAL_ERROR.")
           .def_prop_ro("gpu_instance_id", of_xid<&DeviceEvent::gpu_instance_id>, "The Xid's GPU instance.")
@@ -67,7 +67,7 @@ void bind_events(nb::module_& module, nb::class_<system::Device>& device) {
           "events"_a, "Record its events of one EventType, or of several, from now on.");
 
   def_repr(part_class<SystemEvent>(module, "SystemEvent", "A GPU left or joined the driver.")
-               .def_ro("event_type", &SystemEvent::type, "Which of the two.")
+               .def_ro("event_type", &SystemEvent::type, "Whether the GPU left the driver or joined it.")
                .def_ro("gpu_id", &SystemEvent::gpu_id, "Its PCI domain, bus and device, in 16, 8 and 8 bits.")
                .def_prop_ro("device", &SystemEvent::device, "The GPU, if it is bound now."),
            "event_type gpu_id");

@@ -82,7 +82,7 @@ void bind_readings(nb::module_& module) {
                .def_ro("min_offset_mhz", &ClockOffsets::min_offset_mhz, "The lowest allowed.")
                .def_ro("max_offset_mhz", &ClockOffsets::max_offset_mhz, "The highest allowed."),
            "clock_offset_mhz min_offset_mhz max_offset_mhz");
-  def_repr(part_class<CoolerInfo>(module, "CoolerInfo", "A GPU's cooler.")
+  def_repr(part_class<CoolerInfo>(module, "CoolerInfo", "How a GPU's cooler is driven, and what it cools.")
                .def_ro("signal_type", &CoolerInfo::signal_type, "How it is controlled, or None.")
                .def_ro("target", &CoolerInfo::target, "What it cools."),
            "signal_type target");
@@ -103,7 +103,7 @@ void bind_readings(nb::module_& module) {
                .def_ro("target", &ThermalSensor::target, "What it measures.")
                .def_ro("default_min_temp", &ThermalSensor::default_min_temp, "The low end of its range.")
                .def_ro("default_max_temp", &ThermalSensor::default_max_temp, "The high end of its range.")
-               .def_ro("current_temp", &ThermalSensor::current_temp, "The reading."),
+               .def_ro("current_temp", &ThermalSensor::current_temp, "In degrees Celsius."),
            "target current_temp");
   list_class<ThermalSensor>(module, "ThermalSettings", "A GPU's thermal sensors.");
   constexpr const char* kNoMig = "a process has instance ids only on a GPU in MIG mode";

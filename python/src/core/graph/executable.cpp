@@ -126,7 +126,7 @@ void bind_executable(nb::module_& module) {
   bind_views(module);
   type.def(
           "launch", [](const Graph& self, nb::handle stream) { self.launch(to_stream(stream)); }, "stream"_a.none(),
-          "Queue a run.")
+          "Queue a run. Raises RuntimeError if close() has freed a buffer that it uses.")
       .def(
           "upload", [](const Graph& self, nb::handle stream) { self.upload(to_stream(stream)); }, "stream"_a.none(),
           "Queue the set-up that the first launch would otherwise do.")

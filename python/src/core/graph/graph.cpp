@@ -104,7 +104,7 @@ void bind_definition(nb::class_<GraphDefinition>& type) {
             for (const GraphNode& node : self.nodes()) nodes.add(to_python(node));
             return nb::typed<nb::set, Node>(nodes);
           },
-          "Its nodes.")
+          "Its own nodes, without those in the bodies of child and conditional nodes.")
       .def(
           "edges",
           [](const GraphDefinition& self) {

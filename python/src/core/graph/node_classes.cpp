@@ -99,7 +99,8 @@ void bind_memory_nodes(nb::module_& module) {
           },
           "The other GPUs that may use it.");
   node_class<NodeType::free>(module, "FreeNode", "A node that frees an AllocNode's memory.")
-      .def_prop_ro("dptr", [](const Node& self) { return work<node::Free>(self).address; }, "The address.");
+      .def_prop_ro(
+          "dptr", [](const Node& self) { return work<node::Free>(self).address; }, "The address that it frees.");
   node_class<NodeType::memset>(module, "MemsetNode", "A node that fills memory.")
       .def(
           "update",
@@ -152,7 +153,9 @@ void bind_event_node(nb::module_& module, const char* name, const char* doc) {
       .def(
           "update", [](Node& self, nb::handle event) { update_node(self, Work{expect<Event>(event, "event")}); },
           "event"_a, "Change the event.")
-      .def_prop_ro("event", [](const Node& self) { return known(work<Work>(self).event, "Event"); }, "The event.");
+      .def_prop_ro(
+          "event", [](const Node& self) { return known(work<Work>(self).event, "Event"); },
+          "The event that it records or waits for.");
 }
 
 std::optional<node::Conditional> conditional_of(const Node& self) {
@@ -177,7 +180,7 @@ void bind_conditional_nodes(nb::module_& module) {
             const auto conditional = conditional_of(self);
             return conditional ? std::optional(conditional->condition) : std::nullopt;
           },
-          "What it goes by.")
+          "The value that decides which body runs.")
       .def_prop_ro(
           "cond_type",
           [](const Node& self) {
@@ -192,7 +195,7 @@ void bind_conditional_nodes(nb::module_& module) {
           [](const Node& self) {
             return nb::typed<nb::tuple, GraphDefinition, nb::ellipsis>(nb::tuple(nb::cast(self.node.bodies())));
           },
-          "Its bodies.");
+          "A definition for each body, to add nodes to.");
   nb::class_<BranchingOf<Branching::if_then>, Base>(module, "IfNode", "A node that runs a graph or not.")
       .def_prop_ro("then", body<0>, "What runs if the condition is not 0.");
   nb::class_<BranchingOf<Branching::if_else>, Base>(module, "IfElseNode", "A node that runs one of two graphs.")

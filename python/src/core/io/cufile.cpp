@@ -57,7 +57,7 @@ void bind_functions(nb::module_& module) {
           "device"_a = nb::none(), "The size of a GPU's BAR in bytes. A 0 says nothing about support.")
       .def("cufile_start_statistics", cufile::start_statistics, "level"_a = 1,
            "Start counting, at a level from 1 to 3.")
-      .def("cufile_stop_statistics", cufile::stop_statistics, "Stop counting.")
+      .def("cufile_stop_statistics", cufile::stop_statistics, "Stop counting, and keep the counts.")
       .def("cufile_reset_statistics", cufile::reset_statistics, "Set the counts to 0.")
       .def("cufile_statistics", cufile::statistics, "What cuFile has counted.");
   nb::class_<cufile::Statistics>(module, "CuFileStatistics", "What cuFile has counted.")

@@ -16,7 +16,8 @@ void bind_support(nb::module_& module) {
           "mode", [](const Support& self) { return describe(self.mode); },
           "\"direct\", \"compatibility\" or \"unsupported\".")
       .def_prop_ro(
-          "reason", [](const Support& self) { return to_text(self.reason); }, "Why.")
+          "reason", [](const Support& self) { return to_text(self.reason); },
+          "Why the machine has that mode, in words.")
       .def_ro("safe_to_open", &Support::safe_to_open, "False where merely opening cuFile would hang or do harm.")
       .def_ro("bar", &Support::bar, "The size of the GPU's BAR in words, with why it is 0 where it is.")
       .def("__repr__", [](const Support& self) {
@@ -36,7 +37,7 @@ void bind_safetensors(nb::module_& module) {
   using io::SafetensorsHeader;
   using io::TensorEntry;
   nb::class_<TensorEntry>(module, "TensorEntry", "One tensor of a safetensors file.")
-      .def_ro("name", &TensorEntry::name, "Its name.")
+      .def_ro("name", &TensorEntry::name, "The key that load_safetensors gives it under.")
       .def_ro("dtype", &TensorEntry::dtype, "The format's name for its type, such as \"BF16\".")
       .def_ro("shape", &TensorEntry::shape, "Its shape, as the file gives it.")
       .def_ro("offset", &TensorEntry::offset, "Where its bytes start in the file.")

@@ -143,7 +143,7 @@ void bind_green_contexts(nb::module_& module) {
 
   resource_class<DeviceResources>(module, "DeviceResources", "What a GPU has, or what a context was given of it.",
                                   "use Device.resources or Context.resources")
-      .def_prop_ro("sm", &DeviceResources::sm, "The multiprocessors.")
+      .def_prop_ro("sm", &DeviceResources::sm, "The multiprocessors, to count or to split.")
       .def_prop_ro("workqueue", &DeviceResources::workqueue, "The work queues. It needs a driver for CUDA 13.1.")
       .def("__repr__",
            [](const DeviceResources& self) { return concat("<DeviceResources device=", self.device().id(), ">"); });
