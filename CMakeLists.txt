@@ -1,11 +1,20 @@
 cmake_minimum_required(VERSION 3.25)
-project(cupola VERSION 0.1.0 LANGUAGES CXX)
+project(cupola LANGUAGES CXX)
+# Given to project(), it would become the version of a parent project that states none.
+set(PROJECT_VERSION 0.1.0)
 
 option(CUPOLA_BUILD_PYTHON "Build the Python package" OFF)
 option(CUPOLA_BUILD_TESTS "Build the tests and the fake driver" OFF)
 option(CUPOLA_BUILD_EXAMPLES "Build the examples and benchmarks" OFF)
 option(CUPOLA_PRECOMPILE "Precompile the standard headers" OFF)
 option(CUPOLA_WERROR "Treat warnings as errors" OFF)
+option(CUPOLA_INSTALL "Add the library, its headers and its package to `cmake --install`" ON)
+option(CUPOLA_LINK_REQUIREMENTS "Reach the headers of Python packages through links in the build tree" OFF)
+
+# A project that adds this one as a subdirectory may be building a wheel of its own.
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  set(CUPOLA_IN_WHEEL ON)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -29,6 +38,9 @@ include(cmake/Headers.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(cupola SHARED ${sources})
 add_library(cupola::cupola ALIAS cupola)
+# Whatever a parent project prefers, the library exports its symbols and each file keeps its private names.
+set_property(TARGET cupola PROPERTY CXX_VISIBILITY_PRESET)
+set_property(TARGET cupola PROPERTY UNITY_BUILD OFF)
 target_compile_features(cupola PUBLIC cxx_std_20)
 target_include_directories(cupola PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 target_link_libraries(cupola PRIVATE $<BUILD_INTERFACE:cupola_headers> Threads::Threads ${CMAKE_DL_LIBS})
@@ -37,7 +49,9 @@ target_link_options(cupola PRIVATE -Wl,-Bsymbolic-functions)
 cupola_precompile(cupola)
 set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS CUPOLA_VERSION="${PROJECT_VERSION}")
 
-include(cmake/Install.cmake)
+if(CUPOLA_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 if(CUPOLA_BUILD_PYTHON)
   add_subdirectory(python)

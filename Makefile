@@ -11,7 +11,8 @@ RUN := PATH="$(VENV)/bin:$$PATH" PYTHONPATH="$(CURDIR)/$(BUILD)/python"
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*.hpp' '*.cu')
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
-.PHONY: build setup configure demo test test-cpp test-python test-gpu bench fuzz runnable wheel carry lint lint-fast lint-tools tidy format clean
+.PHONY: build setup configure demo test test-cpp test-python test-install test-arm test-gpu bench fuzz runnable wheel carry
+.PHONY: lint lint-fast lint-tools tidy format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
@@ -34,6 +35,7 @@ $(VENV)/.ready: pyproject.toml
 	touch "$@"
 
 configure: setup
+	$(if $(NO_SETUP),,$(if $(filter clang,$(PRESET)),tools/system-packages clang-$(LLVM)))
 	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET) -DPython_EXECUTABLE="$(VENV)/bin/python"
 
 demo: configure
@@ -48,10 +50,30 @@ test-cpp: build
 test-python: build
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -q -n $(JOBS) $(ARGS)
 
+# It needs python3.11, python3.12 and python3.13 on PATH, and PyPI.
+test-install: configure
+	cmake --build $(BUILD) -j $(JOBS) --target fake_driver fake_nvml
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -v --timeout 0 tests/install $(ARGS)
+
+# The tests find NVIDIA's compilers for Arm in a folder laid out as a virtual environment.
+ARM_ENV := $(CURDIR)/build/arm/environment
+$(ARM_ENV)/.ready: pyproject.toml | setup
+	$(if $(NO_SETUP),,tools/system-packages g++-aarch64-linux-gnu qemu-user googletest)
+	rm -rf "$(ARM_ENV)"
+	"$(VENV)/bin/python" tools/requirements.py | grep ^nvidia- | "$(VENV)/bin/pip" install -q --no-deps -r /dev/stdin \
+	  --only-binary :all: $(patsubst %,--platform manylinux%_aarch64,2014 _2_27 _2_28) \
+	  -t "$(ARM_ENV)/lib/python3/site-packages"
+	touch "$@"
+
+test-arm: $(ARM_ENV)/.ready
+	$(MAKE) PRESET=arm build
+	VIRTUAL_ENV="$(ARM_ENV)" ctest --test-dir build/arm -j $(JOBS) --output-on-failure $(ARGS)
+
 # With the compiler's name and the flags of the release preset, it is served from the cache.
 wheel: setup
 	rm -f dist/*.whl
-	$(RUN) CXX="$${CXX:-c++}" pip wheel -q --no-build-isolation --no-deps -C cmake.define.CUPOLA_WERROR=ON -w dist .
+	$(RUN) CXX="$${CXX:-c++}" pip wheel -q --no-build-isolation --no-deps -w dist . \
+	  -C cmake.define.CUPOLA_WERROR=ON -C cmake.define.CUPOLA_LINK_REQUIREMENTS=OFF
 
 # Packs a wheel and the binaries, so that a machine with a GPU needs no compiler: make test-gpu FROM=<that folder>.
 carry:

@@ -3,7 +3,7 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
-if(SKBUILD)
+if(CUPOLA_IN_WHEEL)
   set(CMAKE_INSTALL_LIBDIR cupola/lib)
   set(CMAKE_INSTALL_INCLUDEDIR cupola/include)
 endif()

@@ -1,6 +1,7 @@
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
+cupola_link_requirement(NB_DIR nanobind)
 
 # The build tree holds an importable package: the extension modules beside links to the Python source.
 set(CUPOLA_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/cupola CACHE INTERNAL "")
@@ -17,6 +18,16 @@ foreach(name IN LISTS package_files)
   file(MAKE_DIRECTORY ${CUPOLA_PACKAGE_DIR}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/cupola/${name} ${CUPOLA_PACKAGE_DIR}/${name} SYMBOLIC)
 endforeach()
+
+# As in a wheel, it also holds what another extension module is built against.
+if(NOT CUPOLA_IN_WHEEL)
+  export(TARGETS cupola NAMESPACE cupola:: FILE ${CUPOLA_PACKAGE_DIR}/lib/cmake/cupola/cupola-config.cmake)
+  include(CMakePackageConfigHelpers)
+  write_basic_package_version_file(${CUPOLA_PACKAGE_DIR}/lib/cmake/cupola/cupola-config-version.cmake
+                                   COMPATIBILITY AnyNewerVersion)
+  file(CREATE_LINK ../../../libcupola.so ${CUPOLA_PACKAGE_DIR}/lib/libcupola.so SYMBOLIC)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CUPOLA_PACKAGE_DIR}/include SYMBOLIC)
+endif()
 
 # What every extension module needs from CPython alone: the GIL, warnings, exit, the common exceptions.
 file(GLOB support_sources CONFIGURE_DEPENDS src/support/*.cpp)
@@ -43,7 +54,7 @@ function(cupola_add_module folder domain)
                     PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stubs.pat PYTHON_PATH ${PROJECT_BINARY_DIR}/python
                     DEPENDS ${name})
   add_dependencies(python ${name}_stub)
-  if(SKBUILD)
+  if(CUPOLA_IN_WHEEL)
     install(TARGETS ${name} DESTINATION cupola)
     install(FILES ${CUPOLA_PACKAGE_DIR}/${name}.pyi DESTINATION cupola)
   endif()
@@ -57,3 +68,13 @@ cupola_precompile(_core <nanobind/nanobind.h> <nanobind/stl/optional.h> <nanobin
 cupola_add_module(system cupola)
 target_sources(_system PRIVATE src/core/binding.cpp src/core/enums.cpp)
 add_dependencies(_system _core)
+
+# The tests build these as outside projects. This target is never built: it gives clang-tidy their flags.
+if(CUPOLA_BUILD_TESTS)
+  file(GLOB outside CONFIGURE_DEPENDS ../examples/extension/*.cpp ../tests/python/install/*/*.cpp)
+  add_library(outside_sources OBJECT EXCLUDE_FROM_ALL ${outside})
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import pybind11; print(pybind11.get_include(), end='')"
+                  OUTPUT_VARIABLE pybind11_include ERROR_QUIET)
+  target_include_directories(outside_sources SYSTEM PRIVATE ${NB_DIR}/include ${pybind11_include})
+  target_link_libraries(outside_sources PRIVATE cupola Python::Module)
+endif()

@@ -39,6 +39,6 @@ foreach(class Program Linker)
 endforeach()
 
 file(CONFIGURE OUTPUT ${CUPOLA_PACKAGE_DIR}/core/_option_fields.py CONTENT "${text}" @ONLY)
-if(SKBUILD)
+if(CUPOLA_IN_WHEEL)
   install(FILES ${CUPOLA_PACKAGE_DIR}/core/_option_fields.py DESTINATION cupola/core)
 endif()

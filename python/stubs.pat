@@ -10,7 +10,7 @@
     def launch(stream: object, config: LaunchConfig, kernel: Kernel, *kernel_args: object) -> None:
         \doc
 
-\.(__(c_)?dlpack_(c_)?exchange_api__)$:
+\.(__(c_)?dlpack_(c_)?exchange_api__|_extension_api)$:
     \1: object
 
 # As in cuda.core, this property hides the method that adds a callback.

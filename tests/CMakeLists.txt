@@ -1,8 +1,14 @@
-find_package(GTest REQUIRED)
-
 # Optimising the tests would double the time that a build takes, and prove nothing more.
 set(CMAKE_CXX_FLAGS_RELEASE -g1)
 add_compile_options(-O0)
+
+set(CUPOLA_GOOGLETEST_SOURCE "" CACHE PATH "GoogleTest's source, for a processor that it is not installed for")
+if(CUPOLA_GOOGLETEST_SOURCE)
+  set(INSTALL_GTEST OFF)
+  add_subdirectory(${CUPOLA_GOOGLETEST_SOURCE} googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 add_subdirectory(fake_driver)
 add_subdirectory(fuzz)

@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cupola._compat import replace_cuda
     from cupola._core import kernel
+    from cupola._folders import cmake_dir, include_dir, library_dir
 del TYPE_CHECKING
 
 # Importing the package loads nothing native, so that `cupola.pathfinder` pays for itself alone.
@@ -16,6 +17,9 @@ _defer(
     {
         "kernel": "cupola._core",
         "replace_cuda": "cupola._compat",
+        "cmake_dir": "cupola._folders",
+        "include_dir": "cupola._folders",
+        "library_dir": "cupola._folders",
         "bindings": "cupola.bindings",
         "cache": "cupola.cache",
         "core": "cupola.core",
@@ -23,4 +27,4 @@ _defer(
     },
 )
 
-__all__ = ["kernel", "replace_cuda"]
+__all__ = ["cmake_dir", "include_dir", "kernel", "library_dir", "replace_cuda"]

@@ -21,6 +21,7 @@ namespace nb = nanobind;
   X(graph)              \
                         \
   X(io)                 \
+  X(extension)          \
                         \
   /* system */
 

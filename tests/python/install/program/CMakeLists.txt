@@ -1,0 +1,37 @@
+# An outside project. It takes Cupola from SUBDIRECTORY or REPOSITORY where one is given, or else as a package.
+cmake_minimum_required(VERSION 3.25)
+project(program LANGUAGES CXX)
+
+# Usual choices, none of which suits Cupola's own sources.
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_UNITY_BUILD ON)
+
+function(save_settings file)
+  get_cmake_property(names VARIABLES)
+  list(FILTER names INCLUDE REGEX "^(CMAKE|BUILD|_?Python)")
+  list(FILTER names EXCLUDE REGEX "^CMAKE_(CURRENT|HAVE_LIBC_PTHREAD)")
+  list(REMOVE_DUPLICATES names)
+  get_directory_property(options COMPILE_OPTIONS)
+  get_directory_property(link_options LINK_OPTIONS)
+  set(text "")
+  foreach(name IN LISTS names ITEMS options link_options)
+    string(APPEND text "${name}=${${name}}\n")
+  endforeach()
+  file(WRITE ${PROJECT_BINARY_DIR}/${file} "${text}")
+endfunction()
+
+if(SUBDIRECTORY)
+  save_settings(before.txt)
+  add_subdirectory(${SUBDIRECTORY} cupola)
+  save_settings(after.txt)
+elseif(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(cupola GIT_REPOSITORY ${REPOSITORY} GIT_TAG origin/HEAD)
+  FetchContent_MakeAvailable(cupola)
+else()
+  find_package(cupola 0.1 REQUIRED)
+endif()
+
+add_executable(program program.cpp)
+target_link_libraries(program PRIVATE cupola::cupola)
