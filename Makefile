@@ -12,7 +12,7 @@ CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
 .PHONY: build setup configure demo test test-cpp test-python test-install test-arm test-gpu bench fuzz runnable wheel carry
-.PHONY: lint lint-fast lint-tools tidy format clean
+.PHONY: docs lint lint-fast lint-tools tidy format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
@@ -41,6 +41,10 @@ configure: setup
 demo: configure
 	cmake --build $(BUILD) -j $(JOBS) --target _core _pathfinder
 	$(RUN) python -m cupola demo $(FILE)
+
+docs: configure
+	cmake --build $(BUILD) -j $(JOBS) --target python
+	$(RUN) python -m tools.reference build/docs
 
 test: test-cpp test-python
 

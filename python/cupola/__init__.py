@@ -23,6 +23,7 @@ _defer(
         "bindings": "cupola.bindings",
         "cache": "cupola.cache",
         "core": "cupola.core",
+        "io": "cupola.io",
         "pathfinder": "cupola.pathfinder",
     },
 )

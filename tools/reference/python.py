@@ -20,6 +20,7 @@ NATIVE = ["cupola._core", "cupola._system"]
 RETURNED = ["_MemPoolAttributes"]
 # The first pattern that a qualified name matches gives its topic.
 TOPICS = {
+    "Switching and building": r"^cupola\.(replace_cuda|\w+_dir)$",
     "System": r"\.(system|_system|checkpoint)\.",
     "Files": r"\.io\.",
     "Pathfinder": r"\.pathfinder\.",
@@ -30,7 +31,7 @@ TOPICS = {
     "Memory": r"(?i)mem|buffer|batch|copy|host|managed|pointer|layout|alloc|access|pool",
     "Devices and streams": r"",
 }
-ORDER = ["Devices and streams", "Memory", "Compiling", "Launching", "Graphs", "Textures", "Files"]
+ORDER = ["Devices and streams", "Memory", "Compiling", "Launching", "Graphs", "Textures", "Files", "System"]
 # The protocols that are worth showing. Python itself says what they mean, so they need no docstring.
 PROTOCOLS = ("__init__", "__call__", "__getitem__", "__sub__", "__enter__", "__dlpack__", "__cuda_stream__")
 

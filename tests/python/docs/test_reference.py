@@ -53,6 +53,12 @@ def test_it_has_every_public_name_and_each_has_a_comment(tmp_path):
             assert anchor in ids[page or name]
 
 
+def test_each_subpackage_comes_with_the_package():
+    names = ["bindings", "cache", "core", "io", "pathfinder"]
+    result = run_python(code=f"import cupola; print(*(getattr(cupola, name).__name__ for name in {names}))")
+    assert result.stdout.split() == [f"cupola.{name}" for name in names]
+
+
 def test_what_a_header_must_document(reference, tmp_path):
     header = tmp_path / "cupola" / "runtime" / "thing.hpp"
     header.parent.mkdir(parents=True)
