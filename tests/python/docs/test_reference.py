@@ -59,6 +59,11 @@ def test_each_subpackage_comes_with_the_package():
     assert result.stdout.split() == [f"cupola.{name}" for name in names]
 
 
+def test_a_missing_docstring_is_noticed(reference, monkeypatch):
+    monkeypatch.setattr(importlib.import_module("cupola.cache").clear, "__doc__", None)
+    assert reference("model").undocumented(reference("python").read()) == ["cupola.cache.clear"]
+
+
 def test_what_a_header_must_document(reference, tmp_path):
     header = tmp_path / "cupola" / "runtime" / "thing.hpp"
     header.parent.mkdir(parents=True)
