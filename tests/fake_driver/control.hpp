@@ -3,7 +3,7 @@
 // How tests script and inspect the fake driver. It runs no kernels and proves nothing about a GPU.
 //
 // Read from the environment when it loads:
-//   FAKE_CUDA_VERSION   the driver's CUDA version (13030); newer functions are missing
+//   FAKE_CUDA_VERSION   the driver's CUDA version (13030); newer functions and attributes are missing
 //   FAKE_CUDA_DEVICES   how many GPUs there are (2)
 //   FAKE_CUDA_ARCH      their compute capability (90)
 //   FAKE_CUDA_INIT      what cuInit returns (0)
@@ -40,11 +40,22 @@ void fake_fail(const char* function, int status, int skip);
 /// Whether a failure scripted by fake_fail has yet to happen.
 int fake_failure_pending();
 
+/// Acts as if a kernel had faulted: work in flight is dropped, and whatever needs a context returns `status` from now on.
+void fake_fault(int status);
+
+/// Makes the next call of `function` take this long, during which every other call waits.
+void fake_delay(const char* function, int milliseconds);
+
 void fake_set_attribute(int device, int attribute, int value);
 
 /// Whether events and streams report that their work is still running, until they are synchronised. Graphs and host
 /// functions that are launched meanwhile stay in flight until then.
 void fake_set_busy(int busy);
+
+/// The same for a length of time, as if a long kernel ran: calls that synchronise block, and a thread of the driver's
+/// then runs what is in flight, in the caller's context. Another call sets a new end, and 0 ends it now.
+/// Otherwise a host function runs inside the call that queues it. In neither case may it call the driver.
+void fake_stall(int milliseconds);
 
 /// Makes the next cuGraphExecUpdate give this CUgraphExecUpdateResult, and name the last node.
 void fake_refuse_update(int reason);

@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <sstream>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -28,7 +30,6 @@ struct Listed {
 };
 
 struct State {
-  std::recursive_mutex mutex;
   std::map<std::string, std::map<int, void*>, std::less<>> functions;
   std::map<const void*, Listed> objects;
   std::uintptr_t next_handle = 0x1000;
@@ -37,10 +38,14 @@ struct State {
   std::string calls;
   int call_count = 0;
   std::string misuse;
-  const char* running = nullptr;
+  std::map<std::string, int, std::less<>> delays;
+  CUresult fault = CUDA_SUCCESS;
   bool started = false;
-  bool forked = false;
 };
+
+thread_local const char* running = nullptr;
+std::atomic<bool> forked;
+std::atomic<bool> shut_down;
 
 /// Leaked: a test's statics may call in while the process exits.
 State& state() {
@@ -55,6 +60,21 @@ bool cleans_up(std::string_view name) {
     if (name.find(word) != std::string_view::npos) return true;
   }
   return false;
+}
+
+/// What needs no context, or only finds or binds one.
+bool survives_fault(std::string_view name) {
+  for (const char* word : {"cuInit", "cuDevice", "cuGetError", "Current", "cuCtxGetDevice", "ThreadExchange"}) {
+    if (name.find(word) != std::string_view::npos) return true;
+  }
+  return false;
+}
+
+/// Checked before the lock, which a forked child may have inherited from a thread that it lacks.
+const char* admit() {
+  require(!forked, CUDA_ERROR_NOT_INITIALIZED);
+  require(!shut_down, CUDA_ERROR_DEINITIALIZED);
+  return running;
 }
 
 void apply_script(const char* name) {
@@ -117,20 +137,32 @@ void remove_object(const void* handle) {
 }
 
 void misuse(const std::string& what, CUresult status) {
-  state().misuse += std::string(state().running ? state().running : "?") + ": " + what + "\n";
+  state().misuse += std::string(running ? running : "?") + ": " + what + "\n";
   fail(status);
 }
 
-Call::Call(const char* name) : lock_(state().mutex), outer_(state().running) {
+bool has_faulted() { return state().fault != CUDA_SUCCESS; }
+
+void require_no_fault() { require(!has_faulted(), state().fault); }
+
+int driver_version() { return setting("FAKE_CUDA_VERSION", 13030); }
+
+Call::Call(const char* name) : outer_(admit()) {
   State& all = state();
   all.call_count = std::min(all.call_count + 1, kCallsKept + 1);
   if (all.call_count <= kCallsKept) all.calls.append(name).push_back('\n');
   if (!all.failures.empty()) apply_script(name);
-  require(!all.forked && (all.started || std::strcmp(name, "cuInit") == 0), CUDA_ERROR_NOT_INITIALIZED);
-  all.running = name;
+  if (!all.delays.empty()) {
+    const auto delay = all.delays.extract(name);
+    if (delay) std::this_thread::sleep_for(std::chrono::milliseconds(delay.mapped()));
+  }
+  require(all.started || std::strcmp(name, "cuInit") == 0, CUDA_ERROR_NOT_INITIALIZED);
+  if (in_callback()) misuse(std::string(name) + " was called from a callback", CUDA_ERROR_NOT_PERMITTED);
+  if (has_faulted() && !survives_fault(name)) fail(all.fault);
+  running = name;
 }
 
-Call::~Call() { state().running = outer_; }
+Call::~Call() { running = outer_; }
 
 bool register_function(const char* name, int version, void* address) {
   state().functions[name][version] = address;
@@ -147,7 +179,9 @@ FAKE(cuInit, 2000, unsigned flags) {
   const auto status = static_cast<CUresult>(setting("FAKE_CUDA_INIT", 0));
   require(status == CUDA_SUCCESS, status);
   require(device_count() > 0, CUDA_ERROR_NO_DEVICE);
-  if (!std::exchange(state().started, true)) pthread_atfork(nullptr, nullptr, [] { state().forked = true; });
+  if (std::exchange(state().started, true)) return;
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  std::atexit([] { shut_down = true; });
 }
 
 }  // namespace fake
@@ -159,13 +193,13 @@ extern "C" {
 CUresult cuInit(unsigned flags) { return fake::Entry<fake::cuInit_2000, fake::cuInit_2000_name>::call(flags); }
 
 CUresult cuDriverGetVersion(int* version) {
-  *version = fake::setting("FAKE_CUDA_VERSION", 13030);
+  *version = fake::driver_version();
   return CUDA_SUCCESS;
 }
 
 CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint64_t /*flags*/,
                           CUdriverProcAddressQueryResult* result) {
-  if (version > fake::setting("FAKE_CUDA_VERSION", 13030)) return CUDA_ERROR_INVALID_VALUE;
+  if (version > fake::driver_version()) return CUDA_ERROR_INVALID_VALUE;
   *address = std::strcmp(name, "cuDriverGetVersion") == 0 ? reinterpret_cast<void*>(cuDriverGetVersion) : nullptr;
   if (const auto known = state().functions.find(name); known != state().functions.end()) {
     for (const auto& [since, function] : known->second) {
@@ -183,8 +217,10 @@ CUresult cuGetExportTable(const void** table, const CUuuid* /*id*/) {
 }
 
 void fake_reset() {
-  const std::lock_guard lock(state().mutex);
+  const fake::Locked locked;
   state().failures.clear();
+  state().delays.clear();
+  state().fault = CUDA_SUCCESS;
   state().calls.clear();
   state().call_count = 0;
   state().misuse.clear();
@@ -192,17 +228,27 @@ void fake_reset() {
 }
 
 void fake_fail(const char* function, int status, int skip) {
-  const std::lock_guard lock(state().mutex);
+  const fake::Locked locked;
   state().failures.push_back({function, static_cast<CUresult>(status), skip});
 }
 
+void fake_fault(int status) {
+  const fake::Locked locked;
+  state().fault = static_cast<CUresult>(status);
+}
+
+void fake_delay(const char* function, int milliseconds) {
+  const fake::Locked locked;
+  state().delays[function] = milliseconds;
+}
+
 int fake_failure_pending() {
-  const std::lock_guard lock(state().mutex);
+  const fake::Locked locked;
   return !state().failures.empty();
 }
 
 const char* fake_ledger() {
-  const std::lock_guard lock(state().mutex);
+  const fake::Locked locked;
   std::map<std::string, int> counts;
   for (const auto& [handle, listed] : state().objects) {
     if (listed.kind) ++counts[listed.kind];
@@ -213,12 +259,12 @@ const char* fake_ledger() {
 }
 
 const char* fake_misuse() {
-  const std::lock_guard lock(state().mutex);
+  const fake::Locked locked;
   return fake::stable(state().misuse);
 }
 
 const char* fake_calls() {
-  const std::lock_guard lock(state().mutex);
+  const fake::Locked locked;
   return fake::stable(state().calls);
 }
 }

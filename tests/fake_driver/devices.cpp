@@ -24,7 +24,13 @@ auto& primaries = *new std::map<int, CUcontext>;
 
 auto& resets_of = *new std::map<CUcontext, unsigned>;
 
-CUcontext top() { return stack.depth ? stack.items[stack.depth - 1] : nullptr; }
+/// The first attribute that this driver has not heard of.
+int attribute_limit() {
+  if (driver_version() < 12080) return CU_DEVICE_ATTRIBUTE_D3D12_CIG_SUPPORTED;
+  if (driver_version() < 12090) return CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED;
+  if (driver_version() < 13000) return CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED;
+  return driver_version() < 13010 ? CU_DEVICE_ATTRIBUTE_ATOMIC_REDUCTION_SUPPORTED : CU_DEVICE_ATTRIBUTE_MAX;
+}
 
 int usual(int device, CUdevice_attribute which) {
   static const int arch = setting("FAKE_CUDA_ARCH", 90);
@@ -83,10 +89,12 @@ int attribute(int device, CUdevice_attribute which) {
   return found == scripted.end() ? usual(device, which) : found->second;
 }
 
+CUcontext top_context() { return stack.depth ? stack.items[stack.depth - 1] : nullptr; }
+
 CUcontext current_context() {
-  require(top() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  require(get<Context>(top()).active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  return top();
+  require(top_context() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  require(get<Context>(top_context()).active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return top_context();
 }
 
 int current_device() { return get<Context>(current_context()).device; }
@@ -113,7 +121,7 @@ FAKE(cuDeviceGetPCIBusId, 4010, char* text, int size, CUdevice device) {
 }
 
 FAKE(cuDeviceGetAttribute, 2000, int* value, CUdevice_attribute which, CUdevice device) {
-  require(which > 0 && which < CU_DEVICE_ATTRIBUTE_MAX);
+  require(which > 0 && which < attribute_limit());
   *value = attribute(device, which);
 }
 
@@ -151,7 +159,7 @@ FAKE(cuDevicePrimaryCtxGetState, 7000, CUdevice device, unsigned* flags, int* ac
   *active = primaries.contains(device) && get<Context>(primaries[device]).active;
 }
 
-FAKE(cuCtxGetCurrent, 4000, CUcontext* context) { *context = top(); }
+FAKE(cuCtxGetCurrent, 4000, CUcontext* context) { *context = top_context(); }
 
 FAKE(cuCtxPushCurrent, 4000, CUcontext context) {
   get<Context>(context);
@@ -161,7 +169,7 @@ FAKE(cuCtxPushCurrent, 4000, CUcontext context) {
 
 FAKE(cuCtxPopCurrent, 4000, CUcontext* context) {
   require(stack.depth > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (context) *context = top();
+  if (context) *context = top_context();
   --stack.depth;
 }
 
@@ -180,7 +188,7 @@ FAKE(cuCtxGetDevice, 2000, CUdevice* device) { *device = current_device(); }
 
 FAKE(cuCtxSynchronize, 2000) {
   trace(hex(current_context()));
-  fake_set_busy(0);
+  finish_work();
 }
 
 FAKE(cuCtxGetStreamPriorityRange, 5050, int* lowest, int* highest) {

@@ -5,8 +5,8 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
 namespace fake {
@@ -78,11 +78,51 @@ struct Event : Object {
 int device_count();
 void check_device(int device);
 int attribute(int device, CUdevice_attribute which);
+/// Null where none is current.
+CUcontext top_context();
 /// Fails where none is current.
 CUcontext current_context();
 int current_device();
 /// A default stream is the current context's.
 Stream& stream_of(CUstream handle);
+
+/// Holds the lock. Scopes may nest.
+class Locked {
+ public:
+  Locked();
+  ~Locked();
+};
+
+/// Lets other threads in, from inside a Locked. Any object may be gone afterwards.
+class Unlocked {
+ public:
+  Unlocked();
+  ~Unlocked();
+
+ private:
+  int depth_;
+};
+
+/// Runs one of the program's functions, unlocked. As on a real driver, it may not call back in.
+void call_back(CUhostFn function, void* data);
+/// The same, once the running call is over.
+void call_back_later(CUhostFn function, void* data);
+bool in_callback();
+/// Tells ThreadSanitizer that what this thread has done comes before any callback that gets `data`.
+void hand_over(const void* data);
+
+/// Whether work is in flight: see fake_set_busy and fake_stall.
+bool is_busy();
+/// Runs `work` now or, while other work is in flight, after it.
+void submit(std::function<void()> work);
+/// Blocks for as long as fake_stall says.
+void wait_for_stall();
+/// What every call that synchronises does.
+void finish_work();
+
+bool has_faulted();
+void require_no_fault();
+int driver_version();
 
 /// Holds the lock for one call, and applies the script to it.
 class Call {
@@ -91,8 +131,8 @@ class Call {
   ~Call();
 
  private:
-  std::lock_guard<std::recursive_mutex> lock_;
   const char* outer_;
+  Locked locked_;
 };
 
 bool register_function(const char* name, int version, void* address);

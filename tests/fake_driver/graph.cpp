@@ -276,8 +276,9 @@ FAKE(cuUserObjectCreate, 11030, CUuserObject* handle, void* data, CUhostFn destr
   *handle = add<CUuserObject>("user object", UserObject());
   const Reference life(*handle, [=](void* self) {
     remove_object(self);
-    destroy(data);
+    call_back_later(destroy, data);
   });
+  hand_over(data);
   get<UserObject>(*handle).life = life;
   get<UserObject>(*handle).loose.assign(count, life);
 }

@@ -24,7 +24,4 @@ void capture_wait(CUstream stream, CUevent event);
 /// For a call that capture forbids on this stream: spoils the capture, and fails.
 void refuse_if_capturing(CUstream stream);
 
-/// While this is on, launched graphs stay in flight. Turning it off runs them.
-void hold_graph_launches(bool hold);
-
 }  // namespace fake

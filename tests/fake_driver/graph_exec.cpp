@@ -33,8 +33,6 @@ struct Exec : Object {
   std::shared_ptr<void> instance;
 };
 
-bool holding = false;
-auto& in_flight = *new std::vector<Plan>;
 int scripted_reason = 0;
 const bool resets = on_reset([] { scripted_reason = 0; });
 
@@ -94,7 +92,7 @@ void run(const Plan& plan) {
                   address(copy.srcMemoryType, copy.srcHost, copy.srcDevice), copy.WidthInBytes, nullptr);
         break;
       case CU_GRAPH_NODE_TYPE_MEMSET: fill(params.memset); break;
-      case CU_GRAPH_NODE_TYPE_HOST: params.host.fn(params.host.userData); break;
+      case CU_GRAPH_NODE_TYPE_HOST: call_back(params.host.fn, params.host.userData); break;
       case CU_GRAPH_NODE_TYPE_EVENT_RECORD: FAKE_CALL(cuEventRecord, 2000, params.eventRecord.event, nullptr); break;
       case CU_GRAPH_NODE_TYPE_WAIT_EVENT: get<Event>(params.eventWait.event); break;
       case CU_GRAPH_NODE_TYPE_GRAPH: run(step->bodies[0]); break;
@@ -164,17 +162,9 @@ Step& step_of(CUgraphExec exec, CUgraphNode node) {
 
 }  // namespace
 
-void hold_graph_launches(bool hold) {
-  holding = hold;
-  if (hold) return;
-  for (const Plan& plan : std::exchange(in_flight, {})) run(plan);
-}
-
 FAKE(cuLaunchHostFunc, 10000, CUstream stream, CUhostFn function, void* data) {
-  if (capture_callback(stream, function, data)) return;
-  Plan plan{.steps = {Step{.work = {{CU_GRAPH_NODE_TYPE_HOST}}}}};
-  plan.steps[0].work.params.host = {function, data};
-  holding ? in_flight.push_back(plan) : run(plan);
+  hand_over(data);
+  if (!capture_callback(stream, function, data)) submit([=] { call_back(function, data); });
 }
 
 FAKE(cuGraphInstantiateWithParams, 12000, CUgraphExec* handle, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS* params) {
@@ -212,7 +202,7 @@ FAKE(cuGraphUpload, 11010, CUgraphExec exec, CUstream stream) {
 FAKE(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream) {
   refuse_if_capturing(stream);
   trace(hex(stream));
-  holding ? in_flight.push_back(get<Exec>(exec).plan) : run(get<Exec>(exec).plan);
+  submit([plan = get<Exec>(exec).plan] { run(plan); });
 }
 
 FAKE(cuGraphExecUpdate, 12000, CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo* info) {

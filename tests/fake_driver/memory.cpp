@@ -108,6 +108,7 @@ FAKE(cuMemAllocManaged, 6000, CUdeviceptr* pointer, size_t size, unsigned /*flag
 }
 
 FAKE(cuMemFree, 3020, CUdeviceptr pointer) {
+  wait_for_stall();
   if (pointer) remove_allocation(pointer);
 }
 

@@ -1,18 +1,10 @@
 // Streams and events. Work is done at once, so order shows only in the trace.
 
-#include <atomic>
 #include <map>
 
-#include "fake_driver/control.hpp"
 #include "fake_driver/graph_capture.hpp"
 
 namespace fake {
-namespace {
-
-std::atomic<bool> busy;
-const bool resets = on_reset([] { fake_set_busy(0); });
-
-}  // namespace
 
 Stream& stream_of(CUstream handle) {
   if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) return get<Stream>(handle);
@@ -48,14 +40,14 @@ FAKE(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode* mode) {
 FAKE(cuStreamQuery, 2000, CUstream handle) {
   stream_of(handle);
   refuse_if_capturing(handle);
-  require(!busy, CUDA_ERROR_NOT_READY);
+  require(!is_busy(), CUDA_ERROR_NOT_READY);
 }
 
 FAKE(cuStreamSynchronize, 2000, CUstream handle) {
   stream_of(handle);
   trace(hex(handle));
   refuse_if_capturing(handle);
-  fake_set_busy(0);
+  finish_work();
 }
 
 FAKE(cuStreamWaitEvent, 3020, CUstream handle, CUevent event, unsigned /*flags*/) {
@@ -84,11 +76,11 @@ FAKE(cuEventRecord, 2000, CUevent handle, CUstream stream) {
   event.stream = stream;
 }
 
-FAKE(cuEventQuery, 2000, CUevent handle) { require(!get<Event>(handle).time || !busy, CUDA_ERROR_NOT_READY); }
+FAKE(cuEventQuery, 2000, CUevent handle) { require(!get<Event>(handle).time || !is_busy(), CUDA_ERROR_NOT_READY); }
 
 FAKE(cuEventSynchronize, 2000, CUevent handle) {
   get<Event>(handle);
-  fake_set_busy(0);
+  finish_work();
 }
 
 /// Each record takes one millisecond.
@@ -96,13 +88,8 @@ FAKE(cuEventElapsedTime, 2000, float* milliseconds, CUevent from, CUevent to) {
   const Event& start = get<Event>(from);
   const Event& end = get<Event>(to);
   require(start.time && end.time && !((start.flags | end.flags) & CU_EVENT_DISABLE_TIMING), CUDA_ERROR_INVALID_HANDLE);
-  require(!busy, CUDA_ERROR_NOT_READY);
+  require(!is_busy(), CUDA_ERROR_NOT_READY);
   *milliseconds = static_cast<float>(end.time - start.time);
 }
 
 }  // namespace fake
-
-void fake_set_busy(int busy) {
-  fake::busy = busy != 0;
-  fake::hold_graph_launches(busy != 0);
-}
