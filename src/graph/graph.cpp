@@ -6,6 +6,7 @@
 #include "cupola/support/text.hpp"
 #include "graph/executable.hpp"
 #include "graph/native_params.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace cupola {
 namespace {
@@ -37,7 +38,7 @@ std::shared_ptr<ExecState> create(const GraphDefinition& definition, const Graph
   return state;
 }
 
-void refuse_closed_buffers(Contents& contents) {
+[[gnu::noinline]] void refuse_closed_buffers(Contents& contents) {
   const std::uint64_t count = buffers_taken_back();
   for (const auto& batch : contents.owned->batches) {
     if (const CUdeviceptr address = contents.is_exact ? batch->closed_buffer() : 0) {
@@ -49,7 +50,7 @@ void refuse_closed_buffers(Contents& contents) {
 }
 
 /// Each launch of a graph waits for the one before, so once this launch is over nothing uses what was replaced.
-void release_superseded(Owned& owned, CUstream stream) {
+[[gnu::noinline]] void release_superseded(Owned& owned, CUstream stream) {
   auto batches = std::make_shared<std::vector<std::shared_ptr<Batch>>>();
   auto parcel = std::make_unique<Parcel>(batches);
   batches->swap(owned.superseded);
@@ -58,6 +59,16 @@ void release_superseded(Owned& owned, CUstream stream) {
   } else {
     batches->swap(owned.superseded);
   }
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_launch(CUresult status) {
+  const char* cause = "";
+  if (status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+    cause = "a Graph cannot be launched into a capture; embed its builder";
+  if (status == CUDA_ERROR_INVALID_VALUE) {
+    cause = "if the graph allocates, what its last launch left must be freed first, or set auto_free_on_launch";
+  }
+  api::cuGraphLaunch.fail(status, cause);
 }
 
 [[noreturn]] void refuse_node(CUresult status, const api::Symbol& call) {
@@ -76,26 +87,23 @@ Graph::Graph(const std::shared_ptr<ExecState>& state) noexcept : Handle(state, s
 
 void Graph::launch(const Stream& stream) const {
   const auto state = share();
-  const StreamRef target = stream.ref();
+  const StreamHome* home = stream.share()->direct();
+  const StreamRef target = home ? home->ref : stream.ref();
   const Blocking blocking;
-  const ContextScope scope(target.context);
+  std::optional<ContextScope> scope;
+  if (!home) scope.emplace(target.context);
   const std::lock_guard lock(state->mutex);
   Contents& contents = *state->contents;
   state->may_be_running.store(true, std::memory_order_relaxed);
   if (contents.checked_at != buffers_taken_back()) [[unlikely]] {
     refuse_closed_buffers(contents);
   }
-  if (const CUresult status = api::cuGraphLaunch.unchecked(state->live_handle(), target.handle)) [[unlikely]] {
-    const char* cause = "";
-    if (status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
-      cause = "a Graph cannot be launched into a capture; embed its builder";
-    if (status == CUDA_ERROR_INVALID_VALUE) {
-      cause = "if the graph allocates, what its last launch left must be freed first, or set auto_free_on_launch";
-    }
-    api::cuGraphLaunch.fail(status, cause);
-  }
+  CUgraphExec exec = state->handle;
+  if (const CUresult status = api::cuGraphLaunch.unchecked(exec ? exec : state->live_handle(), target.handle))
+    refuse_launch(status);
   // Launches from the device are not ordered after this one.
   if (contents.owned->superseded.size() >= kMostSuperseded && !state->options.device_launch) [[unlikely]] {
+    const ContextScope for_callback(target.context);
     release_superseded(*contents.owned, target.handle);
   }
 }

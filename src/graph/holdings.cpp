@@ -8,10 +8,11 @@
 namespace cupola {
 namespace {
 
-/// Uses in a page. Larger ones make capture cheaper and each update dearer.
-constexpr std::size_t kPageSize = 64;
+/// A page's limits. Larger ones make capture cheaper and each update dearer.
+constexpr std::size_t kPageUses = 32;
+constexpr std::size_t kPageEntries = 256;
 /// The last node's uses all go into the same page.
-constexpr std::size_t kPageRoom = kPageSize + 8;
+constexpr std::size_t kSpareRoom = 8;
 
 const BufferState& buffer_of(const Use& use) { return *static_cast<const BufferState*>(use.owner.get()); }
 
@@ -19,13 +20,20 @@ const BufferState& buffer_of(const Use& use) { return *static_cast<const BufferS
 
 Batch::~Batch() {
   for (const Use& use : uses_) {
-    if (use.closable) --buffer_of(use).graph_holds;
+    if (use.closable && counted_) --buffer_of(use).graph_holds;
   }
 }
 
 void Batch::add(Use use) {
   uses_.push_back(std::move(use));
-  if (uses_.back().closable) ++buffer_of(uses_.back()).graph_holds;
+  if (uses_.back().closable && counted_) ++buffer_of(uses_.back()).graph_holds;
+}
+
+void Batch::count() noexcept {
+  if (std::exchange(counted_, true)) return;
+  for (const Use& use : uses_) {
+    if (use.closable) ++buffer_of(use).graph_holds;
+  }
 }
 
 CUdeviceptr Batch::closed_buffer() const noexcept {
@@ -53,11 +61,27 @@ void release_later(std::shared_ptr<const void> owner) {
   if (owner) queue_release(new Parcel{std::move(owner)});
 }
 
+Holdings Holdings::for_capture() {
+  Holdings holdings;
+  holdings.counted_ = false;
+  return holdings;
+}
+
+void Holdings::absorb(CUgraph graph, Holdings captured) {
+  index_.reset();
+  for (Page& page : captured.pages_) {
+    page.batch->count();
+    pages_.push_back(std::move(page));
+  }
+  if (std::exchange(exposed_, false)) expose(graph);
+}
+
 void Holdings::reserve(CUgraph graph) {
-  if (open_ && pages_[current_].nodes.size() < kPageSize) return;
-  Page page{.batch = std::make_shared<Batch>(kPageRoom)};
+  if (open_ && pages_[current_].entries.size() < kPageEntries && pages_[current_].batch->uses().size() < kPageUses)
+    return;
+  Page page{.batch = std::make_shared<Batch>(kPageUses + kSpareRoom, counted_)};
   if (exposed_) page.object = attach(graph, page.batch);
-  page.nodes.reserve(kPageRoom);
+  page.entries.reserve(kPageEntries + kSpareRoom);
   if (vacant_.empty()) {
     vacant_.push_back(pages_.size());
     pages_.emplace_back();
@@ -68,11 +92,29 @@ void Holdings::reserve(CUgraph graph) {
   open_ = true;
 }
 
+void Holdings::enter(CUgraphNode node, std::size_t use) {
+  std::vector<Entry>& entries = pages_[current_].entries;
+  if (index_ && (entries.empty() || entries.back().node != node)) index_->emplace(node, current_);
+  entries.push_back({node, use});
+}
+
 void Holdings::add(CUgraphNode node, Use use) {
-  Page& page = pages_[current_];
-  if (index_ && (page.nodes.empty() || page.nodes.back() != node)) index_->emplace(node, current_);
-  page.nodes.push_back(node);
-  page.batch->add(std::move(use));
+  Batch& batch = *pages_[current_].batch;
+  const auto is_same = [&](const Use& held) {
+    return held.owner == use.owner && held.role == use.role && held.closable == use.closable &&
+           !held.owner.owner_before(use.owner) && !use.owner.owner_before(held.owner);
+  };
+  const std::size_t position = std::ranges::find_if(batch.uses(), is_same) - batch.uses().begin();
+  if (position == batch.uses().size()) batch.add(std::move(use));
+  enter(node, position);
+}
+
+void Holdings::add(CUgraphNode node, const capture::Loan& loan) {
+  const std::vector<Use>& held = pages_[current_].batch->uses();
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    if (held[i].owner.get() == loan.owner && held[i].role == loan.role) return enter(node, i);
+  }
+  if (Use use = loan.share(loan.source); use.owner) add(node, std::move(use));
 }
 
 std::vector<std::size_t> Holdings::pages_of(CUgraphNode node) {
@@ -80,8 +122,8 @@ std::vector<std::size_t> Holdings::pages_of(CUgraphNode node) {
     index_.emplace();
     for (std::size_t i = 0; i < pages_.size(); ++i) {
       CUgraphNode last = nullptr;
-      for (CUgraphNode each : pages_[i].nodes) {
-        if (std::exchange(last, each) != each) index_->emplace(each, i);
+      for (const Entry& entry : pages_[i].entries) {
+        if (std::exchange(last, entry.node) != entry.node) index_->emplace(entry.node, i);
       }
     }
   }
@@ -95,18 +137,24 @@ std::vector<std::size_t> Holdings::pages_of(CUgraphNode node) {
 void Holdings::drop(CUgraph graph, CUgraphNode node) {
   for (const std::size_t position : pages_of(node)) {
     Page& page = pages_[position];
-    Page rest{.batch = std::make_shared<Batch>(page.nodes.size())};
-    for (std::size_t i = 0; i < page.nodes.size(); ++i) {
-      if (page.nodes[i] == node || !page.nodes[i]) continue;
-      rest.nodes.push_back(page.nodes[i]);
-      rest.batch->add(page.batch->uses()[i]);
+    const std::vector<Use>& uses = page.batch->uses();
+    Page rest{.batch = std::make_shared<Batch>(uses.size())};
+    rest.entries.reserve(page.entries.size());
+    std::vector<std::optional<std::size_t>> moved_to(uses.size());
+    for (const auto& [user, use] : page.entries) {
+      if (user == node || !user) continue;
+      if (!moved_to[use]) {
+        moved_to[use] = rest.batch->uses().size();
+        rest.batch->add(uses[use]);
+      }
+      rest.entries.push_back({user, *moved_to[use]});
     }
-    const bool needed = !rest.nodes.empty() || (open_ && position == current_);
+    const bool needed = !rest.entries.empty() || (open_ && position == current_);
     try {
       if (needed && exposed_) rest.object = attach(graph, rest.batch);
     } catch (const Error&) {
       // The node has changed already. Holding too much for a while does no harm.
-      std::ranges::replace(page.nodes, node, CUgraphNode{});
+      for (Entry& entry : page.entries) entry.node = entry.node == node ? nullptr : entry.node;
       continue;
     }
     if (page.object) api::cuGraphReleaseUserObject.release(graph, page.object, 1);
@@ -121,8 +169,8 @@ std::vector<Use> Holdings::of(CUgraphNode node) {
   std::vector<Use> uses;
   for (const std::size_t position : pages_of(node)) {
     const Page& page = pages_[position];
-    for (std::size_t i = 0; i < page.nodes.size(); ++i) {
-      if (page.nodes[i] == node) uses.push_back(page.batch->uses()[i]);
+    for (const auto& [user, use] : page.entries) {
+      if (user == node) uses.push_back(page.batch->uses()[use]);
     }
   }
   return uses;
@@ -150,7 +198,7 @@ Holdings Holdings::for_clone(CUgraph clone) {
   CUgraphNode original = nullptr;
   CUgraphNode cloned = nullptr;
   for (Page& page : copy.pages_) {
-    for (CUgraphNode& node : page.nodes) {
+    for (auto& [node, use] : page.entries) {
       if (std::exchange(original, node) != node) {
         if (!node || api::cuGraphNodeFindInClone.unchecked(&cloned, node, clone) != CUDA_SUCCESS) cloned = nullptr;
       }

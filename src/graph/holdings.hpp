@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "api/driver_graph.hpp"
-#include "cupola/runtime/capture.hpp"
+#include "runtime/loan.hpp"
 
 namespace cupola {
 
@@ -13,18 +13,21 @@ using capture::Use;
 /// Uses that are released together.
 class Batch {
  public:
-  explicit Batch(std::size_t room) { uses_.reserve(room); }
+  /// While a graph is being captured its holds do not give way to `close()`, and are not yet `counted`.
+  explicit Batch(std::size_t room, bool counted = true) : counted_(counted) { uses_.reserve(room); }
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch();
 
   void add(Use use);
+  void count() noexcept;
   const std::vector<Use>& uses() const noexcept { return uses_; }
   /// The address of a buffer in it that `close()` has freed, or 0.
   CUdeviceptr closed_buffer() const noexcept;
 
  private:
   std::vector<Use> uses_;
+  bool counted_;
 };
 
 /// Makes `graph` hold `owner` through a new user object. The driver copies that hold to clones and executable graphs,
@@ -39,9 +42,14 @@ void release_later(std::shared_ptr<const void> owner);
 /// out, after which the driver may copy the graph unseen.
 class Holdings {
  public:
+  /// For gathering what a capture uses, until the graph `absorb`s it.
+  static Holdings for_capture();
+  void absorb(CUgraph graph, Holdings captured);
+
   /// Makes sure that `add` will not need the driver, so that a node is never left without its owners.
   void reserve(CUgraph graph);
   void add(CUgraphNode node, Use use);
+  void add(CUgraphNode node, const capture::Loan& loan);
   /// Lets go of what `node` uses.
   void drop(CUgraph graph, CUgraphNode node);
   std::vector<Use> of(CUgraphNode node);
@@ -60,13 +68,18 @@ class Holdings {
   void clear();
 
  private:
+  struct Entry {
+    CUgraphNode node;
+    /// A position in the batch, where each use stands once.
+    std::size_t use;
+  };
   struct Page {
     CUuserObject object = nullptr;
     std::shared_ptr<Batch> batch;
-    /// Whose each use is.
-    std::vector<CUgraphNode> nodes;
+    std::vector<Entry> entries;
   };
 
+  void enter(CUgraphNode node, std::size_t use);
   /// The pages with a use of `node`. The index is built only when it is first needed.
   std::vector<std::size_t> pages_of(CUgraphNode node);
 
@@ -75,6 +88,7 @@ class Holdings {
   std::size_t current_ = 0;
   bool open_ = false;
   bool exposed_ = false;
+  bool counted_ = true;
   std::optional<std::unordered_multimap<CUgraphNode, std::size_t>> index_;
 };
 

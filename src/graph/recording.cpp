@@ -5,6 +5,7 @@
 
 #include "cupola/memory/buffer.hpp"
 #include "runtime/body_captures.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace cupola {
 namespace {
@@ -45,7 +46,8 @@ CapturePoint CapturePoint::of(CUstream stream) {
 Recording::Recording(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<Recording> parent)
     : stream_(std::move(stream)), is_body_(body.has_value()), parent_(std::move(parent)), graph_(std::move(body)) {}
 
-void Recording::keep(CUstream stream, std::span<Use> uses) {
+template <class Used>
+[[gnu::flatten]] void Recording::keep(CUstream stream, std::span<Used> uses) {
   // The legacy stream is never captured, and asking about it meanwhile can be an error.
   if (!stream || stream == CU_STREAM_LEGACY) return;
   const CapturePoint at = CapturePoint::of(stream);
@@ -54,8 +56,9 @@ void Recording::keep(CUstream stream, std::span<Use> uses) {
   const std::lock_guard lock(running().mutex);
   for (Recording* recording : running().recordings) {
     if (recording->id_ != at.id) continue;
-    for (Use& use : uses) {
-      if (use.owner) recording->uses_.push_back({node, std::move(use)});
+    recording->uses_.reserve(nullptr);
+    for (Used& use : uses) {
+      if (use.owner) recording->uses_.add(node, std::forward<Used>(use));
     }
   }
 }
@@ -66,6 +69,8 @@ void Recording::begin(CaptureMode mode) {
     api::cuStreamBeginCapture.fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                                    "the legacy default stream cannot be captured; use one from create_stream()");
   }
+  // It queues behind any thread's call that waits for room in a stream.
+  const Blocking blocking;
   const Context context = stream_.context();
   const ContextScope scope(context);
   if (stream.is_capturing()) throw StateError("this stream is already being captured by another builder");
@@ -93,20 +98,23 @@ void Recording::begin(CaptureMode mode) {
   ++GraphAccess::tree_of(*graph_).open_captures;
   context_ = stream.context;
   if (is_body_) count_body_capture(context_, 1);
-  capture::set_keeper(keep);
+  capture::set_keeper(keep<Use>);
+  capture::set_loan_keeper(keep<const capture::Loan>);
   const std::lock_guard lock(running().mutex);
   running().recordings.push_back(this);
   ++capture::open_count;
+  stream_.share()->is_recorded = true;
   phase_ = Phase::running;
 }
 
-bool Recording::stop(std::vector<NodeUse>& uses) {
+bool Recording::stop(Holdings& uses) {
   const std::lock_guard lock(running().mutex);
   if (std::erase(running().recordings, this) == 0) return false;
   --capture::open_count;
   if (is_body_) count_body_capture(context_, -1);
+  stream_.share()->is_recorded = false;
   phase_ = Phase::failed;
-  uses.swap(uses_);
+  std::swap(uses, uses_);
   return true;
 }
 
@@ -139,7 +147,7 @@ void Recording::end() {
     api::cuStreamEndCapture.fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
                                  cause_of(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED));
   }
-  std::vector<NodeUse> uses;
+  Holdings uses;
   CUresult status = CUDA_SUCCESS;
   {
     const GraphAccess access(*graph_);
@@ -150,7 +158,7 @@ void Recording::end() {
     if (status != CUDA_SUCCESS && stream.is_capturing()) api::cuStreamEndCapture.fail(status, cause_of(status));
     stop(uses);
     note_end(access, status, graph);
-    if (status == CUDA_SUCCESS && graph_->is_valid()) hand_over(access, uses);
+    if (status == CUDA_SUCCESS && graph_->is_valid()) hand_over(access, std::move(uses));
   }
   if (status != CUDA_SUCCESS) {
     abandon_bodies();
@@ -163,13 +171,10 @@ void Recording::end() {
   phase_ = Phase::ended;
 }
 
-void Recording::hand_over(const GraphAccess& access, std::vector<NodeUse>& uses) {
+void Recording::hand_over(const GraphAccess& access, Holdings uses) {
   GraphState& graph = access.state();
   try {
-    for (std::size_t i = 0; i < uses.size(); ++i) {
-      if (i == 0 || uses[i].node != uses[i - 1].node) graph.holdings.reserve(graph.handle);
-      graph.holdings.add(uses[i].node, std::move(uses[i].use));
-    }
+    graph.holdings.absorb(graph.handle, std::move(uses));
   } catch (...) {
     access.tree().discard();
     throw;
@@ -180,7 +185,7 @@ void Recording::abandon() noexcept {
   if (phase_ != Phase::running || process::forked()) return;
   abandon_bodies();
   const bool stuck = has_freed_body_ && is_spoiled();
-  std::vector<NodeUse> uses;
+  Holdings uses;
   if (!stop(uses) || !process::may_release()) return;
   CUresult status = CUDA_SUCCESS;
   try {

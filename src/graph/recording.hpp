@@ -28,20 +28,17 @@ class Recording {
   const GraphDefinition& graph() const { return *graph_; }
 
  private:
-  struct NodeUse {
-    CUgraphNode node;
-    Use use;
-  };
-
-  static void keep(CUstream stream, std::span<Use> uses);
+  /// Takes a Use or a Loan for each thing that the stream's newest node uses.
+  template <class Used>
+  static void keep(CUstream stream, std::span<Used> uses);
   /// Leaves the list of running captures. False if it was not there.
-  bool stop(std::vector<NodeUse>& uses);
+  bool stop(Holdings& uses);
   void abandon_bodies() noexcept;
   void join_forks() noexcept;
   void note_end(const GraphAccess& access, CUresult status, CUgraph graph) const;
   bool is_spoiled() const noexcept;
   void abandon_parents() noexcept;
-  static void hand_over(const GraphAccess& access, std::vector<NodeUse>& uses);
+  static void hand_over(const GraphAccess& access, Holdings uses);
 
   Stream stream_;
   bool is_body_;
@@ -52,7 +49,7 @@ class Recording {
   CUcontext context_ = nullptr;
   cuuint64_t id_ = 0;
   /// These three are under the lock of the list of running captures. The graph gets the uses when the capture ends.
-  std::vector<NodeUse> uses_;
+  Holdings uses_ = Holdings::for_capture();
   std::vector<Stream> forks_;
   std::vector<std::weak_ptr<Recording>> bodies_;
 };

@@ -8,14 +8,16 @@
 
 namespace cupola {
 
+capture::Use use_of(const Argument& argument) {
+  if (argument.source_is_buffer) {
+    return use_by_graph(static_cast<const Buffer*>(argument.source)->share(), capture::Use::Role::other);
+  }
+  return {argument.share ? argument.share(argument.source) : nullptr};
+}
+
 void collect_uses(std::span<const Argument> arguments, std::vector<capture::Use>& uses) {
   for (const Argument& argument : arguments) {
-    if (argument.source_is_buffer) {
-      capture::Use use = use_by_graph(static_cast<const Buffer*>(argument.source)->share(), capture::Use::Role::other);
-      if (use.owner) uses.push_back(std::move(use));
-    } else if (argument.share) {
-      uses.push_back({argument.share(argument.source)});
-    }
+    if (capture::Use use = use_of(argument); use.owner) uses.push_back(std::move(use));
   }
 }
 

@@ -94,6 +94,8 @@ class Encoder {
   const void* as_pointer() const {
     if (argument_.kind == Given::pointer) {
       if (!agree(parameter_.type, argument_.type)) refuse("convert the array, or pass its raw address");
+      // The kernel would fault, and that ends the context. A raw address is trusted.
+      if (argument_.source && argument_.address % parameter_.alignment != 0) refuse_alignment();
       if (argument_.device != target_.device && argument_.device != Argument::kAnywhere) check_reach();
       return store(argument_.address);
     }
@@ -230,6 +232,12 @@ class Encoder {
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(std::string_view advice = {}) const {
     throw TypeError(concat(subject(), " must be ", parameter_.spelling, ", not ", describe(argument_),
                            advice.empty() ? "" : "; ", advice));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse_alignment() const {
+    throw ValueError(concat(subject(), " starts at ", hex(argument_.address), ", but ", parameter_.spelling,
+                            " needs a multiple of ", int{parameter_.alignment},
+                            "; slice it elsewhere, or pass its raw address"));
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void overflow(std::string_view range) const {

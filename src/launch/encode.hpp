@@ -22,7 +22,8 @@ inline const void* encode(const Signature& signature, std::size_t index, const A
   const Parameter& parameter = signature.parameters()[index];
   if (argument.kind == Argument::Kind::pointer && parameter.kind == Parameter::Kind::pointer) {
     const bool agrees = !argument.type.is_known() || !parameter.type.is_known() || argument.type == parameter.type;
-    if (agrees && (argument.device == target.device || argument.device == Argument::kAnywhere))
+    const bool aligned = (argument.address & (parameter.alignment - 1)) == 0;
+    if (agrees && aligned && (argument.device == target.device || argument.device == Argument::kAnywhere))
       return &argument.address;
   } else if (argument.kind == Argument::Kind::integer && parameter.kind == Parameter::Kind::number) {
     const bool fits_any = argument.integer >= 0 && argument.integer <= INT32_MAX;

@@ -5,12 +5,9 @@
 
 #include "api/driver.hpp"
 #include "cupola/launch/kernel.hpp"
-#include "cupola/runtime/stream.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace cupola {
-namespace api {
-CUPOLA_DRIVER_FUNCTION(cuCtxGetId, 12000);
-}
 
 struct KernelState {
   KernelState(CUkernel handle, std::string symbol, std::optional<ObjectCode> code);
@@ -26,6 +23,11 @@ struct KernelState {
     const bool valid = binding && binding->context == target.context && !process::forked() &&
                        api::cuCtxGetId.unchecked(nullptr, &current) == CUDA_SUCCESS && current == binding->context_id;
     return valid ? binding->function : nullptr;
+  }
+  /// The same for a stream that needs no context to be current. A reset ends the stream along with the function.
+  CUfunction bound_function(const StreamHome& home) const {
+    const Binding* binding = devices_[home.ref.device].binding.load(std::memory_order_acquire);
+    return binding && binding->context_id == home.direct_context_id ? binding->function : nullptr;
   }
   /// Binds the kernel to `target`'s context, which must be current, if that is its first on this GPU. The driver then
   /// need not look the function up at each launch, which takes it longer than all of Cupola's checks.

@@ -5,7 +5,9 @@
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "launch/prepared_launch.hpp"
+#include "memory/allocation.hpp"
 #include "runtime/context_state.hpp"
+#include "runtime/loan.hpp"
 
 namespace cupola {
 namespace {
@@ -19,11 +21,15 @@ thread_local CUcontext last_seen_current = nullptr;
   throw TypeError(concat(signature, " takes ", wanted, wanted == 1 ? " argument" : " arguments", ", got ", count));
 }
 
-void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
-           PreparedLaunch& prepared) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_launch(CUresult status, const char* call, const StreamRef& stream,
+                                                          const LaunchConfig& config, const Kernel& kernel) {
+  const ContextScope scope(stream.context, std::nothrow);
+  explain_launch(status, call, stream, config, kernel);
+}
+
+void submit(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+            PreparedLaunch& prepared) {
   const NativeConfig& native = prepared.config();
-  // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
-  const Blocking blocking;
   const bool plain = native.numAttrs == 0;
   const CUresult status =
       plain ? api::cuLaunchKernel.unchecked(function, native.gridDimX, native.gridDimY, native.gridDimZ,
@@ -31,11 +37,40 @@ void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& con
                                             stream.handle, prepared.parameters(), nullptr)
             : api::cuLaunchKernelEx.unchecked(&native, function, prepared.parameters(), nullptr);
   if (status != CUDA_SUCCESS) [[unlikely]] {
-    explain_launch(status, plain ? "cuLaunchKernel" : "cuLaunchKernelEx", stream, config, kernel);
+    refuse_launch(status, plain ? "cuLaunchKernel" : "cuLaunchKernelEx", stream, config, kernel);
   }
 }
 
-/// A kernel's first launch, or one in a context that is not current, or while a graph may want what it uses.
+void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+           PreparedLaunch& prepared) {
+  // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
+  const Blocking blocking;
+  submit(function, stream, config, kernel, prepared);
+}
+
+/// A launch of a loaded function into a capture only adds a node, and so never blocks.
+[[gnu::noinline, gnu::flatten]] void capture_bound(CUfunction function, const StreamRef& stream,
+                                                   const LaunchConfig& config, const Kernel& kernel,
+                                                   std::span<const Argument> arguments) {
+  using capture::Use;
+  PreparedLaunch prepared(stream, config, kernel, arguments);
+  SmallArray<capture::Loan> loans(arguments.size() + 1);
+  std::size_t count = 0;
+  loans[count++] = {kernel.share().get(), Use::Role::kernel, &kernel, [](const void* source) {
+                      return Use{static_cast<const Kernel*>(source)->share(), Use::Role::kernel};
+                    }};
+  for (const Argument& argument : arguments) {
+    if (!argument.share) continue;
+    const void* owner = argument.source;
+    if (argument.source_is_buffer) owner = static_cast<const Buffer*>(owner)->share().get();
+    loans[count++] = {owner, Use::Role::other, &argument,
+                      [](const void* source) { return use_of(*static_cast<const Argument*>(source)); }};
+  }
+  submit(function, stream, config, kernel, prepared);
+  capture::keep_loans(stream.handle, loans.span().first(count));
+}
+
+/// A kernel's first launch, or one in a context that is not current, perhaps into a graph.
 [[gnu::noinline]] void launch_unbound(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
                                       std::span<const Argument> arguments) {
   last_seen_current = current_context_handle();
@@ -52,6 +87,21 @@ void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& con
   collect_uses(arguments, uses);
   queue(function, stream, config, kernel, prepared);
   capture::keep(stream.handle, uses);
+  kernel.share()->bind(stream);
+}
+
+void launch_bound(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+                  std::span<const Argument> arguments, bool is_recorded = false) {
+  if (is_recorded || (capture::any() && touches_capture(stream.handle))) [[unlikely]] {
+    return capture_bound(function, stream, config, kernel, arguments);
+  }
+  PreparedLaunch prepared(stream, config, kernel, arguments);
+  queue(function, stream, config, kernel, prepared);
+}
+
+[[gnu::noinline]] void launch_in_context(const Stream& stream, const LaunchConfig& config, const Kernel& kernel,
+                                         std::span<const Argument> arguments) {
+  launch_with(stream.ref(), config, kernel, arguments);
 }
 
 }  // namespace
@@ -76,11 +126,20 @@ PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& conf
 // Flattened: the driver's own work empties the instruction cache between launches, so every line of code counts.
 [[gnu::flatten]] void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
                                   std::span<const Argument> arguments) {
-  const bool may_be_bound = !capture::any() && last_seen_current == stream.context;
-  CUfunction function = may_be_bound ? kernel.share()->bound_function(stream) : nullptr;
+  CUfunction function = last_seen_current == stream.context ? kernel.share()->bound_function(stream) : nullptr;
   if (!function) return launch_unbound(stream, config, kernel, arguments);
-  PreparedLaunch prepared(stream, config, kernel, arguments);
-  queue(function, stream, config, kernel, prepared);
+  launch_bound(function, stream, config, kernel, arguments);
+}
+
+[[gnu::flatten]] void launch_with(const Stream& stream, const LaunchConfig& config, const Kernel& kernel,
+                                  std::span<const Argument> arguments) {
+  const StreamHome* home = stream.share()->direct();
+  CUfunction function = home ? kernel.share()->bound_function(*home) : nullptr;
+  if (!function) [[unlikely]] {
+    return launch_in_context(stream, config, kernel, arguments);
+  }
+  launch_bound(function, home->ref, config, kernel, arguments,
+               stream.share()->is_recorded.load(std::memory_order_relaxed));
 }
 
 }  // namespace cupola

@@ -24,6 +24,8 @@ class PreparedLaunch {
   SmallArray<const void*> parameters_;
 };
 
+/// What a graph must keep alive for an argument; empty where that is nothing.
+capture::Use use_of(const Argument& argument);
 /// Adds what a graph must keep alive for these arguments.
 void collect_uses(std::span<const Argument> arguments, std::vector<capture::Use>& uses);
 

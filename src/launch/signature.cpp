@@ -96,6 +96,20 @@ DType element_type(std::string_view pointee) {
   return known->kind == Kind::aggregate && known->type.kind == DType::complex ? DType() : known->type;
 }
 
+/// For a number, or one of CUDA's vectors such as float4.
+std::uint8_t alignment_of(std::string_view type) {
+  if (const KnownType* known = look_up(type)) {
+    // std::complex is aligned only as its parts are.
+    return known->type.size() / (known->kind == Kind::number && known->type.kind == DType::complex ? 2 : 1);
+  }
+  const int lanes = type.ends_with('4') ? 4 : type.ends_with('2') ? 2 : 0;
+  if (lanes == 0) return 1;
+  type.remove_suffix(1);
+  if (type.starts_with('u')) type.remove_prefix(1);
+  const KnownType* lane = look_up(type == "longlong" ? "long long" : type);
+  return lane ? std::min<std::size_t>(lane->type.size() * lanes, 16) : 1;
+}
+
 void apply_declaration(Parameter& parameter, std::string_view spelling) {
   parameter.spelling = spelling;
   const std::string_view type = without_qualifiers(spelling);
@@ -103,7 +117,9 @@ void apply_declaration(Parameter& parameter, std::string_view spelling) {
   const bool to_function_or_array = bracket != std::string_view::npos && type.substr(bracket).starts_with("(*");
   if ((type.ends_with('*') || type.ends_with('&') || to_function_or_array) && parameter.size == sizeof(void*)) {
     parameter.kind = Kind::pointer;
-    parameter.type = element_type(without_qualifiers(type.substr(0, type.size() - 1)));
+    const std::string_view pointee = without_qualifiers(type.substr(0, type.size() - 1));
+    parameter.type = element_type(pointee);
+    parameter.alignment = alignment_of(pointee);
   } else if (const KnownType* known = look_up(type); known && known->type.size() == parameter.size) {
     parameter.kind = known->kind;
     parameter.type = known->type;

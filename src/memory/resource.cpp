@@ -62,8 +62,11 @@ void free_now(const Function& call, CUdeviceptr pointer, const Stream& stream) {
 MemoryKind MemoryResource::kind_of(CUdeviceptr pointer) const { return MemoryKind::at(pointer); }
 
 std::shared_ptr<MemoryResource> MemoryResource::shared() {
-  if (auto self = weak_from_this().lock()) return self;
-  throw StateError("a memory resource must be made with std::make_shared, so that its buffers can keep it alive");
+  try {
+    return shared_from_this();
+  } catch (const std::bad_weak_ptr&) {
+    throw StateError("a memory resource must be made with std::make_shared, so that its buffers can keep it alive");
+  }
 }
 
 Buffer MemoryResource::adopt(CUdeviceptr pointer, std::size_t size, const Stream& stream) {

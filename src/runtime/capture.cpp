@@ -5,6 +5,7 @@
 
 #include "api/driver.hpp"
 #include "runtime/body_captures.hpp"
+#include "runtime/loan.hpp"
 
 namespace cupola {
 namespace {
@@ -37,6 +38,7 @@ namespace cupola::capture {
 namespace {
 
 std::atomic<void (*)(CUstream, std::span<Use>)> installed;
+std::atomic<void (*)(CUstream, std::span<const Loan>)> installed_for_loans;
 thread_local const Stream* current = nullptr;
 
 }  // namespace
@@ -48,6 +50,12 @@ void keep(CUstream stream, std::span<Use> uses) {
 }
 
 void set_keeper(void (*keeper)(CUstream, std::span<Use>)) noexcept { installed = keeper; }
+
+void keep_loans(CUstream stream, std::span<const Loan> loans) {
+  if (const auto keeper = installed_for_loans.load(std::memory_order_acquire)) keeper(stream, loans);
+}
+
+void set_loan_keeper(void (*keeper)(CUstream, std::span<const Loan>)) noexcept { installed_for_loans = keeper; }
 
 const Stream* current_stream() noexcept { return current && !current->is_closed() ? current : nullptr; }
 

@@ -9,6 +9,7 @@
 #include "cupola/support/host.hpp"
 #include "runtime/body_captures.hpp"
 #include "runtime/context_state.hpp"
+#include "runtime/wait.hpp"
 
 namespace cupola {
 namespace {
@@ -108,7 +109,7 @@ void Context::sync() const {
   const Blocking blocking;
   const ContextScope scope(state->handle);
   refuse_during_body_capture(state->handle);
-  api::cuCtxSynchronize();
+  wait_for_context(Context(state));
   release_queued();
 }
 

@@ -4,6 +4,7 @@
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/event_state.hpp"
+#include "runtime/wait.hpp"
 
 namespace cupola {
 namespace {
@@ -17,6 +18,8 @@ std::shared_ptr<EventState> create(Context context, const EventOptions& options)
   if (options.blocking_sync) flags |= CU_EVENT_BLOCKING_SYNC;
   if (options.ipc_enabled) flags |= CU_EVENT_INTERPROCESS;
 
+  // It queues behind any thread's call that waits for room in a stream.
+  const Blocking blocking;
   const ContextScope scope(context);
   auto state = std::make_shared<EventState>(std::move(context), options);
   api::cuEventCreate(&state->handle, flags);
@@ -39,7 +42,7 @@ void Event::sync() const {
   const auto state = share();
   const Blocking blocking;
   const ContextScope scope(state->context);
-  api::cuEventSynchronize(state->handle);
+  wait_for_event(*state);
 }
 
 bool Event::is_done() const {

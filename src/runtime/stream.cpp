@@ -1,44 +1,23 @@
 #include "cupola/runtime/stream.hpp"
 
-#include <array>
 #include <cstdlib>
 
 #include "api/driver.hpp"
+#include "cupola/api/symbols.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
 #include "runtime/event_state.hpp"
+#include "runtime/stream_state.hpp"
+#include "runtime/wait.hpp"
 
 namespace cupola {
-
-struct StreamState {
-  StreamState() = default;
-  StreamState(const StreamState&) = delete;
-  StreamState& operator=(const StreamState&) = delete;
-  ~StreamState() {
-    if (owned) {
-      const Blocking blocking;
-      api::cuStreamDestroy.release(handle);
-    }
-    delete context.load();
-  }
-
-  CUstream handle = nullptr;
-  bool owned = false;
-  /// For a default stream, its GPU, or -1 to follow the thread.
-  int device = -1;
-  /// A borrowed stream's is looked up on first use. A default stream has none.
-  std::atomic<const Context*> context{nullptr};
-  std::shared_ptr<void> owner;
-  /// The plain events that `record` made last. Making and destroying one costs more than recording it, so one that
-  /// nobody else holds is recorded again. Two serve a loop that keeps its last event while it records the next.
-  std::array<std::shared_ptr<EventState>, 2> spare_events;
-  std::atomic_flag spare_events_busy;
-};
-
 namespace {
+
+/// The oldest driver that was seen to launch on a stream whose context is not current.
+constexpr int kTakesContextFromStream = 13000;
 
 bool is_default_handle(CUstream handle) {
   return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
@@ -54,16 +33,22 @@ void check_priority(int priority) {
   }
 }
 
-std::shared_ptr<StreamState> create(const Context& context, const StreamOptions& options) {
+std::unique_ptr<const StreamHome> make_home(CUstream handle, const Context& context) {
+  unsigned long long id = 0;
+  if (api::driver_version() >= kTakesContextFromStream && !context.is_green()) api::cuCtxGetId(context.handle(), &id);
+  return std::make_unique<const StreamHome>(StreamHome{{handle, context.handle(), context.device().id()}, id, context});
+}
+
+std::shared_ptr<StreamState> create(Context context, const StreamOptions& options) {
   if (context.is_green() && !options.nonblocking) throw ValueError("a green context's streams must be non-blocking");
   auto state = std::make_shared<StreamState>();
-  state->context = new Context(context);
   const Blocking blocking;
-  const ContextScope scope(*state->context);
+  const ContextScope scope(context);
   if (options.priority) check_priority(*options.priority);
   api::cuStreamCreateWithPriority(&state->handle, options.nonblocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT,
                                   options.priority.value_or(0));
   state->owned = true;
+  state->home = make_home(state->handle, context).release();
   return state;
 }
 
@@ -75,18 +60,29 @@ std::shared_ptr<StreamState> borrowed(CUstream handle, int device, std::shared_p
   return state;
 }
 
-const Context& look_up_context(const std::shared_ptr<StreamState>& shared) {
+[[gnu::noinline]] const StreamHome& look_up_home(const std::shared_ptr<StreamState>& shared) {
   const auto state = shared;  // NOLINT(performance-unnecessary-copy-initialization): borrowing a context can block
   CUcontext handle = nullptr;
   api::cuStreamGetCtx(state->handle, &handle);
-  auto found = std::make_unique<const Context>(Context::borrow(handle));
-  const Context* known = nullptr;
-  return state->context.compare_exchange_strong(known, found.get()) ? *found.release() : *known;
+  auto found = make_home(state->handle, Context::borrow(handle));
+  const StreamHome* known = nullptr;
+  return state->home.compare_exchange_strong(known, found.get()) ? *found.release() : *known;
 }
 
-const Context& own_context(const std::shared_ptr<StreamState>& state) {
-  const Context* known = state->context.load(std::memory_order_acquire);
-  return known ? *known : look_up_context(state);
+const StreamHome& home_of(const std::shared_ptr<StreamState>& state) {
+  const StreamHome* known = state->home.load(std::memory_order_acquire);
+  return known ? *known : look_up_home(state);
+}
+
+[[gnu::noinline]] StreamRef default_ref(const StreamState& state) {
+  return StreamRef::on_device(state.handle, state.device < 0 ? Device::current().id() : state.device);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_record(CUresult status, const EventState& event,
+                                                          const StreamRef& stream) {
+  if (event.context.handle() == stream.context) api::cuEventRecord.fail(status);
+  api::cuEventRecord.fail(status, concat("the event, of GPU ", event.context.device().id(),
+                                         ", belongs to another context than the stream, of GPU ", stream.device));
 }
 
 Event plain_event(StreamState& stream, const Context& context) {
@@ -113,6 +109,14 @@ void order(const StreamRef& consumer, const StreamRef& producer) {
 }
 
 }  // namespace
+
+StreamState::~StreamState() {
+  if (owned) {
+    const Blocking blocking;
+    api::cuStreamDestroy.release(handle);
+  }
+  delete home.load();
+}
 
 StreamRef StreamRef::on_device(CUstream handle, int device) {
   CUcontext current = current_context_handle();
@@ -159,23 +163,18 @@ Stream Stream::default_on(const Device& device) {
 
 StreamRef Stream::ref() const {
   const auto& state = share();
-  CUstream stream = state->handle;
-  if (!is_default_handle(stream)) {
-    const ContextState& context = *own_context(state).share();
-    return {stream, context.handle, context.device};
-  }
-  return StreamRef::on_device(stream, state->device < 0 ? Device::current().id() : state->device);
+  return is_default_handle(state->handle) ? default_ref(*state) : home_of(state).ref;
 }
 
 Event Stream::record(const EventOptions& options) const {
-  const auto& state = share();
+  const auto state = share();
   const bool plain = state->owned && !options.timing_enabled && !options.blocking_sync && !options.ipc_enabled;
-  Event event = plain ? plain_event(*state, own_context(state)) : Event(context(), options);
+  Event event = plain ? plain_event(*state, home_of(state).context) : Event(context(), options);
   record(event);
   return event;
 }
 
-void Stream::record(const Event& event) const {
+[[gnu::flatten]] void Stream::record(const Event& event) const {
   const auto state = share();
   const auto recorded = event.share();
   const StreamRef stream = ref();
@@ -184,10 +183,7 @@ void Stream::record(const Event& event) const {
   std::optional<ContextScope> scope;
   if (is_default_handle(stream.handle) || process::forked()) scope.emplace(stream.context);
   const CUresult status = api::cuEventRecord.unchecked(recorded->handle, stream.handle);
-  if (status == CUDA_SUCCESS) return;
-  if (recorded->context.handle() == stream.context) api::cuEventRecord.fail(status);
-  api::cuEventRecord.fail(status, concat("the event, of GPU ", recorded->context.device().id(),
-                                         ", belongs to another context than the stream, of GPU ", stream.device));
+  if (status != CUDA_SUCCESS) refuse_record(status, *recorded, stream);
 }
 
 void Stream::wait(const Event& event) const {
@@ -210,13 +206,17 @@ void Stream::sync() const {
   const StreamRef stream = ref();
   const Blocking blocking;
   const ContextScope scope(stream.context);
-  api::cuStreamSynchronize(stream.handle);
+  wait_for_stream(stream);
   release_queued();
 }
 
 bool Stream::is_done() const {
-  const ContextScope scope(ref().context);
-  const CUresult status = api::cuStreamQuery.unchecked(handle());
+  const auto state = share();
+  const StreamRef stream = ref();
+  // It queues behind another thread's call that waits for room in this stream.
+  const Blocking blocking;
+  const ContextScope scope(stream.context);
+  const CUresult status = api::cuStreamQuery.unchecked(stream.handle);
   if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY) api::cuStreamQuery.fail(status);
   return status == CUDA_SUCCESS;
 }
@@ -237,7 +237,7 @@ int Stream::priority() const {
 
 bool Stream::is_default() const noexcept { return !is_closed() && is_default_handle(handle()); }
 
-Context Stream::context() const { return is_default() ? Context::borrow(ref().context) : own_context(share()); }
+Context Stream::context() const { return is_default() ? Context::borrow(ref().context) : home_of(share()).context; }
 
 Device Stream::device() const { return Device(ref().device); }
 

@@ -1,6 +1,10 @@
 #include "cupola/support/host.hpp"
 
+#include <unistd.h>
+
 #include <cstdio>
+
+#include "support/interrupt.hpp"
 
 namespace cupola {
 namespace {
@@ -15,6 +19,11 @@ Blocking::Blocking() noexcept : token_(installed.release ? installed.release() :
 
 Blocking::~Blocking() {
   if (token_) installed.reacquire(token_);
+}
+
+bool hears_interrupts() noexcept {
+  thread_local const bool is_main = gettid() == getpid();
+  return installed.check_interrupt && is_main;
 }
 
 void check_interrupt() {

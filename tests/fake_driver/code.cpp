@@ -33,6 +33,7 @@ int blocks_per_multiprocessor(int threads) { return std::min(32, 2048 / std::max
 
 void launch(const CUlaunchConfig& config, CUfunction function, void** parameters) {
   const Kernel& kernel = get<Kernel>(function);
+  const InContextOf scope(config.hStream);
   const int device = current_device();
   require(stream_of(config.hStream).context == current_context(), CUDA_ERROR_INVALID_HANDLE);
   require_code_for(kernel, device);

@@ -40,7 +40,8 @@ void fake_fail(const char* function, int status, int skip);
 /// Whether a failure scripted by fake_fail has yet to happen.
 int fake_failure_pending();
 
-/// Acts as if a kernel had faulted: work in flight is dropped, and whatever needs a context returns `status` from now on.
+/// Acts as if a kernel had faulted: work in flight is dropped, and whatever needs a context returns `status` from now
+/// on.
 void fake_fault(int status);
 
 /// Makes the next call of `function` take this long, during which every other call waits.

@@ -91,6 +91,13 @@ int attribute(int device, CUdevice_attribute which) {
 
 CUcontext top_context() { return stack.depth ? stack.items[stack.depth - 1] : nullptr; }
 
+InContextOf::InContextOf(CUstream stream) : pushed_(driver_version() >= 13000 && stack.depth < 64) {
+  CUcontext context = stream_of(stream).context;
+  if (pushed_) stack.items[stack.depth++] = context;
+}
+
+InContextOf::~InContextOf() { stack.depth -= pushed_; }
+
 CUcontext current_context() {
   require(top_context() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
   require(get<Context>(top_context()).active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
@@ -182,6 +189,11 @@ FAKE(cuCtxSetCurrent, 4000, CUcontext context) {
 FAKE(cuCtxGetId, 12000, CUcontext context, unsigned long long* id) {
   if (!context) context = current_context();
   *id = reinterpret_cast<std::uintptr_t>(context) << 16 | resets_of[context];
+}
+
+FAKE(cuCtxGetFlags, 7000, unsigned* flags) {
+  current_context();
+  *flags = CU_CTX_SCHED_AUTO;
 }
 
 FAKE(cuCtxGetDevice, 2000, CUdevice* device) { *device = current_device(); }

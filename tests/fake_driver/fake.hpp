@@ -86,6 +86,16 @@ int current_device();
 /// A default stream is the current context's.
 Stream& stream_of(CUstream handle);
 
+/// Takes the context of a launch from its stream, as a driver for CUDA 13.0 was seen to. Older ones do not, here.
+class InContextOf {
+ public:
+  explicit InContextOf(CUstream stream);
+  ~InContextOf();
+
+ private:
+  bool pushed_;
+};
+
 /// Holds the lock. Scopes may nest.
 class Locked {
  public:
@@ -113,6 +123,8 @@ void hand_over(const void* data);
 
 /// Whether work is in flight: see fake_set_busy and fake_stall.
 bool is_busy();
+/// The same for a query. Asking again and again is a way of waiting, so it ends what fake_set_busy began.
+bool poll_busy();
 /// Runs `work` now or, while other work is in flight, after it.
 void submit(std::function<void()> work);
 /// Blocks for as long as fake_stall says.

@@ -200,6 +200,7 @@ FAKE(cuGraphUpload, 11010, CUgraphExec exec, CUstream stream) {
 }
 
 FAKE(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream) {
+  const InContextOf scope(stream);
   refuse_if_capturing(stream);
   trace(hex(stream));
   submit([plan = get<Exec>(exec).plan] { run(plan); });

@@ -13,12 +13,15 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr int kPollsToFinish = 100;
+
 auto& in_flight = *new std::vector<std::function<void()>>;
 bool busy = false;
 /// Whether the driver's own thread will finish the work, and when.
 bool stalled = false;
 Clock::time_point stalled_until;
 bool draining = false;
+int polls = 0;
 const bool resets = on_reset([] {
   stalled_until = {};
   finish_work();
@@ -54,6 +57,11 @@ void end_stall(CUcontext context) {
 
 bool is_busy() { return busy; }
 
+bool poll_busy() {
+  if (busy && !stalled && !draining && ++polls == kPollsToFinish) drain();
+  return busy;
+}
+
 void submit(std::function<void()> work) {
   while (draining) pause();
   busy ? in_flight.push_back(std::move(work)) : work();
@@ -75,6 +83,7 @@ void fake_set_busy(int busy) {
   const fake::Locked locked;
   if (!busy) fake::finish_work();
   fake::busy = busy != 0;
+  fake::polls = 0;
 }
 
 void fake_stall(int milliseconds) {

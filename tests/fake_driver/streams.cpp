@@ -40,7 +40,7 @@ FAKE(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode* mode) {
 FAKE(cuStreamQuery, 2000, CUstream handle) {
   stream_of(handle);
   refuse_if_capturing(handle);
-  require(!is_busy(), CUDA_ERROR_NOT_READY);
+  require(!poll_busy(), CUDA_ERROR_NOT_READY);
 }
 
 FAKE(cuStreamSynchronize, 2000, CUstream handle) {
@@ -76,7 +76,12 @@ FAKE(cuEventRecord, 2000, CUevent handle, CUstream stream) {
   event.stream = stream;
 }
 
-FAKE(cuEventQuery, 2000, CUevent handle) { require(!get<Event>(handle).time || !is_busy(), CUDA_ERROR_NOT_READY); }
+FAKE(cuCtxRecordEvent, 12050, CUcontext context, CUevent handle) {
+  require(get<Event>(handle).context == context, CUDA_ERROR_INVALID_HANDLE);
+  get<Event>(handle).time = 1;
+}
+
+FAKE(cuEventQuery, 2000, CUevent handle) { require(!get<Event>(handle).time || !poll_busy(), CUDA_ERROR_NOT_READY); }
 
 FAKE(cuEventSynchronize, 2000, CUevent handle) {
   get<Event>(handle);

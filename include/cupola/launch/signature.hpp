@@ -32,6 +32,8 @@ struct Parameter {
   DType type;
   /// As C++ spells it, or a description such as "<4 bytes>".
   std::string spelling;
+  /// What the address must be a multiple of, for a pointer. 1 where that is not known.
+  std::uint8_t alignment = 1;
 };
 
 /// What a kernel takes.

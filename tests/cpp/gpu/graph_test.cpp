@@ -1,7 +1,9 @@
 #include <array>
+#include <thread>
 
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
+#include "cupola/memory/graph_resource.hpp"
 #include "gpu/gpu_test.hpp"
 
 namespace cupola {
@@ -49,6 +51,31 @@ TEST_F(GraphOnGpu, ALoopRunsUntilAKernelEndsIt) {
   });
   builder.complete().launch(stream());
   EXPECT_EQ(read(total), 105);
+}
+
+TEST_F(GraphOnGpu, EveryKindOfLaunchWorksFromAThreadWithNoContext) {
+  const Kernel add = kernel(gpu(), kSource, "add");
+  const Buffer total = zeroed();
+  launch(stream(), {}, add, total, 1);
+  bool called = false;
+  std::jthread([&] {
+    launch(stream(), {.is_cooperative = true}, add, total, 10);
+    launch(stream(), {.programmatic_stream_serialization = true}, add, total, 100);
+    launch(stream(), {.shmem_size = 50 << 10}, add, total, 1000);
+    const GraphBuilder builder(stream());
+    builder.capture([&] {
+      Buffer inner = std::make_shared<GraphMemoryResource>(gpu())->allocate(sizeof(int), stream());
+      inner.copy_from(total, stream());
+      launch(stream(), {}, add, inner, 10000);
+      total.copy_from(inner, stream());
+      inner.close();
+      builder.add(node::callback([&] { called = true; }));
+    });
+    builder.complete().launch(stream());
+    EXPECT_FALSE(Context::current());
+  }).join();
+  EXPECT_EQ(read(total), 11111);
+  EXPECT_TRUE(called);
 }
 
 TEST_F(GraphOnGpu, TheOldGraphRunsAfterAFailedUpdate) {

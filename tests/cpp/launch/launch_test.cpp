@@ -6,6 +6,7 @@
 
 #include "cupola/api/symbols.hpp"
 #include "cupola/cupola.hpp"
+#include "cupola/support/text.hpp"
 #include "testing.hpp"
 
 namespace cupola {
@@ -100,6 +101,34 @@ TEST_F(Launch, RefusesMemoryOutOfReach) {
   EXPECT_EQ(received<const float*>(0), host.data());
 }
 
+TEST_F(Launch, RefusesABufferThatStartsBetweenElements) {
+  EXPECT_ERROR(launch(stream, one, fill, out.slice(2), 1, 1), ValueError, "but float* needs a multiple of 4");
+  const Kernel wide = kernel(gpu, "__global__ void wide(const float4*, uchar2*, void*) {}", "wide");
+  EXPECT_ERROR(launch(stream, one, wide, out.slice(8), out, out), ValueError, "needs a multiple of 16");
+  EXPECT_ERROR(launch(stream, one, wide, out, out.slice(1), out), ValueError, "argument 2 starts at");
+  EXPECT_EQ(fake_last_launch()->count, 0);
+  launch(stream, one, wide, out.slice(16), out.slice(2), out.slice(1));
+  launch(stream, one, fill, out.handle() + 2, 1, 1);
+  EXPECT_EQ(received<CUdeviceptr>(0), out.handle() + 2);
+}
+
+TEST_F(Launch, WithNoStreamRunsOnThatOfItsFirstBuffer) {
+  const Kernel pair = kernel(gpu, "__global__ void pair(void*, void*) {}", "pair");
+  const Stream other = gpu.create_stream();
+  const Buffer second = allocate(4, other);
+  fake_reset();
+  launch(one, pair, nullptr, out);
+  EXPECT_EQ(fake_last_launch()->stream, stream.handle());
+  EXPECT_THAT(fake_calls(), Not(HasSubstr("cuStreamWaitEvent")));
+  launch(one, pair, second, out);
+  EXPECT_EQ(fake_last_launch()->stream, other.handle());
+  EXPECT_THAT(fake_calls(), HasSubstr(concat("cuStreamWaitEvent ", hex(other.id()), " after ", hex(stream.id()))));
+  launch(one, pair, nullptr, nullptr);
+  EXPECT_EQ(fake_last_launch()->stream, CU_STREAM_LEGACY);
+  EXPECT_EQ(choose_stream({}, std::nullopt, 1).ref.device, 1);
+  EXPECT_EQ(choose_stream(std::array{to_argument(out)}, other.ref()).ref.handle, other.handle());
+}
+
 TEST_F(Launch, RefusesClosedObjects) {
   Buffer closed = out;
   closed.close();
@@ -156,7 +185,8 @@ TEST_F(Launch, ReadsTheSignatureOnceAndThenOnlyLaunches) {
   launch(stream, one, fill, out, 1, 1);
   fake_reset();
   launch(stream, one, fill, out, 1, 1);
-  EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuLaunchKernel\n");
+  launch_with(stream.ref(), one, fill, std::array{to_argument(out), to_argument(1), to_argument(1)});
+  EXPECT_STREQ(fake_calls(), "cuLaunchKernel\ncuCtxGetId\ncuLaunchKernel\n");
 }
 
 TEST_F(Launch, ReadsASignatureWithNoRefusedCallWhereThePtxIsKnown) {
@@ -170,8 +200,9 @@ TEST_F(Launch, DoesNotUseAFunctionFromBeforeAReset) {
   launch(stream, one, fill, out, 1, 1);
   reinterpret_cast<CUresult (*)(CUdevice)>(api::driver_symbol("cuDevicePrimaryCtxReset", 11000))(0);
   gpu.set_current();
+  const Stream fresh = gpu.create_stream();
   fake_reset();
-  launch(stream, one, fill, out, 1, 1);
+  launch(fresh, one, fill, out, 1, 1);
   EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuCtxGetCurrent\ncuCtxGetCurrent\ncuLaunchKernel\n");
 }
 

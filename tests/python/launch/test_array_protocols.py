@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import struct
+import sys
 import types
 
 import numpy as np
@@ -194,3 +195,29 @@ def test_numpy_arrays_must_be_pinned(fake, take):
     pinned = cupola.core.LegacyPinnedMemoryResource().allocate(16)
     take[1, 1](np.ctypeslib.as_array((ctypes.c_float * 4).from_address(int(pinned.handle))), None)
     assert fake.last_launch().parameters == struct.pack("QQ", int(pinned.handle), 0)
+
+
+def test_cupy_arrays_are_read_by_their_attributes(fake, take, address, stream, monkeypatch):
+    asked = []
+
+    def get_current_stream(device):
+        asked.append(device)
+        return types.SimpleNamespace(ptr=address_of(stream))
+
+    monkeypatch.setitem(sys.modules, "cupy", types.ModuleType("cupy"))
+    monkeypatch.setitem(sys.modules, "cupy.cuda", types.SimpleNamespace(get_current_stream=get_current_stream))
+
+    class Cupy(type("cupy._core.core._ndarray_base", (Packed,), {})):
+        def __init__(self, address, dtype="f4", **layout):
+            super().__init__(address, **layout)
+            self._c_contiguous, self.dtype = not layout, np.dtype(dtype)
+            self.data = types.SimpleNamespace(ptr=address, device_id=0)
+
+    plain = Cupy(address)
+    take[1, 1](plain, Cupy(address + 16))
+    assert fake.last_launch().parameters == struct.pack("QQ", address, address + 16)
+    assert (fake.last_launch().stream, asked, hasattr(plain, "told")) == (address_of(stream), [0], False)
+    with pytest.raises(TypeError, match="argument 2 must be float\\*, not an array of float64"):
+        take[1, 1](plain, Cupy(address, "f8"))
+    with pytest.raises(ValueError, match="argument 1 is not contiguous"):
+        take[1, 1](Cupy(address, strides=(2,)), plain)

@@ -104,7 +104,7 @@ def test_a_buffer_dropped_in_a_capture_is_freed_when_it_ends(fake, gpu):
 
 def test_the_manuals_resource_wraps_another(gpu, stream):
     manual = (ROOT / "docs" / "memory.md").read_text()
-    exec(re.search(r"class Counting.*?(?=```)", manual, re.DOTALL)[0], names := dict(globals()))
+    exec(re.search(r"class Counting.*?(?=\n\n\n)", manual, re.DOTALL)[0], names := dict(globals()))
     resource = names["Counting"](gpu.memory_resource)
     with resource.allocate(4, stream=stream) as buffer:
         assert (list(resource.live), buffer.__dlpack_device__()) == ([buffer.handle], (2, 0))

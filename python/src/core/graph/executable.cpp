@@ -3,6 +3,7 @@
 #include "core/graph/graph.hpp"
 #include "core/launch/converter.hpp"
 #include "core/runtime/runtime.hpp"
+#include "core/shortcut.hpp"
 
 namespace cupola::python {
 namespace {
@@ -113,6 +114,13 @@ void bind_views(nb::module_& module) {
           "fn"_a, nb::kw_only(), "user_data"_a = nb::none(), "Change the function, given as to GraphNode.callback.");
 }
 
+nb::object launch_shortcut(const RawCall& call) {
+  const Graph* self = call.positional == 2 && !call.names ? instance_of<Graph>(call.arguments[0]) : nullptr;
+  if (!self) return {};
+  self->launch(to_stream(call.arguments[1]));
+  return nb::none();
+}
+
 }  // namespace
 
 void bind_executable(nb::module_& module) {
@@ -161,6 +169,7 @@ void bind_executable(nb::module_& module) {
         return self.is_closed() ? "<Graph closed>"
                                 : concat("<Graph handle=", hex(reinterpret_cast<std::uintptr_t>(self.handle())), ">");
       });
+  add_shortcut<launch_shortcut>(type, "launch");
 }
 
 }  // namespace cupola::python

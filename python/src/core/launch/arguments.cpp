@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cupola/launch/launch.hpp"
+#include "core/arrays/cupy.hpp"
 #include "cupola/memory/location.hpp"
 
 namespace cupola::python {
@@ -47,7 +47,7 @@ bool is_for_cuda(const DLTensor& tensor) {
     new (&arguments_[index]) Argument(converter.convert(object, converter.type));
   } else if (converter.array.kind == ArrayProtocol::exchange) {
     convert_exchanged(index, *converter.array.table);
-  } else {
+  } else if (!converter.is_cupy || !convert_cupy(index)) {
     convert_array(index, converter.array.kind == ArrayProtocol::none ? ArrayProtocol::of(object) : converter.array);
   }
 }
@@ -69,6 +69,16 @@ void Arguments::convert_exchanged(std::size_t index, const DLPackExchangeAPI& ta
   take(index, std::move(array));
 }
 
+bool Arguments::convert_cupy(std::size_t index) {
+  std::optional<ForeignArray> array = read_plain_cupy(objects_[index]);
+  if (!array) return false;
+  if (const int device = array->tensor.device.device_id; std::exchange(asked_cupy_device_, device) != device) {
+    array->stream = current_cupy_stream(device);
+  }
+  take(index, std::move(*array));
+  return true;
+}
+
 void Arguments::convert_array(std::size_t index, ArrayProtocol protocol) {
   const nb::handle object = objects_[index];
   switch (protocol.kind) {
@@ -76,7 +86,9 @@ void Arguments::convert_array(std::size_t index, ArrayProtocol protocol) {
     case ArrayProtocol::cuda_interface:
       return take(index, read_interface(nb::getattr(object, "__cuda_array_interface__"), false));
     case ArrayProtocol::cuda_interface_or_dlpack:
-    case ArrayProtocol::dlpack: return waiting_for_dlpack_.push_back(index);
+    case ArrayProtocol::dlpack:
+      new (&arguments_[index]) Argument(Argument::of_pointer(0));
+      return waiting_for_dlpack_.push_back(index);
     case ArrayProtocol::host_interface:
       if (!wants_struct(index)) return take(index, read_interface(nb::getattr(object, "__array_interface__"), true));
       arguments_[index] = convert_bytes(object);
@@ -127,7 +139,7 @@ void Arguments::take(std::size_t index, ForeignArray&& array) {
   if (array.holder) held_.push_back(std::move(array.holder));
 }
 
-StreamRef Arguments::choose_stream() {
+ChosenStream Arguments::choose_stream() {
   // DLPack cannot tell an array's stream, and the far slower interface can. One array is enough to ask.
   if (producer_count_ == 0 && !waiting_for_dlpack_.empty()) {
     const std::size_t first = waiting_for_dlpack_.front();
@@ -137,26 +149,14 @@ StreamRef Arguments::choose_stream() {
       waiting_for_dlpack_.erase(waiting_for_dlpack_.begin());
     }
   }
-  std::optional<StreamRef> choice;
-  if (producer_count_ > 0) choice = StreamRef::on_device(producers_[0].stream, producers_[0].device);
-  for (const nb::handle object : objects_) {
-    const auto buffer_of = converter_for(object).buffer;
-    const StreamRef* stream = buffer_of ? buffer_of(object)->stream_ref() : nullptr;
-    if (!stream || (choice && choice->handle == stream->handle && choice->device == stream->device)) continue;
-    if (choice) {
-      const std::optional<Stream> held = buffer_of(object)->stream();
-      choice->wait(StreamRef(*stream));
-    } else {
-      choice = *stream;
-      chosen_ = buffer_of(object)->stream();
-    }
+  if (producer_count_ > 0) {
+    return cupola::choose_stream(arguments_.span(), StreamRef::on_device(producers_[0].stream, producers_[0].device));
   }
-  if (choice) return *choice;
   for (const std::size_t index : waiting_for_dlpack_) {
     const DLDevice device = dlpack_device(objects_[index]);
-    if (device.device_type == kDLCUDA) return Device(device.device_id).default_stream().ref();
+    if (device.device_type == kDLCUDA) return cupola::choose_stream(arguments_.span(), std::nullopt, device.device_id);
   }
-  return Device::current().default_stream().ref();
+  return cupola::choose_stream(arguments_.span());
 }
 
 void Arguments::read_waiting(std::optional<CUstream> consumer) {
@@ -174,14 +174,13 @@ void Arguments::read_waiting(std::optional<CUstream> consumer) {
   }
 }
 
-std::span<const Argument> Arguments::finish(const StreamRef& stream) {
+void Arguments::order_after_producers(const StreamRef& stream) {
   // A capture cannot wait for work outside it.
   if (!waiting_for_dlpack_.empty()) read_waiting(stream.is_capturing() ? std::nullopt : std::optional(stream.handle));
   for (const Producer& producer : producers_.span().first(producer_count_)) {
     if (producer.stream == stream.handle && producer.device == stream.device) continue;
     stream.wait(StreamRef::on_device(producer.stream, producer.device));
   }
-  return arguments_.span();
 }
 
 std::span<const Argument> Arguments::finish_unordered() {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/launch/converter.hpp"
-#include "cupola/launch/signature.hpp"
+#include "cupola/launch/launch.hpp"
 #include "cupola/support/small_array.hpp"
 
 namespace cupola::python {
@@ -15,12 +15,14 @@ class Arguments {
  public:
   Arguments(const Signature& signature, std::span<PyObject* const> objects);
 
-  /// Where a launch runs that was given no stream: on the first array's current stream, else on the first buffer's,
-  /// else on the default stream. The launch is then ordered after its buffers' streams as well.
-  StreamRef choose_stream();
+  /// Where a launch runs that was given no stream. The first array's current stream is preferred.
+  ChosenStream choose_stream();
 
   /// Completes the arguments, and makes `stream` wait for the streams of the arrays' producers.
-  std::span<const Argument> finish(const StreamRef& stream);
+  std::span<const Argument> finish(const StreamRef& stream) {
+    if (producer_count_ > 0 || !waiting_for_dlpack_.empty()) order_after_producers(stream);
+    return arguments_.span();
+  }
   /// Completes the arguments and orders nothing, for a graph's node.
   std::span<const Argument> finish_unordered();
 
@@ -33,6 +35,8 @@ class Arguments {
   void convert(std::size_t index, const PyTypeObject* buffer_type);
   void convert_array(std::size_t index, ArrayProtocol protocol);
   void convert_exchanged(std::size_t index, const DLPackExchangeAPI& table);
+  bool convert_cupy(std::size_t index);
+  void order_after_producers(const StreamRef& stream);
   void read_waiting(std::optional<CUstream> consumer);
   void take(std::size_t index, ForeignArray&& array);
   bool wants_struct(std::size_t index) const;
@@ -48,11 +52,10 @@ class Arguments {
   /// The producer and GPU whose stream was last asked for.
   const DLPackExchangeAPI* asked_table_ = nullptr;
   int asked_device_ = 0;
+  int asked_cupy_device_ = -1;
   // These stay empty, and so allocate nothing, for numbers, buffers and arrays with an exchange table.
   std::vector<std::size_t> waiting_for_dlpack_;
   std::vector<nb::object> held_;
-  /// The stream chosen from a buffer, which another thread could close.
-  std::optional<Stream> chosen_;
 };
 
 }  // namespace cupola::python

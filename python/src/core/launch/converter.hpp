@@ -10,10 +10,9 @@ namespace cupola::python {
 struct Converter {
   /// For everything but arrays. `type` is the field below.
   Argument (*convert)(nb::handle object, DType type) = nullptr;
-  /// The buffer that holds the object's memory, if it has one.
-  const Buffer* (*buffer)(nb::handle object) = nullptr;
   DType type;
   ArrayProtocol array;
+  bool is_cupy = false;
 };
 
 extern TypeCache<Converter> known_converters;
@@ -30,9 +29,8 @@ void register_argument(nb::handle type, Converter converter);
 
 /// The same for a class that has a `to_argument` in C++.
 template <class T>
-void register_argument(const Buffer* (*buffer)(nb::handle) = nullptr) {
-  register_argument(nb::type<T>(),
-                    {[](nb::handle object, DType) { return to_argument(*instance_of<T>(object)); }, buffer});
+void register_argument() {
+  register_argument(nb::type<T>(), {[](nb::handle object, DType) { return to_argument(*instance_of<T>(object)); }});
 }
 
 /// A struct by value, from any object with the buffer protocol.

@@ -5,8 +5,8 @@
 
 #include "core/launch/arguments.hpp"
 #include "core/runtime/runtime.hpp"
+#include "cupola/launch/launch.hpp"
 #include "cupola/memory/view.hpp"
-#include "cupola/runtime/capture.hpp"
 
 namespace cupola::python {
 namespace {
@@ -67,17 +67,16 @@ void refuse_class(nb::handle object, nb::handle wanted, const char* name) {
 
 void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel& kernel,
                     std::span<PyObject* const> objects) {
-  const Stream* scoped = !stream && capture::any() ? capture::current_stream() : nullptr;
-  if (!stream && !scoped) {
+  if (!stream) {
     Arguments arguments(kernel.signature(), objects);
-    const StreamRef target = arguments.choose_stream();
-    return launch_with(target, config, kernel, arguments.finish(target));
+    const ChosenStream target = arguments.choose_stream();
+    return target.launch(config, kernel, arguments.finish(target.ref));
   }
   // A copy, which another thread cannot close under the launch.
-  const Stream held = scoped ? *scoped : to_stream(stream);
+  const Stream held = to_stream(stream);
   const StreamRef target = held.ref();
   Arguments arguments(kernel.signature(target.context), objects);
-  launch_with(target, config, kernel, arguments.finish(target));
+  launch_with(held, config, kernel, arguments.finish(target));
 }
 
 void bind_launch(nb::module_& module) {
@@ -85,9 +84,8 @@ void bind_launch(nb::module_& module) {
   bind_kernel(module);
   bind_kernel_queries(module);
   bind_short_form(module);
-  register_argument<Buffer>([](nb::handle buffer) -> const Buffer* { return nb::inst_ptr<Buffer>(buffer); });
-  register_argument<StridedMemoryView>(
-      [](nb::handle view) { return &nb::inst_ptr<StridedMemoryView>(view)->buffer(); });
+  register_argument<Buffer>();
+  register_argument<StridedMemoryView>();
   if (PyModule_AddFunctions(module.ptr(), methods) < 0) throw nb::python_error();
 }
 

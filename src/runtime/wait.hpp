@@ -1,0 +1,14 @@
+#pragma once
+
+// Waiting for the GPU so that Ctrl-C is heard. The driver's own waits cannot be left, so the thread that gets signals
+// polls first, and calls them once they will return at once. Call these within Blocking, with the context current.
+
+#include "cupola/runtime/stream.hpp"
+
+namespace cupola {
+
+void wait_for_stream(const StreamRef& stream);
+void wait_for_event(const EventState& event);
+void wait_for_context(const Context& context);
+
+}  // namespace cupola

@@ -1,0 +1,65 @@
+#include <random>
+
+#include "cupola/cupola.hpp"
+#include "cupola/graph/builder.hpp"
+#include "cupola/runtime/release_queue.hpp"
+#include "testing.hpp"
+
+namespace cupola {
+namespace {
+
+class CaptureHoldings : public FakeDriverTest {
+ protected:
+  ~CaptureHoldings() override { release_queued(); }
+
+  const Device gpu{0};
+  const Stream stream = gpu.create_stream();
+  const Kernel pair = kernel(gpu, "__global__ void pair(void*, void*) {}", "pair");
+};
+
+TEST_F(CaptureHoldings, ABufferLivesExactlyAsLongAsTheLastNodeThatUsesIt) {
+  constexpr std::size_t kBuffers = 70;
+  constexpr std::size_t kLaunches = 400;
+  std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): the test must repeat
+  std::vector<Buffer> buffers;
+  std::vector<std::weak_ptr<BufferState>> watches;
+  while (buffers.size() < kBuffers) watches.emplace_back(buffers.emplace_back(allocate(4, stream)).share());
+
+  std::vector<std::pair<std::size_t, std::size_t>> used;
+  std::vector<int> users(kBuffers);
+  const GraphDefinition graph = capture_graph(stream, [&] {
+    while (used.size() < kLaunches) {
+      // At first a few buffers fill pages with their repeats, and then many fill them with themselves.
+      const std::size_t range = used.size() < kLaunches / 2 ? 3 : kBuffers;
+      const auto [a, b] = used.emplace_back(random() % range, random() % range);
+      ++users[a], ++users[b];
+      launch({}, pair, buffers[a], buffers[b]);
+    }
+  });
+  buffers.clear();
+
+  const std::vector<GraphNode> nodes = graph.nodes();
+  ASSERT_EQ(nodes.size(), kLaunches);
+  for (std::size_t step = 0; step < kLaunches; ++step) {
+    const std::size_t index = step * 7 % kLaunches;
+    nodes[index].destroy();
+    --users[used[index].first], --users[used[index].second];
+    release_queued();
+    for (std::size_t i = 0; i < kBuffers; ++i) ASSERT_EQ(watches[i].expired(), users[i] == 0) << step << ' ' << i;
+  }
+}
+
+TEST_F(CaptureHoldings, ClosingABufferTakesItBackOnlyOnceTheCaptureHasEnded) {
+  Buffer during = allocate(4, stream);
+  Buffer after = allocate(4, stream);
+  const Graph graph(capture_graph(stream, [&] {
+    for (int i = 0; i < 3; ++i) launch({}, pair, during, after);
+    during.close();
+  }));
+  graph.launch(stream);
+  after.close();
+  EXPECT_ERROR(graph.launch(stream), StateError, "which has been closed");
+}
+
+}  // namespace
+}  // namespace cupola
