@@ -81,7 +81,7 @@ wheel: setup
 
 # Packs a wheel and the binaries, so that a machine with a GPU needs no compiler: make test-gpu FROM=<that folder>.
 carry:
-	$(MAKE) PRESET=release TARGET="gpu_test fake_driver tests/fake_nvml/all tests/cufile_shim/all bench/all examples/all" build
+	$(MAKE) PRESET=release TARGET="gpu_test fake_driver fake_profiler tests/fake_nvml/all tests/cufile_shim/all bench/all examples/all" build
 	$(MAKE) wheel
 	rm -rf dist/carry && mkdir -p dist/carry && cp dist/*.whl dist/carry
 	cd build/release && find libcupola.so tests bench examples -name CMakeFiles -prune -o -type f -executable \

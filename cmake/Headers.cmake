@@ -24,7 +24,7 @@ endfunction()
 
 function(cupola_check_cuda suits folder)
   set(missing "")
-  foreach(header cuda.h cudaTypedefs.h cufile.h nvFatbin.h nvJitLink.h nvml.h nvrtc.h)
+  foreach(header cuda.h cudaTypedefs.h cufile.h nvFatbin.h nvJitLink.h nvml.h nvrtc.h nvtx3/nvToolsExt.h)
     if(NOT EXISTS ${folder}/${header})
       string(APPEND missing " ${header}")
     endif()

@@ -13,6 +13,7 @@ endif()
 add_subdirectory(fake_driver)
 add_subdirectory(fuzz)
 add_subdirectory(fake_nvml)
+add_subdirectory(fake_profiler)
 add_subdirectory(cufile_shim)
 
 # Builds the executable <room>_test from cpp/<room>. A room with a CMakeLists.txt can add to it there.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
 #include "compiler/options.hpp"
@@ -110,6 +111,7 @@ RecordWriter identity_of(const Job& job) {
 }
 
 Outcome run(Job job, bool use_cache) {
+  const api::ProfilerRange range([&] { return "compile " + job.options.name.value(); });
   check_target(job.type, job.target);
   // Finding the tool can warn, which needs the GIL, and a thread that forks holds that while it waits for the scope.
   tool_of(backend_of(job.type));

@@ -6,6 +6,7 @@
 
 #include "api/driver.hpp"
 #include "api/nvjitlink.hpp"
+#include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
 #include "compiler/cache/digest.hpp"
@@ -204,6 +205,7 @@ Linker::Linker(std::vector<ObjectCode> inputs, LinkerOptions options)
 
 ObjectCode Linker::link(CodeType target) const {
   const auto state = share();
+  const api::ProfilerRange range([&] { return "link " + state->options.name.value(); });
   if (target != CodeType::cubin && (target != CodeType::ptx || state->options.backend == Backend::driver)) {
     throw ValueError(
         concat("Unsupported target type \"", to_string(target), "\": a link gives a cubin or, with nvJitLink, ptx"));

@@ -80,13 +80,15 @@ class Mover {
 /// Spans cut into chunks, which threads take in the order of the file.
 class Job : public std::enable_shared_from_this<Job> {
  public:
-  Job(std::vector<Span> spans, const Plan& plan, std::shared_ptr<TransferState> state, std::function<void()> then)
+  Job(std::vector<Span> spans, const Plan& plan, std::shared_ptr<TransferState> state, std::function<void()> then,
+      Pace* pace = nullptr)
       : spans_(std::move(spans)),
         write_(plan.write),
         threads_(plan.tuning.threads),
-        chunk_size_(plan.tuning.chunk_size_for(total_size(spans_))),
+        chunk_size_(plan.tuning.chunk_size_for(pace ? kStageBytes : total_size(spans_))),
         state_(std::move(state)),
-        then_(std::move(then)) {
+        then_(std::move(then)),
+        pace_(pace) {
     for (const Span& span : spans_) {
       const std::size_t step = step_of(span);
       chunks_ += (span.offset + span.size - 1) / step - span.offset / step + 1;
@@ -137,8 +139,7 @@ class Job : public std::enable_shared_from_this<Job> {
   std::size_t step_of(const Span& span) const { return span.uses_cufile() ? kCuFileChunk : chunk_size_; }
 
   /// Cuts fall on multiples of the step in the file, so the blocks around any chunk fit in a slot.
-  Span chunk(std::size_t number) const {
-    const auto index = std::ranges::upper_bound(ends_, number) - ends_.begin();
+  Span chunk(std::size_t number, std::size_t index) const {
     const Span& span = spans_[index];
     const std::size_t step = step_of(span);
     const std::uint64_t cut = (span.offset / step + number - (index ? ends_[index - 1] : 0)) * step;
@@ -152,10 +153,14 @@ class Job : public std::enable_shared_from_this<Job> {
       if (on_gpu_ || !after_.empty()) relaxed.emplace();
       for (const Event& event : after_) event.sync();
       Mover mover(write_, chunk_size_);
-      for (std::size_t number = next_++; number < chunks_ && !state_->is_stopped(); number = next_++) {
-        const Span piece = chunk(number);
+      for (std::size_t number = next_++; number < chunks_; number = next_++) {
+        const std::size_t index = std::ranges::upper_bound(ends_, number) - ends_.begin();
+        if (pace_) pace_->await(index);
+        if (state_->is_stopped()) break;
+        const Span piece = chunk(number, index);
         mover.move(piece);
         state_->advance(piece.size);
+        if (pace_) pace_->moved(index, piece.size);
       }
       mover.drain();
     } catch (...) {
@@ -176,6 +181,7 @@ class Job : public std::enable_shared_from_this<Job> {
   std::size_t chunk_size_;
   std::shared_ptr<TransferState> state_;
   std::function<void()> then_;
+  Pace* pace_;
   /// The number of chunks up to the end of each span.
   std::vector<std::size_t> ends_;
   std::size_t chunks_ = 0;
@@ -213,9 +219,9 @@ Transfer start(Plan plan) {
   return Transfer(state);
 }
 
-void move_on_host(std::vector<Span> spans, const Plan& plan, const std::shared_ptr<TransferState>& state,
+void move_on_host(std::vector<Span> spans, const Plan& plan, const std::shared_ptr<TransferState>& state, Pace& pace,
                   std::function<void()> then) {
-  std::make_shared<Job>(std::move(spans), plan, state, std::move(then))->post();
+  std::make_shared<Job>(std::move(spans), plan, state, std::move(then), &pace)->post();
 }
 
 }  // namespace cupola::io

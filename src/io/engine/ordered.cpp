@@ -1,9 +1,11 @@
 // Transfers that are part of a stream's work.
 //
 // A stream must never wait for a thread that makes CUDA calls: those can queue behind the waiting stream, and then
-// neither moves. So every copy goes into the stream itself, between callbacks that wait only for the file.
+// neither moves. So every copy goes into the stream itself, and the stream and threads that touch only the file pace
+// each other by two counters in pinned memory. A host function for each step would cost half of the speed.
 
 #include <algorithm>
+#include <thread>
 
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
@@ -15,8 +17,11 @@ namespace cupola::io {
 namespace {
 
 constexpr std::size_t kLargestCuFileOperation = 1 << 30;
+/// Between two looks at the stream's counter.
+constexpr std::chrono::microseconds kShortestPause{16};
+constexpr std::chrono::microseconds kLongestPause{1000};
 
-/// What fits in one stage. While the stream copies one, threads move the next or the previous.
+/// What fits in one stage. While the stream copies one, threads move those after it or before it.
 struct Step {
   struct Copy {
     std::byte* device;
@@ -24,51 +29,34 @@ struct Step {
     std::size_t size;
   };
 
-  std::vector<Span> on_host;
   std::vector<Copy> copies;
+  /// What the threads have yet to move.
+  std::size_t bytes_left = 0;
 };
 
-std::vector<Step> cut_into_steps(const std::vector<Span>& spans, std::byte* stages) {
-  std::vector<Step> steps;
-  std::size_t used = kStageBytes;
-  for (const Span& span : spans) {
-    for (std::size_t skip = 0; skip < span.size;) {
-      if (used + 2 * kBlock > kStageBytes) {
-        steps.emplace_back();
-        used = 0;
-      }
-      // With the same alignment as in the file, O_DIRECT needs no further copy.
-      if (span.direct) used += (span.offset + skip - used) % kBlock;
-      Span part = span.part(skip, std::min(span.size - skip, kStageBytes - used));
-      if (part.device >= 0) {
-        std::byte* staged = stages + steps.size() % 2 * kStageBytes + used;
-        steps.back().copies.push_back({std::exchange(part.data, staged), staged, part.size});
-      }
-      part.device = -1;
-      part.base = nullptr;
-      steps.back().on_host.push_back(part);
-      used += part.size;
-      skip += part.size;
-    }
-  }
-  return steps;
-}
-
-class Staged {
+class Staged final : Pace {
  public:
-  Staged(Plan plan, std::shared_ptr<TransferState> state, Event end)
-      : plan_(std::move(plan)), state_(std::move(state)), end_(std::move(end)) {}
+  Staged(Plan plan, std::shared_ptr<TransferState> state, Event end, std::byte* stages)
+      : plan_(std::move(plan)),
+        state_(std::move(state)),
+        end_(std::move(end)),
+        counts_(*reinterpret_cast<StepCounts*>(stages + kStageCount * kStageBytes)) {
+    cut_into_steps(stages);
+  }
 
   void queue(CUstream stream, Stages& stages) {
-    steps_ = cut_into_steps(plan_.spans, stages.memory->data());
+    const auto address = [](const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); };
     if (stages.free) api::cuStreamWaitEvent(stream, stages.free->handle(), 0);
-    for (const Step& step : steps_) {
-      if (!plan_.write) api::cuLaunchHostFunc(stream, call<&Staged::before_copy>, this);
-      for (const auto& [device, staged, size] : step.copies) {
-        api::cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(plan_.write ? staged : device),
-                           reinterpret_cast<CUdeviceptr>(plan_.write ? device : staged), size, stream);
+    api::cuLaunchHostFunc(stream, call<&Staged::begin>, this);
+    for (std::uint32_t step = 0; step < steps_.size(); ++step) {
+      if (const std::uint32_t needed = steps_needed(step, plan_.write)) {
+        api::cuStreamWaitValue32(stream, address(&counts_.by_threads), needed, CU_STREAM_WAIT_VALUE_GEQ);
       }
-      if (plan_.write) api::cuLaunchHostFunc(stream, call<&Staged::start_next>, this);
+      for (const auto& [device, staged, size] : steps_[step].copies) {
+        api::cuMemcpyAsync(address(plan_.write ? staged : device), address(plan_.write ? device : staged), size,
+                           stream);
+      }
+      api::cuStreamWriteValue32(stream, address(&counts_.by_stream), step + 1, CU_STREAM_WRITE_VALUE_DEFAULT);
     }
     api::cuLaunchHostFunc(stream, call<&Staged::conclude>, this);
     api::cuEventRecord(end_.handle(), stream);
@@ -98,20 +86,62 @@ class Staged {
     (static_cast<Staged*>(self)->*method)();
   }
 
-  void before_copy() {
-    if (next_ == 0) start_next();
-    start_next();
+  /// How many steps the other side must have finished. The side that fills the stages may run a ring ahead.
+  static std::uint32_t steps_needed(std::uint32_t step, bool fills) {
+    return fills ? std::max(step + 1, kStageCount) - kStageCount : step + 1;
   }
 
-  void start_next() {
-    wait_for_threads();
-    if (next_ == steps_.size()) return;
+  void cut_into_steps(std::byte* stages) {
+    std::size_t used = kStageBytes;
+    for (const Span& span : plan_.spans) {
+      for (std::size_t skip = 0; skip < span.size;) {
+        if (used + 2 * kBlock > kStageBytes) {
+          steps_.emplace_back();
+          used = 0;
+        }
+        // With the same alignment as in the file, O_DIRECT needs no further copy.
+        if (span.direct) used += (span.offset + skip - used) % kBlock;
+        Span part = span.part(skip, std::min(span.size - skip, kStageBytes - used));
+        if (part.device >= 0) {
+          std::byte* staged = stages + (steps_.size() - 1) % kStageCount * kStageBytes + used;
+          steps_.back().copies.push_back({std::exchange(part.data, staged), staged, part.size});
+        }
+        part.device = -1;
+        part.base = nullptr;
+        on_host_.push_back(part);
+        step_of_span_.push_back(steps_.size() - 1);
+        steps_.back().bytes_left += part.size;
+        used += part.size;
+        skip += part.size;
+      }
+    }
+  }
+
+  void begin() {
+    counts_.by_threads = 0;
+    counts_.by_stream = 0;
     busy_ = true;
-    move_on_host(std::move(steps_[next_++].on_host), plan_, state_, [this] {
+    move_on_host(std::move(on_host_), plan_, state_, *this, [this] {
       const std::lock_guard lock(mutex_);
+      // After a failure too, the stream must run to its end.
+      counts_.by_threads = steps_.size();
       busy_ = false;
       idle_.notify_all();
     });
+  }
+
+  void await(std::size_t span) override {
+    const std::uint32_t needed = steps_needed(step_of_span_[span], !plan_.write);
+    for (auto pause = kShortestPause; counts_.by_stream < needed && !state_->is_stopped();) {
+      std::this_thread::sleep_for(pause);
+      pause = std::min(pause + pause / 8, kLongestPause);
+    }
+  }
+
+  void moved(std::size_t span, std::size_t bytes) override {
+    const std::lock_guard lock(mutex_);
+    steps_[step_of_span_[span]].bytes_left -= bytes;
+    while (finished_ < steps_.size() && steps_[finished_].bytes_left == 0) counts_.by_threads = ++finished_;
   }
 
   void wait_for_threads() {
@@ -122,8 +152,11 @@ class Staged {
   Plan plan_;
   std::shared_ptr<TransferState> state_;
   Event end_;
+  StepCounts& counts_;
   std::vector<Step> steps_;
-  std::size_t next_ = 0;
+  std::vector<Span> on_host_;
+  std::vector<std::uint32_t> step_of_span_;
+  std::uint32_t finished_ = 0;
   std::mutex mutex_;
   std::condition_variable idle_;
   std::atomic<bool> busy_ = false;
@@ -140,9 +173,9 @@ void enqueue_staged(Plan plan, const Stream& stream, const std::shared_ptr<Trans
     std::ignore = new std::optional(std::exchange(stages.free, std::nullopt));
     stages.memory.reset();
   }
-  if (!stages.memory) stages.memory.emplace(2 * kStageBytes, where.device);
+  if (!stages.memory) stages.memory.emplace(kStagesBytes, where.device);
 
-  const auto staged = std::make_shared<Staged>(std::move(plan), state, Event(stream.context()));
+  const auto staged = std::make_shared<Staged>(std::move(plan), state, Event(stream.context()), stages.memory->data());
   state->detach(staged, true, [staged] { staged->watch(); });
   try {
     staged->queue(where.handle, stages);

@@ -86,7 +86,7 @@ Pinned::Pinned(std::size_t size, int device) : size_(size), context_(primary_con
   const ContextScope scope(context_);
   const RelaxedCapture relaxed;
   void* data = nullptr;
-  api::cuMemHostAlloc(&data, size, CU_MEMHOSTALLOC_PORTABLE);
+  api::cuMemHostAlloc(&data, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
   data_ = static_cast<std::byte*>(data);
   pinned_total += size;
 }

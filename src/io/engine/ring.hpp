@@ -1,6 +1,6 @@
 #pragma once
 
-// The pinned memory: a lane for each thread that copies, and two stages for the transfers that streams run.
+// The pinned memory: a lane for each thread that copies, and a ring of stages for the transfers that streams run.
 
 #include <array>
 #include <memory>
@@ -17,8 +17,17 @@ inline constexpr std::size_t kLaneBytes = 4 << 20;
 inline constexpr std::size_t kMostSlots = 4;
 /// One for each worker, and a few for callers that move a small range themselves.
 inline constexpr std::size_t kMostLanes = kMostThreads + 4;
-inline constexpr std::size_t kStageBytes = 16 << 20;
-static_assert(kMostLanes * kLaneBytes + 2 * kStageBytes < 128 << 20);
+inline constexpr std::size_t kStageBytes = 8 << 20;
+inline constexpr std::uint32_t kStageCount = 5;
+
+/// How many steps of a transfer each side has finished. They follow the stages in the pinned memory.
+struct StepCounts {
+  alignas(64) std::atomic<std::uint32_t> by_threads;
+  alignas(64) std::atomic<std::uint32_t> by_stream;
+};
+
+inline constexpr std::size_t kStagesBytes = kStageCount * kStageBytes + sizeof(StepCounts);
+static_assert(kMostLanes * kLaneBytes + kStagesBytes < 128 << 20);
 
 /// Host memory that every GPU can copy from. It belongs to a primary context, which outlives any other.
 class Pinned {

@@ -47,6 +47,11 @@ void end_all_at_exit() {
 
 }  // namespace
 
+TransferState::TransferState(std::string path, bool write, std::uint64_t total)
+    : path_(std::move(path)), write_(write), total_(total), range_([&] {
+        return concat(write ? "write " : "read ", format_bytes(total), write ? " to " : " from ", path_);
+      }) {}
+
 TransferState::~TransferState() {
   try {
     if (!reported_ && !cancelled_) check();
@@ -82,6 +87,7 @@ void TransferState::cancel() {
 
 void TransferState::end() noexcept {
   std::unique_lock lock(mutex_);
+  range_.end();
   phase_ = owner_ ? Phase::ended : Phase::done;
   changed_.notify_all();
   if (phase_ == Phase::done) return;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "api/nvtx.hpp"
 #include "cupola/io/transfer.hpp"
 
 namespace cupola::io {
@@ -14,8 +15,7 @@ namespace cupola::io {
 /// How far a transfer has come, and how it ended.
 class TransferState : public std::enable_shared_from_this<TransferState> {
  public:
-  TransferState(std::string path, bool write, std::uint64_t total)
-      : path_(std::move(path)), write_(write), total_(total) {}
+  TransferState(std::string path, bool write, std::uint64_t total);
   /// Prints a failure that nobody was told of.
   ~TransferState();
 
@@ -54,6 +54,7 @@ class TransferState : public std::enable_shared_from_this<TransferState> {
   std::string path_;
   bool write_;
   std::uint64_t total_;
+  api::ProfilerRange range_;
   std::atomic<std::uint64_t> done_ = 0;
   std::atomic<bool> stopped_ = false;
 
