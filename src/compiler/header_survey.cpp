@@ -8,6 +8,7 @@
 
 #include "compiler/include_scanner.hpp"
 #include "compiler/probe.hpp"
+#include "compiler/scanned_headers.hpp"
 #include "compiler/source_text.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 
@@ -46,11 +47,12 @@ class Surveyor {
       scan("#define " + macro, {"", false});
     }
     scan(job.source, {folder_of(job.options.name.value()), false});
-    scan_all(users_);
+    scan_users();
     takes_stand_ins_ = false;
     while (!toolkits_.empty()) {
-      scan_all(toolkits_);
-      scan_all(users_);
+      for (; !toolkits_.empty(); toolkits_.pop_front())
+        follow_all(toolkits_.front().first->includes, toolkits_.front().second);
+      scan_users();
     }
     supply_headers();
     return std::move(result_);
@@ -62,17 +64,18 @@ class Surveyor {
     bool in_toolkit;
   };
 
-  using Queue = std::deque<std::pair<std::string, Folder>>;
-
-  void scan_all(Queue& queue) {
-    for (; !queue.empty(); queue.pop_front()) scan(queue.front().first, queue.front().second);
+  void scan_users() {
+    for (; !users_.empty(); users_.pop_front()) scan(users_.front().first, users_.front().second);
   }
 
   void scan(std::string_view text, const Folder& home) {
-    const Includes includes = scan_includes(text);
+    follow_all(scan_includes(text), home);
+    std::ranges::move(guess_kernels(text), std::back_inserter(result_.kernels));
+  }
+
+  void follow_all(const Includes& includes, const Folder& home) {
     dependencies_.in_doubt |= includes.in_doubt;
     for (const Includes::Header& header : includes.headers) follow(header, home);
-    if (!home.in_toolkit) std::ranges::move(guess_kernels(text), std::back_inserter(result_.kernels));
   }
 
   void follow(const Includes::Header& header, const Folder& home) {
@@ -107,7 +110,9 @@ class Surveyor {
     const auto [known, is_new] = visited_.try_emplace(path);
     if (!is_new) return known->second;
     const std::string folder = folder_of(path);
-    std::optional<Dependencies::File> file = dependencies_.read(folder, path.substr(folder.size()));
+    std::shared_ptr<const ScannedHeader> scanned = in_toolkit ? recall_header(path) : nullptr;
+    std::optional<Dependencies::File> file =
+        dependencies_.read(folder, path.substr(folder.size()), scanned ? scanned->state : "");
     if (!file) return std::nullopt;
     known->second = file->inode;
     // Headers that include one another through ".." have ever longer paths.
@@ -117,10 +122,22 @@ class Surveyor {
     }
     if (++files_ > kFileLimit) {
       dependencies_.in_doubt = true;
+    } else if (!in_toolkit) {
+      users_.emplace_back(clean(std::move(*file), path), Folder{folder, false});
     } else {
-      (in_toolkit ? toolkits_ : users_).emplace_back(clean(std::move(*file), path), Folder{folder, in_toolkit});
+      if (!scanned || scanned->state != file->state) scanned = scan_toolkit_header(std::move(*file), path);
+      toolkits_.emplace_back(std::move(scanned), Folder{folder, true});
     }
     return known->second;
+  }
+
+  std::shared_ptr<const ScannedHeader> scan_toolkit_header(Dependencies::File file, const std::string& path) {
+    std::string state = file.state;
+    auto scanned = std::make_shared<const ScannedHeader>(
+        ScannedHeader{std::move(state), scan_includes(clean(std::move(file), path))});
+    // A doubt may be about this very file, and would be forgotten.
+    if (!dependencies_.in_doubt) remember_header(path, scanned);
+    return scanned;
   }
 
   std::string clean(Dependencies::File file, const std::string& path) {
@@ -154,8 +171,8 @@ class Surveyor {
   Dependencies& dependencies_;
   std::vector<Folder> folders_;
   std::size_t files_ = 0;
-  Queue users_;
-  Queue toolkits_;
+  std::deque<std::pair<std::string, Folder>> users_;
+  std::deque<std::pair<std::shared_ptr<const ScannedHeader>, Folder>> toolkits_;
   bool takes_stand_ins_ = true;
   std::unordered_set<std::string> searched_;
   std::unordered_map<std::string, std::optional<std::uint64_t>> visited_;

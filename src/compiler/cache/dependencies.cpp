@@ -56,7 +56,8 @@ FileDescriptor open_folder(const std::string& folder) {
 
 }  // namespace
 
-std::optional<Dependencies::File> Dependencies::read(const std::string& folder, const std::string& name) {
+std::optional<Dependencies::File> Dependencies::read(const std::string& folder, const std::string& name,
+                                                     std::string_view known) {
   const auto [entry, is_new] = states.try_emplace(folder);
   if (is_new ? !open_folder(folder) && is_absence(errno) : entry->second.empty()) return std::nullopt;
 
@@ -65,13 +66,14 @@ std::optional<Dependencies::File> Dependencies::read(const std::string& folder, 
   const std::optional<std::string> found = stamp(AT_FDCWD, path.c_str(), status);
   std::string& state = entry->second[name] = found.value_or("");
   if (found && found->empty()) return std::nullopt;
+  if (found && *found == known) return File{"", status.st_ino, state};
 
   std::optional<std::string> text = found ? try_read(path) : std::nullopt;
   // The files of /proc and its like change without a trace, and give themselves away by their size.
   if (!text || std::cmp_not_equal(text->size(), status.st_size)) in_doubt = true;
   if (!text) return std::nullopt;
   if (since_epoch(status.st_ctim) + kRecent > now()) state += sha256(*text);
-  return File{std::move(*text), status.st_ino};
+  return File{std::move(*text), status.st_ino, state};
 }
 
 void Dependencies::watch_tool(const std::filesystem::path& path) {

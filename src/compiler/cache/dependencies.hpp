@@ -21,10 +21,11 @@ struct Dependencies {
   struct File {
     std::string text;
     std::uint64_t inode;
+    std::string state;
   };
 
-  /// Watches a header's place, and reads it if it is there.
-  std::optional<File> read(const std::string& folder, const std::string& name);
+  /// Watches a header's place, and reads it if it is there. The text is left out where its state is `known`.
+  std::optional<File> read(const std::string& folder, const std::string& name, std::string_view known = {});
   /// Watches a library of the toolkit, which may be absent.
   void watch_tool(const std::filesystem::path& path);
   /// Whether all is still as it was.
