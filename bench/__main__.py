@@ -1,10 +1,47 @@
-"""Run the benchmarks named on the command line, or all of them, each in a process of its own."""
+"""Run the benchmarks, each in a process of its own, and print their tables."""
 
+import argparse
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-here = Path(__file__).parent
-names = sys.argv[1:] or sorted(path.stem for path in here.glob("[!_]*.py"))
-failed = [name for name in names if subprocess.run([sys.executable, here / f"{name}.py"], check=False).returncode]
-sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+from _chart import draw
+
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs" / "performance.md"
+
+
+def with_tables(page: str, name: str, tables: str) -> str:
+    """The page, with `tables` between the marks of benchmark `name`."""
+    marked = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    page, count = marked.subn(lambda match: f"{match[1]}{tables}\n{match[2]}", page)
+    if count != 1:
+        sys.exit(f"{PAGE} needs one pair of <!-- {name} --> and <!-- end -->")
+    return page
+
+
+def main() -> None:
+    known = sorted(path.stem for path in HERE.glob("[!_]*.py"))
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(known)}")
+    parser.add_argument(
+        "--write", action="store_true", help="put the tables in docs/performance.md, and draw its chart"
+    )
+    options = parser.parse_args()
+    failed = []
+    for name in options.names or known:
+        if name not in known:
+            parser.error(f"there is no benchmark {name!r}")
+        run = subprocess.run([sys.executable, HERE / f"{name}.py"], stdout=subprocess.PIPE, text=True, check=False)
+        print(run.stdout, flush=True)
+        if run.returncode:
+            failed.append(name)
+        elif options.write:
+            PAGE.write_text(with_tables(PAGE.read_text(), name, run.stdout))
+            PAGE.with_suffix(".svg").write_text(draw(PAGE.read_text()))
+    sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

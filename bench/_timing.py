@@ -54,28 +54,16 @@ def interleave(
     return {name: statistics.median(times[1:]) for name, times in samples.items()}
 
 
-def in_new_processes(statements: Mapping[str, str], *, rounds: int) -> dict[str, float]:
-    """The median seconds that each statement takes as the first thing a new interpreter does."""
+def in_new_processes(statements: Mapping[str, str], *, rounds: int, with_start_up: bool = False) -> dict[str, float]:
+    """The median seconds that each statement takes as the first thing a new interpreter does.
+
+    A statement may set `start_` to leave its own set-up out. All processes share the clock.
+    """
     samples: dict[str, list[float]] = {name: [] for name in statements}
     for _ in range(rounds + 1):
         for name, statement in statements.items():
-            code = f"import time; start_ = time.perf_counter()\n{statement}\nprint(time.perf_counter() - start_)"
+            start = time.perf_counter() if with_start_up else "time.perf_counter()"
+            code = f"import time; start_ = {start}\n{statement}\nprint(time.perf_counter() - start_)"
             output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
             samples[name].append(float(output.split()[-1]))
     return {name: statistics.median(times[1:]) for name, times in samples.items()}
-
-
-def format_time(seconds: float) -> str:
-    for unit, scale in [("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)]:
-        if abs(seconds) >= scale:
-            return f"{seconds / scale:.2f} {unit}"
-    return f"{seconds * 1e9:.0f} ns"
-
-
-def report(title: str, medians: Mapping[str, float]) -> None:
-    """Print a Markdown table that compares each row with the first."""
-    floor = next(iter(medians.values()))
-    print(f"\n| {title} | Median | Ratio | Above the first |\n|---|---|---|---|")
-    for name, seconds in medians.items():
-        print(f"| {name} | {format_time(seconds)} | {seconds / floor:.3f} | {format_time(seconds - floor)} |")
-    sys.stdout.flush()

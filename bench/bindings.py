@@ -1,13 +1,13 @@
-"""What a call through the low-level bindings costs, beside a C loop and cuda-bindings; and what importing costs."""
+"""What a call through the low-level bindings costs, beside a C loop and cuda-bindings."""
 
-import compileall
 import ctypes
 from types import ModuleType
 
 from cuda.bindings import driver as reference
 
-import cupola
-from _timing import Loop, in_new_processes, interleave, load_loops, python_loop, report
+import cupola.core
+from _table import Table, ratio, share, verdict
+from _timing import Loop, interleave, load_loops, python_loop
 from cupola.bindings import driver, nvrtc
 
 SOURCE = b"""
@@ -20,8 +20,6 @@ PACKAGES: dict[str, ModuleType] = {"Cupola": driver, "cuda-bindings": reference}
 TYPES = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)
 LAUNCH = "driver.cuLaunchKernel(kernel, 1, 1, 1, 256, 1, 1, 0, stream, {}, 0)"
 
-# pip has compiled NVIDIA's package to bytecode; in a build tree nothing has compiled ours.
-compileall.compile_dir(cupola.__path__[0], quiet=1)
 loops = load_loops("bindings")
 cu = driver.checked
 
@@ -36,39 +34,39 @@ def load_kernel() -> int:
     return int(cu.cuKernelGetFunction(cu.cuLibraryGetKernel(cu.cuLibraryLoadData(cubin, [], [], 0, [], [], 0), b"add")))
 
 
-def queries() -> None:
-    contexts: dict[str, Loop] = {"C (the floor)": loops.get_context}
-    attributes: dict[str, Loop] = {"C (the floor)": loops.get_attribute}
+def queries(table: Table) -> None:
+    contexts: dict[str, Loop] = {"C": loops.get_context}
+    attributes: dict[str, Loop] = {"C": loops.get_attribute}
     for name, module in PACKAGES.items():
         major = module.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
         contexts[name] = python_loop("driver.cuCtxGetCurrent()", driver=module)
         attributes[name] = python_loop(
             "driver.cuDeviceGetAttribute(major, device)", driver=module, major=major, device=module.CUdevice(0)
         )
-    report("cuCtxGetCurrent", interleave(contexts, count=20_000, rounds=41))
-    report("cuDeviceGetAttribute", interleave(attributes, count=20_000, rounds=41))
+    for case, contenders in {"`cuCtxGetCurrent`": contexts, "`cuDeviceGetAttribute`": attributes}.items():
+        medians = interleave(contenders, count=20_000, rounds=41)
+        table.add(case, medians, verdict("Share", share(medians, *PACKAGES), most=0.5))
 
 
-def launches() -> None:
+def launches(table: Table) -> None:
     kernel, stream = load_kernel(), int(cu.cuStreamCreate(1))
     arrays = {name: int(cu.cuMemAlloc(1024)) for name in "abc"}
     values = [ctype(value) for ctype, value in zip(TYPES, [*arrays.values(), 256], strict=True)]
     packed = (ctypes.c_void_p * 4)(*map(ctypes.addressof, values))
     handles = ctypes.c_void_p(kernel), ctypes.c_void_p(stream)
-    contenders: dict[str, Loop] = {"C (the floor)": lambda count: loops.launch_kernel(*handles, packed, count)}
-    for name, module in PACKAGES.items():
-        names = {"driver": module, "kernel": module.CUfunction(kernel), "stream": module.CUstream(stream)}
-        contenders[f"{name}, values and types"] = python_loop(
-            LAUNCH.format("((a, b, c, 256), types)"), types=TYPES, **arrays, **names
-        )
-        contenders[f"{name}, packed"] = python_loop(LAUNCH.format("packed"), packed=ctypes.addressof(packed), **names)
-    medians = interleave(contenders, count=200, rounds=301, settle=lambda: cu.cuStreamSynchronize(stream))
-    report("cuLaunchKernel", medians)
+    for case, arguments in {"values and types": "((a, b, c, 256), types)", "packed addresses": "packed"}.items():
+        contenders: dict[str, Loop] = {"C": lambda count: loops.launch_kernel(*handles, packed, count)}
+        for name, module in PACKAGES.items():
+            names = {"driver": module, "kernel": module.CUfunction(kernel), "stream": module.CUstream(stream), **arrays}
+            contenders[name] = python_loop(
+                LAUNCH.format(arguments), types=TYPES, packed=ctypes.addressof(packed), **names
+            )
+        medians = interleave(contenders, count=200, rounds=301, settle=lambda: cu.cuStreamSynchronize(stream))
+        table.add(f"`cuLaunchKernel`, {case}", medians, verdict("Cupola", ratio(medians, "Cupola"), most=1.15))
 
 
-imports = {f"{root}.bindings.driver": f"from {root}.bindings import driver" for root in ("cuda", "cupola")}
-report("Import", in_new_processes(imports, rounds=21))
 cu.cuInit(0)
 cu.cuCtxSetCurrent(cu.cuDevicePrimaryCtxRetain(0))
-queries()
-launches()
+with Table(cupola.core.Device().name) as results:
+    queries(results)
+    launches(results)

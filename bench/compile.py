@@ -1,20 +1,19 @@
-"""The cost of a cache hit and of a miss, beside bare NVRTC, cuda.core and CuPy. Only the last table needs a GPU."""
+"""The cost of a cache hit and of a miss, beside bare NVRTC. It needs no GPU."""
 
 import compileall
-import importlib.util
 import itertools
 import os
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from cuda.bindings import nvrtc
 
 import cupola
-from _timing import in_new_processes, interleave, report
-from cupola.core import CUDAError, Device, Program
+from _table import Table, ratio, verdict
+from _timing import in_new_processes, interleave
+from cupola.core import Program
 
-ROUNDS = int(os.environ.get("CUPOLA_BENCH_ROUNDS", "7"))
+ROUNDS = int(os.environ.get("CUPOLA_BENCH_ROUNDS", "5"))
 PLAIN = 'extern "C" __global__ void k(float* x, int n) { if (threadIdx.x < n) x[threadIdx.x] *= 2; }'
 CUB = """
 #include <cub/block/block_histogram.cuh>
@@ -45,60 +44,45 @@ def miss(source: str) -> None:
     Program(f"{source} // {next(serial)}", "c++", {"arch": "sm_90"}).compile()
 
 
-def misses(title: str, source: str, rounds: int) -> None:
-    contenders = {"bare NVRTC": lambda _: bare(source), "Cupola, a miss": lambda _: miss(source)}
-    report(f"Compile {title}", interleave(contenders, count=1, rounds=rounds))
+def misses(table: Table, case: str, source: str, rounds: int) -> None:
+    medians = interleave({"NVRTC": lambda _: bare(source), "A miss": lambda _: miss(source)}, count=1, rounds=rounds)
+    table.add(case, medians, verdict("Ratio", ratio(medians, "A miss"), most=1.05))
 
 
-def threads() -> None:
+def threads(table: Table) -> None:
     count = min(len(os.sched_getaffinity(0)), 8)
     with ThreadPoolExecutor(count) as pool:
         contenders = {
-            "one thread": lambda _: list(map(miss, [PLAIN] * 8)),
+            "One thread": lambda _: list(map(miss, [PLAIN] * 8)),
             f"{count} threads": lambda _: list(pool.map(miss, [PLAIN] * 8)),
         }
-        report("Eight compiles", interleave(contenders, count=1, rounds=ROUNDS))
+        table.add("Eight with no header", interleave(contenders, count=1, rounds=ROUNDS))
 
 
-def new_processes(gpu: bool) -> None:
-    """Imports and the driver's start are left out: they are the same whether or not code is cached."""
-    arch = f"sm_{Device().arch}" if gpu else "sm_90"
-    start = f"{'Device().set_current()' if gpu else ''}\nstart_ = time.perf_counter()\n"
-    load = '.get_kernel("k").num_arguments' if gpu else ""
-    ours = f"from cupola.core import Device, Program\n{start}Program({CUB!r}, 'c++', dict(arch={arch!r}, no_cache=%s))"
+def hits(table: Table) -> None:
+    """The import is left out: it is the same whether or not code is cached."""
+    start = "from cupola.core import Program; start_ = time.perf_counter()"
     statements = {
-        "Cupola, cached": f"{ours % False}.compile(){load}",
-        "Cupola, compiled": f"{ours % True}.compile(){load}",
-        "cuda.core, compiled": f"from cuda.core import Device, Program\n{start}"
-        f"Program({CUB!r}, 'c++', dict(arch={arch!r}, include_path={INCLUDES!r}, no_cache=True))"
-        f".compile('cubin'){load}",
+        name: f"{start}; Program({CUB!r}, 'c++', dict(arch='sm_90', no_cache={no_cache})).compile()"
+        for name, no_cache in [("Cached", False), ("Compiled", True)]
     }
-    if gpu and importlib.util.find_spec("cupy"):
-        statements["CuPy, cached"] = (
-            "import cupy; cupy.cuda.runtime.free(0); start_ = time.perf_counter()\n"
-            f"cupy.RawKernel({CUB!r}, 'k', options=('--std=c++17',)).compile()"
-        )
-    title = "A CUB kernel, loaded" if gpu else "A CUB kernel's cubin"
-    report(f"{title}, in a new process", in_new_processes(statements, rounds=ROUNDS))
+    medians = in_new_processes(statements, rounds=3)
+    table.add("A CUB kernel's cubin", medians, verdict("Ratio", ratio(medians, "Compiled"), least=200))
 
 
-def has_gpu() -> bool:
-    try:
-        return bool(Device())
-    except (CUDAError, RuntimeError):
-        return False
+def main() -> None:
+    compileall.compile_dir(cupola.__path__[0], quiet=1)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["CUPOLA_CACHE"] = folder
+        with Table("In a new process") as table:
+            hits(table)
+        with Table("Compile") as table:
+            misses(table, "No header", PLAIN, 15 * ROUNDS)
+            misses(table, "`cuda_fp16.h`", f"#include <cuda_fp16.h>\n{PLAIN}", 7 * ROUNDS)
+            misses(table, "CUB", CUB, ROUNDS)
+        with Table("Compiles at once") as table:
+            threads(table)
 
 
-compileall.compile_dir(cupola.__path__[0], quiet=1)
-with tempfile.TemporaryDirectory() as folder:
-    os.environ |= {"CUPOLA_CACHE": folder, "CUPY_CACHE_DIR": f"{folder}/cupy"}
-    parts = {
-        "plain": lambda: misses("a kernel with no header", PLAIN, 15 * ROUNDS),
-        "half": lambda: misses("a kernel with cuda_fp16.h", f"#include <cuda_fp16.h>\n{PLAIN}", 5 * ROUNDS),
-        "cub": lambda: misses("a CUB kernel", CUB, ROUNDS),
-        "threads": threads,
-        "cubin": lambda: new_processes(gpu=False),
-        "loaded": lambda: new_processes(gpu=True) if has_gpu() else print("\nNo GPU: loading is not timed."),
-    }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+if __name__ == "__main__":
+    main()

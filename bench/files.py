@@ -17,7 +17,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from _timing import format_time, in_new_processes, interleave
+from _table import Table, format_time, ratio, verdict
+from _timing import in_new_processes, interleave
 from cupola import io
 from cupola.core import CUDAError, Device
 
@@ -27,17 +28,27 @@ THREADS = min(len(os.sched_getaffinity(0)), 16)
 Contenders = Mapping[str, Callable[[], object]]
 
 
-def compare(title: str, contenders: Contenders, rounds: int, settle: Callable[[], object] = lambda: None) -> None:
+def compare(
+    title: str,
+    contenders: Contenders,
+    rounds: int,
+    least: float | None = None,
+    settle: Callable[[], object] = lambda: None,
+) -> None:
+    """A table of speeds against the first contender's. Cupola's, whose names are code, should reach `least`."""
+
     def waited(action: Callable[[], object]) -> Callable[[int], object]:
         return lambda _: (action(), torch.cuda.synchronize())
 
     medians = interleave(
         {name: waited(action) for name, action in contenders.items()}, count=1, rounds=rounds, settle=settle
     )
-    first = next(iter(medians.values()))
-    print(f"\n| {title} | GB/s | Against the first |\n|---|---|---|")
-    for name, seconds in medians.items():
-        print(f"| {name} | {SIZE / seconds / 1e9:.1f} | {first / seconds:.2f} |", flush=True)
+    floor, *others = medians
+    with Table(title, lambda speed: f"{speed / 1e9:.1f} GB/s") as table:
+        for name in others:
+            speeds = {floor: SIZE / medians[floor], "Speed": SIZE / medians[name]}
+            goals = [verdict("Ratio", ratio(speeds, "Speed"), least=least)] if least and name.startswith("`") else []
+            table.add(name, speeds, *goals)
 
 
 def reader(path: Path, target: torch.Tensor, **options: object) -> Callable[[], object]:
@@ -52,7 +63,7 @@ def rivals(path: Path, target: torch.Tensor, stack: contextlib.ExitStack) -> Con
         found["cuFile, compatibility mode, on tmpfs"] = reader(copy, target, backend="cufile")
         found["The ring, on tmpfs"] = reader(copy, target)
     except CUDAError as error:
-        print(f"cuFile is left out: {error}")
+        print(f"cuFile is left out: {error}", file=sys.stderr)
     os.environ.update(KVIKIO_COMPAT_MODE="ON", KVIKIO_NTHREADS=str(THREADS), KVIKIO_AUTO_DIRECT_IO_READ="OFF")
     try:
         import kvikio
@@ -60,7 +71,7 @@ def rivals(path: Path, target: torch.Tensor, stack: contextlib.ExitStack) -> Con
         file = stack.enter_context(kvikio.CuFile(path))
         found[f"KvikIO, {THREADS} threads"] = lambda: file.read(target)
     except ImportError as error:
-        print(f"KvikIO is left out: {error}")
+        print(f"KvikIO is left out: {error}", file=sys.stderr)
     return found
 
 
@@ -72,14 +83,14 @@ def cached(path: Path, target: torch.Tensor, pinned: torch.Tensor) -> None:
             "`read_into`": reader(path, target),
             "`read_into`, in a stream's order": lambda: file.read_into(target, stream=stream),
         }
-        compare("From the page cache", contenders | dict(rivals(path, target, stack)), 7)
+        compare("From the page cache", contenders | dict(rivals(path, target, stack)), 7, least=0.65)
     loaders = {
         "`safetensors.torch.load_file`": lambda: load_file(path, device="cuda"),
         "`load_safetensors`, then `torch.from_dlpack`": lambda: [
             *map(torch.from_dlpack, io.load_safetensors(path).values())
         ],
     }
-    compare("256 tensors", loaders, 3)
+    compare("256 tensors", loaders, 3, least=5)
 
 
 def sweep(path: Path, target: torch.Tensor, pinned: torch.Tensor) -> None:
@@ -105,10 +116,8 @@ def cold(path: Path, target: torch.Tensor) -> None:
         contenders = {
             "Parallel `O_DIRECT` reads to the host": lambda: list(pool.map(read_share, range(THREADS))),
             "`read_into`": lambda: file.read_into(target),
-            "`read_into`, `direct=True`": reader(path, target, direct=True),
         }
-        compare("Cold", contenders, 3, lambda: os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED))
-    print(f"\nLeft to choose, it took: {file.method}")
+        compare("Cold", contenders, 3, 0.9, lambda: os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED))
 
 
 def writes(path: Path, source: torch.Tensor) -> None:
@@ -132,7 +141,7 @@ def set_up(path: Path) -> None:
 
 
 def main() -> None:
-    print(f"{Device(0).name}, {THREADS} threads; cuFile: {io.support()}")
+    print(f"{Device(0).name}, {THREADS} threads; cuFile: {io.support()}", file=sys.stderr)
     expected = torch.randint(256, (SIZE,), dtype=torch.uint8, device="cuda")
     pinned = torch.empty(SIZE, dtype=torch.uint8, pin_memory=True).copy_(expected)
     with tempfile.TemporaryDirectory() as folder:
@@ -144,10 +153,10 @@ def main() -> None:
         if "sweep" in sys.argv:
             sweep(path, target, pinned)
         cached(path, target, pinned)
-        set_up(path)
         cold(path, target)
         writes(path, target)
-    print(f"\nPinned memory: {io.pinned_bytes() >> 20} MiB")
+        set_up(path)
+    print(f"\nThe whole benchmark leaves {io.pinned_bytes() >> 20} MiB pinned.")
 
 
 if __name__ == "__main__":

@@ -25,9 +25,9 @@ void* set_up(const char* source, CUstream handle) {
 }
 
 /// The floor: the driver's calls alone, with arguments that are ready, and nothing kept alive.
-CUgraph capture_in_c(const Scene* scene, int as_function, int launches) {
-  auto* function = reinterpret_cast<CUfunction>(scene->kernel.handle());
-  if (as_function) api::cuKernelGetFunction(&function, scene->kernel.handle());
+CUgraph capture_in_c(const Scene* scene, int launches) {
+  CUfunction function = nullptr;
+  api::cuKernelGetFunction(&function, scene->kernel.handle());
   CUdeviceptr a = scene->a.handle(), b = scene->b.handle(), c = scene->c.handle();
   int n = 256;
   void* parameters[] = {&a, &b, &c, &n};
@@ -39,8 +39,8 @@ CUgraph capture_in_c(const Scene* scene, int as_function, int launches) {
   return graph;
 }
 
-void capture_and_drop_in_c(const Scene* scene, int as_function, int launches, int count) {
-  for (int i = 0; i < count; ++i) api::cuGraphDestroy(capture_in_c(scene, as_function, launches));
+void capture_and_drop_in_c(const Scene* scene, int launches, int count) {
+  for (int i = 0; i < count; ++i) api::cuGraphDestroy(capture_in_c(scene, launches));
 }
 
 void capture_and_drop_in_cpp(const Scene* scene, int launches, int count) {
@@ -54,7 +54,7 @@ void capture_and_drop_in_cpp(const Scene* scene, int launches, int count) {
 }
 
 CUgraphExec instantiate_in_c(const Scene* scene, int with_user_object, int launches) {
-  CUgraph graph = capture_in_c(scene, 1, launches);
+  CUgraph graph = capture_in_c(scene, launches);
   if (with_user_object) {
     CUuserObject object = nullptr;
     api::cuUserObjectCreate(&object, nullptr, [](void*) {}, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from _timing import Loop, format_time, interleave, load_loops, python_loop, report
+from _table import Table, ratio, verdict
+from _timing import Loop, interleave, load_loops, python_loop
 from cupola.core import Device, Stream
 from cupola.core.graph import GraphDefinition, capture
 from launch import SOURCE
@@ -42,27 +43,28 @@ def captured(names: dict[str, Any], launches: int) -> Any:
     return builder.end_building()
 
 
-def beside_c(stream: Stream, scenes: dict[str, dict[str, Any]]) -> None:
+def beside_c(table: Table, stream: Stream, scenes: dict[str, dict[str, Any]]) -> None:
     loops = load_loops("graph")
     loops.set_up.restype = loops.instantiate_in_c.restype = ctypes.c_void_p
     native = ctypes.c_void_p(loops.set_up(SOURCE.encode(), ctypes.c_void_p(stream.__cuda_stream__()[1])))
     capturing: dict[str, Loop] = {
-        "C (the floor)": lambda count: loops.capture_and_drop_in_c(native, 1, LAUNCHES, count),
-        "C, a CUkernel": lambda count: loops.capture_and_drop_in_c(native, 0, LAUNCHES, count),
+        "C": lambda count: loops.capture_and_drop_in_c(native, LAUNCHES, count),
         "Cupola, C++": lambda count: loops.capture_and_drop_in_cpp(native, LAUNCHES, count),
     }
     capturing |= {title: python_loop(CAPTURE, **names) for title, names in scenes.items()}
-    report(f"Capture and drop {LAUNCHES} launches", interleave(capturing, count=10, rounds=100, settle=stream.sync))
+    medians = interleave(capturing, count=10, rounds=100, settle=stream.sync)
+    table.add(f"Capture and drop {LAUNCHES} launches", medians, verdict("Cupola", ratio(medians, "Cupola"), most=1.5))
 
-    for size in [1, LAUNCHES]:
+    for size, case in [(1, "1 kernel"), (LAUNCHES, f"{LAUNCHES} kernels")]:
         launching: dict[str, Loop] = {}
-        for title, with_user_object in [("C (the floor)", 0), ("C, with a user object", 1)]:
+        for title, with_user_object in [("C", 0), ("C, a user object", 1)]:
             executable = ctypes.c_void_p(loops.instantiate_in_c(native, with_user_object, size))
             launching[title] = functools.partial(loops.launch_in_c, native, executable)
         for title, names in scenes.items():
             graph = captured(names, size).complete()
             launching[title] = python_loop("graph.launch(stream)", graph=graph, stream=names["stream"])
-        report(f"Launch a graph of {size}", interleave(launching, count=50, rounds=60, settle=stream.sync))
+        medians = interleave(launching, count=50, rounds=100, settle=stream.sync)
+        table.add(f"Launch a graph of {case}", medians, verdict("Cupola", ratio(medians, "Cupola"), most=1.1))
 
 
 def life(names: dict[str, Any], size: int) -> Iterator[str]:
@@ -105,20 +107,19 @@ def scaling(names: dict[str, Any]) -> None:
         for stage in life(names, size):
             samples.setdefault(stage, {}).setdefault(size, []).append((time.perf_counter() - start) / size)
             start = time.perf_counter()
-    print("\n| For each node | Of 1,000 | Of 10,000 | Ratio |\n|---|---|---|---|")
-    for stage, times in samples.items():
-        small, large = (statistics.median(times[size]) for size in sizes)
-        print(f"| {stage} | {format_time(small)} | {format_time(large)} | {large / small:.2f} |")
+    with Table("For each node, from Python") as table:
+        for stage, times in samples.items():
+            table.add(stage, {f"Of {size:,}": statistics.median(times[size]) for size in sizes})
 
 
 def main() -> None:
     stream = Device().create_stream()
-    scenes = {"Cupola, Python": scene("cupola", stream)}
+    scenes = {"Cupola": scene("cupola", stream)}
     if importlib.util.find_spec("cuda.core"):
         scenes["cuda.core"] = scene("cuda", stream)
-    print(f"\nGraphs on {Device().name}")
-    beside_c(stream, scenes)
-    scaling(scenes["Cupola, Python"])
+    with Table(Device().name) as table:
+        beside_c(table, stream, scenes)
+    scaling(scenes["Cupola"])
 
 
 if __name__ == "__main__":

@@ -23,16 +23,19 @@ void* set_up(const char* source, CUstream handle) {
 }
 
 /// The floor: the driver's own function, called through a plain pointer with arguments that are ready.
-int launch_in_c(const Scene* scene, int as_function, int count) {
+int launch_in_c(const Scene* scene, int count, int waits) {
   const auto launch = reinterpret_cast<PFN_cuLaunchKernel_v4000>(cupola::api::driver_symbol("cuLaunchKernel", 4000));
-  auto* function = reinterpret_cast<CUfunction>(scene->kernel.handle());
-  if (as_function) cupola::api::cuKernelGetFunction(&function, scene->kernel.handle());
+  CUfunction function = nullptr;
+  cupola::api::cuKernelGetFunction(&function, scene->kernel.handle());
   CUdeviceptr a = scene->a.handle(), b = scene->b.handle(), c = scene->c.handle();
   int n = 256;
   void* parameters[] = {&a, &b, &c, &n};
   CUstream stream = scene->stream.handle();
   int status = 0;
-  for (int i = 0; i < count; ++i) status |= launch(function, 1, 1, 1, 256, 1, 1, 0, stream, parameters, nullptr);
+  for (int i = 0; i < count; ++i) {
+    status |= launch(function, 1, 1, 1, 256, 1, 1, 0, stream, parameters, nullptr);
+    if (waits) status |= cupola::api::cuStreamSynchronize.unchecked(stream);
+  }
   return status;
 }
 

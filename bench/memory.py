@@ -5,15 +5,16 @@ import ctypes
 import cuda.core
 
 import cupola.core
-from _timing import Loop, interleave, load_loops, python_loop, report
+from _table import Table, share, verdict
+from _timing import Loop, interleave, load_loops, python_loop
 
 # The statement, its C loop and that loop's last argument, and the largest share of cuda.core's overhead to aim for.
-CASES = [
-    ("device.allocate(1024, stream=stream).close()", "allocate_in_c", 0, 0.25),
-    ("stream.record()", "record_in_c", 1, 0.25),
-    ("stream.record(event)", "record_in_c", 0, 0.5),
-    ("Device()", "device_in_c", 0, 0.25),
-]
+CASES = {
+    "Allocate and free": ("device.allocate(1024, stream=stream).close()", "allocate_in_c", 0, 0.25),
+    "Record a new event": ("stream.record()", "record_in_c", 1, 0.25),
+    "Record an event again": ("stream.record(event)", "record_in_c", 0, 0.5),
+    "`Device()`": ("Device()", "device_in_c", 0, 0.25),
+}
 
 
 def main() -> None:
@@ -30,18 +31,16 @@ def main() -> None:
         function = loops[name]
         return lambda count: function(handle, count, argument)
 
-    for statement, floor, argument, target in CASES:
-        contenders = {"C (the floor)": native(floor, argument)}
-        if floor == "allocate_in_c":
-            contenders["Cupola, C++"] = native("allocate_in_cpp", 0)
-        for name, (device, queue) in packages.items():
-            contenders[name] = python_loop(
-                statement, Device=type(device), device=device, stream=queue, event=queue.record()
-            )
-        medians = interleave(contenders, count=1000, rounds=100, settle=gpu.sync)
-        report(f"`{statement}` on {gpu.name}", medians)
-        ours, reference = (medians[name] - medians["C (the floor)"] for name in packages)
-        print(f"\nCupola has {ours / reference:.2f} of cuda.core's overhead; the target is {target}.")
+    with Table(gpu.name) as table:
+        for case, (statement, floor, argument, target) in CASES.items():
+            contenders = {"C": native(floor, argument)}
+            if floor == "allocate_in_c":
+                contenders["Cupola, C++"] = native("allocate_in_cpp", 0)
+            for name, (device, queue) in packages.items():
+                names = {"Device": type(device), "device": device, "stream": queue, "event": queue.record()}
+                contenders[name] = python_loop(statement, **names)
+            medians = interleave(contenders, count=1000, rounds=100, settle=gpu.sync)
+            table.add(case, medians, verdict("Share", share(medians, *packages), most=target))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ import compileall
 from cuda.pathfinder import load_nvidia_dynamic_lib
 
 import cupola
-from _timing import in_new_processes, report
+from _table import Table, ratio, verdict
+from _timing import in_new_processes
 
 # pip has compiled NVIDIA's package to bytecode; in a build tree nothing has compiled ours.
 compileall.compile_dir(cupola.__path__[0], quiet=1)
@@ -19,15 +20,15 @@ LOOKUPS = {
     "NVRTC, less its own load": 'load_nvidia_dynamic_lib("nvrtc")',
 }
 
-for title, call in LOOKUPS.items():
-    statements = {
-        f"{root}.pathfinder": f"from {root} import pathfinder; pathfinder.{call}" for root in ["cuda", "cupola"]
-    }
-    if "nvrtc" in call:
-        statements["load"] = f"import ctypes; start_ = time.perf_counter(); ctypes.CDLL({NVRTC!r})"
-    medians = in_new_processes(statements, rounds=21)
-    own_load = medians.pop("load", 0.0)
-    report(f"Import and find {title}", {name: seconds - own_load for name, seconds in medians.items()})
-
-choose = "from cupola.pathfinder import toolkit; start_ = time.perf_counter(); toolkit()"
-report("Choose the toolkit, after the import", in_new_processes({"cupola.pathfinder": choose}, rounds=21))
+with Table("Import and find") as table:
+    for title, call in LOOKUPS.items():
+        statements = {
+            name: f"from {root} import pathfinder; pathfinder.{call}"
+            for name, root in [("cuda.pathfinder", "cuda"), ("Cupola", "cupola")]
+        }
+        if "nvrtc" in call:
+            statements["load"] = f"import ctypes; start_ = time.perf_counter(); ctypes.CDLL({NVRTC!r})"
+        medians = in_new_processes(statements, rounds=9)
+        own_load = medians.pop("load", 0.0)
+        medians = {name: seconds - own_load for name, seconds in medians.items()}
+        table.add(title, medians, verdict("Ratio", ratio(medians, "Cupola"), most=0.2))
