@@ -13,16 +13,16 @@ from projects import PROGRAM, build_and_run_program, call, configure, search_pat
 
 pytestmark = pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="needs the build tree")
 
-CUDA_HEADERS = ["cudaTypedefs.h", "cufile.h", "nvFatbin.h", "nvJitLink.h", "nvml.h", "nvrtc.h"]
+CUDA_HEADERS = ["cudaTypedefs.h", "cufile.h", "nvFatbin.h", "nvJitLink.h", "nvml.h", "nvrtc.h", "nvtx3/nvToolsExt.h"]
 
 
 def write_headers(folder, cuda, dlpack_minor=2, nvvm="."):
     (folder / "dlpack").mkdir(parents=True)
-    (folder / nvvm).mkdir(parents=True, exist_ok=True)
     (folder / "cuda.h").write_text(f"#define CUDA_VERSION {cuda}\n")
     versions = f"#define DLPACK_MAJOR_VERSION 1\n#define DLPACK_MINOR_VERSION {dlpack_minor}\n"
     (folder / "dlpack" / "dlpack.h").write_text(versions)
     for name in [*CUDA_HEADERS, f"{nvvm}/nvvm.h"]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
 
 
