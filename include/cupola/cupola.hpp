@@ -1,14 +1,17 @@
 #pragma once
 
-// What most programs need. Each room's other headers, and all of graph/, io/ and system/, are included by name.
+// What most programs need. all.hpp has the rest too: graphs, files, pools, views, textures and monitoring.
 
 #include "cupola/compiler/errors.hpp"
 #include "cupola/compiler/linker.hpp"
 #include "cupola/compiler/program.hpp"
+#include "cupola/hash.hpp"
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/launch/launch.hpp"
 #include "cupola/memory/buffer.hpp"
 #include "cupola/memory/span.hpp"
+#include "cupola/print.hpp"
 #include "cupola/runtime/device.hpp"
+#include "cupola/runtime/timing.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/files.hpp"

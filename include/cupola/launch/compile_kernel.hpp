@@ -13,6 +13,11 @@ namespace cupola {
 /// of a template, such as "saxpy<float>".
 Kernel kernel(const Device& device, std::string source, const std::string& name, ProgramOptions options = {});
 
+/// The same for the current GPU.
+inline Kernel kernel(std::string source, const std::string& name, ProgramOptions options = {}) {
+  return kernel(Device::current(), std::move(source), name, std::move(options));
+}
+
 /// The same for a file, whose folder is searched for includes.
 Kernel kernel_from_file(const Device& device, const std::filesystem::path& path, const std::string& name,
                         ProgramOptions options = {});

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cupola/memory/buffer.hpp"
+#include "cupola/memory/resource.hpp"
 
 namespace cupola {
 namespace detail {
@@ -11,6 +11,8 @@ namespace detail {
 void check_elements(const Buffer& buffer, std::size_t size, std::size_t alignment);
 /// `count * size`. Throws if that overflows.
 std::size_t bytes_for(std::size_t count, std::size_t size);
+/// Queues a fill with a value of any size.
+void fill_elements(const Buffer& buffer, std::span<const std::byte> value, const Stream& stream);
 
 }  // namespace detail
 
@@ -40,6 +42,8 @@ class Span {
   bool empty() const noexcept { return buffer_.size() == 0; }
   /// The same memory as bytes, for calls that take a Buffer.
   const Buffer& buffer() const noexcept { return buffer_; }
+  /// So that it can be given to those calls as it is.
+  operator const Buffer&() const noexcept { return buffer_; }
 
   /// `count` elements from `offset` on, or all the rest.
   Span subspan(std::size_t offset, std::optional<std::size_t> count = std::nullopt) const {
@@ -49,11 +53,11 @@ class Span {
   /// The elements, where the host can reach them. Wait for the stream that writes them first.
   std::span<T> host() const { return {reinterpret_cast<T*>(buffer_.host_bytes().data()), size()}; }
 
-  /// Queues a fill.
+  /// Queues a fill. For a value of more than 4 bytes that may take a copy for each doubling of the size.
   void fill(const value_type& value, const Stream& stream) const
-    requires(!std::is_const_v<T> && (sizeof(T) == 1 || sizeof(T) == 2 || sizeof(T) == 4))
+    requires(!std::is_const_v<T>)
   {
-    buffer_.fill(std::as_bytes(std::span(&value, 1)), stream);
+    detail::fill_elements(buffer_, std::as_bytes(std::span(&value, 1)), stream);
   }
   /// Queues a copy of as many elements.
   void copy_from(const Span<const T>& source, const Stream& stream) const
@@ -84,6 +88,22 @@ class Span {
 template <class T>
 Span<T> allocate(std::size_t count, const Stream& stream) {
   return Span<T>(allocate(detail::bytes_for(count, sizeof(T)), stream));
+}
+
+/// The same from a resource, such as one of pinned or managed memory.
+template <class T>
+Span<T> allocate(std::size_t count, const Stream& stream, MemoryResource& resource) {
+  const std::size_t size = detail::bytes_for(count, sizeof(T));
+  return Span<T>(resource.allocate(size, stream).slice(0, size));
+}
+
+/// The program's own memory as a Span, for a file to read into or write from. It must outlive the result.
+template <HostRange Range>
+auto borrow_host(Range& values) {
+  const std::span elements(values);
+  const Buffer bytes = Buffer::borrow(reinterpret_cast<std::uintptr_t>(elements.data()), elements.size_bytes());
+  bytes.share()->set_kind({.host_accessible = true});
+  return Span<typename decltype(elements)::element_type>(bytes);
 }
 
 /// A copy of `values` on the stream's GPU.

@@ -32,6 +32,13 @@ TEST_F(MemoryOnGpu, AKernelWorksOnASpanOfEachResource) {
   EXPECT_ERROR(launch(stream(), {.grid = 1, .block = 1}, twice, allocate<float>(1, stream())), TypeError, "float32");
 }
 
+TEST_F(MemoryOnGpu, AFillOfWideElementsIsRightAndCanBeTimed) {
+  const Span<double> values = allocate<double>(1'000'003, stream());
+  const Milliseconds taken = time_on(stream(), [&] { values.fill(0.1, stream()); });
+  EXPECT_GT(taken.count(), 0);
+  EXPECT_TRUE(values.to_vector(stream()) == std::vector(values.size(), 0.1));
+}
+
 TEST_F(MemoryOnGpu, BatchesAndStridedCopiesMoveTheRightBytes) {
   const Span<int> source = upload(Ints{1, 2, 3, 4, 5, 6}, stream());
   const Span<int> target = allocate<int>(6, stream());
