@@ -101,14 +101,21 @@ std::vector<std::string_view> read_elf(std::string_view bytes, ImageFacts& facts
 
   const bool is_cubin = elf.e_machine == EM_CUDA;
   std::vector<std::string_view> fatbins;
+  // Sections that claim the same bytes would have those read again and again, for hours in a large file.
+  std::size_t unread = bytes.size();
+  const auto once = [&](const Section& section) -> const Section& {
+    if (section.data.size() > unread) throw ValueError("its sections overlap");
+    unread -= section.data.size();
+    return section;
+  };
   for (const Section& section : sections) {
     const auto type = section.header.sh_type;
     if (!is_cubin) {
-      if (section.name == ".nv_fatbin" || section.name == "__nv_relfatbin") fatbins.push_back(section.data);
+      if (section.name == ".nv_fatbin" || section.name == "__nv_relfatbin") fatbins.push_back(once(section).data);
     } else if (type == SHT_SYMTAB) {
-      read_symbols(section, sections, facts);
+      read_symbols(once(section), sections, facts);
     } else if (type == SHT_REL || type == SHT_RELA) {
-      check_relocations(section, sections);
+      check_relocations(once(section), sections);
     }
   }
   if (is_cubin) {

@@ -70,9 +70,9 @@ std::string plain_name(std::string_view expression) {
   return name;
 }
 
-}  // namespace
+enum class Form { plain, overloaded, templated };
 
-std::vector<std::string> guess_kernels(std::string_view text) {
+std::vector<std::string> guess(std::string_view text, Form wanted) {
   if (text.find("__global__") == kNone && text.find("\"C\"") == kNone) return {};
   const std::string joined = join_lines(text);
   struct Block {
@@ -82,7 +82,7 @@ std::vector<std::string> guess_kernels(std::string_view text) {
   std::vector<Block> blocks;
   std::string scope;
   bool is_c = false;
-  std::map<std::string, bool> usable;
+  std::map<std::string, Form> forms;
   Head head;
   for (const std::string_view token : code_tokens(joined)) {
     if (token != "{" && token != "}" && token != ";") {
@@ -94,8 +94,9 @@ std::vector<std::string> guess_kernels(std::string_view text) {
       const bool marked = has(head, "\"C\"");
       const std::string_view name = marked || has(head, "__global__") ? function_name(head) : "";
       if (!name.empty()) {
-        const auto [entry, is_new] = usable.emplace(concat(scope, name), false);
-        entry->second = !has(head, "template") && (is_new || marked || is_c);
+        const auto [entry, is_new] = forms.try_emplace(concat(scope, name));
+        entry->second = is_new || marked || is_c ? Form::plain : Form::overloaded;
+        if (has(head, "template")) entry->second = Form::templated;
       }
       blocks.push_back({scope.size(), is_c});
       if (scope.size() < kScopeLimit) scope += scope_of(head);
@@ -108,11 +109,17 @@ std::vector<std::string> guess_kernels(std::string_view text) {
     head.clear();
   }
   std::vector<std::string> names;
-  for (const auto& [name, is_usable] : usable) {
-    if (is_usable) names.push_back(name);
+  for (const auto& [name, form] : forms) {
+    if (form == wanted) names.push_back(name);
   }
   return names;
 }
+
+}  // namespace
+
+std::vector<std::string> guess_kernels(std::string_view text) { return guess(text, Form::plain); }
+
+std::vector<std::string> guess_kernel_templates(std::string_view text) { return guess(text, Form::templated); }
 
 Probes make_probes(const std::vector<std::string>& guesses, const std::vector<std::string>& name_expressions) {
   std::set<std::string> names(guesses.begin(), guesses.end());

@@ -15,6 +15,9 @@ constexpr const char* kProbeName = "__cupola_probe";
 /// The qualified names of what look like kernels in `text`, less templates and overloads. A wrong guess is harmless.
 std::vector<std::string> guess_kernels(std::string_view text);
 
+/// The qualified names of what look like kernel templates in `text`.
+std::vector<std::string> guess_kernel_templates(std::string_view text);
+
 struct Probes {
   struct Probe {
     std::string symbol;

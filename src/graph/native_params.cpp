@@ -5,6 +5,7 @@
 #include "cupola/api/symbols.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
+#include "memory/overlap.hpp"
 
 namespace cupola {
 namespace {
@@ -134,6 +135,7 @@ void NativeParams::set(const node::Memcpy& memcpy) {
   if (!memcpy.is_linear) throw UnsupportedNodeError("a multidimensional, pitched or array copy cannot be updated");
   use(checked_owner(memcpy.dst, memcpy.size, "dst"), Use::Role::destination);
   use(checked_owner(memcpy.src, memcpy.size, "src"), Use::Role::source);
+  check_apart(memcpy.dst.address, memcpy.src.address, memcpy.size);
   native_.type = CU_GRAPH_NODE_TYPE_MEMCPY;
   native_.memcpy.copyCtx = target_.context;
   CUDA_MEMCPY3D& copy = native_.memcpy.copyParams;

@@ -26,14 +26,31 @@ int open_flags(std::string_view mode) {
   throw ValueError(concat("mode must be \"r\", \"w\", \"x\" or \"a\", with or without \"+\", not \"", mode, '"'));
 }
 
+/// The file, and whether this call made it.
+std::pair<std::shared_ptr<OpenFile>, bool> open_or_create(const std::filesystem::path& path, int flags) {
+  try {
+    if (flags & O_CREAT) return {std::make_shared<OpenFile>(path, flags | O_EXCL), true};
+  } catch (const FileError& error) {
+    if (error.code() != EEXIST || (flags & O_EXCL)) throw;
+  }
+  return {std::make_shared<OpenFile>(path, flags), false};
+}
+
 std::shared_ptr<FileState> open_file(const std::filesystem::path& path, std::string_view mode,
                                      const FileOptions& options) {
   const int flags = open_flags(mode);
   const Tuning tuning(options);
   const Blocking blocking;
   // The file is emptied only once nothing else can fail.
-  auto file = std::make_shared<OpenFile>(path, flags & ~O_TRUNC);
-  std::string reason = choose_backend(*file, options.backend);
+  auto [file, is_new] = open_or_create(path, flags & ~O_TRUNC);
+  std::string reason;
+  try {
+    reason = choose_backend(*file, options.backend);
+  } catch (const Error&) {
+    // Left behind, it would make a second try with "x" fail.
+    if (is_new && file->size() == 0) unlink(path.c_str());
+    throw;
+  }
   if ((flags & O_TRUNC) && file->size() > 0 && ftruncate(file->descriptor(), 0) != 0) {
     if (const int cause = errno; cause != EINVAL) throw FileError("cannot empty", path, cause);
   }
@@ -232,6 +249,13 @@ void File::close() {
   const auto state = share();
   Handle::close();
   wait_for_all(*state);
+  if ((state->access & O_ACCMODE) == O_RDONLY) return;
+  // NFS and quotas report a failed write at close(2). Other copies may still need the descriptor, and closing a
+  // duplicate of it reports the same.
+  const Blocking blocking;
+  const int duplicate = fcntl(state->file->descriptor(), F_DUPFD_CLOEXEC, 0);
+  if (duplicate < 0 || ::close(duplicate) == 0) return;
+  if (const int cause = errno; cause != EINTR) throw FileError("cannot finish writing", state->file->path(), cause);
 }
 
 }  // namespace cupola::io

@@ -1,9 +1,28 @@
 #include "cupola/launch/compile_kernel.hpp"
 
+#include <algorithm>
+
+#include "compiler/probe.hpp"
 #include "cupola/compiler/errors.hpp"
+#include "cupola/support/text.hpp"
 
 namespace cupola {
 namespace {
+
+constexpr std::size_t kNamesListed = 20;
+
+/// Throws, listing the source's kernels, unless `name` is an instance of one of its templates. No image lists those.
+void check_template(const CompileError& error, const ObjectCode& code, const Program& program, std::string_view name) {
+  std::vector<std::string> names = compiler::guess_kernel_templates(program.source());
+  const std::string_view stem = trim(name.substr(0, name.find('<')));
+  if (std::ranges::count(names, stem) > 0) return;
+  for (std::string& each : names) each += "<...>";
+  for (const auto& kernel : code.kernels()) names.push_back(source_name(kernel));
+  if (names.empty()) return;
+  std::ranges::sort(names);
+  throw CompileError(concat(trim(error.what()), "\nThe source has these kernels: ", join(names, ", ", kNamesListed)),
+                     error.log(), error.library(), error.code(), error.call());
+}
 
 Kernel compile(const Device& device, const Program& program, const std::string& name) {
   const ContextScope scope(device.context());
@@ -14,10 +33,11 @@ Kernel compile(const Device& device, const Program& program, const std::string& 
     if (error.log().find("__nv_name_map") == std::string::npos) throw;
     // A template named without its arguments is in no list of kernels, and NVRTC's words say what is missing.
     if (error.log().find("instance of function template") != std::string::npos) throw;
-    // The kernels that the source does have are the better answer. With none, it is a template's arguments at fault.
+    // The kernels that the source does have are the better answer.
     const ObjectCode code = program.compile_for(device);
-    if (name.find('<') != std::string::npos || code.kernels().empty()) throw;
-    return {code, name};
+    if (name.find('<') == std::string::npos && !code.kernels().empty()) return {code, name};
+    check_template(error, code, program, name);
+    throw;
   }
 }
 

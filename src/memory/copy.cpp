@@ -1,9 +1,11 @@
 #include "cupola/memory/copy.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
 #include "cupola/support/text.hpp"
+#include "memory/overlap.hpp"
 #include "memory/queueing.hpp"
 
 namespace cupola {
@@ -17,10 +19,7 @@ struct Copy {
       throw ValueError(concat("buffer sizes mismatch: the source has ", source_size, " bytes and the destination ",
                               target_size, "; slice the larger one"));
     }
-    if (target != source && target < source + size && source < target + size) {
-      throw ValueError(concat("the source at ", hex(source), " and the destination at ", hex(target), ", of ", size,
-                              " bytes each, overlap"));
-    }
+    check_apart(target, source, size);
   }
   Copy(const Buffer& target, const Buffer& source)
       : Copy(address_of(target), target.size(), address_of(source), source.size()) {}
@@ -99,6 +98,12 @@ struct Batch {
 };
 
 }  // namespace
+
+void check_apart(CUdeviceptr target, CUdeviceptr source, std::size_t size) {
+  if (target == source || std::max(target, source) - std::min(target, source) >= size) return;
+  throw ValueError(concat("the source at ", hex(source), " and the destination at ", hex(target), ", of ", size,
+                          " bytes each, overlap"));
+}
 
 void Buffer::fill(std::uint8_t value, const Stream& stream) const { fill(std::as_bytes(std::span(&value, 1)), stream); }
 

@@ -44,6 +44,16 @@ void check_inside_buffer(const Buffer& buffer, CUdeviceptr base, const StridedLa
   if (bounded || state.size) check_inside(buffer, base, layout, bounded);
 }
 
+/// A kernel that reads a misaligned number faults, and takes its context with it.
+StridedMemoryView aligned(StridedMemoryView view) {
+  const DType type = view.dtype();
+  // A complex number is two floats, and a vector its lanes.
+  const std::size_t alignment = std::max(type.bits / (type.kind == DType::complex ? 16 : 8), 1);
+  if (!type.is_known() || view.size() == 0 || view.ptr() % alignment == 0) return view;
+  throw ValueError(concat("the view's address, ", hex(view.ptr()), ", is not aligned to the ", alignment,
+                          " bytes that ", type, " needs"));
+}
+
 }  // namespace
 
 std::size_t whole_bytes(DType dtype) {
@@ -82,7 +92,7 @@ StridedMemoryView::StridedMemoryView(const Buffer& buffer, std::size_t itemsize,
 
 StridedMemoryView StridedMemoryView::from_buffer(const Buffer& buffer, StridedLayout layout, DType dtype,
                                                  bool readonly) {
-  return {buffer, buffer.handle(), std::move(layout), dtype, readonly};
+  return aligned({buffer, buffer.handle(), std::move(layout), dtype, readonly});
 }
 
 StridedMemoryView StridedMemoryView::borrow(CUdeviceptr pointer, StridedLayout layout, DType dtype, MemoryKind kind,
@@ -97,7 +107,9 @@ StridedMemoryView StridedMemoryView::borrow(CUdeviceptr pointer, StridedLayout l
 }
 
 StridedMemoryView StridedMemoryView::view(StridedLayout layout, DType dtype) const {
-  return {buffer_, base_, std::move(layout), dtype, readonly_};
+  StridedMemoryView result(buffer_, base_, std::move(layout), dtype, readonly_);
+  // Another library's array is taken as it lies, and so are its parts.
+  return dtype == dtype_ ? result : aligned(result);
 }
 
 void StridedMemoryView::order_before(CUstream consumer) const {

@@ -1,3 +1,5 @@
+#include <elf.h>
+
 #include <ar.h>
 #include <elf.h>
 
@@ -151,6 +153,21 @@ TEST_F(LinkerTest, BinariesCutAtAnyLengthAreRefused) {
     const ObjectCode half(whole.type(), whole.code().substr(0, whole.code().size() / 2));
     EXPECT_ERROR(Linker({half}, {.arch = "sm_90"}), CompileError, "cut off");
   }
+}
+
+TEST_F(LinkerTest, ACubinWhoseTablesShareTheirBytesIsRefused) {
+  std::string bytes = compile(kFill, {}, CodeType::cubin).code();
+  Elf64_Ehdr elf{};
+  bytes.copy(reinterpret_cast<char*>(&elf), sizeof elf);
+  std::string table = bytes.substr(elf.e_shoff, elf.e_shnum * sizeof(Elf64_Shdr));
+  Elf64_Shdr symbols{};
+  for (std::size_t at = 0; symbols.sh_type != SHT_SYMTAB; at += sizeof symbols) {
+    table.copy(reinterpret_cast<char*>(&symbols), sizeof symbols, at);
+  }
+  for (int i = 0; i < 1000; ++i, ++elf.e_shnum) table.append(reinterpret_cast<const char*>(&symbols), sizeof symbols);
+  elf.e_shoff = bytes.size();
+  bytes.replace(0, sizeof elf, reinterpret_cast<const char*>(&elf), sizeof elf);
+  EXPECT_ERROR(ObjectCode(CodeType::cubin, bytes + table).kernels(), CudaError, "its sections overlap");
 }
 
 TEST_F(LinkerTest, PtxCutAtAnyLengthIsRefusedOrHasNoKernel) {

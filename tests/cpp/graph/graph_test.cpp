@@ -312,5 +312,14 @@ TEST_F(Graphs, ThreadsShareADefinitionAndAGraph) {
   EXPECT_EQ(byte(0), 3);
 }
 
+TEST_F(Graphs, ACopyMayNotOverlapItself) {
+  const GraphDefinition definition;
+  const node::Memcpy overlapping{.dst = out.slice(4), .src = out, .size = 5};
+  EXPECT_ERROR(definition.add(overlapping), ValueError, "of 5 bytes each, overlap");
+  const GraphNode copy = definition.add(node::Memcpy{.dst = out.slice(4), .src = out, .size = 4});
+  EXPECT_ERROR(copy.update(overlapping), ValueError, "overlap");
+  EXPECT_ERROR(Graph(definition).update(copy, overlapping), ValueError, "overlap");
+}
+
 }  // namespace
 }  // namespace cupola

@@ -23,6 +23,7 @@ struct Disk {
   std::atomic<std::size_t> most = SIZE_MAX;
   std::atomic<off_t> bad_offset = -1;
   std::atomic<int> error = EIO;
+  std::atomic<int> close_error = 0;
   std::atomic<int> delay_ms = 0;
   std::atomic<int> calls = 0;
   std::atomic<int> busy = 0;
@@ -50,6 +51,12 @@ ssize_t fake_pread(int descriptor, void* data, std::size_t size, off_t offset) {
 }
 ssize_t fake_pwrite(int descriptor, const void* data, std::size_t size, off_t offset) {
   return call_disk(SYS_pwrite64, descriptor, data, size, offset);
+}
+int fake_close(int descriptor) asm("close");
+int fake_close(int descriptor) {
+  const auto result = static_cast<int>(syscall(SYS_close, descriptor));
+  const int error = disk.close_error.exchange(0);
+  return error ? (errno = error, -1) : result;
 }
 
 namespace cupola::io {
@@ -358,6 +365,16 @@ TEST_F(FileTest, ThreadsShareAFileAndTheRing) {
   }
   threads.clear();
   EXPECT_LT(pinned_bytes(), 128 * kMiB);
+}
+
+TEST(FileClose, ReportsWhatTheDiskSaysOnlyThen) {
+  const Scratch scratch;
+  File file(scratch.root() / "x", "w");
+  const File copy = file;
+  disk.close_error = EDQUOT;
+  EXPECT_ERROR(file.close(), FileError, "cannot finish writing");
+  EXPECT_TRUE(file.is_closed());
+  EXPECT_EQ(copy.size(), 0U);
 }
 
 }  // namespace

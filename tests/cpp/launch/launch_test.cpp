@@ -229,6 +229,10 @@ TEST_F(Launch, FindsKernelsOrListsThem) {
                "CUDA_ERROR_NOT_FOUND: no kernel \"fil\" in this code; it has: bounded, fill, mixed, scale<double>");
   EXPECT_ERROR(kernel(gpu, kSource, "fil"), CudaError, "no kernel \"fil\" in this code; it has: bounded, fill");
   EXPECT_ERROR(kernel(gpu, kSource, "scale<flot>"), CompileError, "flot");
+  EXPECT_THAT(message_of<CompileError>([&] { kernel(gpu, kSource, "scale<flot>"); }), Not(HasSubstr("these kernels")));
+  EXPECT_ERROR(kernel(gpu, kSource, "scal<float>"), CompileError, "these kernels: bounded, fill, mixed, scale<...>");
+  EXPECT_ERROR(kernel(gpu, "template <int> __global__ void only() {}", "one"), CompileError,
+               "these kernels: only<...>");
 }
 
 TEST_F(Launch, SaysWhichGpuCodeWasBuiltFor) {

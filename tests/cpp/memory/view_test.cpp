@@ -117,5 +117,14 @@ TEST_F(ViewTest, SpansAndViewsCarryTheirTypeIntoALaunch) {
   EXPECT_ERROR(to_argument(view.view(view.layout().permuted({1, 0}), kFloat)), ValueError, "not contiguous");
 }
 
+TEST_F(ViewTest, NoLayoutMakesAMisalignedView) {
+  const Buffer odd = allocate(64, stream).slice(2);
+  const StridedLayout pair = StridedLayout::dense({2}, 4);
+  EXPECT_ERROR(StridedMemoryView::from_buffer(odd, pair, kFloat), ValueError,
+               "not aligned to the 4 bytes that float32");
+  EXPECT_ERROR(StridedMemoryView::from_buffer(odd, pair).view(pair, kFloat), ValueError, "not aligned");
+  EXPECT_EQ(StridedMemoryView::from_buffer(odd.slice(2), StridedLayout::dense({2}, 8), {DType::complex, 64}).size(), 2);
+}
+
 }  // namespace
 }  // namespace cupola

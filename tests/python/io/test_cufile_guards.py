@@ -298,3 +298,15 @@ def test_the_doctor_shows_storage_without_loading_cufile():
     storage = json.loads(run_python(code=code).stdout)["storage"]
     assert storage["cufile"] in ("direct", "compatibility", "unsupported")
     assert storage["reason"] and storage["bar_size"]
+
+
+def test_a_file_that_cufile_refuses_is_neither_left_behind_nor_lost(any_child):
+    any_child.run(
+        """
+        open("old", "w").close()
+        for name, mode in [("new", "x"), ("new", "w"), ("new", "a"), ("old", "w")]:
+            assert "must hold an object" in refusal(io.File, name, mode, backend="cufile")
+        assert os.listdir() == ["old"]
+        """,
+        json="[]",
+    )
