@@ -14,6 +14,7 @@ struct Callable {
   /// `(SUCCESS,)`, which is the whole result of most calls. Null if failure raises.
   PyObject* success;
   PyObject* last_result;
+  PyObject* weak_references;
 };
 
 PyTypeObject* function_class;
@@ -207,7 +208,9 @@ PyObject* get_unbound(PyObject* self, PyObject* /*instance*/, PyObject* /*owner*
 
 void make_function_class() {
   static PyMemberDef members[] = {
-      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr}, {}};
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Callable, vectorcall), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Callable, weak_references), READONLY, nullptr},
+      {}};
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
   static PyGetSetDef attributes[] = {{"__name__", get_text<name_of>},
                                      {"__qualname__", get_text<qualified_name>},

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "convert.hpp"
+#include "support/buffer_protocol.hpp"
 
 namespace cupola::bindings {
 namespace {
@@ -47,7 +48,7 @@ Word own_address(PyObject* value, Scratch& scratch) {
     return to_word(kAddress, Ref(PyObject_CallMethod(value, "getPtr", nullptr)).get());
   if (!PyObject_CheckBuffer(value)) return 0;
   // A ctypes object or a NumPy scalar. An array would be meant as a pointer, and its memory is not the GPU's.
-  const Py_buffer& view = *PyMemoryView_GET_BUFFER(scratch.keep(Ref(PyMemoryView_FromObject(value))));
+  const Py_buffer& view = python::held_buffer(scratch.keep(Ref(python::hold_buffer(value))));
   return view.ndim == 0 ? address_of(view.buf) : 0;
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "convert.hpp"
+#include "support/buffer_protocol.hpp"
 
 namespace cupola::bindings {
 namespace {
@@ -147,7 +148,7 @@ Memory to_memory(PyObject* value, Scratch& scratch) {
     if (!is_number(value) || is_real(value)) refuse_type(value, "a buffer or an address", "BufferTypeError");
     return {to_word(kAddress, value)};
   }
-  const Py_buffer& view = *PyMemoryView_GET_BUFFER(scratch.keep(Ref(PyMemoryView_FromObject(value))));
+  const Py_buffer& view = python::held_buffer(scratch.keep(Ref(python::hold_buffer(value))));
   // A NumPy integer is a buffer too, but it means an address.
   if (view.ndim == 0 && view.readonly && PyIndex_Check(value)) return {to_word(kAddress, value)};
   if (!PyBuffer_IsContiguous(&view, 'A')) refuse_size("must be contiguous in memory");

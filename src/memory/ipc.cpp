@@ -107,7 +107,6 @@ IPCAllocationHandle IPCAllocationHandle::adopt(int descriptor) {
 }
 
 IPCAllocationHandle IPCAllocationHandle::duplicate(int descriptor) {
-  if (descriptor < 0) return adopt(descriptor);
   const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
   if (copy < 0) throw FileError("cannot duplicate file descriptor", std::to_string(descriptor), errno);
   return adopt(copy);

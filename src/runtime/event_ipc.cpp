@@ -37,4 +37,6 @@ Event import_event(const IPCEventDescriptor& descriptor, const Context& context)
   return Event(state);
 }
 
+bool is_imported(const Event& event) { return std::get_deleter<ImportedEvent>(event.share()) != nullptr; }
+
 }  // namespace cupola

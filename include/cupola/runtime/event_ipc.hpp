@@ -19,5 +19,7 @@ struct IPCEventDescriptor {
 IPCEventDescriptor ipc_descriptor(const Event& event);
 /// Another process's event, to wait for in `context`.
 Event import_event(const IPCEventDescriptor& descriptor, const Context& context);
+/// Whether it came from `import_event`. Its `context()` is then the importer's, and the exporter's GPU is not known.
+bool is_imported(const Event& event);
 
 }  // namespace cupola

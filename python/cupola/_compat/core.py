@@ -3,6 +3,7 @@
 import ctypes
 import numbers
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any, TypeVar
 
 import cupola.bindings
@@ -13,12 +14,26 @@ from cupola.core import (
     Buffer,
     CUDAError,
     Device,
+    Host,
     NVRTCError,
     Stream,
 )
 from cupola.core._runtime import ComputeCapability as ComputeCapability
 
 _Options = TypeVar("_Options")
+
+
+class DLDeviceType(IntEnum):
+    """The first number that `__dlpack_device__` gives."""
+
+    kDLCPU = 1
+    kDLCUDA = 2
+    kDLCUDAHost = 3
+    kDLCUDAManaged = 13
+
+
+# What the pickles that cuda.core wrote call.
+_reconstruct_numa_current = Host.numa_current
 
 
 def _nvrtc_log(program: Any) -> str:

@@ -37,6 +37,10 @@ class EnumType(type):
         members: dict[str, _Member] = vars(cls)["__members__"]
         return iter(members.values())
 
+    def __reversed__(cls: "type[_Member]") -> "Iterator[_Member]":
+        members: dict[str, _Member] = vars(cls)["__members__"]
+        return reversed(members.values())
+
     def __getitem__(cls: "type[_Member]", name: str) -> "_Member":
         member: _Member = vars(cls)["__members__"][name]
         return member

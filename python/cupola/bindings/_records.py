@@ -121,7 +121,7 @@ class Record(_native.Storage):
         return isinstance(other, type(self)) and bytes(self) == bytes(other)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError(f"cannot pickle a {type(self).__name__}: it may hold addresses of this process")
+        raise TypeError(f"cannot pickle this {type(self).__name__}: it may hold addresses of this process")
 
     def __repr__(self) -> str:
         several = "" if self._count == 1 else f"_Array_{self._count}"
@@ -144,6 +144,10 @@ class RecordArray(Record):
     @staticmethod
     def _can_hold(count: int) -> bool:
         return True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickles call from_buffer with these arguments.
+        return type(self).from_buffer, (bytearray(self),)
 
     def __len__(self) -> int:
         return self._count

@@ -52,7 +52,7 @@ def get_cuda_native_handle(obj: Any) -> int:
 
 def get_ptx_ver(ptx: str) -> str:
     """The PTX ISA version, such as "8.8", that the source declares."""
-    if match := re.search(r"^\s*\.version\s+(\d+\.\d+)", ptx, re.MULTILINE):
+    if match := re.search(r"^(?:(?!//).)*?\.version\s+(\d+\.\d+)", ptx, re.MULTILINE):
         return match[1]
     raise ValueError("the text has no .version directive, so it is not PTX")
 

@@ -1,97 +1,11 @@
 """Devices, streams, memory, programs and launches, under the names of `cuda.core`."""
 
-from cupola._core import (
-    LEGACY_DEFAULT_STREAM,
-    PER_THREAD_DEFAULT_STREAM,
-    Buffer,
-    Context,
-    CUDAError,
-    Device,
-    DeviceMemoryResource,
-    DeviceResources,
-    Event,
-    GraphicsResource,
-    GraphMemoryResource,
-    Kernel,
-    LaunchConfig,
-    LegacyPinnedMemoryResource,
-    Linker,
-    ManagedBuffer,
-    ManagedMemoryResource,
-    MemoryResource,
-    NVRTCError,
-    ObjectCode,
-    PinnedMemoryResource,
-    Program,
-    SMResource,
-    Stream,
-    TensorMapDescriptor,
-    VirtualMemoryResource,
-    WorkqueueResource,
-    launch,
-)
+# ruff: noqa: F403, F405
+from cupola import _core
 from cupola._lazy import defer as _defer
 
 # The release of cuda.core whose API this is. Programs branch on it.
 __version__ = "1.2.0"
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from cupola.core import checkpoint as checkpoint
-    from cupola.core import system as system
-    from cupola.core import texture as texture
-    from cupola.core import typing as typing
-    from cupola.core._compiler import LinkerOptions, ProgramOptions
-    from cupola.core._host import Host
-    from cupola.core._memory import (
-        DeviceMemoryResourceOptions,
-        ManagedMemoryResourceOptions,
-        PinnedMemoryResourceOptions,
-        VirtualMemoryResourceOptions,
-    )
-    from cupola.core._resources import ContextOptions, SMResourceOptions, WorkqueueResourceOptions
-    from cupola.core._runtime import EventOptions, StreamOptions
-    from cupola.core._tensor_map import (
-        TensorMapDataType,
-        TensorMapDescriptorOptions,
-        TensorMapIm2ColWideMode,
-        TensorMapInterleave,
-        TensorMapL2Promotion,
-        TensorMapOOBFill,
-        TensorMapSwizzle,
-    )
-del TYPE_CHECKING
-
-_defer(
-    globals(),
-    {
-        "VirtualMemoryResourceOptions": "cupola.core._memory",
-        "utils": "cupola.core.utils",
-        "graph": "cupola.core.graph",
-        "ManagedMemoryResourceOptions": "cupola.core._memory",
-        "PinnedMemoryResourceOptions": "cupola.core._memory",
-        "DeviceMemoryResourceOptions": "cupola.core._memory",
-        "LinkerOptions": "cupola.core._compiler",
-        "ProgramOptions": "cupola.core._compiler",
-        "Host": "cupola.core._host",
-        "ContextOptions": "cupola.core._resources",
-        "SMResourceOptions": "cupola.core._resources",
-        "WorkqueueResourceOptions": "cupola.core._resources",
-        "system": "cupola.core.system",
-        "checkpoint": "cupola.core.checkpoint",
-        "typing": "cupola.core.typing",
-        "TensorMapDescriptorOptions": "cupola.core._tensor_map",
-        "TensorMapDataType": "cupola.core._tensor_map",
-        "TensorMapInterleave": "cupola.core._tensor_map",
-        "TensorMapSwizzle": "cupola.core._tensor_map",
-        "TensorMapL2Promotion": "cupola.core._tensor_map",
-        "TensorMapOOBFill": "cupola.core._tensor_map",
-        "TensorMapIm2ColWideMode": "cupola.core._tensor_map",
-        "texture": "cupola.core.texture",
-        "EventOptions": "cupola.core._runtime",
-        "StreamOptions": "cupola.core._runtime",
-    },
-)
 
 __all__ = [
     "LEGACY_DEFAULT_STREAM",
@@ -142,3 +56,41 @@ __all__ = [
     "WorkqueueResourceOptions",
     "launch",
 ]
+
+# The names that are not native are imported on first use, from the first module here that has their start.
+_HOMES = {
+    "_compiler": ("Linker", "Program"),
+    "_host": ("Host",),
+    "_resources": ("Context", "SM", "Workqueue"),
+    "_runtime": ("Event", "Stream"),
+    "_tensor_map": ("TensorMap",),
+    "_memory": ("",),
+}
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from cupola._core import *
+    from cupola.core import checkpoint as checkpoint
+    from cupola.core import graph as graph
+    from cupola.core import system as system
+    from cupola.core import texture as texture
+    from cupola.core import typing as typing
+    from cupola.core import utils as utils
+    from cupola.core._compiler import *
+    from cupola.core._host import *
+    from cupola.core._memory import *
+    from cupola.core._resources import *
+    from cupola.core._runtime import *
+    from cupola.core._tensor_map import *
+del TYPE_CHECKING
+
+globals().update({name: getattr(_core, name) for name in __all__ if hasattr(_core, name)})
+_defer(
+    globals(),
+    {name: f"cupola.core.{name}" for name in ["checkpoint", "graph", "system", "texture", "typing", "utils"]}
+    | {
+        name: next(f"cupola.core.{module}" for module, starts in _HOMES.items() if name.startswith(starts))
+        for name in __all__
+        if not hasattr(_core, name)
+    },
+)

@@ -11,6 +11,14 @@ class _DefaultArch(str):
     """The GPU's own architecture, filled in for the user. A compiler too old for it may give PTX instead."""
 
 
+def _default_arch() -> str | None:
+    try:
+        return _DefaultArch(f"sm_{_core.Device().arch}")
+    except (_core.CUDAError, RuntimeError):
+        # With no GPU it can still be set later. If it is not, compiling says so.
+        return None
+
+
 @dataclass(repr=False)
 class ProgramOptions(ProgramFields):
     __doc__ = f"How to compile. None leaves the compiler's default.\n{_core._describe_program_options()}"
@@ -19,19 +27,15 @@ class ProgramOptions(ProgramFields):
         if self.name is None:
             self.name = ProgramFields.name
         if self.arch is None:
-            try:
-                self.arch = _DefaultArch(f"sm_{_core.Device().arch}")
-            except (_core.CUDAError, RuntimeError):
-                # With no GPU it can still be set later. If it is not, compiling says so.
-                self.arch = None
+            self.arch = _default_arch()
         if self.extra_sources is not None:
             _core._check_extra_sources(self.extra_sources)
 
     def as_bytes(self, backend: str, target_type: str | None = None) -> list[bytes]:
         """The command line that these options mean to "nvrtc" or "nvvm"."""
-        if backend.lower() == "nvrtc":
+        if str(backend).lower() == "nvrtc":
             return _core._nvrtc_flags(self)
-        if backend.lower() == "nvvm":
+        if str(backend).lower() == "nvvm":
             return _core._nvvm_flags(self) + ([b"-gen-lto"] if target_type == "ltoir" else [])
         raise ValueError(f"unknown backend {backend!r}: it must be 'nvrtc' or 'nvvm'")
 
@@ -50,9 +54,13 @@ class LinkerOptions(LinkerFields):
 
     def as_bytes(self, backend: str = "nvjitlink") -> list[bytes]:
         """The command line that these options mean to nvJitLink."""
+        if not isinstance(backend, str):
+            raise TypeError(f"backend must be a str, not {type(backend).__name__}")
         if backend.lower() != "nvjitlink":
             raise ValueError(f"only the 'nvjitlink' backend takes a command line, not {backend!r}")
-        return _core._linker_flags(self)
+        flags = _core._linker_flags(self)
+        arch = _default_arch() if self.arch is None else None
+        return [f"-arch={arch}".encode(), *flags] if arch else flags
 
 
 def _restore_object_code(code: object, code_type: str, name: str, symbols: object, types: object) -> _core.ObjectCode:

@@ -21,6 +21,7 @@ from cupola._core import (
     IPCEventDescriptor,
     PinnedMemoryResource,
 )
+from cupola.core._errors import NotSharedError
 
 Pool = DeviceMemoryResource | PinnedMemoryResource
 Reduced = tuple[Any, ...]
@@ -35,11 +36,16 @@ def _open_pool(pools: WeakValueDictionary[object, Pool], uuid: object) -> Pool |
     return None if pool is None or pool.is_closed else pool
 
 
+def note_class(kind: type) -> None:
+    """Teach multiprocessing, which goes by the exact class, to send pools of this one."""
+    reduction.register(kind, _send_resource)
+
+
 def note_original(pool: Pool) -> UUID:
     """Give a new pool its UUID."""
     uuid = uuid4()
     _originals[uuid] = pool
-    reduction.register(type(pool), _send_resource)
+    note_class(type(pool))
     return uuid
 
 
@@ -115,7 +121,7 @@ def rebuild_buffer(descriptor: IPCBufferDescriptor, pool: Pool) -> Buffer:
 
 def pickle_event(event: Event) -> Reduced:
     if not event.is_ipc_enabled:
-        raise TypeError("cannot pickle an Event that is not IPC-enabled; record one with ipc_enabled")
+        raise NotSharedError("cannot pickle an Event that is not IPC-enabled; record one with ipc_enabled")
     return rebuild_event, (event.ipc_descriptor,)
 
 
@@ -124,5 +130,5 @@ def rebuild_event(descriptor: IPCEventDescriptor) -> Event:
 
 
 reduction.register(IPCAllocationHandle, _send_handle)
-reduction.register(DeviceMemoryResource, _send_resource)
-reduction.register(PinnedMemoryResource, _send_resource)
+note_class(DeviceMemoryResource)
+note_class(PinnedMemoryResource)

@@ -73,13 +73,24 @@ def record(*, frozen: bool) -> Callable[[type], type]:
 def cache(function: Callable[..., object]) -> object:
     """Remember each result that `function` returns, until `cache_clear()`. Threads that race get the same object."""
     results: dict[object, object] = {}
+    counts = {"hits": 0, "misses": 0}
 
     def cached(*args: object, **kwargs: object) -> object:
         key = (*args, *kwargs.items())
         found = results.get(key, results)
+        counts["misses" if found is results else "hits"] += 1
         return results.setdefault(key, function(*args, **kwargs)) if found is results else found
+
+    def cache_clear() -> None:
+        results.clear()
+        counts.update(hits=0, misses=0)
+
+    def cache_info() -> object:
+        from functools import _CacheInfo
+
+        return _CacheInfo(counts["hits"], counts["misses"], None, len(results))
 
     for name in ("__module__", "__name__", "__qualname__", "__doc__", "__annotations__"):
         setattr(cached, name, getattr(function, name))
-    vars(cached).update(__wrapped__=function, cache_clear=results.clear)
+    vars(cached).update(__wrapped__=function, cache_clear=cache_clear, cache_info=cache_info)
     return cached

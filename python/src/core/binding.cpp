@@ -54,12 +54,20 @@ std::uintptr_t to_address(nb::handle value, const char* what) {
 }
 
 long long to_integer(nb::handle value, const char* what, long long lowest, long long highest) {
-  if (!PyIndex_Check(value.ptr())) throw TypeError(concat(what, " must be an int, not ", class_name(value)));
+  if (!PyIndex_Check(value.ptr())) {
+    // Programs write 1e6 and n / 2. cuda.core would also cut off a fraction, in silence.
+    if (PyFloat_Check(value.ptr()) && nb::bool_(value.attr("is_integer")())) {
+      return to_integer(nb::int_(value), what, lowest, highest);
+    }
+    throw TypeError(concat(what, " must be an int, not ", class_name(value)));
+  }
   int overflow = 0;
   const long long number = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
   if (number == -1 && PyErr_Occurred()) throw nb::python_error();
-  if (overflow || number < lowest || number > highest) {
-    throw ValueError(concat(what, " must be from ", lowest, " to ", highest, ", not ", nb::str(value).c_str()));
+  if (overflow || number < lowest || number > highest) [[unlikely]] {
+    static constinit Lazy range_error("cupola.core._errors", "RangeError");
+    PyErr_Format(range_error.get().ptr(), "%s must be from %lld to %lld, not %S", what, lowest, highest, value.ptr());
+    throw nb::python_error();
   }
   return number;
 }

@@ -10,7 +10,9 @@ namespace {
 using checkpoint::Process;
 
 long long to_number(nb::handle value, const char* what, long long lowest, long long highest) {
-  if (PyBool_Check(value.ptr())) throw TypeError(concat(what, " must be an int, not bool"));
+  if (PyBool_Check(value.ptr()) || PyFloat_Check(value.ptr())) {
+    throw TypeError(concat(what, " must be an int, not ", class_name(value)));
+  }
   return to_integer(value, what, lowest, highest);
 }
 

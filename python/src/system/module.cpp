@@ -77,8 +77,9 @@ std::size_t to_position(Py_ssize_t index, std::size_t size) {
 unsigned to_unsigned(nb::handle value, const char* what) {
   try {
     return static_cast<unsigned>(to_integer(value, what, 0, UINT_MAX));
-  } catch (const ValueError& error) {
-    throw OverflowError(error.what());
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_OverflowError)) throw;
+    throw OverflowError(nb::str(error.value()).c_str());
   }
 }
 

@@ -81,7 +81,7 @@ def test_every_module_imports_and_looks_like_one(run):
             parent, _, child = name.rpartition(".")
             assert getattr(sys.modules[parent], child) is module and importlib.util.find_spec(name), name
             assert dir(module)
-        for name in ["cuda.bindings.cudla", "cuda.core.cu13", "cuda.pathfinder._utils"]:
+        for name in ["cuda.bindings.cudla", "cuda.core.cu13", "cuda.pathfinder._utils.driver_info"]:
             assert importlib.util.find_spec(name) is None
         import cuda.bindings, cupola.core
         assert (cuda.bindings.__version__, cuda.core.__version__) == ("13.3.1", "1.2.0")
@@ -113,11 +113,17 @@ from cuda.bindings._internal.utils import NotSupportedError
 from cuda.core import Device, utils
 from cuda.core._context import ContextOptions
 from cuda.core._device_resources import SMResourceOptions
+from cuda.core._dlpack import DLDeviceType
 from cuda.core._kernel_arg_handler import ParamHolder
 from cuda.core._memoryview import StridedMemoryView
 from cuda.core._stream import StreamOptions, default_stream
 from cuda.core._utils.cuda_utils import CUDAError, NVRTCError, check_or_create_options, handle_return
 from cuda.core._utils.version import binding_version, driver_version
+from cuda.core.graph._graph_builder import GraphBuilder
+from cuda.core.system._device import MemoryInfo
+from cuda.pathfinder import _find_nvidia_header_directory
+from cuda.pathfinder._dynamic_libs.load_dl_common import DynamicLibNotFoundError
+from cuda.pathfinder._utils.env_vars import get_cuda_path_or_home
 
 Device().set_current()
 print(nvjitlink._inspect_function_pointer("__nvJitLinkVersion") > 0)
@@ -136,7 +142,7 @@ values = [-2, 2.5, True, 1j, numpy.float32(2), numpy.int16(-1), ctypes.c_int(7)]
 holder = ParamHolder(values)
 addresses = struct.unpack("7Q", ctypes.string_at(holder.ptr, 56))
 print([ctypes.string_at(address, size) for address, size in zip(addresses, [8, 8, 1, 16, 4, 2, 4])])
-print(ParamHolder([]).ptr)
+print(ParamHolder([]).ptr, list(DLDeviceType), _find_nvidia_header_directory("cudart"))
 """
 
 

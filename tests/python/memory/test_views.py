@@ -253,3 +253,24 @@ def test_a_copy_within_one_array_is_right_or_refused(stream, target, source, ove
         expected[target] = cube[source]
         to.copy_from(origin, stream)
     np.testing.assert_array_equal(cube, expected)
+
+
+def test_numpy_takes_a_view_of_host_memory_and_refuses_any_other():
+    source = np.arange(12).astype(ml_dtypes.bfloat16).reshape(3, 4)
+    pinned = cupola.core.LegacyPinnedMemoryResource().allocate(source.nbytes)
+    whole = pinned.view(source.dtype, (3, 4))
+    np.asarray(whole)[:] = source
+    assert bytes(pinned) == source.tobytes()
+    part = np.asarray(whole.view(whole._layout[::-1, 1::2]))
+    del whole
+    pinned.close()
+    assert part.dtype == source.dtype and (part == source[::-1, 1::2]).all()
+
+    frozen = np.arange(3)
+    frozen.flags.writeable = False
+    view = cupola.core.utils.StridedMemoryView.from_dlpack(frozen, -1)
+    assert not np.asarray(view).flags.writeable and np.array(view).flags.writeable
+    assert np.asarray(view, dtype=float).tolist() == [0.0, 1.0, 2.0]
+    device = cupola.core.Device(0)
+    with pytest.raises(TypeError, match="NumPy cannot reach this view, which is on GPU 0"):
+        np.asarray(device.allocate(4, stream=device.default_stream).view("int32"))

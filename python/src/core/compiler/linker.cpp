@@ -1,5 +1,6 @@
 #include "cupola/compiler/linker.hpp"
 
+#include "core/classes.hpp"
 #include "core/compiler/compiler.hpp"
 #include "core/compiler/options.hpp"
 
@@ -42,7 +43,8 @@ void bind_linker(nb::module_& module) {
   forbid_pickling(type, "pickle its inputs, or its result");
   type.def("__init__", construct, "object_codes"_a, "options"_a = nb::none(),
            "`options` is a LinkerOptions or a dict of its fields.")
-      .def("link", link, "target_type"_a = "cubin", "Link to a 'cubin' or, from inputs that are all LTO-IR, to 'ptx'.")
+      .def("link", link, "target_type"_a.none() = "cubin",
+           "Link to a 'cubin' or, from inputs that are all LTO-IR, to 'ptx'.")
       .def("__repr__", [](const LoggedLinker& self) { return self.is_closed() ? "<Linker closed>" : "<Linker>"; })
       .def(
           "get_error_log",
@@ -64,10 +66,10 @@ void bind_linker(nb::module_& module) {
                                                                 : nb::int_(address);
           },
           "The nvJitLinkHandle, as an int, or the CUlinkState.");
-  const nb::object which_backend = nb::cpp_function(
+  def_class_method(
+      type, "which_backend",
       [](nb::handle /*unused*/) { return typing_enum("CompilerBackendType", to_string(Linker::default_backend())); },
-      nb::name("which_backend"), "cls"_a, "nvJitLink where it is installed, and otherwise the driver.");
-  type.attr("which_backend") = nb::steal(PyClassMethod_New(which_backend.ptr()));
+      "nvJitLink where it is installed, and otherwise the driver.");
 }
 
 }  // namespace cupola::python

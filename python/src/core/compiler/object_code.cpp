@@ -70,6 +70,13 @@ void bind_object_code(nb::module_& module) {
              nb::handle kernel_types) { return make(parse_code_type(format), source, name, mapping, kernel_types); },
           "module"_a, "code_type"_a, nb::kw_only(), "name"_a.none() = "", "symbol_mapping"_a = nb::none(),
           "kernel_types"_a = nb::tuple())
+      .def_static(
+          // What the pickles that cuda.core wrote call.
+          "_reduce_helper",
+          [](nb::handle source, const std::string& format, nb::handle name, nb::handle mapping) {
+            return make(parse_code_type(format), source, name, mapping, nb::tuple());
+          },
+          "module"_a, "code_type"_a, "name"_a.none(), "symbol_mapping"_a.none())
       .def_prop_ro("code", code_of, nb::sig("def code(self) -> bytes | str"),
                    "The bytes, or the path that it was made from.")
       .def_prop_ro(

@@ -53,14 +53,9 @@ void translate(const std::exception_ptr& error, void* /*unused*/) {
 template <class T, class Key>
 void def_value_identity(nb::class_<T>& type, Key key) {
   forbid_pickling(type, "it belongs to this process");
-  type.def(
-          "__eq__",
-          [](const T& self, nb::handle other) -> nb::object {
-            const T* peer = instance_of<T>(other);
-            return peer ? nb::object(nb::bool_(self == *peer)) : nb::not_implemented();
-          },
-          "other"_a.none())
-      .def("__hash__", [key](const T& self) { return static_cast<Py_hash_t>(std::invoke(key, self) >> 1); });
+  type.def("__eq__", equals<T>, "other"_a.none()).def("__hash__", [key](const T& self) {
+    return static_cast<Py_hash_t>(std::invoke(key, self) >> 1);
+  });
 }
 
 void bind_condition(nb::module_& module) {

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/vector.h>
 
+#include "core/classes.hpp"
 #include "core/graph/graph.hpp"
 #include "core/memory/memory.hpp"
 
@@ -43,7 +44,10 @@ void update_size(std::size_t& size, nb::handle value, const char* name) {
 }
 
 void update_launch(Node& self, nb::handle config, nb::handle kernel, nb::handle args) {
-  if (!kernel.is_none() && args.is_none()) throw ValueError("giving a node a kernel requires args as well, if only ()");
+  if (!kernel.is_none() && args.is_none()) {
+    throw ValueError(concat("giving a node the kernel ", expect<Kernel>(kernel, "kernel").name(),
+                            " requires args as well, if only ()"));
+  }
   auto launch = work<node::Launch>(self);
   if (!config.is_none()) launch.config = expect<LaunchConfig>(config, "config");
   if (!args.is_none()) {
@@ -165,8 +169,9 @@ std::optional<node::Conditional> conditional_of(const Node& self) {
 }
 
 template <std::size_t Index>
-GraphDefinition body(const Node& self) {
-  return self.node.bodies().at(Index);
+nb::typed<nb::object, GraphDefinition> body(const Node& self) {
+  const GraphDefinition graph = self.node.bodies().at(Index);
+  return the_same(graph, graph.id());
 }
 
 void bind_conditional_nodes(nb::module_& module) {
@@ -178,7 +183,8 @@ void bind_conditional_nodes(nb::module_& module) {
           "condition",
           [](const Node& self) {
             const auto conditional = conditional_of(self);
-            return conditional ? std::optional(conditional->condition) : std::nullopt;
+            return conditional ? std::optional(the_same(conditional->condition, conditional->condition.handle))
+                               : std::nullopt;
           },
           "The value that decides which body runs.")
       .def_prop_ro(
@@ -193,7 +199,9 @@ void bind_conditional_nodes(nb::module_& module) {
       .def_prop_ro(
           "branches",
           [](const Node& self) {
-            return nb::typed<nb::tuple, GraphDefinition, nb::ellipsis>(nb::tuple(nb::cast(self.node.bodies())));
+            nb::list bodies;
+            for (const GraphDefinition& graph : self.node.bodies()) bodies.append(the_same(graph, graph.id()));
+            return nb::typed<nb::tuple, GraphDefinition, nb::ellipsis>(nb::tuple(bodies));
           },
           "A definition for each body, to add nodes to.");
   nb::class_<BranchingOf<Branching::if_then>, Base>(module, "IfNode", "A node that runs a graph or not.")

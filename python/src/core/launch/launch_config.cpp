@@ -1,6 +1,7 @@
 #include <array>
 #include <climits>
 
+#include "core/classes.hpp"
 #include "core/launch/launch.hpp"
 
 namespace cupola::python {
@@ -25,13 +26,13 @@ nb::tuple fields(const LaunchConfig& config) {
 }
 
 void construct(LaunchConfig* self, nb::handle grid, nb::handle cluster, nb::handle block, nb::handle shmem_size,
-               nb::handle cooperative, nb::handle programmatic) {
+               Truth cooperative, Truth programmatic) {
   new (self) LaunchConfig{.grid = to_dim3(grid, "grid"),
                           .cluster = to_cluster(cluster),
                           .block = to_dim3(block, "block"),
                           .shmem_size = to_shmem_size(shmem_size),
-                          .is_cooperative = static_cast<bool>(nb::bool_(cooperative)),
-                          .programmatic_stream_serialization = static_cast<bool>(nb::bool_(programmatic))};
+                          .is_cooperative = cooperative,
+                          .programmatic_stream_serialization = programmatic};
 }
 
 std::string represent(nb::handle_t<LaunchConfig> self) {
@@ -82,11 +83,17 @@ void bind_launch_config(nb::module_& module) {
       .def_prop_rw(
           "shmem_size", [](const LaunchConfig& self) { return self.shmem_size; },
           [](LaunchConfig& self, nb::handle value) { self.shmem_size = to_shmem_size(value); },
+          nb::for_setter("value"_a.none()),
           "Dynamic shared memory, in bytes a block. Any amount up to the GPU's limit works.")
-      .def_rw("is_cooperative", &LaunchConfig::is_cooperative,
-              "All blocks run at once, so that they may synchronise across the grid.")
-      .def_rw("programmatic_stream_serialization", &LaunchConfig::programmatic_stream_serialization,
-              "The kernel may start before the one ahead of it in the stream has ended.")
+      .def_prop_rw(
+          "is_cooperative", [](const LaunchConfig& self) { return self.is_cooperative; },
+          [](LaunchConfig& self, Truth value) { self.is_cooperative = value; }, nb::for_setter("value"_a.none()),
+          "All blocks run at once, so that they may synchronise across the grid.")
+      .def_prop_rw(
+          "programmatic_stream_serialization",
+          [](const LaunchConfig& self) { return self.programmatic_stream_serialization; },
+          [](LaunchConfig& self, Truth value) { self.programmatic_stream_serialization = value; },
+          nb::for_setter("value"_a.none()), "The kernel may start before the one ahead of it in the stream has ended.")
       .def("__eq__", equals<LaunchConfig>, "other"_a.none())
       .def("__hash__", [](const LaunchConfig& self) { return nb::hash(fields(self)); })
       .def("__reduce__",

@@ -1,3 +1,4 @@
+#include "core/classes.hpp"
 #include "core/memory/memory.hpp"
 #include "core/shortcut.hpp"
 #include "cupola/memory/managed.hpp"
@@ -67,6 +68,17 @@ Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resour
 void bind_buffer(nb::class_<Buffer>& type) {
   forbid_construction(type, "use a MemoryResource, Device.allocate or Buffer.from_handle");
   def_identity(type);
+  // Private in cuda.core, where memory resources that were written before from_handle took `mr` call it.
+  def_class_method(
+      type, "_init",
+      [](nb::handle cls, nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
+         nb::handle stream) {
+        const Buffer buffer = buffer_from_handle(pointer, size, resource, owner, stream);
+        const bool managed = PyType_Check(cls.ptr()) && nb::issubclass(cls, nb::type<ManagedBuffer>());
+        return nb::typed<nb::object, Buffer>(managed ? nb::object(instance_in(cls, ManagedBuffer(buffer)))
+                                                     : nb::object(instance_in(cls, buffer)));
+      },
+      "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), nb::kw_only(), "owner"_a = nb::none(), "stream"_a = nb::none());
   type.def_static(
           "from_handle", buffer_from_handle, "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), "owner"_a = nb::none(),
           nb::kw_only(), "stream"_a = nb::none(),

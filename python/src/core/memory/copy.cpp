@@ -1,42 +1,11 @@
 #include "core/arrays/foreign_array.hpp"
+#include "core/memory/host_bytes.hpp"
 #include "core/memory/views.hpp"
 
 namespace cupola::python {
 namespace {
 
 constinit Lazy copy_options_type("cupola.core._memory", "CopyOptions");
-
-ValueError not_contiguous(nb::handle object) {
-  return ValueError(
-      concat("this ", class_name(object), " is not C-contiguous, so its bytes are not in the order of its elements"));
-}
-
-/// The contiguous bytes of an object with the buffer protocol, pinned for a scope.
-class HostBytes {
- public:
-  HostBytes(nb::handle object, bool writable) {
-    // Such an array's bytes are the objects' addresses, and writing over them crashes Python.
-    if (nb::getattr(nb::getattr(object, "dtype", nb::none()), "hasobject", nb::none()).is(Py_True)) {
-      throw TypeError("an array of Python objects cannot be copied to or from a GPU; give it a numeric dtype");
-    }
-    // Without a format, since NumPy has none for types such as bfloat16.
-    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_STRIDES | (writable ? PyBUF_WRITABLE : 0)) < 0)
-      throw nb::python_error();
-    if (PyBuffer_IsContiguous(&view_, 'C')) return;
-    PyBuffer_Release(&view_);
-    throw not_contiguous(object);
-  }
-  ~HostBytes() { PyBuffer_Release(&view_); }
-  HostBytes(const HostBytes&) = delete;
-  HostBytes& operator=(const HostBytes&) = delete;
-
-  std::span<std::byte> span() const {
-    return {static_cast<std::byte*>(view_.buf), static_cast<std::size_t>(view_.len)};
-  }
-
- private:
-  Py_buffer view_{};
-};
 
 CopyOptions copy_options(nb::handle object) {
   if (!nb::isinstance(object, copy_options_type.get())) {
@@ -94,8 +63,8 @@ void copy_with(const Buffer& buffer, nb::handle other, bool into_other, const St
   if (!PyObject_CheckBuffer(other.ptr()) || is_on_gpu(other)) {
     return copy_with_array(buffer, other, into_other, stream);
   }
-  const HostBytes bytes(other, into_other);
-  into_other ? buffer.copy_to(bytes.span(), stream) : buffer.copy_from(bytes.span(), stream);
+  const HostBytes host(other, into_other);
+  into_other ? buffer.copy_to(host.bytes, stream) : buffer.copy_from(host.bytes, stream);
 }
 
 nb::object copy_to(const Buffer& self, nb::handle target, nb::handle stream, nb::handle options) {
@@ -148,8 +117,8 @@ std::string to_fill_pattern(nb::handle value) {
   if (!PyObject_CheckBuffer(value.ptr())) {
     throw TypeError(concat("value must be an int, or support the buffer protocol, not ", class_name(value)));
   }
-  const HostBytes bytes(value, false);
-  return {reinterpret_cast<const char*>(bytes.span().data()), bytes.span().size()};
+  const HostBytes host(value, false);
+  return {reinterpret_cast<const char*>(host.bytes.data()), host.bytes.size()};
 }
 
 void bind_copies(nb::module_& module, nb::class_<Buffer>& type) {

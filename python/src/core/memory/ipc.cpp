@@ -5,6 +5,7 @@
 #include <climits>
 #include <cstring>
 
+#include "core/classes.hpp"
 #include "core/memory/pools.hpp"
 #include "cupola/runtime/event_ipc.hpp"
 
@@ -47,7 +48,7 @@ nb::typed<nb::object, Shareable> allocation_handle(nb::handle self) {
 }
 
 template <class Wrapper, class Make>
-nb::typed<nb::object, Wrapper> map_pool(nb::handle given, Make make) {
+nb::typed<nb::object, Wrapper> map_pool(nb::handle cls, nb::handle given, Make make) {
   const Shareable* shareable = instance_of<Shareable>(given);
   const nb::object uuid = shareable ? shareable->uuid : nb::none();
   if (shareable) shareable->handle.share();
@@ -56,7 +57,8 @@ nb::typed<nb::object, Wrapper> map_pool(nb::handle given, Make make) {
   const IPCAllocationHandle handle =
       shareable ? shareable->handle
                 : IPCAllocationHandle::duplicate(static_cast<int>(to_integer(given, "alloc_handle", INT_MIN, INT_MAX)));
-  nb::object self = install(nb::inst_alloc(nb::type<Wrapper>()), make(handle));
+  nb::object self = install(allocate_instance(cls, nb::type<Wrapper>()), make(handle));
+  helper("note_class")(cls);
   shareable_of(self) = make_shareable(handle, uuid);
   return uuid.is_none() ? self : helper("register")(self, uuid);
 }
@@ -114,6 +116,12 @@ nb::class_<Descriptor> bind_descriptor(nb::module_& module, const char* name, co
   return type;
 }
 
+template <class T>
+auto descriptor_of(const T& self) {
+  const auto descriptor = ipc_descriptor(self);
+  return the_same(descriptor, nb::cast(descriptor));
+}
+
 template <class Descriptor>
 const Descriptor& to_descriptor(nb::handle object) {
   if (const Descriptor* descriptor = instance_of<Descriptor>(object)) return *descriptor;
@@ -160,7 +168,7 @@ void bind_shared_buffers(nb::module_& module) {
           "reserved"_a, "size"_a, "offset"_a = 0)
       .def_ro("size", &IPCBufferDescriptor::size, "The buffer's size in bytes.");
   extend<Buffer>()
-      .def_prop_ro("ipc_descriptor", nb::overload_cast<const Buffer&>(&ipc_descriptor),
+      .def_prop_ro("ipc_descriptor", descriptor_of<Buffer>,
                    "Names it to another process. It must outlive that process's use.")
       .def_static(
           "from_ipc_descriptor",
@@ -186,7 +194,7 @@ void bind_shared_events(nb::module_& module) {
           },
           "reserved"_a, "is_blocking_sync"_a);
   extend<Event>()
-      .def_prop_ro("ipc_descriptor", nb::overload_cast<const Event&>(&ipc_descriptor),
+      .def_prop_ro("ipc_descriptor", descriptor_of<Event>,
                    "Names it to another process. It must outlive that process's use.")
       .def_static(
           "from_ipc_descriptor",
@@ -208,19 +216,19 @@ void start_sharing(nb::handle self) {
 void bind_ipc(nb::module_& module) {
   bind_shareable(module);
   extend<Pool>().def_prop_ro("uuid", uuid_of, "What names a shared pool in every process; None for any other.");
-  def_sharing<DevicePool>().def_static(
-      "from_allocation_handle",
-      [](nb::handle device, nb::handle given) {
-        return map_pool<DevicePool>(given, [&](const auto& handle) {
+  def_class_method(
+      def_sharing<DevicePool>(), "from_allocation_handle",
+      [](nb::handle cls, nb::handle device, nb::handle given) {
+        return map_pool<DevicePool>(cls, given, [&](const auto& handle) {
           return std::make_shared<DeviceMemoryResource>(to_device(device), handle);
         });
       },
-      "device_id"_a, "alloc_handle"_a,
+      "device_id"_a.none(), "alloc_handle"_a,
       "Map another process's pool. A descriptor given as an int stays yours to close.");
-  def_sharing<PinnedPool>().def_static(
-      "from_allocation_handle",
-      [](nb::handle given) {
-        return map_pool<PinnedPool>(given,
+  def_class_method(
+      def_sharing<PinnedPool>(), "from_allocation_handle",
+      [](nb::handle cls, nb::handle given) {
+        return map_pool<PinnedPool>(cls, given,
                                     [](const auto& handle) { return std::make_shared<PinnedMemoryResource>(handle); });
       },
       "alloc_handle"_a, "Map another process's pool. A descriptor given as an int stays yours to close.");

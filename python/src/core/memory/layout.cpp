@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "core/classes.hpp"
 #include "core/memory/views.hpp"
 
 namespace cupola::python {
@@ -79,7 +80,7 @@ void bind_layout(nb::module_& module) {
                           "How an array's elements lie in memory. Strides and offsets count elements.");
   type.def(
           "__init__",
-          [](Layout* self, nb::handle shape, nb::handle strides, nb::handle itemsize, bool divide) {
+          [](Layout* self, nb::handle shape, nb::handle strides, nb::handle itemsize, Truth divide) {
             const std::size_t size = to_integer(itemsize, "itemsize", 1, INT_MAX);
             const Extents extents = to_extents(shape, "shape");
             if (strides.is_none()) return void(new (self) Layout(extents, std::nullopt, size));
@@ -94,7 +95,7 @@ void bind_layout(nb::module_& module) {
             return Layout::dense(extents, to_integer(itemsize, "itemsize", 1, INT_MAX),
                                  to_order(order, extents.size(), nullptr));
           },
-          "shape"_a, "itemsize"_a, "stride_order"_a = "C")
+          "shape"_a, "itemsize"_a, "stride_order"_a.none() = "C")
       .def_static("dense_like", dense_like, "other"_a, "stride_order"_a = "K")
       .def("to_dense", dense_like, "stride_order"_a = "K")
       .def_prop_ro("ndim", &Layout::ndim)
@@ -123,7 +124,12 @@ void bind_layout(nb::module_& module) {
       .def("squeezed", &Layout::squeezed)
       .def("unsqueezed", taking_extents(&Layout::unsqueezed, "axis"), "axis"_a)
       .def("broadcast_to", taking_extents(&Layout::broadcast_to, "shape"), "shape"_a)
-      .def("repacked", &Layout::repacked, "itemsize"_a, "data_ptr"_a = 0, "axis"_a = -1, "keep_dim"_a = true)
+      .def(
+          "repacked",
+          [](const Layout& self, nb::handle itemsize, CUdeviceptr pointer, int axis, Truth keep_dim) {
+            return self.repacked(to_integer(itemsize, "itemsize", 1, INT_MAX), pointer, axis, keep_dim);
+          },
+          "itemsize"_a, "data_ptr"_a = 0, "axis"_a = -1, "keep_dim"_a = true)
       .def("max_compatible_itemsize", &Layout::max_compatible_itemsize, "max_itemsize"_a = 16, "data_ptr"_a = 0,
            "axis"_a = -1)
       .def("sliced", sliced, "slices"_a.none())

@@ -1,5 +1,6 @@
 #include "cupola/memory/managed.hpp"
 
+#include "core/classes.hpp"
 #include "core/memory/memory.hpp"
 
 namespace cupola::python {
@@ -37,21 +38,20 @@ void batch_with_locations(const char* name, nb::module_& module, const char* doc
 }  // namespace
 
 void bind_managed(nb::module_& module) {
-  nb::class_<ManagedBuffer, Buffer> type(module, "ManagedBuffer",
+  nb::class_<ManagedBuffer, Buffer> type(module, "ManagedBuffer", nb::dynamic_attr(),
                                          "A buffer of managed memory, with advice on where its pages should be.");
   forbid_construction(type, "use ManagedMemoryResource.allocate or ManagedBuffer.from_handle");
-  type.def_static(
-          "from_handle",
-          [](nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner, nb::handle stream) {
-            return ManagedBuffer(buffer_from_handle(pointer, size, resource, owner, stream));
-          },
-          "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), "owner"_a = nb::none(), nb::kw_only(), "stream"_a = nb::none(),
-          "Wrap managed memory, as Buffer.from_handle does any.")
-      .def_prop_rw(
+  def_class_method(
+      type, "from_handle",
+      [](nb::handle cls, nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
+         nb::handle stream) {
+        return instance_in(cls, ManagedBuffer(buffer_from_handle(pointer, size, resource, owner, stream)));
+      },
+      "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), "owner"_a = nb::none(), nb::kw_only(), "stream"_a = nb::none(),
+      "Wrap managed memory, as Buffer.from_handle does any.");
+  type.def_prop_rw(
           "read_mostly", &ManagedBuffer::read_mostly,
-          [](const ManagedBuffer& self, nb::handle value) {
-            self.set_read_mostly(static_cast<bool>(nb::bool_(value)));
-          },
+          [](const ManagedBuffer& self, Truth value) { self.set_read_mostly(value); }, nb::for_setter("value"_a.none()),
           "Whether each processor that reads it gets a copy of its own.")
       .def_prop_rw(
           "preferred_location",

@@ -34,16 +34,7 @@ const PyType_Slot kBufferSlots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(ge
 
 }  // namespace
 
-std::size_t to_size(nb::handle value, const char* what) {
-  if (!PyIndex_Check(value.ptr())) throw TypeError(concat(what, " must be an int, not ", class_name(value)));
-  const Py_ssize_t size = PyNumber_AsSsize_t(value.ptr(), PyExc_OverflowError);
-  if (size >= 0) [[likely]] {
-    return size;
-  }
-  if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_OverflowError)) throw nb::python_error();
-  PyErr_Clear();
-  throw OverflowError(concat(what, " must be from 0 to 2**63 - 1 bytes, not ", nb::str(value).c_str()));
-}
+std::size_t to_size(nb::handle value, const char* what) { return to_integer(value, what, 0, LLONG_MAX); }
 
 CUdeviceptr to_pointer(nb::handle value) { return value.is_none() ? 0 : to_address(value, "ptr"); }
 

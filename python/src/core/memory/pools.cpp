@@ -1,4 +1,5 @@
 #include "core/memory/pools.hpp"
+#include "core/classes.hpp"
 
 #include <climits>
 
@@ -138,7 +139,12 @@ void bind_pools(nb::module_& module) {
           "is_closed", [](nb::handle self) { return native<MemoryPool>(self).is_closed(); },
           "Whether close() has been called.")
       .def_prop_ro(
-          "attributes", [](nb::handle self) { return native<MemoryPool>(self).attributes(); }, "Its settings and use.")
+          "attributes",
+          [](nb::handle self) {
+            const MemoryPool& own = native<MemoryPool>(self);
+            return the_same(own.attributes(), reinterpret_cast<std::uintptr_t>(own.share().get()));
+          },
+          "Its settings and use.")
       .def_prop_ro(
           "handle",
           [](nb::handle self) {
@@ -157,7 +163,7 @@ void bind_pools(nb::module_& module) {
 
   nb::class_<DevicePool, Pool>(module, "DeviceMemoryResource",
                                "A pool of one GPU's memory: its current one, or with `options` a new one.")
-      .def("__init__", init_device_pool, "device_id"_a, "options"_a = nb::none())
+      .def("__init__", init_device_pool, "device_id"_a.none(), "options"_a = nb::none())
       .def_prop_rw(
           "peer_accessible_by",
           [](nb::handle self) {

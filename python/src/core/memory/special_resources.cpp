@@ -46,7 +46,7 @@ void bind_graph_resource(nb::module_& module) {
       .def("__repr__", describe_attributes);
 
   nb::class_<GraphResource, Resource> type(
-      module, "GraphMemoryResource",
+      module, "GraphMemoryResource", nb::dynamic_attr(),
       "Allocates inside a capture. The memory exists from when the graph runs until its free. Each GPU has one.");
   def_resource(type, false);
   def_with(type);
@@ -90,6 +90,10 @@ VirtualMemoryResourceOptions virtual_options(nb::handle given) {
   const auto access = [&](const char* field) {
     return choose<Access>(given, field, {{"rw", Access::read_write}, {"r", Access::read}, {nullptr, Access::none}});
   };
+  if (nb::object(given.attr("handle_type")).equal(nb::str("win32"))) {
+    PyErr_SetString(PyExc_NotImplementedError, "the handle_type 'win32' is not supported: Cupola runs on Linux");
+    throw nb::python_error();
+  }
   const nb::object alignment = given.attr("addr_align");
   VirtualMemoryResourceOptions options{
       .allocation_type = choose<VirtualMemoryAllocationType>(
@@ -160,7 +164,7 @@ void bind_virtual_resource(nb::module_& module) {
       module, "VirtualMemoryResource", nb::dynamic_attr(),
       "Memory mapped into reserved addresses, so that a buffer can grow without a copy. `config` holds its options.");
   def_resource(type, true, [](nb::handle self) -> MemoryResource& { return configured(self); });
-  type.def("__init__", init_virtual, "device_id"_a, "config"_a = nb::none())
+  type.def("__init__", init_virtual, "device_id"_a.none(), "config"_a = nb::none())
       .def("modify_allocation", modify, "buf"_a.none(), "new_size"_a, "config"_a = nb::none(),
            "Grow `buf` to at least `new_size` bytes, keeping its contents, and apply the access that `config` asks "
            "for.\n\n"

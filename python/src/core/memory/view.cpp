@@ -1,6 +1,7 @@
 #include <climits>
 
 #include "core/arrays/foreign_array.hpp"
+#include "core/classes.hpp"
 #include "core/memory/views.hpp"
 
 namespace cupola::python {
@@ -15,8 +16,8 @@ void annotate(nb::handle self, nb::handle exporter, nb::handle dtype = nb::none(
   if (!dtype.is_none()) nb::setattr(self, "_dtype", dtype);
 }
 
-Result annotated(View view, nb::handle exporter, nb::handle dtype = nb::none()) {
-  nb::object self = nb::cast(std::move(view));
+Result annotated(nb::handle cls, View view, nb::handle exporter, nb::handle dtype = nb::none()) {
+  nb::object self = instance_in(cls, std::move(view));
   annotate(self, exporter, dtype);
   return self;
 }
@@ -52,14 +53,14 @@ nb::object odd_dtype(const View& view, nb::handle interface) {
   return view.dtype().is_known() ? nb::none() : to_element_type(interface["typestr"]).numpy;
 }
 
-Result from_dlpack(nb::handle object, nb::handle stream) {
+Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
   // Pinned memory and a CPU tensor of PyTorch have no stream to be unclear about.
   bool unordered = false;
   if (stream.is_none()) {
     const DLDeviceType type = dlpack_device(object).device_type;
     unordered = type == kDLCUDAHost || (type == kDLCPU && ArrayProtocol::of(object.type()).table);
   }
-  Result self = annotated(view_through_dlpack(object, unordered ? std::nullopt : to_consumer(stream)), object,
+  Result self = annotated(cls, view_through_dlpack(object, unordered ? std::nullopt : to_consumer(stream)), object,
                           instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
   // DLPack numbers pinned and managed memory 0, and a view of our own must read as another library's would.
   if (const View& view = view_in(self); view.is_device_accessible() && view.device_id() < 0) {
@@ -68,16 +69,16 @@ Result from_dlpack(nb::handle object, nb::handle stream) {
   return self;
 }
 
-Result from_cuda_interface(nb::handle object, nb::handle stream) {
+Result from_cuda_interface(nb::handle cls, nb::handle object, nb::handle stream) {
   const nb::object interface = object.attr("__cuda_array_interface__");
   const View view = view_through_cuda_interface(object, interface, to_consumer(stream));
-  return annotated(view, object, odd_dtype(view, interface));
+  return annotated(cls, view, object, odd_dtype(view, interface));
 }
 
-Result from_host_interface(nb::handle object) {
+Result from_host_interface(nb::handle cls, nb::handle object) {
   const nb::object interface = object.attr("__array_interface__");
   const View view = view_through_host_interface(object, interface);
-  Result self = annotated(view, object, odd_dtype(view, interface));
+  Result self = annotated(cls, view, object, odd_dtype(view, interface));
   nb::setattr(self, "_on_current_device", nb::bool_(true));
   return self;
 }
@@ -92,9 +93,10 @@ int device_id_of(nb::handle self) {
   return nb::cast<int>(nb::getattr(self, "_device_id", nb::int_(view_in(self).device_id())));
 }
 
-Result from_any(nb::handle object, nb::handle stream) {
-  if (!has_array_protocol(object)) return annotated(to_view(object, std::nullopt), object);
-  return nb::hasattr(object, "__dlpack_device__") ? from_dlpack(object, stream) : from_cuda_interface(object, stream);
+Result from_any(nb::handle cls, nb::handle object, nb::handle stream) {
+  if (!has_array_protocol(object)) return annotated(cls, to_view(object, std::nullopt), object);
+  return nb::hasattr(object, "__dlpack_device__") ? from_dlpack(cls, object, stream)
+                                                  : from_cuda_interface(cls, object, stream);
 }
 
 void init(nb::pointer_and_handle<View> self, nb::handle object, nb::handle stream) {
@@ -107,14 +109,15 @@ void init(nb::pointer_and_handle<View> self, nb::handle object, nb::handle strea
                        "Constructing %s is deprecated; call StridedMemoryView.from_any_interface", what.c_str()) < 0) {
     throw nb::python_error();
   }
-  const Result made = object.is_none() ? annotated(View::borrow(0, {{0}, {}, 1}, {}, {.host_accessible = true}), object)
-                                       : from_any(object, stream);
+  const Result made = object.is_none() ? annotated(nb::type<View>(),
+                                                   View::borrow(0, {{0}, {}, 1}, {}, {.host_accessible = true}), object)
+                                       : from_any(nb::type<View>(), object, stream);
   annotate(self.h, object, nb::getattr(made, "_dtype", nb::none()));
   new (self.p) View(view_in(made));
 }
 
-Result from_buffer(nb::handle buffer, nb::handle shape, nb::handle strides, nb::handle itemsize, nb::handle dtype,
-                   bool readonly) {
+Result from_buffer(nb::handle cls, nb::handle buffer, nb::handle shape, nb::handle strides, nb::handle itemsize,
+                   nb::handle dtype, Truth readonly) {
   if (itemsize.is_none() && dtype.is_none()) throw ValueError("either itemsize or dtype must be specified");
   const ElementType element = dtype.is_none() ? ElementType{} : to_element_type(dtype);
   const std::size_t size = itemsize.is_none() ? element.itemsize : to_integer(itemsize, "itemsize", 1, INT_MAX);
@@ -123,8 +126,8 @@ Result from_buffer(nb::handle buffer, nb::handle shape, nb::handle strides, nb::
   }
   StridedLayout layout(to_extents(shape, "shape"),
                        strides.is_none() ? std::nullopt : std::optional(to_extents(strides, "strides")), size);
-  return annotated(View::from_buffer(to_buffer(buffer, "buffer"), std::move(layout), element.type, readonly), buffer,
-                   element.numpy);
+  return annotated(cls, View::from_buffer(to_buffer(buffer, "buffer"), std::move(layout), element.type, readonly),
+                   buffer, element.numpy);
 }
 
 Result buffer_view(nb::handle self, nb::handle dtype, nb::handle shape) {
@@ -132,6 +135,7 @@ Result buffer_view(nb::handle self, nb::handle dtype, nb::handle shape) {
   const ElementType element = to_element_type(dtype);
   const Extents extents = shape.is_none() ? Extents{-1} : to_extents(shape, "shape");
   return annotated(
+      nb::type<View>(),
       element.type.is_known() ? View(buffer, element.type, extents) : View(buffer, element.itemsize, extents), self,
       element.numpy);
 }
@@ -148,7 +152,7 @@ Result review(nb::handle self, const StridedLayout* layout, nb::handle dtype) {
                             layout->itemsize(), ")"));
   }
   const nb::object exporter = exporter_of(self);
-  return annotated(view.view(*layout, element.type),
+  return annotated(self.type(), view.view(*layout, element.type),
                    instance_of<Buffer>(exporter) ? exporter : nb::object(to_python(view.buffer())), element.numpy);
 }
 
@@ -178,7 +182,7 @@ std::string describe(nb::handle self) {
   return concat("StridedMemoryView(ptr=", view.ptr(), ", shape=", StridedLayout::describe(view.shape()),
                 ", strides=", nb::str(strides_of(view)).c_str(), ", itemsize=", view.layout().itemsize(),
                 ", dtype=", view.dtype().is_known() ? view.dtype().string() : nb::str(numpy).c_str(),
-                ", device_id=", view.device_id(), ", is_device_accessible=", truth(view.is_device_accessible()),
+                ", device_id=", device_id_of(self), ", is_device_accessible=", truth(view.is_device_accessible()),
                 ", readonly=", truth(view.readonly()), ", exporting_obj=", nb::inst_name(exporter_of(self)).c_str(),
                 ")");
 }
@@ -191,19 +195,19 @@ void bind_views(nb::module_& module) {
       module, "StridedMemoryView", nb::is_weak_referenceable(), nb::dynamic_attr(),
       "An array over a Buffer or over another library's memory, which it keeps alive.\n\n"
       "`stream_ptr` is the stream that will use it, which is made to wait for the producer's; -1 orders nothing.");
-  type.def("__init__", init, "obj"_a = nb::none(), "stream_ptr"_a = nb::none())
-      .def_static("from_dlpack", from_dlpack, "obj"_a, "stream_ptr"_a = nb::none(),
-                  "View an object that has `__dlpack__`.")
-      .def_static("from_cuda_array_interface", from_cuda_interface, "obj"_a, "stream_ptr"_a = nb::none(),
-                  "View an object that has `__cuda_array_interface__`.")
-      .def_static("from_array_interface", from_host_interface, "obj"_a,
-                  "View a host array that has `__array_interface__`.")
-      .def_static("from_any_interface", from_any, "obj"_a.none(), "stream_ptr"_a = nb::none(),
-                  "View an object through DLPack, or else through the CUDA array interface.")
-      .def_static("from_buffer", from_buffer, "buffer"_a, "shape"_a, "strides"_a = nb::none(), nb::kw_only(),
-                  "itemsize"_a = nb::none(), "dtype"_a = nb::none(), "is_readonly"_a = false,
-                  "View a Buffer under any layout that stays inside it. Strides count elements.")
-      .def("view", review, "layout"_a = nb::none(), "dtype"_a = nb::none(),
+  type.def("__init__", init, "obj"_a = nb::none(), "stream_ptr"_a = nb::none());
+  def_class_method(type, "from_dlpack", from_dlpack, "obj"_a, "stream_ptr"_a = nb::none(),
+                   "View an object that has `__dlpack__`.");
+  def_class_method(type, "from_cuda_array_interface", from_cuda_interface, "obj"_a, "stream_ptr"_a = nb::none(),
+                   "View an object that has `__cuda_array_interface__`.");
+  def_class_method(type, "from_array_interface", from_host_interface, "obj"_a,
+                   "View a host array that has `__array_interface__`.");
+  def_class_method(type, "from_any_interface", from_any, "obj"_a.none(), "stream_ptr"_a = nb::none(),
+                   "View an object through DLPack, or else through the CUDA array interface.");
+  def_class_method(type, "from_buffer", from_buffer, "buffer"_a, "shape"_a, "strides"_a = nb::none(), nb::kw_only(),
+                   "itemsize"_a = nb::none(), "dtype"_a = nb::none(), "is_readonly"_a.none() = false,
+                   "View a Buffer under any layout that stays inside it. Strides count elements.");
+  type.def("view", review, "layout"_a = nb::none(), "dtype"_a = nb::none(),
            "The same memory under another layout or dtype.")
       .def(
           "copy_from",

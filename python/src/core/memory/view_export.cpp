@@ -62,6 +62,9 @@ nb::object to_capsule(nb::handle self, nb::handle stream, nb::handle version, nb
   const bool versioned = is_versioned(version);
   if (static_cast<bool>(nb::bool_(copy)))
     throw nb::buffer_error("copy=True is not supported: the memory is shared as it is; use copy_to");
+  if (!device.is_none() && !PyTuple_Check(device.ptr())) {
+    throw TypeError(concat("dl_device must be a tuple (type, number), not ", class_name(device)));
+  }
   const bool on_host = view.buffer().is_host_accessible();
   const bool on_cpu = on_host && device.equal(nb::make_tuple(static_cast<int>(kDLCPU), 0));
   if (!device.is_none() && !on_cpu && !device.equal(device_of(self))) {
@@ -79,13 +82,24 @@ nb::object to_capsule(nb::handle self, nb::handle stream, nb::handle version, nb
   });
 }
 
+/// What NumPy's array interface and CUDA's have in common, but for the type.
+nb::dict array_interface(const StridedMemoryView& view) {
+  nb::dict interface;
+  interface["version"] = 3;
+  interface["shape"] = to_python(view.shape());
+  interface["data"] = nb::make_tuple(view.size() ? view.ptr() : 0, view.readonly());
+  interface["strides"] =
+      view.layout().is_contiguous_c() ? nb::none() : nb::object(to_python(view.layout().strides_in_bytes()));
+  return interface;
+}
+
 nb::dict cuda_interface(nb::handle self) {
   const Buffer* buffer = instance_of<Buffer>(self);
   if (buffer && buffer->is_closed()) throw nb::attribute_error("a closed Buffer has no __cuda_array_interface__");
   const StridedMemoryView view = own_view(self);
   if (!view.is_device_accessible())
     throw nb::attribute_error("memory that no GPU can reach has no __cuda_array_interface__");
-  nb::dict interface;
+  nb::dict interface = array_interface(view);
   if (const std::string typestr = view.dtype().typestr(); !typestr.empty()) {
     interface["typestr"] = typestr;
   } else if (const nb::object dtype = view.dtype().is_known() ? nb::none() : nb::getattr(self, "dtype");
@@ -96,16 +110,29 @@ nb::dict cuda_interface(nb::handle self) {
     throw nb::attribute_error(
         concat("__cuda_array_interface__ cannot describe ", view.dtype(), "; use DLPack").c_str());
   }
-  interface["version"] = 3;
-  interface["shape"] = to_python(view.shape());
-  interface["data"] = nb::make_tuple(view.size() ? view.ptr() : 0, view.readonly());
-  interface["strides"] =
-      view.layout().is_contiguous_c() ? nb::none() : nb::object(to_python(view.layout().strides_in_bytes()));
   const StreamRef* stream = view.buffer().stream_ref();
   // The interface writes the legacy stream as 1, never as 0.
   interface["stream"] =
       stream ? nb::cast(std::max<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(stream->handle), 1)) : nb::none();
   return interface;
+}
+
+/// Without this NumPy would wrap the view, as it does any object, in an array of no dimensions.
+nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
+  const StridedMemoryView view = own_view(self);
+  if (!view.buffer().is_host_accessible()) {
+    throw TypeError(
+        concat("NumPy cannot reach this view, which is on GPU ", view.device_id(), "; copy it with copy_to"));
+  }
+  // As bare bytes at first, since the interface cannot name such types as bfloat16.
+  nb::dict interface = array_interface(view);
+  interface["typestr"] = concat("|V", view.layout().itemsize());
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  nb::object array = numpy.attr("asarray")(
+      nb::module_::import_("types").attr("SimpleNamespace")("__array_interface__"_a = interface, "view"_a = self));
+  if (const nb::object own = self.attr("dtype"); !own.is_none()) array = array.attr("view")(own);
+  // NumPy 1 has no `copy` for asarray, and never passes one here.
+  return copy.is_none() ? numpy.attr("asarray")(array, dtype) : numpy.attr("asarray")(array, dtype, "copy"_a = copy);
 }
 
 /// A function of the exchange table, whose failure is a Python error and -1.
@@ -193,6 +220,8 @@ void bind_exports(nb::class_<StridedMemoryView>& type) {
   };
   define(type);
   define(extend<Buffer>());
+  type.def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
+           "Host memory as a NumPy array, with no copy. Wait for the stream that writes it first.");
   const nb::capsule table(&kTable, "dlpack_exchange_api");
   type.attr("__dlpack_c_exchange_api__") = table;
   // The name that it had in DLPack 1.2.

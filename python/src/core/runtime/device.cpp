@@ -1,6 +1,7 @@
 #include <climits>
 #include <map>
 
+#include "core/classes.hpp"
 #include "core/runtime/runtime.hpp"
 
 namespace cupola::python {
@@ -59,10 +60,22 @@ PyObject* call_device(PyObject* /*type*/, PyObject* const* args, std::size_t fla
 nb::object new_device(nb::handle type, nb::handle id) {
   const Device device = to_device(id);
   if (type.is(nb::type<Device>())) return to_python(device);
-  nb::object instance = nb::inst_alloc(type);
-  new (nb::inst_ptr<Device>(instance)) Device(device);
-  nb::inst_mark_ready(instance);
-  return instance;
+  return instance_in(type, device);
+}
+
+nb::typed<nb::object, Context> context_of(const Device& self) {
+  const Context context = self.context();
+  return the_same(context, context.id(), self.id());
+}
+
+nb::typed<nb::object, Stream> default_stream(const Device& self) {
+  const Stream stream = self.default_stream();
+  // Where there is no other GPU to stay off, it is the stream that follows the context.
+  if (Device::count() == 1) return default_stream_object(stream);
+  nb::handle& slot = singletons(self).default_streams[stream.id()];
+  // One caller's close() must not take the stream from the rest.
+  if (slot && nb::inst_ptr<Stream>(slot)->is_closed()) std::exchange(slot, {}).dec_ref();
+  return remembered(slot, stream);
 }
 
 std::optional<Context> set_current(const Device& self, nb::handle context) {
@@ -70,7 +83,11 @@ std::optional<Context> set_current(const Device& self, nb::handle context) {
     self.set_current();
     return std::nullopt;
   }
-  if (const Context* given = instance_of<Context>(context)) return self.set_current(*given);
+  if (const Context* given = instance_of<Context>(context)) {
+    std::optional<Context> replaced = self.set_current(*given);
+    first_living(nb::make_tuple(nb::type<Context>(), given->id(), self.id()), context);
+    return replaced;
+  }
   throw TypeError(concat("ctx must be a Context, not ", class_name(context)));
 }
 
@@ -125,21 +142,13 @@ void bind_device(nb::class_<Device>& type) {
       .def_prop_ro(
           "properties", [](const Device& self) { return remembered(singletons(self).properties, self.properties()); },
           "What the GPU is and can do.")
-      .def_prop_ro("context", &Device::context,
-                   "The thread's current context if it is on this GPU, else the primary one.")
+      .def_prop_ro("context", context_of, "The thread's current context if it is on this GPU, else the primary one.")
       .def_prop_ro(
-          "default_stream",
-          [](const Device& self) {
-            const Stream stream = self.default_stream();
-            nb::handle& slot = singletons(self).default_streams[stream.id()];
-            // One caller's close() must not take the stream from the rest.
-            if (slot && nb::inst_ptr<Stream>(slot)->is_closed()) std::exchange(slot, {}).dec_ref();
-            return remembered(slot, stream);
-          },
+          "default_stream", default_stream,
           "This GPU's legacy default stream; its per-thread one with CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=1.")
       .def(
           "can_access_peer", [](const Device& self, nb::handle peer) { return self.can_access_peer(to_device(peer)); },
-          "peer"_a, "Whether this GPU can be given access to the memory of `peer`.")
+          "peer"_a.none(), "Whether this GPU can be given access to the memory of `peer`.")
       .def("set_current", set_current, "ctx"_a = nb::none(),
            "Make the primary context, or `ctx`, current on this thread. Only other libraries need that.\n\n"
            "With `ctx`, returns the context that it replaces.")

@@ -1,4 +1,5 @@
 #include "core/runtime/runtime.hpp"
+#include "cupola/runtime/event_ipc.hpp"
 
 namespace cupola::python {
 namespace {
@@ -30,9 +31,13 @@ void bind_event(nb::class_<Event>& type) {
       .def_prop_ro(
           "is_ipc_enabled", [](const Event& self) { return self.options().ipc_enabled; },
           "Whether other processes may wait for it.")
-      .def_prop_ro("context", &Event::context, "The context that it belongs to.")
       .def_prop_ro(
-          "device", [](const Event& self) { return to_python(self.device()); }, "The GPU that it belongs to.")
+          "context", [](const Event& self) { return is_imported(self) ? std::nullopt : std::optional(self.context()); },
+          "The context that it belongs to; None for another process's event.")
+      .def_prop_ro(
+          "device",
+          [](const Event& self) { return is_imported(self) ? std::nullopt : std::optional(to_python(self.device())); },
+          "The GPU that it belongs to; None for another process's event.")
       .def_prop_ro(
           "handle", [](const Event& self) { return driver_handle("CUevent", self.is_closed() ? 0 : self.id()); },
           "The CUevent.")

@@ -3,6 +3,7 @@
 #include <climits>
 #include <map>
 
+#include "core/classes.hpp"
 #include "core/enums.hpp"
 #include "core/runtime/runtime.hpp"
 
@@ -43,7 +44,7 @@ std::vector<SMGroup> to_groups(nb::handle options) {
 }
 
 nb::typed<nb::tuple, nb::typed<nb::list, SMResource>, SMResource> split(const SMResource& self, nb::handle options,
-                                                                        bool dry_run) {
+                                                                        Truth dry_run) {
   const SMSplit result = self.split(to_groups(required_options(options, sm_options_type)), dry_run);
   nb::list groups;
   for (const SMResource& group : result.groups) groups.append(nb::cast(group, nb::rv_policy::copy));
@@ -119,7 +120,7 @@ void bind_green_contexts(nb::module_& module) {
       .def_prop_ro("flags", &SMResource::flags, "The driver's flags for the group.")
       .def_prop_ro(
           "handle", [=](const SMResource& self) { return address(self); }, "The address of its CUdevResource.")
-      .def("split", split, "options"_a.none(), nb::kw_only(), "dry_run"_a = false,
+      .def("split", split, "options"_a.none(), nb::kw_only(), "dry_run"_a.none() = false,
            "Divide the SMs into (disjoint groups, the remainder). Those of a dry run cannot make a context.")
       .def("__repr__", [](const SMResource& self) {
         return concat("<SMResource sm_count=", self.sm_count(), " device=", self.device().id(), ">");

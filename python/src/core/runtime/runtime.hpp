@@ -12,6 +12,8 @@ Device to_device(nb::handle object);
 
 /// From a Stream, or from any object with `__cuda_stream__`, which is then kept alive.
 Stream to_stream(nb::handle object);
+/// LEGACY_DEFAULT_STREAM or PER_THREAD_DEFAULT_STREAM, whichever has the handle of `stream`.
+nb::object default_stream_object(const Stream& stream);
 /// Lets a later room's class, such as GraphBuilder, stand for a stream. `convert` gives nothing for other objects.
 void accept_as_stream(std::optional<Stream> (*convert)(nb::handle object));
 

@@ -1,5 +1,6 @@
 #include <climits>
 
+#include "core/classes.hpp"
 #include "core/runtime/runtime.hpp"
 #include "core/shortcut.hpp"
 
@@ -9,6 +10,14 @@ namespace {
 constinit Lazy stream_options_type("cupola.core._runtime", "StreamOptions");
 
 std::optional<Stream> (*other_stream_class)(nb::handle) = nullptr;
+
+/// LEGACY_DEFAULT_STREAM and PER_THREAD_DEFAULT_STREAM.
+nb::handle legacy_object, per_thread_object;
+
+/// The two that everyone shares stay open.
+void close(nb::handle_t<Stream> self) {
+  if (!self.is(legacy_object) && !self.is(per_thread_object)) instance_of<Stream>(self)->close();
+}
 
 CUstream foreign_handle(nb::handle object) {
   nb::object answer = nb::getattr(object, "__cuda_stream__", nb::none());
@@ -72,6 +81,10 @@ Stream to_stream(nb::handle object) {
   return Stream::borrow(foreign_handle(object), keep(object));
 }
 
+nb::object default_stream_object(const Stream& stream) {
+  return nb::borrow(stream == *nb::inst_ptr<Stream>(legacy_object) ? legacy_object : per_thread_object);
+}
+
 void accept_as_stream(std::optional<Stream> (*convert)(nb::handle)) { other_stream_class = convert; }
 
 StreamOptions stream_options(nb::handle options) {
@@ -89,6 +102,14 @@ void bind_stream(nb::module_& module, nb::class_<Stream>& type) {
   forbid_pickling(type, "it belongs to this process");
   def_identity(type);
   def_closing(type);
+  nb::delattr(type, "close");
+  nb::delattr(type, "__exit__");
+  type.def("close", close, "Let go of it. It is destroyed once nothing else depends on it.")
+      .def("__exit__", [](nb::handle_t<Stream> self, const nb::args&) { close(self); });
+  // Private in cuda.core, but the only way to a default stream of a subclass.
+  def_class_method(type, "_legacy_default", [](nb::handle cls) { return instance_in(cls, Stream::legacy_default()); });
+  def_class_method(type, "_per_thread_default",
+                   [](nb::handle cls) { return instance_in(cls, Stream::per_thread_default()); });
   type.def_static(
           "from_handle",
           [](nb::handle handle) { return Stream::borrow(reinterpret_cast<CUstream>(to_address(handle, "handle"))); },
@@ -117,8 +138,8 @@ void bind_stream(nb::module_& module, nb::class_<Stream>& type) {
         return concat("<Stream handle=", hex(self.id()), " context=", hex(context_to_show(self)), ">");
       });
   add_shortcut<record_shortcut>(type, "record");
-  module.attr("LEGACY_DEFAULT_STREAM") = Stream::legacy_default();
-  module.attr("PER_THREAD_DEFAULT_STREAM") = Stream::per_thread_default();
+  module.attr("LEGACY_DEFAULT_STREAM") = legacy_object = nb::cast(Stream::legacy_default()).release();
+  module.attr("PER_THREAD_DEFAULT_STREAM") = per_thread_object = nb::cast(Stream::per_thread_default()).release();
 }
 
 }  // namespace cupola::python

@@ -1,5 +1,6 @@
 #include <climits>
 
+#include "core/memory/host_bytes.hpp"
 #include "core/texture/texture.hpp"
 
 namespace cupola::python {
@@ -27,22 +28,6 @@ MipmappedArray create_mipmap(const Device& self, nb::handle options) {
   return {self, to_array_options(given),
           static_cast<unsigned>(to_integer(given.attr("num_levels"), "num_levels", 1, INT_MAX))};
 }
-
-/// The bytes of an object with the buffer protocol. The memoryview keeps it from being resized.
-struct HostBytes {
-  HostBytes(nb::handle object, bool written) {
-    const nb::object view = nb::steal(PyMemoryView_FromObject(object.ptr()));
-    if (!view.is_valid()) throw nb::python_error();
-    const Py_buffer* buffer = PyMemoryView_GET_BUFFER(view.ptr());
-    if (!PyBuffer_IsContiguous(buffer, 'C')) throw ValueError("an array is copied to or from C-contiguous memory only");
-    if (written && buffer->readonly) throw nb::buffer_error("dst is read-only");
-    bytes = {static_cast<std::byte*>(buffer->buf), static_cast<std::size_t>(buffer->len)};
-    owner = keep(view);
-  }
-
-  std::span<std::byte> bytes;
-  std::shared_ptr<void> owner;
-};
 
 void copy_from(const OpaqueArray& self, nb::handle source, nb::handle stream) {
   const Stream queue = to_stream(stream);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 
+#include "core/classes.hpp"
 #include "core/texture/texture.hpp"
 
 namespace cupola::python {
@@ -32,17 +33,21 @@ unsigned to_gl(nb::handle value, const char* what) {
   return static_cast<unsigned>(to_integer(nb::getattr(value, "value", value), what, 0, UINT_MAX));
 }
 
-nb::typed<nb::object, GraphicsResource> from_gl_buffer(nb::handle name, nb::handle flags, nb::handle stream) {
+nb::typed<nb::object, GraphicsResource> from_gl_buffer(nb::handle cls, nb::handle name, nb::handle flags,
+                                                       nb::handle stream) {
   const GraphicsFlags chosen = to_flags(flags);
   const nb::object entry = stream.is_none() ? nb::none() : nb::cast(to_stream(stream));
-  nb::object self = nb::cast(GraphicsResource::from_gl_buffer(Device::current(), to_gl(name, "gl_buffer"), chosen));
+  nb::object self =
+      instance_in(cls, GraphicsResource::from_gl_buffer(Device::current(), to_gl(name, "gl_buffer"), chosen));
   self.attr("_stream") = entry;
   return self;
 }
 
-GraphicsResource from_gl_image(nb::handle name, nb::handle target, nb::handle flags) {
+nb::typed<nb::object, GraphicsResource> from_gl_image(nb::handle cls, nb::handle name, nb::handle target,
+                                                      nb::handle flags) {
   const GraphicsFlags chosen = to_flags(flags);
-  return GraphicsResource::from_gl_image(Device::current(), to_gl(name, "image"), to_gl(target, "target"), chosen);
+  return instance_in(
+      cls, GraphicsResource::from_gl_image(Device::current(), to_gl(name, "image"), to_gl(target, "target"), chosen));
 }
 
 /// The resource holds what it gave, so that dropping that does not unmap, and so that unmapping can close it.
@@ -92,12 +97,13 @@ void bind_graphics(nb::module_& module) {
       "An OpenGL buffer or image that CUDA can use in place. While it is mapped it is CUDA's, and otherwise OpenGL's."
       "\n\n`flags` is one or several of 'read_only', 'write_discard', 'surface_load_store' and 'texture_gather'.",
       "use GraphicsResource.from_gl_buffer or from_gl_image", nb::dynamic_attr());
-  type.def_static("from_gl_buffer", from_gl_buffer, "gl_buffer"_a, nb::kw_only(), "flags"_a = nb::none(),
-                  "stream"_a = nb::none(),
-                  "Register a buffer with the current GPU. With `stream`, a `with` block maps it and gives the Buffer.")
-      .def_static("from_gl_image", from_gl_image, "image"_a, "target"_a, nb::kw_only(), "flags"_a = nb::none(),
-                  "Register a texture or a renderbuffer with the current GPU. `target` is GL_TEXTURE_2D, say.")
-      .def("map", map, nb::kw_only(), "stream"_a.none(),
+  def_class_method(
+      type, "from_gl_buffer", from_gl_buffer, "gl_buffer"_a, nb::kw_only(), "flags"_a = nb::none(),
+      "stream"_a = nb::none(),
+      "Register a buffer with the current GPU. With `stream`, a `with` block maps it and gives the Buffer.");
+  def_class_method(type, "from_gl_image", from_gl_image, "image"_a, "target"_a, nb::kw_only(), "flags"_a = nb::none(),
+                   "Register a texture or a renderbuffer with the current GPU. `target` is GL_TEXTURE_2D, say.");
+  type.def("map", map, nb::kw_only(), "stream"_a.none(),
            "Give a buffer to the work queued on `stream` from now on. Closing the result unmaps.")
       .def("map_array", map_array, nb::kw_only(), "stream"_a.none(), "layer"_a = 0, "level"_a = 0,
            "The same for an image. It is unmapped once the result, and each texture and surface of it, is closed.")

@@ -14,13 +14,22 @@ constinit Lazy data_type_enum("cupola.core._tensor_map", "TensorMapDataType");
 constinit Lazy swizzle_enum("cupola.core._tensor_map", "TensorMapSwizzle");
 constinit Lazy wide_mode_type("cupola.core._tensor_map", "TensorMapIm2ColWideMode");
 
-/// TensorMapDescriptorOptions from the keywords that are not None.
-nb::object from_keywords(nb::handle box_dim, const nb::kwargs& keywords) {
+/// The keywords that are not None. Each must name an option, None or not.
+nb::dict given_fields(const nb::kwargs& keywords) {
+  const nb::dict fields = options_type.get().attr("__dataclass_fields__");
   nb::dict given;
   for (const auto [name, value] : keywords) {
+    if (!fields.contains(name)) {
+      throw TypeError(concat("a tensor map has no option ", nb::repr(name).c_str(), "; it has ",
+                             nb::str(nb::str(", ").attr("join")(fields)).c_str()));
+    }
     if (!value.is_none()) given[name] = value;
   }
-  return options_type.get()(box_dim, **given);
+  return given;
+}
+
+nb::object from_keywords(nb::handle box_dim, const nb::kwargs& keywords) {
+  return options_type.get()(box_dim, **given_fields(keywords));
 }
 
 template <class E>
@@ -62,10 +71,8 @@ Made wrap(TensorMapDescriptor map, const char* kind, const StridedMemoryView& vi
 
 Made tiled(nb::handle tensor, nb::handle box_dim, nb::handle options, const nb::kwargs& keywords) {
   if (options.is_none() && box_dim.is_none()) throw TypeError("a tiled tensor map needs box_dim, or options");
-  if (!options.is_none()) {
-    bool both = !box_dim.is_none();
-    for (const auto [name, value] : keywords) both |= !value.is_none();
-    if (both) throw TypeError("give either options or the individual arguments of a tensor map, not both");
+  if (!options.is_none() && (!box_dim.is_none() || given_fields(keywords).size() > 0)) {
+    throw TypeError("give either options or the individual arguments of a tensor map, not both");
   }
   const nb::object given = options.is_none() ? from_keywords(box_dim, keywords) : to_options(options, options_type);
   const TensorMapOptions chosen = to_map_options(given);
@@ -123,7 +130,7 @@ void bind_tensor_maps(nb::module_& module) {
   type.def(
           "replace_address",
           [](TensorMapDescriptor& self, nb::handle tensor) { self.replace_address(to_view(tensor, std::nullopt)); },
-          "tensor"_a, "Point it at another tensor, keeping its shape and strides.")
+          "tensor"_a.none(), "Point it at another tensor, keeping its shape and strides.")
       .def_prop_ro(
           "device", [](const TensorMapDescriptor& self) { return to_python(self.device()); }, "The GPU that it is for.")
       .def("__repr__", [](nb::handle self) { return nb::str(nb::getattr(self, "_repr", self)); })

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "core/classes.hpp"
 #include "core/launch/converter.hpp"
 #include "core/launch/launch.hpp"
 
@@ -38,20 +39,21 @@ struct Described {
   Texels texels;
 };
 
-std::size_t to_extent(nb::handle value, const char* what) { return to_integer(value, what, 0, LLONG_MAX); }
-
-Described from_linear(nb::handle buffer, nb::handle format, nb::handle channels, nb::handle size) {
+nb::typed<nb::object, Described> from_linear(nb::handle cls, nb::handle buffer, nb::handle format, nb::handle channels,
+                                             nb::handle size) {
   const Buffer& memory = to_buffer(buffer, "buffer");
-  return {buffer, ResourceDescriptor::from_linear(memory, to_format(format), to_channels(channels),
-                                                  size.is_none() ? memory.size() : to_extent(size, "size_bytes"))};
+  return instance_in(cls, Described{buffer, ResourceDescriptor::from_linear(
+                                                memory, to_format(format), to_channels(channels),
+                                                size.is_none() ? memory.size() : to_size(size, "size_bytes"))});
 }
 
-Described from_pitch2d(nb::handle buffer, nb::handle format, nb::handle channels, nb::handle width, nb::handle height,
-                       nb::handle pitch) {
+nb::typed<nb::object, Described> from_pitch2d(nb::handle cls, nb::handle buffer, nb::handle format, nb::handle channels,
+                                              nb::handle width, nb::handle height, nb::handle pitch) {
   const Buffer& memory = to_buffer(buffer, "buffer");
-  return {buffer,
-          ResourceDescriptor::from_pitch2d(memory, to_format(format), to_channels(channels), to_extent(width, "width"),
-                                           to_extent(height, "height"), to_extent(pitch, "pitch_bytes"))};
+  return instance_in(
+      cls, Described{buffer, ResourceDescriptor::from_pitch2d(memory, to_format(format), to_channels(channels),
+                                                              to_size(width, "width"), to_size(height, "height"),
+                                                              to_size(pitch, "pitch_bytes"))});
 }
 
 /// A field that is None for an array, or where it is 0.
@@ -78,18 +80,25 @@ void bind_descriptor(nb::module_& module) {
                              "The memory that a texture or a surface reads.");
   forbid_construction(type, "use one of its from_ methods");
   forbid_pickling(type, "its memory belongs to this process");
-  type.def_static(
-          "from_opaque_array", [](nb::handle array) { return Described(array, expect<OpaqueArray>(array, "array")); },
-          "array"_a.none(), "An OpaqueArray, for a texture or a surface.")
-      .def_static(
-          "from_mipmapped_array",
-          [](nb::handle array) { return Described(array, expect<MipmappedArray>(array, "mipmapped_array")); },
-          "mipmapped_array"_a.none(), "All the levels of a MipmappedArray, for a texture.")
-      .def_static("from_linear", from_linear, "buffer"_a.none(), nb::kw_only(), "format"_a.none(), "num_channels"_a,
-                  "size_bytes"_a = nb::none(), "A Buffer as a row of texels for tex1Dfetch, which does not filter.")
-      .def_static("from_pitch2d", from_pitch2d, "buffer"_a.none(), nb::kw_only(), "format"_a.none(), "num_channels"_a,
-                  "width"_a, "height"_a, "pitch_bytes"_a, "A Buffer as an image whose rows start `pitch_bytes` apart.")
-      .def_prop_ro(
+  def_class_method(
+      type, "from_opaque_array",
+      [](nb::handle cls, nb::handle array) {
+        return instance_in(cls, Described(array, expect<OpaqueArray>(array, "array")));
+      },
+      "array"_a.none(), "An OpaqueArray, for a texture or a surface.");
+  def_class_method(
+      type, "from_mipmapped_array",
+      [](nb::handle cls, nb::handle array) {
+        return instance_in(cls, Described(array, expect<MipmappedArray>(array, "mipmapped_array")));
+      },
+      "mipmapped_array"_a.none(), "All the levels of a MipmappedArray, for a texture.");
+  def_class_method(type, "from_linear", from_linear, "buffer"_a.none(), nb::kw_only(), "format"_a.none(),
+                   "num_channels"_a.none(), "size_bytes"_a = nb::none(),
+                   "A Buffer as a row of texels for tex1Dfetch, which does not filter.");
+  def_class_method(type, "from_pitch2d", from_pitch2d, "buffer"_a.none(), nb::kw_only(), "format"_a.none(),
+                   "num_channels"_a.none(), "width"_a, "height"_a, "pitch_bytes"_a,
+                   "A Buffer as an image whose rows start `pitch_bytes` apart.");
+  type.def_prop_ro(
           "kind", [](const Described& self) { return kKindNames[static_cast<int>(self.kind)]; },
           "'array', 'mipmapped_array', 'linear' or 'pitch2d'.")
       .def_prop_ro(
