@@ -29,6 +29,7 @@
 #include "cupola/pathfinder/toolkit.hpp"
 #include "cupola/runtime/event_ipc.hpp"
 #include "cupola/runtime/resources.hpp"
+#include "cupola/runtime/timing.hpp"
 #include "cupola/system/checkpoint.hpp"
 #include "cupola/system/device.hpp"
 #include "cupola/system/diagnosis.hpp"

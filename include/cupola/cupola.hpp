@@ -12,6 +12,5 @@
 #include "cupola/memory/span.hpp"
 #include "cupola/print.hpp"
 #include "cupola/runtime/device.hpp"
-#include "cupola/runtime/timing.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/files.hpp"

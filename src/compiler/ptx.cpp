@@ -48,11 +48,12 @@ class Tokens {
   std::string_view rest_;
 };
 
-/// Reads from after "(" to ")".
+/// Reads from after "(" to ")". A struct is "b8[16]", and then ".align4" where that is less than its size.
 std::vector<std::string> read_parameters(Tokens& tokens) {
   std::vector<std::string> parameters;
   std::string type;
   std::string suffix;
+  std::string_view alignment;
   for (;;) {
     const std::string_view token = tokens.next();
     if (token.empty()) throw ValueError("it is cut off inside a kernel's parameters");
@@ -61,11 +62,15 @@ std::vector<std::string> read_parameters(Tokens& tokens) {
       if (token == ")") return parameters;
       type.clear();
       suffix.clear();
+      alignment = {};
     } else if (token == ".ptr") {
       suffix = token;
     } else if (token == "[") {
-      suffix = concat("[", tokens.next(), "]");
-    } else if (type.empty() && token[0] == '.' && token != ".param" && token != ".align") {
+      const std::string_view size = tokens.next();
+      suffix = concat("[", size, "]", alignment.empty() || alignment == size ? "" : concat(".align", alignment));
+    } else if (token == ".align") {
+      alignment = tokens.next();
+    } else if (type.empty() && token[0] == '.' && token != ".param") {
       type = token.substr(1);
     }
   }

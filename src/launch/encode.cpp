@@ -177,10 +177,20 @@ class Encoder {
     return !given.is_known() || given == parameter_.type || given == DType{DType::unsigned_int, 8};
   }
 
+  /// Whether a number or a pointer cannot be what the struct holds. An unsigned number stands for bits, and always can.
+  bool is_wider_than_members() const {
+    if (parameter_.alignment == 1) return false;
+    if (argument_.kind == Given::pointer) return parameter_.alignment < sizeof(void*);
+    const DType given = argument_.type;
+    const std::size_t parts = argument_.kind == Given::complex ? 2 : 1;
+    return given.kind != DType::unsigned_int && given.size() > parts * parameter_.alignment;
+  }
+
   /// A value that has a size of its own goes as it is. A struct of one member can be given as that member.
   const void* as_aggregate() const {
     if (parameter_.type.is_known() && !suits_known_struct()) refuse();
     if (argument_.kind == Given::bytes) return as_bytes();
+    if (is_wider_than_members()) refuse("it has several members, so pass a struct, from ctypes or NumPy");
     if (argument_.kind == Given::pointer) return as_address();
     if (argument_.kind == Given::complex && parameter_.type.kind == DType::complex) return as_number(parameter_.type);
     if (argument_.kind == Given::complex && !argument_.type.is_known()) return guess(DType::complex);
@@ -191,9 +201,10 @@ class Encoder {
 
   /// With nothing but a size to go by, a Python number is taken to be of the kind that the kernel wants.
   const void* by_size() const {
-    // A flag is as often declared int as bool.
+    // A flag is as often declared int as bool, and a count that NumPy has made 64 bits wide is often taken as an int.
     const bool integral =
-        argument_.kind == Given::boolean || (argument_.kind == Given::integer && !argument_.type.is_known());
+        argument_.kind == Given::boolean ||
+        (argument_.kind == Given::integer && (!argument_.type.is_known() || argument_.type.size() > parameter_.size));
     const bool has_size =
         argument_.type.is_known() || argument_.kind == Given::bytes || argument_.kind == Given::pointer;
     if (has_size && !integral) return as_aggregate();

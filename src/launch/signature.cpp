@@ -123,6 +123,10 @@ void apply_declaration(Parameter& parameter, std::string_view spelling) {
   } else if (const KnownType* known = look_up(type); known && known->type.size() == parameter.size) {
     parameter.kind = known->kind;
     parameter.type = known->type;
+  } else if (!known && alignment_of(type) > 1) {
+    // One of CUDA's vectors, which is aligned as a whole.
+    parameter.kind = Kind::aggregate;
+    parameter.alignment = parameter.size / (type.back() - '0');
   }
 }
 
@@ -130,6 +134,9 @@ void apply_ptx(Parameter& parameter, std::string_view type) {
   const auto bits = static_cast<std::uint8_t>(parameter.size * 8);
   if (type.find('[') != std::string_view::npos) {
     parameter.kind = Kind::aggregate;
+    for (const int alignment : {2, 4, 8}) {
+      if (type.ends_with(concat(".align", alignment))) parameter.alignment = alignment;
+    }
   } else if (type.ends_with(".ptr") && parameter.size == sizeof(void*)) {
     parameter.kind = Kind::pointer;
   } else if (type == concat('f', bits)) {

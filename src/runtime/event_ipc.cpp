@@ -33,7 +33,11 @@ Event import_event(const IPCEventDescriptor& descriptor, const Context& context)
   const std::shared_ptr<EventState> state(new EventState(context, options), ImportedEvent{descriptor});
   const Blocking blocking;
   const ContextScope scope(state->context);
-  api::cuIpcOpenEventHandle(&state->handle, std::bit_cast<CUipcEventHandle>(descriptor.reserved));
+  const auto handle = std::bit_cast<CUipcEventHandle>(descriptor.reserved);
+  if (const CUresult status = api::cuIpcOpenEventHandle.unchecked(&state->handle, handle)) {
+    api::cuIpcOpenEventHandle.fail(
+        status, status == CUDA_ERROR_INVALID_CONTEXT ? "an event cannot be imported by the process that made it" : "");
+  }
   return Event(state);
 }
 

@@ -32,7 +32,7 @@ struct Parameter {
   DType type;
   /// As C++ spells it, or a description such as "<4 bytes>".
   std::string spelling;
-  /// What the address must be a multiple of, for a pointer. 1 where that is not known.
+  /// What a pointer's address must be a multiple of; the widest that a struct's member can be. 1 where not known.
   std::uint8_t alignment = 1;
 };
 

@@ -61,7 +61,7 @@ TEST_F(ProgramTest, ReadsTheTypesOfExternCKernels) {
     extern "C" __global__ void absent(int) {}
     #endif
   )");
-  EXPECT_EQ(code.kernel_types("bounded"), (KernelTypes{"void (unsigned int*, Pair)", {"u64", "b8[8]"}}));
+  EXPECT_EQ(code.kernel_types("bounded"), (KernelTypes{"void (unsigned int*, Pair)", {"u64", "b8[8].align4"}}));
   EXPECT_EQ(code.kernel_types("nested").declaration, "void (short)");
   EXPECT_EQ(code.kernel_types("in_header").declaration, "void (double const*)");
   EXPECT_EQ(code.kernel_types("absent"), KernelTypes());

@@ -4,6 +4,7 @@
 #include "cupola/memory/pool.hpp"
 #include "cupola/memory/view.hpp"
 #include "cupola/memory/virtual_resource.hpp"
+#include "cupola/runtime/timing.hpp"
 #include "gpu/gpu_test.hpp"
 
 namespace cupola {

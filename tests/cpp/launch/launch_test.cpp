@@ -221,6 +221,19 @@ TEST_F(Launch, WorksFromManyThreadsWithNoContext) {
   EXPECT_THAT(fake_calls(), Not(HasSubstr("cuCtxGetId")));
 }
 
+TEST_F(Launch, ANumberPassesOnlyForAStructThatItCouldFill) {
+  const Kernel take = kernel(gpu, R"(struct Pair { int a; float b; }; struct Time { double seconds; };
+                                    __global__ void take(Pair, Time, int2) {})",
+                             "take");
+  const std::uint64_t bits = std::uint64_t{7} << 32;
+  launch(stream, one, take, bits, 2.5, bits);
+  EXPECT_EQ(received<double>(8), 2.5);
+  EXPECT_EQ(received<int>(20), 7);
+  EXPECT_ERROR(launch(stream, one, take, 2.5, 2.5, bits), TypeError, "not the float64 2.5; it has several members");
+  EXPECT_ERROR(launch(stream, one, take, out, 2.5, bits), TypeError, "must be Pair, not a pointer");
+  EXPECT_ERROR(launch(stream, one, take, bits, 2.5, std::int64_t{1}), TypeError, "argument 3 must be int2");
+}
+
 TEST_F(Launch, FindsKernelsOrListsThem) {
   EXPECT_EQ(Kernel(code, "scale<double>").signature().string(), "scale<double>(double*, double)");
   EXPECT_EQ(Kernel(code, "twice(float)").signature().string(), "twice(float)");

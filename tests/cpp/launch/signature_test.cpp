@@ -119,6 +119,8 @@ TEST(Encode, WithSizesAloneANumberKeepsItsKind) {
   EXPECT_EQ(encoded<unsigned>(one(4, ""), Argument::of_integer(UINT32_MAX)), UINT32_MAX);
   EXPECT_EQ(encoded<int>(one(4, ""), Argument::of_bool(true)), 1);
   EXPECT_ERROR(encoded<int>(one(4, ""), Argument::of_integer(Int128{1} << 32)), OverflowError, "<4 bytes>");
+  EXPECT_EQ(encoded<int>(one(4, ""), to_argument(std::int64_t{-3})), -3);
+  EXPECT_ERROR(encoded<int>(one(4, ""), to_argument(std::int64_t{1} << 32)), OverflowError, "does not fit");
   EXPECT_ERROR(encoded<int>(one(4, ""), to_argument(2.5)), TypeError, "not the float64 2.5; it must be 4 bytes");
   EXPECT_ERROR(encoded<int>(one(4, ""), to_argument(nullptr)), TypeError, "not a null pointer");
   EXPECT_ERROR(encoded<int>(one(12, ""), Argument::of_integer(1)), TypeError, "pass a struct");

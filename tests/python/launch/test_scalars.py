@@ -125,6 +125,7 @@ BAD = [
     ("__half", 1e5, OverflowError, "does not fit __half"),
     ("Mode", 1.0, TypeError, "must be Mode"),
     ("Pair", 3, TypeError, "pass a struct"),
+    ("Pair", np.float64(3), TypeError, "it has several members"),
     ("Pair", np.zeros(2, RECORD.dtype), TypeError, "not a struct of 16 bytes; it must be 8 bytes"),
     ("float4", Pair(), TypeError, "it must be 16 bytes"),
     ("float*", 1.0, TypeError, r"must be float\*"),
