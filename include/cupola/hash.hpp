@@ -29,6 +29,6 @@ concept Identified = requires(const T* object) { detail::has_identity(object); }
 /// The hash of a device, a graph's definition or node, or any handle: a stream, an event, a buffer, a kernel and so on.
 /// Equal objects have equal hashes, and `close()` does not change one.
 template <cupola::detail::Identified T>
-struct std::hash<T> {
+struct std::hash<T> {  // NOLINT(bugprone-std-namespace-modification): it is for Cupola's types alone
   std::size_t operator()(const T& object) const noexcept { return static_cast<std::size_t>(object.id()); }
 };

@@ -103,7 +103,7 @@ std::vector<std::string_view> read_elf(std::string_view bytes, ImageFacts& facts
   std::vector<std::string_view> fatbins;
   // Sections that claim the same bytes would have those read again and again, for hours in a large file.
   std::size_t unread = bytes.size();
-  const auto once = [&](const Section& section) -> const Section& {
+  const auto once = [&](const Section& section) {
     if (section.data.size() > unread) throw ValueError("its sections overlap");
     unread -= section.data.size();
     return section;
