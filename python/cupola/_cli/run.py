@@ -4,7 +4,6 @@ import argparse
 import os
 import re
 import sys
-from pathlib import Path
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,12 +18,17 @@ def _shuts_cupola_out(command: list[str]) -> bool:
     """Whether Python's own options make it ignore PYTHONPATH or sitecustomize."""
     words = iter(command)
     for word in words:
-        if not word.startswith("-") or re.match(r"-[^-EISWX]*[cm]", word):
+        # Flags can be joined, and the last may be one that takes a value.
+        option = re.fullmatch(r"-([^-cmWX]*)([cmWX]?)(.*)", word, re.DOTALL)
+        if not option or word in ("-", "--"):
             break
-        if word in ("-W", "-X"):
-            next(words, None)
-        elif re.match(r"-[^-WX]*[EIS]", word):
+        flags, last, value = option.groups()
+        if set(flags) & set("EIS"):
             return True
+        if last in ("c", "m"):
+            break
+        if (last and not value) or word == "--check-hash-based-pycs":
+            next(words, None)
     return False
 
 
@@ -37,9 +41,6 @@ def run(arguments: argparse.Namespace) -> int:
         return 0 if command else 2
     if _shuts_cupola_out(command):
         raise ValueError("with -E, -I or -S, Python would not load Cupola; call cupola.replace_cuda() instead")
-    # The working directory, where `python -m` may have found Cupola, is not yet on the path at start-up.
-    if (home := Path(_compat.__file__).parents[2]) == Path.cwd():
-        os.environ["PYTHONPATH"] = os.pathsep.join([str(home), os.environ.get("PYTHONPATH", "")])
     _compat.pass_on_to_children()
     # The program gets the process to itself, so its argv, __main__, signals and exit status are all Python's own.
     os.execv(sys.executable, [sys.executable, *command])

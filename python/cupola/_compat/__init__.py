@@ -13,8 +13,9 @@ _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 def pass_on_to_children() -> None:
     """Have the Python processes that this one starts run the `sitecustomize` that opts them in."""
-    paths = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path and path != _STARTUP]
-    os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *paths])
+    # An empty entry stands for the working directory, but an empty variable has no entries.
+    paths = text.split(os.pathsep) if (text := os.environ.get("PYTHONPATH")) else []
+    os.environ["PYTHONPATH"] = os.pathsep.join([_STARTUP, *(path for path in paths if path != _STARTUP)])
 
 
 def replace_cuda() -> None:
@@ -25,8 +26,9 @@ def replace_cuda() -> None:
     if any(isinstance(finder, Finder) for finder in sys.meta_path):
         return
     if loaded := sorted({".".join(name.split(".")[:2]) for name in sys.modules if is_served(name)}):
+        verb, pronoun = ("are", "them") if len(loaded) > 1 else ("is", "it")
         raise RuntimeError(
-            f"NVIDIA's {' and '.join(loaded)} is already imported, so Cupola cannot stand in for it. Call "
+            f"NVIDIA's {' and '.join(loaded)} {verb} already imported, so Cupola cannot stand in for {pronoun}. Call "
             "cupola.replace_cuda() before other imports (in a notebook, restart the kernel first), or start the "
             "program with `cupola run`."
         )

@@ -96,7 +96,10 @@ def _pack(value: Any) -> bytes:
         return bytes(ctypes.c_double(value))
     if isinstance(value, int | _native.Handle):
         return int(value).to_bytes(8, "little", signed=int(value) < 0)
-    if isinstance(value, numbers.Number) or type(value).__module__ in ("numpy", "ctypes"):
+    # An array has a length, and its elements would pass for a value.
+    if isinstance(value, numbers.Number) or (
+        type(value).__module__ in ("numpy", "ctypes") and not hasattr(value, "__len__")
+    ):
         return memoryview(value).tobytes()
     raise TypeError(f"a kernel's argument must be a number, an address or a Buffer, not {type(value).__name__}")
 

@@ -10,7 +10,8 @@ from cupola._compat.modules import ALIASES, REMOVED, VIEWS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
+    from importlib.metadata import Distribution, DistributionFinder
     from types import ModuleType
 
 _ROOTS = {"cuda.core", "cuda.bindings", "cuda.pathfinder", *REMOVED}
@@ -53,8 +54,19 @@ class Finder:
             return ModuleSpec(name, None, is_package=True)
         if name in ALIASES or name in VIEWS:
             return ModuleSpec(name, self, origin="cupola", is_package=name in VIEWS)  # type: ignore[arg-type]
+        if path == [] and name.rpartition(".")[0] == "cuda":
+            # The namespace was made above. Another package may have come into it since, as in a notebook.
+            found = PathFinder.find_spec("cuda")
+            if found and found.submodule_search_locations:
+                sys.modules["cuda"].__path__ = found.submodule_search_locations
+                return PathFinder.find_spec(name, found.submodule_search_locations)
         # None is final here, since the packages have an empty path: NVIDIA's files are never reached.
         return None
+
+    def find_distributions(self, context: DistributionFinder.Context) -> Iterator[Distribution]:
+        from cupola._compat.distributions import find
+
+        return find(context)
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None

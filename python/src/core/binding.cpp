@@ -72,7 +72,12 @@ long long to_integer(nb::handle value, const char* what, long long lowest, long 
   return number;
 }
 
-std::string class_name(nb::handle object) { return nb::str(object.type().attr("__name__")).c_str(); }
+std::string class_name(nb::handle object) {
+  // NVIDIA's classes have the same names as ours, and "must be an Event, not Event" explains nothing.
+  const nb::str home(nb::getattr(object.type(), "__module__", nb::none()));
+  return concat(std::string_view(home.c_str()).starts_with("cuda.core.") ? "cuda.core." : "",
+                nb::str(object.type().attr("__name__")).c_str());
+}
 
 void forbid_construction(nb::handle type, const char* advice) {
   nb::cpp_function_def(

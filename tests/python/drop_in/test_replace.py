@@ -1,5 +1,7 @@
 import os
+import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -17,26 +19,99 @@ def test_scripts_modules_and_code_run_as_python_runs_them(tmp_path):
         assert (result.stdout, result.returncode) == ("cupola._core ['--help', '-I', 'a b']\n", 7), result.stderr
 
 
-@pytest.mark.parametrize("option", ["-I", "-uE", "-S"])
-def test_options_that_would_shut_cupola_out_are_refused(option):
-    result = run_python("-m", "cupola", "run", "-X", "utf8", option, "-c", WHO, check=False)
+def test_a_program_on_stdin_has_its_own_options():
+    assert run_python("-m", "cupola", "run", "-WignorE", "-", "-I", input=WHO).stdout == "cupola._core ['-I']\n"
+
+
+@pytest.mark.parametrize("options", ["-I", "-uE", "-X utf8 -S", "-uW ignore -I", "--check-hash-based-pycs never -E"])
+def test_options_that_would_shut_cupola_out_are_refused(options):
+    result = run_python("-m", "cupola", "run", *options.split(), "-c", WHO, check=False)
     assert result.returncode == 1 and "would not load Cupola" in result.stderr
 
 
 def test_children_are_served_too(run):
     result = run(
         f"""
-        import multiprocessing, subprocess, sys
+        import multiprocessing, os, subprocess, sys
         def who():
             exec({WHO!r})
         if __name__ == "__main__":
             subprocess.run([sys.executable, "-c", {WHO!r}], check=True)
-            child = multiprocessing.get_context("spawn").Process(target=who)
-            child.start()
-            child.join()
+            same_path = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
+            subprocess.run([sys.executable, "-c", {WHO!r}], env=same_path, check=True)
+            for method in ["spawn", "fork", "forkserver"]:
+                child = multiprocessing.get_context(method).Process(target=who)
+                child.start()
+                child.join()
         """
     )
-    assert result.stdout == "cupola._core []\n" * 2
+    assert result.stdout == "cupola._core []\n" * 5
+
+
+def test_an_empty_entry_of_pythonpath_is_still_the_working_directory(run, tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "mine.py").write_text("print('found')")
+    path = os.pathsep.join(["", os.environ.get("PYTHONPATH", "")])
+    assert run("import mine", env={"PYTHONPATH": path}, cwd=tmp_path / "work").stdout == "found\n"
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """Runs a Python that has no packages. Cupola is in `home`, which is not on its path."""
+    folder = tmp_path / "an environment é"
+    venv.create(folder, symlinks=True)
+
+    def run(*arguments, cwd=tmp_path):
+        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        command = [folder / "bin" / "python", *arguments]
+        return subprocess.run(command, env=env, cwd=cwd, capture_output=True, text=True)
+
+    run.site, run.home = next(folder.glob("lib/*/site-packages")), tmp_path / "a home é"
+    run.home.mkdir()
+    (run.home / "cupola").symlink_to(Path(cupola.__file__).parent)
+    return run
+
+
+def test_children_are_served_where_only_the_parent_finds_cupola(bare):
+    child = f"import subprocess; subprocess.run([sys.executable, '-c', {WHO!r}])"
+    inside = f"import sys; sys.path.append({str(bare.home)!r}); import cupola; cupola.replace_cuda(); {child}"
+    for result in [bare("-c", inside), bare("-m", "cupola", "run", "-c", WHO, cwd=bare.home)]:
+        assert (result.stdout, result.stderr) == ("cupola._core []\n", "")
+
+
+def test_a_pth_file_can_opt_in_a_whole_environment(bare):
+    (bare.site / "switch.pth").write_text(f"{bare.home}\nimport cupola; cupola.replace_cuda()\n")
+    assert bare("-I", "-c", WHO).stdout == "cupola._core []\n"
+
+
+def test_the_program_does_not_run_if_a_pth_file_imported_nvidias(bare):
+    (bare.site / "cuda" / "pathfinder").mkdir(parents=True)
+    (bare.site / "early.pth").write_text("import cuda.pathfinder\n")
+    result = bare("-m", "cupola", "run", "-c", "print('ran')", cwd=bare.home)
+    assert (result.stdout, result.returncode) == ("", 1) and "a .pth file imports" in result.stderr
+
+
+def test_a_cuda_package_that_is_installed_later_is_found(bare, tmp_path):
+    (tmp_path / "later" / "cuda" / "compute").mkdir(parents=True)
+    (tmp_path / "later" / "cuda" / "compute" / "__init__.py").write_text("print('found')")
+    code = f"import cuda.pathfinder, sys; sys.path.append({str(tmp_path / 'later')!r}); import cuda.compute"
+    assert bare("-m", "cupola", "run", "-c", code, cwd=bare.home).stdout == "found\n"
+
+
+def test_metadata_gives_the_versions_that_are_served(bare):
+    old = bare.site / "cuda_core-0.3.0.dist-info"
+    old.mkdir()
+    (old / "METADATA").write_text("Name: cuda-core\nVersion: 0.3.0\nRequires-Dist: numpy\n")
+    (old / "RECORD").write_text(f"{old.name}/RECORD,,\n")
+    code = """if True:
+        from importlib.metadata import *
+        print(*map(version, ["cuda.core", "Cuda_Bindings", "cuda-pathfinder", "cuda-python"]))
+        print(requires("cuda-core"), files("cuda-core")[0].locate().is_file(), files("cuda-bindings"))
+        print([(each.name, each.version) for each in distributions()], list(distributions(name="cuda-core", path=[])))
+        version("cuda-cccl")"""
+    result = bare("-m", "cupola", "run", "-c", code, cwd=bare.home)
+    assert result.stdout == "1.2.0 13.3.1 1.8.1 13.3.1\n['numpy'] True None\n[('cuda-core', '0.3.0')] []\n"
+    assert "PackageNotFoundError" in result.stderr
 
 
 def test_a_sitecustomize_of_the_users_still_runs(run, tmp_path):
@@ -142,6 +217,11 @@ values = [-2, 2.5, True, 1j, numpy.float32(2), numpy.int16(-1), ctypes.c_int(7)]
 holder = ParamHolder(values)
 addresses = struct.unpack("7Q", ctypes.string_at(holder.ptr, 56))
 print([ctypes.string_at(address, size) for address, size in zip(addresses, [8, 8, 1, 16, 4, 2, 4])])
+for array in [numpy.zeros(2), numpy.zeros(())]:
+    try:
+        ParamHolder([array])
+    except TypeError:
+        print("refused")
 print(ParamHolder([]).ptr, list(DLDeviceType), _find_nvidia_header_directory("cudart"))
 """
 
@@ -167,3 +247,15 @@ def test_without_the_opt_in_the_two_exchange_streams_and_memory():
     cupola.core.Buffer.from_handle(int(target.handle), 4, owner=target).copy_to(result, stream=second)
     assert result == b"abcd"
     assert not any(type(finder).__module__.startswith("cupola") for finder in sys.meta_path)
+
+
+def test_without_the_opt_in_a_refusal_says_that_the_class_is_nvidias():
+    import cuda.core
+
+    theirs = cuda.core.Device(0)
+    theirs.set_current()
+    event, stream = theirs.create_stream().record(), cupola.core.Device(0).create_stream()
+    with pytest.raises(ValueError, match=r"not for cuda\.core\.Event$"):
+        stream.wait(event)
+    with pytest.raises(TypeError, match=r"must be a Context, not cuda\.core\.Context$"):
+        cupola.core.Device(0).set_current(theirs.context)
