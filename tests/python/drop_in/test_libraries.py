@@ -112,3 +112,49 @@ def test_nvmath(run):
         assert np.allclose(nvmath.fft.fft(a + 0j, execution="cuda"), np.fft.fft2(a))
         """
     )
+
+
+@needs("rmm")
+def test_rmm_takes_our_streams_and_memory(run):
+    run(
+        """
+        import rmm
+        from cuda.core import Device
+        from rmm.pylibrmm.stream import Stream
+
+        ours, held = Device(0).create_stream(), {}
+
+        def allocate(size, stream):
+            buffer = Device(0).allocate(size, stream=stream)
+            held[int(buffer.handle)] = buffer
+            return int(buffer.handle)
+
+        stream = Stream(ours)
+        assert stream.__cuda_stream__() == ours.__cuda_stream__()
+        resource = rmm.mr.CallbackMemoryResource(allocate, lambda address, size, stream: held.pop(address).close())
+        address = resource.allocate(256, stream)
+        assert held[address].size == 256
+        resource.deallocate(address, 256, stream)
+        assert not held
+        """
+    )
+
+
+@pytest.mark.gpu
+@needs("rmm")
+def test_rmm_allocates_and_copies(run):
+    # Its copies go through the capsules of cyruntime, and CUDA's runtime does not start on the fake driver.
+    run(
+        """
+        import rmm
+        from cuda.core import Buffer, Device
+        from rmm.pylibrmm.stream import Stream
+
+        rmm.reinitialize(pool_allocator=True, initial_pool_size=1 << 20)
+        ours = Device(0).create_stream()
+        theirs = rmm.DeviceBuffer.to_device(b"abcd", Stream(ours))
+        assert theirs.tobytes(Stream(ours)) == b"abcd"
+        Buffer.from_handle(theirs.ptr, theirs.size, owner=theirs).fill(7, stream=ours)
+        assert theirs.tobytes(Stream(ours)) == bytes([7] * 4)
+        """
+    )
