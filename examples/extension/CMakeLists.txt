@@ -5,7 +5,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 find_package(cupola CONFIG REQUIRED)
 
-nanobind_add_module(scaling NB_SUPPRESS_WARNINGS scaling.cpp)
+nanobind_add_module(scaling scaling.cpp)
 target_link_libraries(scaling PRIVATE cupola::cupola)
 
 # The module is installed beside the cupola package, and uses the library in it.
