@@ -83,7 +83,7 @@ def test_views_of_buffers(core, utils, queue):
     assert summary(part) == ((2, 4), (4, -1), np.int32, 8, 0, True, True)
     assert (part.ptr - buffer.handle, part.exporting_obj, part.__dlpack_device__()) == (28, buffer, (2, 0))
     assert "dltensor_versioned" in repr(buffer.__dlpack__(max_version=(1, 0)))
-    assert '"dltensor"' in repr(floats.__dlpack__())
+    assert '"dltensor"' in repr(view.from_dlpack(buffer, -1).__dlpack__())
 
 
 def test_the_decorator_and_the_old_constructor(utils):
@@ -270,6 +270,8 @@ def test_numpy_takes_a_view_of_host_memory_and_refuses_any_other():
     frozen.flags.writeable = False
     view = cupola.core.utils.StridedMemoryView.from_dlpack(frozen, -1)
     assert not np.asarray(view).flags.writeable and np.array(view).flags.writeable
+    with pytest.raises(BufferError, match="read-only"):
+        view.__dlpack__()
     assert np.asarray(view, dtype=float).tolist() == [0.0, 1.0, 2.0]
     device = cupola.core.Device(0)
     with pytest.raises(TypeError, match="NumPy cannot reach this view, which is on GPU 0"):

@@ -65,6 +65,9 @@ nb::object to_capsule(nb::handle self, nb::handle stream, nb::handle version, nb
   if (!device.is_none() && !PyTuple_Check(device.ptr())) {
     throw TypeError(concat("dl_device must be a tuple (type, number), not ", class_name(device)));
   }
+  if (view.readonly() && !versioned) {
+    throw nb::buffer_error("this view is read-only, which DLPack before 1.0 cannot say; pass max_version=(1, 0)");
+  }
   const bool on_host = view.buffer().is_host_accessible();
   const bool on_cpu = on_host && device.equal(nb::make_tuple(static_cast<int>(kDLCPU), 0));
   if (!device.is_none() && !on_cpu && !device.equal(device_of(self))) {
