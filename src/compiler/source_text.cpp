@@ -1,9 +1,8 @@
 #include "compiler/source_text.hpp"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <cstdint>
+#include <locale>
 
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
@@ -11,21 +10,22 @@
 namespace cupola::compiler {
 namespace {
 
-std::string from_utf16(std::string& bytes, std::string_view name) {
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    throw ValueError(concat(name, " is UTF-16, which this system's iconv cannot read; save it as UTF-8"));
+/// Not with iconv, whose UTF-16 is a loadable module that slim systems leave out.
+std::string from_utf16(std::string_view bytes, std::string_view name) {
+  const int high = bytes[0] == '\xfe' ? 0 : 1;
+  std::u16string units;
+  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    units += static_cast<char16_t>(std::uint8_t(bytes[at + high]) << 8 | std::uint8_t(bytes[at + 1 - high]));
   }
-  std::string text(bytes.size() * 2, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  std::size_t in_left = bytes.size();
-  std::size_t out_left = text.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left) throw ValueError(concat(name, " is not valid UTF-16 at byte ", bytes.size() - in_left));
-  text.resize(text.size() - out_left);
-  return text;
+  std::u8string text(units.size() * 3, u8'\0');
+  std::mbstate_t state{};
+  const char16_t* in = nullptr;
+  char8_t* out = nullptr;
+  std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
+      .out(state, units.data(), units.data() + units.size(), in, text.data(), text.data() + text.size(), out);
+  const std::size_t read = 2 + 2 * (in - units.data());
+  if (read != bytes.size()) throw ValueError(concat(name, " is not valid UTF-16 at byte ", read));
+  return {text.data(), out};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <cuda.h>
 
 #include "compiler/compiler_test.hpp"
+#include "compiler/source_text.hpp"
 #include "cupola/launch/kernel_attributes.hpp"
 #include "cupola/launch/occupancy.hpp"
 #include "cupola/support/files.hpp"
@@ -125,6 +126,8 @@ TEST_F(ProgramTest, RefusesAnEmbeddedNul) {
   EXPECT_ERROR(Program("// a\n\0"s + kFill), ValueError, "NUL character on line 2");
   EXPECT_ERROR(Program(utf16(kFill, false).substr(2)), ValueError, "UTF-16 with a byte-order mark");
   EXPECT_ERROR(Program(utf16(kFill, false) + "x"), ValueError, "not valid UTF-16");
+  EXPECT_ERROR(Program("\xff\xfe\xac\x20\x3d\xd8"), ValueError, "not valid UTF-16 at byte 4");
+  EXPECT_EQ(compiler::clean_text("\xfe\xff\x20\xac\xd8\x3d\xde\x01", "a.cu"), "\u20ac\U0001f601");
   EXPECT_ERROR(compile(kFill, {.define_macro = {"A\0B"s}}), ValueError, "define_macro cannot contain a NUL");
   EXPECT_ERROR(compile(kFill, {}, CodeType::ptx, {"fill\n#error"}), ValueError, "line break");
 }
