@@ -7,6 +7,7 @@
 namespace cupola::compiler {
 
 ObjectCode bundle(const std::vector<ObjectCode>& images, const std::vector<std::string>& architectures) {
+  api::nvFatbinCreate.available();  // Before the scope, since loading it can warn.
   const ToolScope scope;
   // Uncompressed, every image can be checked when it is loaded, and the PTX still gives the kernels' types.
   const char* options[] = {"-compress=false"};

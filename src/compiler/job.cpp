@@ -5,6 +5,7 @@
 #include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
+#include "compiler/errand.hpp"
 #include "compiler/options.hpp"
 #include "compiler/standard_headers.hpp"
 #include "compiler/tool_scope.hpp"
@@ -113,23 +114,31 @@ RecordWriter identity_of(const Job& job) {
 Outcome run(Job job, bool use_cache) {
   const api::ProfilerRange range([&] { return "compile " + job.options.name.value(); });
   check_target(job.type, job.target);
-  // Finding the tool can warn, which needs the GIL, and a thread that forks holds that while it waits for the scope.
-  tool_of(backend_of(job.type));
-  const ToolScope scope;
   // The linker does its own caching.
   if (job.type == SourceType::ptx) return run_or_fall_back(job, use_cache, nullptr);
 
-  const CacheSlot slot = use_cache ? slot_of(job) : CacheSlot();
-  if (std::optional<ObjectCode> code = slot.find()) {
-    note_hit();
-    return {std::move(*code)};
+  tool_of(backend_of(job.type));  // Before the scope, since finding it can warn.
+  CacheSlot slot;
+  if (const ToolScope scope; use_cache) {
+    slot = slot_of(job);
+    if (std::optional<ObjectCode> code = slot.find()) {
+      note_hit();
+      return {std::move(*code)};
+    }
   }
   note_miss();
-  Dependencies dependencies;
-  if (slot) watch_tool(backend_of(job.type), dependencies);
-  Outcome outcome = run_or_fall_back(job, use_cache, slot ? &dependencies : nullptr);
-  slot.keep(outcome.code, std::move(dependencies));
-  return outcome;
+  load_tool(backend_of(job.type));
+  const auto outcome = std::make_shared<std::optional<Outcome>>();
+  std::string source(job.source);
+  run_interruptibly([outcome, slot, job = std::move(job), source = std::move(source)]() mutable {
+    const ToolScope scope;
+    job.source = source;
+    Dependencies dependencies;
+    if (slot) watch_tool(backend_of(job.type), dependencies);
+    const Outcome& done = outcome->emplace(run_or_fall_back(job, true, slot ? &dependencies : nullptr));
+    slot.keep(done.code, std::move(dependencies));
+  });
+  return std::move(outcome->value());
 }
 
 }  // namespace cupola::compiler

@@ -10,6 +10,7 @@
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
 #include "compiler/cache/digest.hpp"
+#include "compiler/errand.hpp"
 #include "compiler/link_session.hpp"
 #include "compiler/log.hpp"
 #include "compiler/object_code.hpp"
@@ -17,6 +18,7 @@
 #include "compiler/tool_scope.hpp"
 #include "compiler/tools.hpp"
 #include "cupola/pathfinder/search.hpp"
+#include "cupola/runtime/context.hpp"
 
 namespace cupola {
 
@@ -48,6 +50,7 @@ struct LinkerState {
 namespace {
 
 constexpr Version kOldestNvJitLink{12, 3};
+constexpr std::size_t kLongLinkBytes = 4096;
 
 /// Refuses as the backend would have, had it noticed.
 [[noreturn]] void refuse(const LinkerOptions& options, const std::string& cause) {
@@ -125,7 +128,7 @@ void start(const LinkerState& state, LinkRoute& route) {
   route.session = std::move(session);
 }
 
-/// Finds the result in the cache, or else hands the inputs to the backend.
+/// A new route has its result if the cache does.
 LinkRoute& route_to(LinkerState& state, CodeType target) {
   if (const auto known = state.routes.find(target); known != state.routes.end()) return known->second;
   LinkRoute route{.options = state.options};
@@ -139,9 +142,8 @@ LinkRoute& route_to(LinkerState& state, CodeType target) {
   if (const std::optional<ObjectCode> found = route.slot.find()) {
     note_hit();
     route.result = result_of(state, target, found->code(), found->info().log);
-  } else {
-    if (route.slot) watch_tool(options.backend.value(), route.dependencies);
-    start(state, route);
+  } else if (route.slot) {
+    watch_tool(options.backend.value(), route.dependencies);
   }
   return state.routes.emplace(target, std::move(route)).first->second;
 }
@@ -165,6 +167,37 @@ void complete(LinkerState& state, LinkRoute& route, CodeType target) {
   }
 }
 
+/// Smaller links are over in a moment, and stay on the thread where the program's own calls of nvJitLink are.
+bool is_worth_interrupting(const LinkerState& state, LinkStep step) {
+  std::size_t size = 0;
+  for (const ObjectCode& input : state.inputs) size += input.image().size();
+  return size >= kLongLinkBytes &&
+         (state.options.backend == Backend::driver || nvjitlink_may_change_thread(state.inputs, step));
+}
+
+/// Has the backend take a step, unless it has. If Ctrl-C ends the wait it goes on, and a later call finds it done.
+void take_step(const std::shared_ptr<LinkerState>& state, CodeType target, LinkStep step) {
+  load_tool(state->options.backend.value());
+  const auto context = state->options.backend == Backend::driver ? Context::current() : std::nullopt;
+  const auto task = [state, target, step, context] {
+    std::optional<ContextScope> as_caller;
+    if (context) as_caller.emplace(*context);
+    const ToolScope scope;
+    const std::lock_guard lock(state->mutex);
+    LinkRoute& route = route_to(*state, target);
+    if (step == LinkStep::add && !route.session) start(*state, route);
+    if (step == LinkStep::complete && !route.result && !route.failure) complete(*state, route, target);
+  };
+  is_worth_interrupting(*state, step) ? run_interruptibly(task) : task();
+}
+
+/// It does not wait for a link under way.
+bool has_result(LinkerState& state, CodeType target) {
+  const ToolScope scope;
+  const std::unique_lock lock(state.mutex, std::try_to_lock);
+  return lock && route_to(state, target).result;
+}
+
 std::shared_ptr<LinkerState> make_state(std::vector<ObjectCode> inputs, LinkerOptions options) {
   if (inputs.empty()) throw ValueError("a Linker needs at least one ObjectCode");
   if (!options.backend) options.backend = Linker::default_backend();
@@ -179,9 +212,10 @@ std::shared_ptr<LinkerState> make_state(std::vector<ObjectCode> inputs, LinkerOp
   const auto state = std::make_shared<LinkerState>();
   state->inputs = std::move(inputs);
   state->options = std::move(options);
-  const ToolScope scope;
-  for (const ObjectCode& input : state->inputs) check_input(*state, input);
-  route_to(*state, likely_target(state->options));
+  tool_of(state->options.backend.value());  // Before any scope, since finding it can warn.
+  for (const ToolScope scope; const ObjectCode& input : state->inputs) check_input(*state, input);
+  const CodeType target = likely_target(state->options);
+  if (!has_result(*state, target)) take_step(state, target, LinkStep::add);
   return state;
 }
 
@@ -210,10 +244,13 @@ ObjectCode Linker::link(CodeType target) const {
     throw ValueError(
         concat("Unsupported target type \"", to_string(target), "\": a link gives a cubin or, with nvJitLink, ptx"));
   }
+  if (!has_result(*state, target)) {
+    take_step(state, target, LinkStep::add);
+    take_step(state, target, LinkStep::complete);
+  }
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
-  LinkRoute& route = route_to(*state, target);
-  if (!route.result && !route.failure) complete(*state, route, target);
+  const LinkRoute& route = route_to(*state, target);
   if (!route.result) std::rethrow_exception(route.failure);
   state->info_log = route.result->info().log;
   return *route.result;
@@ -236,11 +273,11 @@ std::string Linker::info_log() const {
 void* Linker::handle() const {
   if (is_closed()) return nullptr;
   const auto state = share();
+  const CodeType target = likely_target(state->options);
+  take_step(state, target, LinkStep::add);
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
-  LinkRoute& route = route_to(*state, likely_target(state->options));
-  if (!route.session) start(*state, route);
-  return route.session->handle();
+  return route_to(*state, target).session->handle();
 }
 
 }  // namespace cupola

@@ -1,5 +1,8 @@
 #include "api/nvjitlink.hpp"
 
+#include <algorithm>
+#include <atomic>
+
 #include "compiler/architecture.hpp"
 #include "compiler/link_session.hpp"
 #include "compiler/log.hpp"
@@ -22,6 +25,27 @@ Version library_version() {
   unsigned minor = 0;
   api::nvJitLinkVersion(&major, &minor);
   return {static_cast<int>(major), static_cast<int>(minor)};
+}
+
+// When nvJitLink calls an input invalid, it can keep a lock for good. The thread that owns it may go on linking, and
+// any other hangs. That was seen for a cubin of another architecture and, before 13, for a symbol that LTO-IR defines
+// again.
+constexpr Version kFirstSafeWithMixedInputs{13, 0};
+std::atomic<bool> may_be_locked;
+
+nvJitLinkResult watching_lock(nvJitLinkResult status) {
+  if (status == NVJITLINK_ERROR_INVALID_INPUT) may_be_locked = true;
+  return status;
+}
+
+/// Whether it is a cubin that nvJitLink would refuse.
+bool is_for_another_gpu(const ObjectCode& code, const std::string& arch) {
+  constexpr int kRenamed = 101;
+  if (code.type() != CodeType::cubin || code.architectures().size() != 1) return false;
+  const auto own = Architecture::parse(code.architectures().front());
+  const auto target = Architecture::parse(arch);
+  if (!own || !target || own->number == kRenamed || target->number == kRenamed) return false;
+  return own->number / 10 != target->number / 10 || own->number > target->number;
 }
 
 class Session final : public LinkSession {
@@ -52,8 +76,11 @@ class Session final : public LinkSession {
   void add(const ObjectCode& code) override {
     const std::string& image = code.image();
     const std::size_t size = image.size() + (is_binary(image) ? 0 : 1);
-    const nvJitLinkResult status = api::nvJitLinkAddData.unchecked(handle_, kInputTypes[static_cast<int>(code.type())],
-                                                                   image.c_str(), size, input_name(code).c_str());
+    const nvJitLinkResult status =
+        is_for_another_gpu(code, options_.arch.value())
+            ? NVJITLINK_ERROR_INVALID_INPUT
+            : watching_lock(api::nvJitLinkAddData.unchecked(handle_, kInputTypes[static_cast<int>(code.type())],
+                                                            image.c_str(), size, input_name(code).c_str()));
     if (status == NVJITLINK_SUCCESS) return;
     const std::string targets = join(code.architectures());
     throw_compile_error(status, "nvJitLinkAddData",
@@ -63,7 +90,7 @@ class Session final : public LinkSession {
   }
 
   std::string complete() override {
-    nvJitLinkResult status = api::nvJitLinkComplete.unchecked(handle_);
+    nvJitLinkResult status = watching_lock(api::nvJitLinkComplete.unchecked(handle_));
     // It can log this and still report success.
     if (status == NVJITLINK_SUCCESS && error_log().find("Multiple definition") != std::string::npos) {
       status = NVJITLINK_ERROR_INVALID_INPUT;
@@ -89,6 +116,13 @@ class Session final : public LinkSession {
 };
 
 }  // namespace
+
+bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs, LinkStep step) {
+  if (may_be_locked) return false;
+  const auto count = [&](CodeType type) { return std::ranges::count(inputs, type, &ObjectCode::type); };
+  if (step == LinkStep::add) return count(CodeType::ptx) + count(CodeType::ltoir) == std::ssize(inputs);
+  return count(CodeType::ltoir) == std::ssize(inputs) || library_version() >= kFirstSafeWithMixedInputs;
+}
 
 std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options, std::vector<std::string> more_flags) {
   auto session = std::make_unique<Session>(options);

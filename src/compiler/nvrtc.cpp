@@ -1,11 +1,18 @@
 #include "api/nvrtc.hpp"
+
+#include <array>
+#include <csignal>
+#include <mutex>
+
 #include "compiler/architecture.hpp"
+#include "compiler/errand.hpp"
 #include "compiler/header_survey.hpp"
 #include "compiler/image.hpp"
 #include "compiler/job.hpp"
 #include "compiler/log.hpp"
 #include "compiler/options.hpp"
 #include "compiler/probe.hpp"
+#include "compiler/tool_scope.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 
 namespace cupola::compiler {
@@ -16,6 +23,7 @@ using Native = std::shared_ptr<_nvrtcProgram>;
 /// From this version NVRTC starts the driver, for the sake of a cache of its own, unless it is told not to.
 constexpr Version kFirstWithCache{12, 9};
 constexpr Version kFirstWithHeaders{13, 3};
+constexpr Version kFirstToLeaveSignals{13, 3};
 
 Native create(const std::string& source, const std::string& name, const HeaderTexts& headers) {
   std::vector<const char*> names;
@@ -48,6 +56,28 @@ void derive_options(Job& job) {
   }
 }
 
+/// Has NVRTC give up, between two of its passes, once nobody waits for the result.
+void stop_with(nvrtcProgram program, const Errand::State* errand) {
+  if (!api::nvrtcSetFlowCallback.available()) return;
+  const auto should_stop = [](void* watched, void* /*reserved*/) {
+    return is_abandoned(static_cast<const Errand::State*>(watched)) || tools_must_stop() ? 1 : 0;
+  };
+  api::nvrtcSetFlowCallback(program, should_stop, const_cast<Errand::State*>(errand));
+}
+
+/// Throughout its first compile NVRTC has signal handlers of its own, and it puts the program's back with other flags,
+/// after which Ctrl-C no longer ends a wait. So that compile is an empty one, and the handlers are then restored.
+void keep_signal_handlers(const Version& version) {
+  if (version >= kFirstToLeaveSignals) return;
+  constexpr std::array kSignals{SIGINT, SIGTERM, SIGXFSZ};
+  const Native empty = create("", kDefaultName, {});
+  const char* no_cache = "-no-cache";
+  std::array<struct sigaction, kSignals.size()> saved{};
+  for (std::size_t i = 0; i < saved.size(); ++i) sigaction(kSignals[i], nullptr, &saved[i]);
+  api::nvrtcCompileProgram.unchecked(empty.get(), version >= kFirstWithCache ? 1 : 0, &no_cache);
+  for (std::size_t i = 0; i < saved.size(); ++i) sigaction(kSignals[i], &saved[i], nullptr);
+}
+
 struct Attempt {
   Native native;
   nvrtcResult status;
@@ -64,8 +94,11 @@ Attempt attempt(const Job& job, HeaderTexts headers, const Probes& probes) {
   for (const std::string& name : job.name_expressions) api::nvrtcAddNameExpression(native.get(), name.c_str());
   for (const auto& probe : probes.probes) api::nvrtcAddNameExpression(native.get(), probe.name_expression.c_str());
   const std::vector<std::string> flags = option_flags(job.options);
+  stop_with(native.get(), current_errand());
   const nvrtcResult status =
       api::nvrtcCompileProgram.unchecked(native.get(), static_cast<int>(flags.size()), c_strings(flags).data());
+  // The program outlives the errand.
+  stop_with(native.get(), nullptr);
   std::string log = fetch_text(api::nvrtcGetProgramLogSize, api::nvrtcGetProgramLog, native.get());
   return {std::move(native), status, std::move(log)};
 }
@@ -137,6 +170,8 @@ std::shared_ptr<void> create_nvrtc_program(const std::string& source, const std:
 }
 
 Outcome run_nvrtc(Job job, Dependencies* dependencies) {
+  static std::once_flag first;
+  std::call_once(first, keep_signal_handlers, pathfinder::toolkit().version);
   const Job given = job;
   HeaderSurvey survey = survey_headers(given, StandIns::named_by_user, dependencies);
   derive_options(job);

@@ -1,17 +1,19 @@
 #include "cupola/compiler/program.hpp"
 
 #include <algorithm>
-#include <future>
 #include <mutex>
+#include <thread>
 
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
 #include "compiler/debug_source.hpp"
+#include "compiler/errand.hpp"
 #include "compiler/image.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source_text.hpp"
 #include "compiler/tool_scope.hpp"
+#include "compiler/tools.hpp"
 #include "cupola/compiler/linker.hpp"
 #include "cupola/compiler/program_cache.hpp"
 #include "cupola/runtime/device.hpp"
@@ -150,19 +152,23 @@ ObjectCode Program::compile_fatbin(const std::vector<std::string>& architectures
   if (distinct.empty()) throw ValueError("a fatbin needs at least one architecture");
 
   const Blocking blocking;
-  std::vector<ObjectCode> images;
+  const auto results = std::make_shared<std::vector<std::optional<ObjectCode>>>(distinct.size());
   // Each compile can take gigabytes, so no more run than can make progress.
   const std::size_t width = std::max(std::thread::hardware_concurrency(), 1U);
-  std::vector<std::future<ObjectCode>> running;
-  for (const std::string& arch : distinct) {
-    if (running.size() - images.size() == width) images.push_back(running[images.size()].get());
-    ProgramOptions options = state->options;
-    options.arch = arch;
-    options.arch_is_default = false;
-    running.push_back(std::async(std::launch::async, compile_with, std::ref(*state), std::move(options),
-                                 loadable(state->type, arch), std::cref(name_expressions), true));
+  std::vector<compiler::Errand> errands;
+  for (std::size_t index = 0; index < distinct.size(); ++index) {
+    if (index >= width) errands[index - width].wait();
+    errands.emplace_back([state, results, index, name_expressions, arch = distinct[index]] {
+      ProgramOptions options = state->options;
+      options.arch = arch;
+      options.arch_is_default = false;
+      (*results)[index] = compile_with(*state, std::move(options), loadable(state->type, arch), name_expressions);
+    });
   }
-  while (images.size() < running.size()) images.push_back(running[images.size()].get());
+  for (compiler::Errand& errand : errands) errand.wait();
+  for (const compiler::Errand& errand : errands) errand.check();
+  std::vector<ObjectCode> images;
+  for (const std::optional<ObjectCode>& result : *results) images.push_back(result.value());
   return compiler::bundle(images, distinct);
 }
 
@@ -179,7 +185,7 @@ std::optional<PchStatus> Program::pch_status() const noexcept {
 void* Program::handle() const {
   if (is_closed()) return nullptr;
   const auto state = share();
-  const compiler::ToolScope scope;
+  const Blocking blocking;
   std::unique_lock lock(state->mutex);
   if (!state->native) {
     lock.unlock();
@@ -189,6 +195,8 @@ void* Program::handle() const {
                                                    compiler::linker_options(state->options));
       fresh = {linker, linker->handle()};
     } else {
+      compiler::load_tool(compiler::backend_of(state->type));
+      const compiler::ToolScope scope;
       fresh = state->type == SourceType::cuda
                   ? compiler::create_nvrtc_program(state->source, state->options.name.value())
                   : compiler::create_nvvm_program(state->source, state->options);

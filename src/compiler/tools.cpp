@@ -18,6 +18,12 @@ Tool describe(const std::filesystem::path& file, const Version& version) {
   return {{file}, concat(version, " ", std::filesystem::file_size(file, ignored))};
 }
 
+const char* library_of(Backend backend) {
+  if (backend == Backend::driver) return "cuda";
+  if (backend == Backend::nvrtc) return "nvrtc";
+  return backend == Backend::nvvm ? "nvvm" : "nvJitLink";
+}
+
 Tool find_tool(Backend backend) {
   if (backend == Backend::driver) {
     return describe(pathfinder::load_library("cuda").path, Version::from_cuda(api::driver_version()));
@@ -29,7 +35,7 @@ Tool find_tool(Backend backend) {
                          concat("libnvrtc-builtins.so.", toolkit.version.major, ".", toolkit.version.minor));
     return tool;
   }
-  const char* name = backend == Backend::nvvm ? "nvvm" : "nvJitLink";
+  const char* name = library_of(backend);
   const auto found = pathfinder::locate(pathfinder::Kind::library, name);
   // Loading gives the error that says where it was looked for.
   if (!found) return describe(pathfinder::load_library(name).path, {});
@@ -46,6 +52,8 @@ const Tool& tool_of(Backend backend) {
   auto fresh = std::make_unique<const Tool>(find_tool(backend));
   return slot.compare_exchange_strong(tool, fresh.get()) ? *fresh.release() : *tool;
 }
+
+void load_tool(Backend backend) { pathfinder::load_library(library_of(backend)); }
 
 std::filesystem::path find_libdevice() {
   const pathfinder::Search search = pathfinder::search(pathfinder::Kind::bitcode, "device");

@@ -19,6 +19,8 @@ struct Tool {
 
 /// Throws pathfinder::LibraryNotFound.
 const Tool& tool_of(Backend backend);
+/// Loading can warn, so it is done before the ToolScope that uses the tool.
+void load_tool(Backend backend);
 
 /// NVVM's library of mathematical functions. Throws Error, saying where it looked.
 std::filesystem::path find_libdevice();
