@@ -35,6 +35,8 @@ add_library(cupola_python_support STATIC ${support_sources})
 set_target_properties(cupola_python_support PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_include_directories(cupola_python_support PUBLIC src)
 target_link_libraries(cupola_python_support PUBLIC cupola Python::Module)
+# For daemon threads at exit: see src/support/shutdown.cpp.
+target_link_options(cupola_python_support INTERFACE LINKER:--wrap=__gxx_personality_v0)
 
 include(OptionFields.cmake)
 

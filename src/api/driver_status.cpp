@@ -1,4 +1,5 @@
 #include "api/driver.hpp"
+#include "api/lost_context.hpp"
 #include "api/status_table.hpp"
 
 namespace cupola::api {
@@ -122,8 +123,7 @@ constexpr StatusRow kStatuses[] = {
     CUPOLA_STATUS(CUDA_ERROR_UNKNOWN, "the driver failed without saying why; look for Xid lines in the kernel log"),
 };
 
-/// After these, every call in the context fails with the same status.
-bool loses_context(int code) {
+bool is_kernels_fault(int code) {
   switch (code) {
     case CUDA_ERROR_CONTAINED:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
@@ -142,12 +142,19 @@ bool loses_context(int code) {
 
 }  // namespace
 
+bool loses_context(int code) {
+  return is_kernels_fault(code) || code == CUDA_ERROR_ECC_UNCORRECTABLE || code == CUDA_ERROR_MPS_CLIENT_TERMINATED ||
+         code == CUDA_ERROR_EXTERNAL_DEVICE;
+}
+
 StatusText describe_driver_status(int code) {
   StatusText text = look_up_status(kStatuses, code, "CUDA_ERROR_");
-  if (loses_context(code)) {
+  if (is_kernels_fault(code)) {
     text.meaning +=
         ". The fault may lie in any earlier launch. The context is lost, so restart the process; compute-sanitizer "
         "finds the line";
+  } else if (loses_context(code)) {
+    text.meaning += ". The context is lost, so restart the process";
   }
   return text;
 }

@@ -7,6 +7,7 @@
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "cupola/support/version.hpp"
+#include "support/starting.hpp"
 
 namespace cupola::api {
 namespace {
@@ -70,12 +71,14 @@ void* driver_symbol(const char* name, int version, bool per_thread_stream) {
 void start_driver() {
   static std::atomic<bool> started;
   if (started.load(std::memory_order_acquire)) return;
+  if (process::forked()) throw_status(CUDA_ERROR_NOT_INITIALIZED, "cuInit");
   const Blocking blocking;
   if (const int version = driver_version(); version < kOldestDriver) {
     throw_status(CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER, "cuInit",
                  concat("the driver runs CUDA ", Version::from_cuda(version), ", and Cupola needs ",
                         Version::from_cuda(kOldestDriver), " or later; upgrade the NVIDIA driver"));
   }
+  const process::Starting starting;
   // cuInit may be called again and from many threads, so no lock is needed.
   const CUresult status = driver_export<PFN_cuInit_v2000>("cuInit")(0);
   if (status != CUDA_SUCCESS) throw_status(status, "cuInit");

@@ -7,6 +7,7 @@
 #include "cupola/support/files.hpp"
 #include "graph/native_params.hpp"
 #include "graph/shape.hpp"
+#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -20,6 +21,7 @@ GraphDefinition own(CUgraph handle, std::optional<Context> context) {
 GraphDefinition create(std::optional<Context> context) {
   CUgraph handle = nullptr;
   const ContextScope scope(context ? *context : Device::current().context());
+  const MayQueue may_queue;
   api::cuGraphCreate(&handle, 0);
   return own(handle, std::move(context));
 }

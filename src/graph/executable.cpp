@@ -2,6 +2,7 @@
 
 #include "graph/executable.hpp"
 
+#include "api/lost_context.hpp"
 #include "cupola/api/status.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/allocation.hpp"
@@ -144,7 +145,7 @@ void ExecState::instantiate(const GraphDefinition& definition) {
   }
   if (status != CUDA_SUCCESS) {
     const bool explained = native.result_out != CUDA_GRAPH_INSTANTIATE_SUCCESS || status == CUDA_ERROR_INVALID_VALUE;
-    if (!explained) api::cuGraphInstantiateWithParams.fail(status);
+    if (!explained || api::loses_context(status)) api::cuGraphInstantiateWithParams.fail(status);
     std::string cause = concat("the graph cannot be instantiated: ", cause_of(status, native.result_out, options));
     if (const auto node = find_node(definition, native.hErrNode_out)) cause += concat(" (at ", node->describe(), ")");
     throw InstantiationError(concat(api::describe_driver_status(status).name, ": ", cause), Library::driver, status,

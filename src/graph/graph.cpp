@@ -17,7 +17,7 @@ constexpr std::size_t kMostSuperseded = 16;
 /// Sole use of an executable graph for a scope, with its context current.
 class ExecAccess {
  public:
-  explicit ExecAccess(const Graph& graph) : state_(graph.share()), lock_(state_->mutex), scope_(state_->context) {}
+  explicit ExecAccess(const Graph& graph) : state_(graph.share()), scope_(state_->context), lock_(state_->mutex) {}
 
   ExecState* operator->() const noexcept { return state_.get(); }
 
@@ -25,8 +25,9 @@ class ExecAccess {
   std::shared_ptr<ExecState> state_;
   ReleaseAfter release_;
   Blocking blocking_;
-  std::lock_guard<std::mutex> lock_;
+  // It refuses a forked child, where the lock may belong to a thread that is gone.
   ContextScope scope_;
+  std::lock_guard<std::mutex> lock_;
 };
 
 std::shared_ptr<ExecState> create(const GraphDefinition& definition, const GraphCompleteOptions& options) {

@@ -5,6 +5,7 @@
 
 #include "cupola/memory/buffer.hpp"
 #include "runtime/body_captures.hpp"
+#include "runtime/may_queue.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -39,6 +40,7 @@ const char* cause_of(CUresult status) {
 
 CapturePoint CapturePoint::of(CUstream stream) {
   CapturePoint at;
+  const MayQueue may_queue;
   api::cuStreamGetCaptureInfo(stream, &at.status, &at.id, &at.graph, &at.tail, &at.tail_data, &at.tail_size);
   return at;
 }
@@ -133,6 +135,7 @@ void Recording::note_end(const GraphAccess& access, CUresult status, CUgraph gra
 }
 
 bool Recording::is_spoiled() const noexcept {
+  const MayQueue may_queue;
   if (phase_ != Phase::running) return false;
   CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
   api::cuStreamIsCapturing.release(stream_.handle(), &state);

@@ -62,6 +62,8 @@ void GraphTree::will_change() {
 
 GraphAccess::GraphAccess(const GraphDefinition& graph, const NodeParams* params)
     : graph_(graph), lock_(graph_.tree_->mutex, std::defer_lock) {
+  // The lock may belong to a thread that did not come along.
+  if (process::forked()) api::cuCtxGetCurrent.fail(CUDA_ERROR_NOT_INITIALIZED);
   const auto* child = params ? std::get_if<node::Child>(params) : nullptr;
   if (child && child->graph.tree_ != graph_.tree_) {
     child_lock_ = {child->graph.tree_->mutex, std::defer_lock};

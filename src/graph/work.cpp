@@ -1,7 +1,7 @@
 #include "cupola/graph/work.hpp"
 
 #include "cupola/memory/buffer.hpp"
-#include "cupola/runtime/release_queue.hpp"
+#include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/prepared_launch.hpp"
@@ -11,7 +11,7 @@ namespace {
 
 /// Nothing may be thrown into the driver.
 void call_and_report(void* function) noexcept {
-  const NoRelease no_cuda_calls;
+  const HostCallback no_cuda_calls;
   std::string what;
   try {
     return (*static_cast<std::function<void()>*>(function))();

@@ -1,6 +1,7 @@
 #include "cupola/launch/launch.hpp"
 
 #include "api/driver.hpp"
+#include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
@@ -48,7 +49,7 @@ void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& con
   submit(function, stream, config, kernel, prepared);
 }
 
-/// A launch of a loaded function into a capture only adds a node, and so never blocks.
+/// A launch of a loaded function into a capture only adds a node, and so blocks only as MayQueue describes.
 [[gnu::noinline, gnu::flatten]] void capture_bound(CUfunction function, const StreamRef& stream,
                                                    const LaunchConfig& config, const Kernel& kernel,
                                                    std::span<const Argument> arguments) {
@@ -93,6 +94,7 @@ void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& con
 void launch_bound(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
                   std::span<const Argument> arguments, bool is_recorded = false) {
   if (is_recorded || (capture::any() && touches_capture(stream.handle))) [[unlikely]] {
+    if (HostCallback::is_expected()) return launch_unbound(stream, config, kernel, arguments);
     return capture_bound(function, stream, config, kernel, arguments);
   }
   PreparedLaunch prepared(stream, config, kernel, arguments);

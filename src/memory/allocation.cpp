@@ -4,8 +4,10 @@
 #include <mutex>
 #include <vector>
 
+#include "api/lost_context.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
+#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -79,16 +81,9 @@ bool free_or_defer(BufferState& state) {
 
 /// After a kernel's fault every call fails, and the memory went with the context.
 bool context_is_lost(const CudaError& error) {
-  switch (error.code()) {
-    case CUDA_ERROR_DEINITIALIZED:
-    case CUDA_ERROR_INVALID_CONTEXT:
-    case CUDA_ERROR_ECC_UNCORRECTABLE:
-    case CUDA_ERROR_ILLEGAL_ADDRESS:
-    case CUDA_ERROR_LAUNCH_TIMEOUT:
-    case CUDA_ERROR_CONTEXT_IS_DESTROYED:
-    case CUDA_ERROR_ASSERT: return true;
-    default: return error.code() >= CUDA_ERROR_HARDWARE_STACK_ERROR && error.code() <= CUDA_ERROR_LAUNCH_FAILED;
-  }
+  const int code = error.code();
+  return api::loses_context(code) || code == CUDA_ERROR_DEINITIALIZED || code == CUDA_ERROR_INVALID_CONTEXT ||
+         code == CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 void report(const BufferState& state, const std::exception& error) noexcept {
@@ -136,6 +131,7 @@ int nearest_numa_node(const Device& device) { return std::max(device.properties(
 
 bool touches_capture(CUstream stream) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  const MayQueue may_queue;
   const CUresult status = api::cuStreamIsCapturing.unchecked(stream, &capture);
   // The legacy stream, while a stream that it waits for is being captured.
   if (status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;

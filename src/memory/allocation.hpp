@@ -29,13 +29,17 @@ bool touches_capture(CUstream stream);
 /// Lets this thread allocate, free and wait for a scope without breaking a capture in global mode.
 class RelaxedCapture {
  public:
-  RelaxedCapture() { api::cuThreadExchangeStreamCaptureMode(&mode_); }
-  ~RelaxedCapture() { api::cuThreadExchangeStreamCaptureMode.unchecked(&mode_); }
+  /// Destructors use it, so a failure is left for the next call to report.
+  RelaxedCapture() : entered_(api::cuThreadExchangeStreamCaptureMode.unchecked(&mode_) == CUDA_SUCCESS) {}
+  ~RelaxedCapture() {
+    if (entered_) api::cuThreadExchangeStreamCaptureMode.unchecked(&mode_);
+  }
   RelaxedCapture(const RelaxedCapture&) = delete;
   RelaxedCapture& operator=(const RelaxedCapture&) = delete;
 
  private:
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool entered_;
 };
 
 /// Makes `stream`, which is at `where`, the one that the allocation is freed on.

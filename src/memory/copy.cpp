@@ -7,6 +7,7 @@
 #include "cupola/support/text.hpp"
 #include "memory/overlap.hpp"
 #include "memory/queueing.hpp"
+#include "runtime/wait.hpp"
 
 namespace cupola {
 namespace {
@@ -39,6 +40,7 @@ struct Copy {
 };
 
 void copy_and_wait(const Copy& copy, const Buffer& buffer, const Stream& stream) {
+  const StreamRef where = stream.ref();
   const Queueing queueing(stream, buffer, buffer);
   if (touches_capture(queueing.stream())) {
     throw StateError(
@@ -46,6 +48,7 @@ void copy_and_wait(const Copy& copy, const Buffer& buffer, const Stream& stream)
         "memory; copy with a pinned Buffer");
   }
   const RelaxedCapture relaxed;
+  wait_ahead_if_interruptible(where);
   copy.queue(queueing.stream());
   api::cuStreamSynchronize(queueing.stream());
 }

@@ -1,6 +1,7 @@
 #include <dlpack/dlpack.h>
 
 #include "cupola/memory/view.hpp"
+#include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/process.hpp"
 #include "cupola/support/text.hpp"
@@ -68,7 +69,9 @@ Managed* exported(const StridedMemoryView& source) {
   auto* made = new Export{source};
   const StridedMemoryView& view = made->view;
   made->managed.manager_ctx = made;
-  made->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
+  made->managed.deleter = [](Managed* self) {
+    HostCallback::drop(std::shared_ptr<const Export>(static_cast<Export*>(self->manager_ctx)));
+  };
   // The offset goes into the address: most consumers refuse or ignore byte_offset.
   made->managed.dl_tensor = {.data = view.size() ? reinterpret_cast<void*>(view.ptr()) : nullptr,
                              .device = {static_cast<DLDeviceType>(type), id},

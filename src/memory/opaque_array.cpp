@@ -7,6 +7,7 @@
 #include "cupola/runtime/capture.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/context_object.hpp"
+#include "runtime/wait.hpp"
 
 namespace cupola {
 namespace {
@@ -194,6 +195,7 @@ void OpaqueArray::copy_host(bool inward, std::span<const std::byte> bytes, const
   const bool captured = touches_capture(where.handle);
   if (captured && !owner) throw StateError("to be captured, a copy with the program's own memory needs its owner");
   const RelaxedCapture relaxed;
+  if (!captured) wait_ahead_if_interruptible(where);
   api::cuMemcpy3DAsync(&copy, where.handle);
   if (!captured) return api::cuStreamSynchronize(where.handle);
   if (capture::any()) capture::keep(where.handle, uses);

@@ -2,12 +2,17 @@
 
 #include <algorithm>
 
+#include "cupola/api/symbols.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/pool_state.hpp"
 
 namespace cupola {
 namespace {
+
+constexpr int kFirstWithHostPools = 13000;
+/// Earlier drivers have such pools, but no attribute that says so.
+constexpr int kFirstToReportNumaPools = 12090;
 
 constexpr MemoryKind kPinned{.device_accessible = true, .host_accessible = true};
 
@@ -88,12 +93,19 @@ std::shared_ptr<PoolState> as_pinned(std::shared_ptr<PoolState> pool) {
 CUmemLocation host_location(int numa_id) {
   const Device device = Device::current();
   if (numa_id < 0) {
+    if (api::driver_version() < kFirstWithHostPools) {
+      throw StateError(
+          "a PinnedMemoryResource on no particular NUMA node needs a driver for CUDA 13.0 or later; give a numa_id, "
+          "or use LegacyPinnedMemoryResource");
+    }
     require_support(supports(device, CU_DEVICE_ATTRIBUTE_HOST_MEMORY_POOLS_SUPPORTED), device,
                     "host memory pools; use LegacyPinnedMemoryResource");
     return {CU_MEM_LOCATION_TYPE_HOST, {0}};
   }
-  require_support(supports(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED), device,
-                  "host NUMA memory pools; use LegacyPinnedMemoryResource");
+  const bool can_ask = api::driver_version() >= kFirstToReportNumaPools;
+  require_support(supports(device, can_ask ? CU_DEVICE_ATTRIBUTE_HOST_NUMA_MEMORY_POOLS_SUPPORTED
+                                           : CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED),
+                  device, "host NUMA memory pools; use LegacyPinnedMemoryResource");
   return {CU_MEM_LOCATION_TYPE_HOST_NUMA, {numa_id}};
 }
 

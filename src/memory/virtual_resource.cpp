@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "cupola/api/symbols.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/allocation.hpp"
@@ -135,6 +136,9 @@ void check_options(const Device& device, const Options& options) {
   };
   require(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "virtual memory management (VMM)");
   if (options.location_type == Location::host) {
+    if (api::driver_version() < 13000) {
+      throw StateError("virtual memory on the host needs a driver for CUDA 13.0 or later, unless it is on a NUMA node");
+    }
     require(CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, "virtual memory on the host");
   } else if (options.location_type == Location::device) {
     if (options.gpu_direct_rdma) require(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED, "GPU Direct RDMA");

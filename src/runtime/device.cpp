@@ -6,6 +6,7 @@
 #include "api/driver.hpp"
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
+#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -90,6 +91,7 @@ std::string Device::arch() const {
 MemoryInfo Device::memory_info() const {
   const ContextScope scope(context());
   MemoryInfo info{};
+  const MayQueue may_queue;
   api::cuMemGetInfo(&info.free, &info.total);
   return info;
 }

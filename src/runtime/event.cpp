@@ -4,6 +4,7 @@
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/event_state.hpp"
+#include "runtime/may_queue.hpp"
 #include "runtime/wait.hpp"
 
 namespace cupola {
@@ -46,8 +47,10 @@ void Event::sync() const {
 }
 
 bool Event::is_done() const {
-  const ContextScope scope(share()->context);
-  const CUresult status = api::cuEventQuery.unchecked(handle());
+  const auto state = share();
+  const MayQueue may_queue;
+  const ContextScope scope(state->context);
+  const CUresult status = api::cuEventQuery.unchecked(state->handle);
   if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY) api::cuEventQuery.fail(status);
   return status == CUDA_SUCCESS;
 }
@@ -56,9 +59,12 @@ double Event::milliseconds_since(const Event& start) const {
   if (!options().timing_enabled || !start.options().timing_enabled) {
     throw StateError("to be subtracted, both events must be created with timing_enabled");
   }
-  const ContextScope scope(share()->context);
+  const auto from = start.share();
+  const auto to = share();
+  const MayQueue may_queue;
+  const ContextScope scope(to->context);
   float milliseconds = 0;
-  switch (const CUresult status = api::cuEventElapsedTime.unchecked(&milliseconds, start.handle(), handle())) {
+  switch (const CUresult status = api::cuEventElapsedTime.unchecked(&milliseconds, from->handle, to->handle)) {
     case CUDA_SUCCESS: return milliseconds;
     case CUDA_ERROR_NOT_READY:
       throw StateError("one of the events has not completed yet; sync() it before subtracting");

@@ -10,6 +10,7 @@
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
 #include "runtime/event_state.hpp"
+#include "runtime/may_queue.hpp"
 #include "runtime/stream_state.hpp"
 #include "runtime/wait.hpp"
 
@@ -63,6 +64,7 @@ std::shared_ptr<StreamState> borrowed(CUstream handle, int device, std::shared_p
 [[gnu::noinline]] const StreamHome& look_up_home(const std::shared_ptr<StreamState>& shared) {
   const auto state = shared;  // NOLINT(performance-unnecessary-copy-initialization): borrowing a context can block
   CUcontext handle = nullptr;
+  const MayQueue may_queue;
   api::cuStreamGetCtx(state->handle, &handle);
   auto found = make_home(state->handle, Context::borrow(handle));
   const StreamHome* known = nullptr;
@@ -135,6 +137,7 @@ void StreamRef::wait(const StreamRef& producer) const {
 bool StreamRef::is_capturing() const {
   const ContextScope scope(context);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const MayQueue may_queue;
   api::cuStreamIsCapturing(handle, &status);
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
@@ -222,16 +225,20 @@ bool Stream::is_done() const {
 }
 
 bool Stream::is_nonblocking() const {
+  const auto state = share();
   const ContextScope scope(ref().context);
   unsigned flags = 0;
-  api::cuStreamGetFlags(handle(), &flags);
+  const MayQueue may_queue;
+  api::cuStreamGetFlags(state->handle, &flags);
   return (flags & CU_STREAM_NON_BLOCKING) != 0;
 }
 
 int Stream::priority() const {
+  const auto state = share();
   const ContextScope scope(ref().context);
   int priority = 0;
-  api::cuStreamGetPriority(handle(), &priority);
+  const MayQueue may_queue;
+  api::cuStreamGetPriority(state->handle, &priority);
   return priority;
 }
 

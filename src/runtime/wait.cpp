@@ -80,6 +80,11 @@ void wait_for_stream(const StreamRef& stream) {
   wait_for_event(*marker.share());
 }
 
+void wait_ahead_if_interruptible(const StreamRef& stream) {
+  if (hears_interrupts() && api::cuStreamQuery.unchecked(stream.handle) == CUDA_ERROR_NOT_READY)
+    wait_for_stream(stream);
+}
+
 void wait_for_context(const Context& context) {
   if (hears_interrupts() && api::cuCtxRecordEvent.available()) {
     const Event marker(context);

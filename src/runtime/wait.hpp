@@ -8,6 +8,8 @@
 namespace cupola {
 
 void wait_for_stream(const StreamRef& stream);
+/// Goes before a call that would wait for the stream by itself, as a copy with pageable memory does.
+void wait_ahead_if_interruptible(const StreamRef& stream);
 void wait_for_event(const EventState& event);
 void wait_for_context(const Context& context);
 

@@ -4,23 +4,30 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <mutex>
+
+#include "support/starting.hpp"
 
 namespace cupola::process {
 namespace {
 
 std::atomic<bool> is_forked;
 std::atomic<bool> is_exiting;
+std::atomic<bool> has_started;
+std::atomic<int> starting;
+
+[[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] {
+  if (has_started || starting > 0) is_forked = true;
+});
 
 }  // namespace
 
+Starting::Starting() noexcept { ++starting; }
+
+Starting::~Starting() { --starting; }
+
 void note_cuda_started() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    pthread_atfork(nullptr, nullptr, [] { is_forked.store(true, std::memory_order_relaxed); });
-    // Registered after the driver's own exit handlers, so it runs before them.
-    std::atexit(note_exit);
-  });
+  // Registered after the driver's own exit handlers, so it runs before them.
+  if (!has_started.exchange(true)) std::atexit(note_exit);
 }
 
 void note_exit() noexcept { is_exiting.store(true, std::memory_order_relaxed); }

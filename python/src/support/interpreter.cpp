@@ -1,27 +1,13 @@
 #include "support/interpreter.hpp"
 
-#include <unistd.h>
-
 #include <cstdio>
 
 #include "cupola/support/host.hpp"
-#include "cupola/support/process.hpp"
+#include "support/shutdown.hpp"
 #include "support/site.hpp"
 
 namespace cupola::python {
 namespace {
-
-[[noreturn]] void park() noexcept {
-  for (;;) pause();
-}
-
-bool finalizing() noexcept {
-#if PY_VERSION_HEX >= 0x030D0000
-  return Py_IsFinalizing();
-#else
-  return _Py_IsFinalizing();
-#endif
-}
 
 bool holds_gil() noexcept {
 #if PY_VERSION_HEX >= 0x030C0000
@@ -53,46 +39,28 @@ void warn_user(const std::string& message) {
   }
 }
 
-PyObject* note_exit(PyObject* /*self*/, PyObject* /*unused*/) {
-  process::note_exit();
-  Py_RETURN_NONE;
-}
-
 }  // namespace
 
-void restore_thread(PyThreadState* state) noexcept {
-  try {
-    PyEval_RestoreThread(state);
-  } catch (...) {
-    park();
-  }
-}
+void restore_thread(PyThreadState* state) noexcept { PyEval_RestoreThread(state); }
 
 AcquireGil::AcquireGil() noexcept {
   if (!Py_IsInitialized() || finalizing()) return;
-  try {
-    state_ = PyGILState_Ensure();
-    held_ = true;
-  } catch (...) {
-    park();
-  }
+  visiting_ = !PyGILState_GetThisThreadState();
+  if (visiting_ && !begin_visit()) return;
+  state_ = PyGILState_Ensure();
+  held_ = true;
 }
 
 AcquireGil::~AcquireGil() {
-  if (held_) PyGILState_Release(state_);
+  if (!held_) return;
+  PyGILState_Release(state_);
+  if (visiting_) end_visit();
 }
 
 bool attach_interpreter() {
   set_host_hooks({.release = release, .reacquire = reacquire, .check_interrupt = check_signals, .warn = warn_user});
   share_site_directories();
-
-  static PyMethodDef on_exit{"note_exit", note_exit, METH_NOARGS, nullptr};
-  PyObject* atexit = PyImport_ImportModule("atexit");
-  if (!atexit) return false;
-  PyObject* result = PyObject_CallMethod(atexit, "register", "N", PyCFunction_New(&on_exit, nullptr));
-  Py_DECREF(atexit);
-  Py_XDECREF(result);
-  return result != nullptr;
+  return watch_shutdown();
 }
 
 }  // namespace cupola::python

@@ -8,8 +8,7 @@ namespace cupola::python {
 /// Returns false with a Python error set.
 bool attach_interpreter();
 
-/// Takes the GIL back. At exit CPython unwinds a daemon thread here, which would abort inside a destructor, so the
-/// thread is parked instead.
+/// Takes the GIL back. At exit a daemon thread stays here for good: see shutdown.cpp.
 void restore_thread(PyThreadState* state) noexcept;
 
 /// Releases the GIL for a scope. The library does this by itself wherever it blocks; this serves direct C calls.
@@ -37,6 +36,7 @@ class AcquireGil {
  private:
   PyGILState_STATE state_{};
   bool held_ = false;
+  bool visiting_ = false;
 };
 
 /// Thrown through C++ code when a Python error is already set on this thread.

@@ -112,9 +112,17 @@ class Job : public std::enable_shared_from_this<Job> {
     }
   }
 
+  /// Waits for that work on this thread, which unlike a worker can be interrupted.
+  void await_producers() {
+    if (after_.empty()) return;
+    const RelaxedCapture relaxed;
+    for (const Event& event : after_) event.sync();
+    after_.clear();
+  }
+
   bool uses_cuda() const noexcept { return on_gpu_ || uses_cufile_ || !after_.empty(); }
   /// Whether waking a thread would cost more than the work.
-  bool is_small() const noexcept { return chunks_ <= 1 && after_.empty(); }
+  bool is_small() const noexcept { return chunks_ <= 1; }
 
   void run_here() {
     working_ = 1;
@@ -205,6 +213,7 @@ std::uint64_t run(const Plan& plan, const Progress& progress) {
   {
     const Blocking blocking;
     const auto job = make_job(plan, state);
+    job->await_producers();
     job->is_small() ? job->run_here() : job->post();
   }
   return state->wait(progress);

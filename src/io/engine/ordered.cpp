@@ -65,6 +65,7 @@ class Staged final : Pace {
 
   /// After an error in its context a stream skips its callbacks, and the transfer would never end.
   void watch() {
+    const RelaxedCapture relaxed;
     const CUresult status = api::cuEventQuery.unchecked(end_.handle());
     try {
       if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY) api::cuEventQuery.fail(status);

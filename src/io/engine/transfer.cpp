@@ -14,6 +14,7 @@ namespace cupola::io {
 namespace {
 
 constexpr std::chrono::milliseconds kMoment{50};
+constexpr int kMomentsToStop = 10;
 
 /// The transfers that have outlived their calls.
 struct Detached {
@@ -143,7 +144,10 @@ std::uint64_t TransferState::wait(const Progress& progress) {
     }
   } catch (...) {
     cancel();
-    wait_for_end();
+    // One that holds its own memory may be left to end by itself, should it be queued behind a long kernel.
+    for (int moments = 1; !reaches(Phase::ended); ++moments) {
+      if (moments >= kMomentsToStop && is_of_this_process(shared_from_this())) break;
+    }
     throw;
   }
   {
@@ -157,9 +161,13 @@ std::uint64_t TransferState::wait(const Progress& progress) {
 
 void TransferState::on_done(std::function<void()> callback) {
   std::unique_lock lock(mutex_);
-  if (phase_ != Phase::done) return callbacks_.push_back(std::move(callback));
-  lock.unlock();
-  callback();
+  if (phase_ == Phase::done) {
+    lock.unlock();
+    return callback();
+  }
+  if (watch_ && callbacks_.empty())
+    per_process<Watcher>().post([self = shared_from_this()] { self->wait_for_end(); }, 1);
+  callbacks_.push_back(std::move(callback));
 }
 
 void TransferState::check() {

@@ -4,6 +4,7 @@
 #include "core/errors.hpp"
 #include "cupola/compiler/errors.hpp"
 #include "cupola/compiler/exit.hpp"
+#include "support/shutdown.hpp"
 
 namespace cupola::python {
 namespace {
@@ -106,7 +107,9 @@ nb::object typing_enum(const char* type, const char* value) {
 void bind_compiler(nb::module_& module) {
   nb::register_exception_translator(translate);
   // For daemon threads. It runs after the interpreter has gone, so nothing can be waiting for one of them.
-  Py_AtExit(stop_compilers);
+  Py_AtExit([] {
+    if (!ends_by_interrupt()) stop_compilers();
+  });
   bind_options(module);
   bind_object_code(module);
   bind_program(module);

@@ -5,25 +5,15 @@
 
 #include "core/arrays/type_cache.hpp"
 #include "core/graph/graph.hpp"
+#include "core/graph/host_callback.hpp"
 #include "core/launch/arguments.hpp"
 #include "core/memory/memory.hpp"
-#include "cupola/runtime/release_queue.hpp"
-#include "support/interpreter.hpp"
+#include "cupola/runtime/host_callback.hpp"
 
 namespace cupola::python {
 namespace {
 
 constinit Lazy void_pointer_type("ctypes", "c_void_p");
-
-/// There is no caller to raise to, so an exception goes to sys.unraisablehook, which prints it.
-void call_python(void* callable) noexcept {
-  const NoRelease no_cuda_calls;
-  const AcquireGil gil;
-  if (!gil) return;
-  PyObject* result = PyObject_CallNoArgs(static_cast<PyObject*>(callable));
-  if (!result) PyErr_WriteUnraisable(static_cast<PyObject*>(callable));
-  Py_XDECREF(result);
-}
 
 node::Callback from_ctypes(nb::handle function, nb::handle user_data) {
   const nb::object parameters = function.attr("argtypes");
@@ -119,12 +109,14 @@ node::Allocate to_allocate(nb::handle size, nb::handle device, nb::handle memory
 }
 
 node::Callback to_callback(nb::handle function, nb::handle user_data) {
+  HostCallback::expect();
   if (derives_from(Py_TYPE(function.ptr()), "_ctypes.CFuncPtr")) return from_ctypes(function, user_data);
   if (!PyCallable_Check(function.ptr()))
     throw TypeError(concat("a callback must be callable, not ", class_name(function)));
   if (!user_data.is_none()) {
     throw ValueError("user_data is only for ctypes function pointers; bind a callable's with functools.partial");
   }
+  defer_drops_in_callbacks();
   return {call_python, function.ptr(), keep(function)};
 }
 
