@@ -12,7 +12,7 @@ CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
 .PHONY: build setup configure demo test test-cpp test-python test-install test-arm test-gpu bench fuzz runnable wheel carry
-.PHONY: docs lint lint-fast lint-tools tidy format clean
+.PHONY: test-stress test-sanitized docs lint lint-fast lint-tools tidy format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
@@ -35,7 +35,7 @@ $(VENV)/.ready: pyproject.toml
 	touch "$@"
 
 configure: setup
-	$(if $(NO_SETUP),,$(if $(filter clang,$(PRESET)),tools/system-packages clang-$(LLVM)))
+	$(if $(NO_SETUP),,$(if $(filter clang asan tsan,$(PRESET)),tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev))
 	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET) -DPython_EXECUTABLE="$(VENV)/bin/python"
 
 demo: configure
@@ -53,6 +53,16 @@ test-cpp: build
 
 test-python: build
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -q -n $(JOBS) $(ARGS)
+
+test-stress: export CUPOLA_TEST_RUNS ?= 200
+test-stress: export CUPOLA_TEST_CYCLES ?= $(if $(CUPOLA_TEST_DRIVER),1000000,20000)
+test-stress: runnable
+	$(RUN) CUPOLA_CACHE=$(BUILD)/test-cache $(BUILD)/tests/$(if $(CUPOLA_TEST_DRIVER),gpu,hardening)_test --gtest_brief=1
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python3 -m pytest -q tests/python/hardening $(ARGS)
+
+test-sanitized:
+	$(MAKE) PRESET=asan test-cpp
+	$(MAKE) PRESET=tsan test-cpp
 
 # It needs python3.11, python3.12 and python3.13 on PATH, and PyPI.
 test-install: configure

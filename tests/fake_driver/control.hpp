@@ -54,7 +54,7 @@ void fake_set_attribute(int device, int attribute, int value);
 void fake_set_busy(int busy);
 
 /// The same for a length of time, as if a long kernel ran: calls that synchronise block, and a thread of the driver's
-/// then runs what is in flight, in the caller's context. Another call sets a new end, and 0 ends it now.
+/// then runs what is in flight. Another call sets a new end, and 0 ends it now.
 /// Otherwise a host function runs inside the call that queues it. In neither case may it call the driver.
 void fake_stall(int milliseconds);
 
@@ -66,6 +66,9 @@ const char* fake_ledger();
 
 /// Calls with a handle that was never made or is already destroyed, one a line. A real driver may crash on these.
 const char* fake_misuse();
+
+/// Until fake_reset, adds " flagged" to the line of each call during which `test` is true, such as PyGILState_Check.
+void fake_flag_calls(int (*test)());
 
 /// The calls since fake_reset, one a line, some with details after the name. Only the first 100,000 are kept.
 const char* fake_calls();

@@ -39,6 +39,7 @@ struct State {
   int call_count = 0;
   std::string misuse;
   std::map<std::string, int, std::less<>> delays;
+  int (*flag_test)() = nullptr;
   CUresult fault = CUDA_SUCCESS;
   bool started = false;
 };
@@ -151,6 +152,7 @@ Call::Call(const char* name) : outer_(admit()) {
   State& all = state();
   all.call_count = std::min(all.call_count + 1, kCallsKept + 1);
   if (all.call_count <= kCallsKept) all.calls.append(name).push_back('\n');
+  if (all.flag_test && all.flag_test()) trace("flagged");
   if (!all.failures.empty()) apply_script(name);
   if (!all.delays.empty()) {
     const auto delay = all.delays.extract(name);
@@ -220,8 +222,10 @@ void fake_reset() {
   const fake::Locked locked;
   state().failures.clear();
   state().delays.clear();
+  state().flag_test = nullptr;
   state().fault = CUDA_SUCCESS;
   state().calls.clear();
+  state().calls.shrink_to_fit();
   state().call_count = 0;
   state().misuse.clear();
   for (const auto hook : state().reset_hooks) hook();
@@ -261,6 +265,11 @@ const char* fake_ledger() {
 const char* fake_misuse() {
   const fake::Locked locked;
   return fake::stable(state().misuse);
+}
+
+void fake_flag_calls(int (*test)()) {
+  const fake::Locked locked;
+  state().flag_test = test;
 }
 
 const char* fake_calls() {

@@ -24,6 +24,8 @@ auto& primaries = *new std::map<int, CUcontext>;
 
 auto& resets_of = *new std::map<CUcontext, unsigned>;
 
+CUcontext top() { return stack.depth ? stack.items[stack.depth - 1] : nullptr; }
+
 /// The first attribute that this driver has not heard of.
 int attribute_limit() {
   if (driver_version() < 12080) return CU_DEVICE_ATTRIBUTE_D3D12_CIG_SUPPORTED;
@@ -89,7 +91,9 @@ int attribute(int device, CUdevice_attribute which) {
   return found == scripted.end() ? usual(device, which) : found->second;
 }
 
-CUcontext top_context() { return stack.depth ? stack.items[stack.depth - 1] : nullptr; }
+Bound::Bound(CUcontext context) { stack.items[stack.depth++] = context; }
+
+Bound::~Bound() { --stack.depth; }
 
 InContextOf::InContextOf(CUstream stream) : pushed_(driver_version() >= 13000 && stack.depth < 64) {
   CUcontext context = stream_of(stream).context;
@@ -99,9 +103,9 @@ InContextOf::InContextOf(CUstream stream) : pushed_(driver_version() >= 13000 &&
 InContextOf::~InContextOf() { stack.depth -= pushed_; }
 
 CUcontext current_context() {
-  require(top_context() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
-  require(get<Context>(top_context()).active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  return top_context();
+  require(top() != nullptr, CUDA_ERROR_INVALID_CONTEXT);
+  require(get<Context>(top()).active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return top();
 }
 
 int current_device() { return get<Context>(current_context()).device; }
@@ -166,7 +170,7 @@ FAKE(cuDevicePrimaryCtxGetState, 7000, CUdevice device, unsigned* flags, int* ac
   *active = primaries.contains(device) && get<Context>(primaries[device]).active;
 }
 
-FAKE(cuCtxGetCurrent, 4000, CUcontext* context) { *context = top_context(); }
+FAKE(cuCtxGetCurrent, 4000, CUcontext* context) { *context = top(); }
 
 FAKE(cuCtxPushCurrent, 4000, CUcontext context) {
   get<Context>(context);
@@ -176,7 +180,7 @@ FAKE(cuCtxPushCurrent, 4000, CUcontext context) {
 
 FAKE(cuCtxPopCurrent, 4000, CUcontext* context) {
   require(stack.depth > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (context) *context = top_context();
+  if (context) *context = top();
   --stack.depth;
 }
 

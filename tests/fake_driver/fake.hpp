@@ -78,8 +78,12 @@ struct Event : Object {
 int device_count();
 void check_device(int device);
 int attribute(int device, CUdevice_attribute which);
-/// Null where none is current.
-CUcontext top_context();
+/// Makes a context current for a scope, leaving no trace.
+class Bound {
+ public:
+  explicit Bound(CUcontext context);
+  ~Bound();
+};
 /// Fails where none is current.
 CUcontext current_context();
 int current_device();
@@ -123,6 +127,7 @@ void hand_over(const void* data);
 
 /// Whether work is in flight: see fake_set_busy and fake_stall.
 bool is_busy();
+bool is_stalled();
 /// The same for a query. Asking again and again is a way of waiting, so it ends what fake_set_busy began.
 bool poll_busy();
 /// Runs `work` now or, while other work is in flight, after it.

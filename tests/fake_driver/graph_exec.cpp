@@ -203,7 +203,10 @@ FAKE(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream) {
   const InContextOf scope(stream);
   refuse_if_capturing(stream);
   trace(hex(stream));
-  submit([plan = get<Exec>(exec).plan] { run(plan); });
+  submit([plan = get<Exec>(exec).plan, context = stream_of(stream).context] {
+    const Bound bound(context);
+    run(plan);
+  });
 }
 
 FAKE(cuGraphExecUpdate, 12000, CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResultInfo* info) {

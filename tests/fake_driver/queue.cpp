@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fake_driver/control.hpp"
-#include "fake_driver/graph.hpp"
+#include "fake_driver/fake.hpp"
 
 namespace fake {
 namespace {
@@ -41,11 +41,10 @@ void drain() {
   }
 }
 
-void end_stall(CUcontext context) {
+void end_stall() {
   const Locked locked;
   while (Clock::now() < stalled_until) pause();
   try {
-    FAKE_CALL(cuCtxSetCurrent, 4000, context);
     drain();
   } catch (CUresult) {
     busy = false;  // The driver has faulted, or shut down.
@@ -56,6 +55,8 @@ void end_stall(CUcontext context) {
 }  // namespace
 
 bool is_busy() { return busy; }
+
+bool is_stalled() { return stalled; }
 
 bool poll_busy() {
   if (busy && !stalled && !draining && ++polls == kPollsToFinish) drain();
@@ -92,5 +93,5 @@ void fake_stall(int milliseconds) {
   fake::stalled_until = fake::Clock::now() + std::chrono::milliseconds(milliseconds);
   if (milliseconds == 0 || std::exchange(fake::stalled, true)) return;
   fake::busy = true;
-  std::thread(fake::end_stall, fake::top_context()).detach();
+  std::thread(fake::end_stall).detach();
 }

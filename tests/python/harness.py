@@ -12,10 +12,10 @@ FAKE_DRIVER = BUILD / "tests" / "fake_driver" / "libcuda.so.1"
 ON_GPU = os.environ.get("CUPOLA_TEST_DRIVER") == "real"
 
 
-def run_python(*arguments, code=None, env=None, check=True, **options):
+def run_python(*arguments, code=None, env=None, check=True, timeout=240, **options):
     """Runs a child interpreter on this run's driver. In `env`, None removes a variable."""
     merged = {name: str(value) for name, value in {**os.environ, **(env or {})}.items() if value is not None}
     command = [sys.executable, *(["-c", textwrap.dedent(code)] if code else []), *map(str, arguments)]
-    result = subprocess.run(command, env=merged, capture_output=True, text=True, timeout=240, **options)
+    result = subprocess.run(command, env=merged, capture_output=True, text=True, timeout=timeout, **options)
     assert not check or result.returncode == 0, f"exit status {result.returncode}\n{result.stdout}\n{result.stderr}"
     return result
