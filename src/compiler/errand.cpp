@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <exception>
 #include <optional>
 #include <utility>
 
+#include "cupola/compiler/exit.hpp"
 #include "cupola/support/host.hpp"
 #include "support/interrupt.hpp"
 
@@ -97,6 +99,8 @@ Errand::~Errand() {
   state_->abandoned = true;
   state_->self = state_;
   list_as_abandoned(state_.get());
+  // The program cannot know of this thread.
+  if (static std::atomic_flag hooked; !hooked.test_and_set()) std::atexit(stop_compilers);
 }
 
 void Errand::wait() {

@@ -28,7 +28,11 @@ void in_parent() {
   if (depth == 0) pthread_rwlock_unlock(&tools);
 }
 
-void in_child() { tools = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP; }
+void in_child() {
+  in_parent();
+  // It may still count waiters, which did not come along.
+  tools = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}
 
 [[maybe_unused]] const int registered = pthread_atfork(before_fork, in_parent, in_child);
 
@@ -50,6 +54,7 @@ bool tools_must_stop() noexcept { return stopping && process::exiting(); }
 }  // namespace cupola::compiler
 
 void cupola::stop_compilers() noexcept {
+  if (compiler::stopping) return;
   const timespec deadline{.tv_sec = std::time(nullptr) + 30};
   compiler::join_abandoned(&deadline);
   compiler::stopping = true;

@@ -216,7 +216,12 @@ std::uint64_t run(const Plan& plan, const Progress& progress) {
     job->await_producers();
     job->is_small() ? job->run_here() : job->post();
   }
-  return state->wait(progress);
+  try {
+    return state->wait(progress);
+  } catch (...) {
+    state->forget_failure();
+    throw;
+  }
 }
 
 Transfer start(Plan plan) {

@@ -175,6 +175,11 @@ void TransferState::check() {
   if (error_) std::rethrow_exception(error_);
 }
 
+void TransferState::forget_failure() noexcept {
+  const std::lock_guard lock(mutex_);
+  error_ = nullptr;
+}
+
 bool TransferState::is_done() {
   const std::lock_guard lock(mutex_);
   return phase_ == Phase::done;

@@ -36,6 +36,8 @@ class TransferState : public std::enable_shared_from_this<TransferState> {
   void wait_for_end();
   void on_done(std::function<void()> callback);
   void check();
+  /// Leaves the exception to whoever has caught it, where workers may hold this for longer.
+  void forget_failure() noexcept;
   bool is_done();
   /// Whether it is done, and has no failure left to report.
   bool is_settled();

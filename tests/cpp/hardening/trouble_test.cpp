@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <atomic>
+
 #include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/host.hpp"
 #include "hardening/scene.hpp"
@@ -10,12 +12,20 @@
 namespace cupola {
 namespace {
 
+std::atomic<bool> pressed;
+
+// Before any thread starts.
+[[maybe_unused]] const bool hooked = [] {
+  set_host_hooks({.check_interrupt = [] {
+    if (pressed) throw StateError("interrupted");
+  }});
+  return true;
+}();
+
 /// Ctrl-C, as the library sees it.
 struct Interrupting {
-  Interrupting() {
-    set_host_hooks({.check_interrupt = [] { throw StateError("interrupted"); }});
-  }
-  ~Interrupting() { set_host_hooks({}); }
+  Interrupting() { pressed = true; }
+  ~Interrupting() { pressed = false; }
 };
 
 constexpr const char* kSlowSource = R"(
