@@ -10,6 +10,7 @@ namespace cupola {
 /// Marks a scope that runs as a stream's or a graph's host callback, where the driver may not be called.
 class HostCallback {
  public:
+  /// Begins the scope on this thread.
   HostCallback() noexcept;
   ~HostCallback();
   HostCallback(const HostCallback&) = delete;
