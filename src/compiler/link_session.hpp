@@ -27,10 +27,8 @@ class LinkSession {
 std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options, std::vector<std::string> more_flags = {});
 std::unique_ptr<LinkSession> start_driver_link(const LinkerOptions& options);
 
-enum class LinkStep { add, complete };
-
-/// Whether a short-lived thread may take this step. One that fails can leave nvJitLink usable by that thread alone.
-bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs, LinkStep step);
+/// Whether a short-lived thread may link these. One that fails can leave nvJitLink usable by that thread alone.
+bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs);
 
 /// Throws ValueError for options that the driver's linker lacks, and warns of those that it would ignore.
 void check_driver_options(LinkerOptions options);

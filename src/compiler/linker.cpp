@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <thread>
 
 #include "api/driver.hpp"
 #include "api/nvjitlink.hpp"
@@ -39,6 +40,7 @@ struct LinkerState {
   std::vector<ObjectCode> inputs;
   /// With a name, an architecture and a backend.
   LinkerOptions options;
+  std::atomic<bool> handle_given_out = false;
 
   /// Guards the members below. It is held while linking, so take it only inside a ToolScope.
   std::mutex mutex;
@@ -168,27 +170,36 @@ void complete(LinkerState& state, LinkRoute& route, CodeType target) {
 }
 
 /// Smaller links are over in a moment, and stay on the thread where the program's own calls of nvJitLink are.
-bool is_worth_interrupting(const LinkerState& state, LinkStep step) {
+bool is_worth_interrupting(const LinkerState& state) {
   std::size_t size = 0;
   for (const ObjectCode& input : state.inputs) size += input.image().size();
-  return size >= kLongLinkBytes &&
-         (state.options.backend == Backend::driver || nvjitlink_may_change_thread(state.inputs, step));
+  return size >= kLongLinkBytes && !state.handle_given_out &&
+         (state.options.backend == Backend::driver || nvjitlink_may_change_thread(state.inputs));
 }
 
-/// Has the backend take a step, unless it has. If Ctrl-C ends the wait it goes on, and a later call finds it done.
-void take_step(const std::shared_ptr<LinkerState>& state, CodeType target, LinkStep step) {
+enum class Goal { inputs_taken, result };
+
+/// Has the backend do what is still to do. If Ctrl-C ends the wait it goes on, and a later call finds it done.
+void pursue(const std::shared_ptr<LinkerState>& state, CodeType target, Goal goal) {
   load_tool(state->options.backend.value());
   const auto context = state->options.backend == Backend::driver ? Context::current() : std::nullopt;
-  const auto task = [state, target, step, context] {
+  const auto task = [state, target, goal, context, caller = std::this_thread::get_id()] {
     std::optional<ContextScope> as_caller;
     if (context) as_caller.emplace(*context);
     const ToolScope scope;
     const std::lock_guard lock(state->mutex);
     LinkRoute& route = route_to(*state, target);
-    if (step == LinkStep::add && !route.session) start(*state, route);
-    if (step == LinkStep::complete && !route.result && !route.failure) complete(*state, route, target);
+    if (route.result || route.failure) return;
+    // nvJitLink keeps part of a session with the thread, so one that starts on an errand ends there too. Taking PTX is
+    // most of the work, which is not to be done twice.
+    const bool is_passing = !route.session && std::this_thread::get_id() != caller;
+    if (!route.session) start(*state, route);
+    if (goal == Goal::result || (is_passing && route.options.link_time_optimization != true)) {
+      complete(*state, route, target);
+    }
+    if (is_passing) route.session.reset();
   };
-  is_worth_interrupting(*state, step) ? run_interruptibly(task) : task();
+  is_worth_interrupting(*state) ? run_interruptibly(task) : task();
 }
 
 /// It does not wait for a link under way.
@@ -215,7 +226,7 @@ std::shared_ptr<LinkerState> make_state(std::vector<ObjectCode> inputs, LinkerOp
   tool_of(state->options.backend.value());  // Before any scope, since finding it can warn.
   for (const ToolScope scope; const ObjectCode& input : state->inputs) check_input(*state, input);
   const CodeType target = likely_target(state->options);
-  if (!has_result(*state, target)) take_step(state, target, LinkStep::add);
+  if (!has_result(*state, target)) pursue(state, target, Goal::inputs_taken);
   return state;
 }
 
@@ -244,10 +255,7 @@ ObjectCode Linker::link(CodeType target) const {
     throw ValueError(
         concat("Unsupported target type \"", to_string(target), "\": a link gives a cubin or, with nvJitLink, ptx"));
   }
-  if (!has_result(*state, target)) {
-    take_step(state, target, LinkStep::add);
-    take_step(state, target, LinkStep::complete);
-  }
+  if (!has_result(*state, target)) pursue(state, target, Goal::result);
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
   const LinkRoute& route = route_to(*state, target);
@@ -273,11 +281,13 @@ std::string Linker::info_log() const {
 void* Linker::handle() const {
   if (is_closed()) return nullptr;
   const auto state = share();
-  const CodeType target = likely_target(state->options);
-  take_step(state, target, LinkStep::add);
+  load_tool(state->options.backend.value());
+  state->handle_given_out = true;
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
-  return route_to(*state, target).session->handle();
+  LinkRoute& route = route_to(*state, likely_target(state->options));
+  if (!route.session) start(*state, route);
+  return route.session->handle();
 }
 
 }  // namespace cupola

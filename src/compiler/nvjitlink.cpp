@@ -117,11 +117,11 @@ class Session final : public LinkSession {
 
 }  // namespace
 
-bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs, LinkStep step) {
-  if (may_be_locked) return false;
-  const auto count = [&](CodeType type) { return std::ranges::count(inputs, type, &ObjectCode::type); };
-  if (step == LinkStep::add) return count(CodeType::ptx) + count(CodeType::ltoir) == std::ssize(inputs);
-  return count(CodeType::ltoir) == std::ssize(inputs) || library_version() >= kFirstSafeWithMixedInputs;
+bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs) {
+  const auto ptx = std::ranges::count(inputs, CodeType::ptx, &ObjectCode::type);
+  const auto ltoir = std::ranges::count(inputs, CodeType::ltoir, &ObjectCode::type);
+  if (may_be_locked || ptx + ltoir < std::ssize(inputs)) return false;
+  return ptx == 0 || ltoir == 0 || library_version() >= kFirstSafeWithMixedInputs;
 }
 
 std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options, std::vector<std::string> more_flags) {
