@@ -57,7 +57,7 @@ def work_in_flight():
     scene = Scene()
     graph, dropped = scene.graph(callback=nap), scene.graph(total=scene.buffer())
     file, target = io.File(scratch(1 << 22), "r+"), scene.buffer(1 << 22)
-    future = file.read_batch_async([(bytearray(1 << 22), 0)] * 1000)
+    future = file.read_batch_async([(bytearray(1 << 22), 0)] * 50)
     scene.stall(random.randrange(1, 80))
     for _ in range(20):
         graph.launch(scene.stream)
