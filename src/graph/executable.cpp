@@ -15,12 +15,13 @@ class Handover {
  public:
   Handover(const GraphDefinition& definition, const GraphCompleteOptions& options) {
     GraphState& state = GraphAccess(definition).finished();
-    graph_ = state.handle;
+    contents_.source = graph_ = state.handle;
     contents_.snapshot = Snapshot::of(definition);
     contents_.owned = std::make_shared<Owned>();
     state.for_each([this](GraphState& graph) {
       graph.holdings.seal();
       graph.holdings.list_batches(contents_.owned->batches);
+      graph.holdings.list_closable(contents_.closable);
     });
     contents_.attached = options.device_launch;
     if (contents_.attached) object_ = attach(graph_, contents_.owned);
@@ -105,6 +106,27 @@ CUgraphExec ExecState::live_handle() const {
   return live;
 }
 
+void ExecState::refuse_closed_buffers() {
+  const std::uint64_t count = buffers_taken_back();
+  const auto check = [&](CUgraphNode node, const Use& use) {
+    if (const CUdeviceptr address = closed_buffer(use); address && !disabled.contains(node)) {
+      throw StateError(concat("this graph uses the Buffer at ", hex(address),
+                              ", which has been closed; drop a buffer without close() and the graph keeps it"));
+    }
+  };
+  const auto& updated = contents->owned->current;
+  for (const auto& [node, batch] : updated) {
+    for (const Use& use : batch->uses()) check(node, use);
+  }
+  // Single nodes go by their names in the definition that was instantiated, which another one's do not have.
+  if (contents->source == origin || (updated.empty() && disabled.empty())) {
+    for (const auto& [node, use] : contents->closable) {
+      if (!updated.contains(node)) check(node, *use);
+    }
+  }
+  contents->checked_at = count;
+}
+
 void ExecState::outlast_launches(CUgraphExec exec) noexcept {
   if (!contents || contents->attached || !may_be_running || !process::may_release()) return;
   if (contents->owned->batches.empty() && contents->owned->current.empty()) return;
@@ -156,6 +178,7 @@ void ExecState::instantiate(const GraphDefinition& definition) {
     api::cuGraphExecDestroy.release(old);
   }
   origin = handover.graph();
+  disabled.clear();
   take(handover.take());
 }
 

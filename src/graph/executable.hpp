@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_set>
+
 #include "cupola/graph/graph.hpp"
 #include "graph/shape.hpp"
 
@@ -22,8 +24,10 @@ struct Contents {
   /// The driver holds `owned` too, through a user object. That doubles the cost of a launch, so it is only for graphs
   /// that kernels may launch, whose launches the host cannot wait for.
   bool attached = false;
-  /// Whether `owned->batches` is what the graph uses. Once single nodes change, it may list more.
-  bool is_exact = true;
+  /// The buffers among the definition's batches. Those of nodes that have been updated since are no longer used.
+  std::vector<ClosableUse> closable;
+  /// The definition that they are from. Only to be compared.
+  CUgraph source = nullptr;
   /// The count of closed buffers when it was last found to have none.
   std::uint64_t checked_at = 0;
 };
@@ -43,6 +47,8 @@ struct ExecState {
   /// Returns why the driver refused, if it did.
   std::optional<CUgraphExecUpdateResultInfo> try_update(const GraphDefinition& definition);
   void take(Contents fresh);
+  /// Throws where a node that will run uses a buffer that `close()` has freed. It needs `mutex`.
+  void refuse_closed_buffers();
   /// Keeps the present contents until the launches of `exec` that are in flight have finished.
   void outlast_launches(CUgraphExec exec) noexcept;
 
@@ -54,6 +60,8 @@ struct ExecState {
   /// The definition that was instantiated. Only to be compared.
   CUgraph origin = nullptr;
   std::shared_ptr<Contents> contents;
+  /// A whole update leaves them so.
+  std::unordered_set<CUgraphNode> disabled;
   /// Where its launches are waited for. Made when first needed.
   std::optional<Stream> fence;
   /// It was launched, or its handle was given out.

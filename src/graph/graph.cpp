@@ -39,17 +39,6 @@ std::shared_ptr<ExecState> create(const GraphDefinition& definition, const Graph
   return state;
 }
 
-[[gnu::noinline]] void refuse_closed_buffers(Contents& contents) {
-  const std::uint64_t count = buffers_taken_back();
-  for (const auto& batch : contents.owned->batches) {
-    if (const CUdeviceptr address = contents.is_exact ? batch->closed_buffer() : 0) {
-      throw StateError(concat("this graph uses the Buffer at ", hex(address),
-                              ", which has been closed; drop a buffer without close() and the graph keeps it"));
-    }
-  }
-  contents.checked_at = count;
-}
-
 /// Each launch of a graph waits for the one before, so once this launch is over nothing uses what was replaced.
 [[gnu::noinline]] void release_superseded(Owned& owned, CUstream stream) {
   auto batches = std::make_shared<std::vector<std::shared_ptr<Batch>>>();
@@ -97,7 +86,7 @@ void Graph::launch(const Stream& stream) const {
   Contents& contents = *state->contents;
   state->may_be_running.store(true, std::memory_order_relaxed);
   if (contents.checked_at != buffers_taken_back()) [[unlikely]] {
-    refuse_closed_buffers(contents);
+    state->refuse_closed_buffers();
   }
   CUgraphExec exec = state->handle;
   if (const CUresult status = api::cuGraphLaunch.unchecked(exec ? exec : state->live_handle(), target.handle))
@@ -161,7 +150,8 @@ void Graph::update(const GraphNode& node, const NodeParams& params) const {
   Owned& owned = *exec->contents->owned;
   if (auto replaced = std::exchange(owned.current[state.handle], batch))
     owned.superseded.push_back(std::move(replaced));
-  exec->contents->is_exact = false;
+  // Which of the definition's uses were the old child's is not known.
+  if (state.type == NodeType::child) exec->contents->closable.clear();
 }
 
 void Graph::set_enabled(const GraphNode& node, bool enabled) const {
@@ -169,7 +159,11 @@ void Graph::set_enabled(const GraphNode& node, bool enabled) const {
   const GraphAccess access(node.graph());
   const CUresult status = api::cuGraphNodeSetEnabled.unchecked(exec->live_handle(), access.state(node).handle, enabled);
   if (status != CUDA_SUCCESS) refuse_node(status, api::cuGraphNodeSetEnabled);
-  exec->contents->is_exact = false;
+  if (!enabled) {
+    exec->disabled.insert(access.state(node).handle);
+  } else if (exec->disabled.erase(access.state(node).handle) > 0) {
+    exec->contents->checked_at = 0;
+  }
 }
 
 bool Graph::is_enabled(const GraphNode& node) const {

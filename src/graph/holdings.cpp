@@ -36,11 +36,8 @@ void Batch::count() noexcept {
   }
 }
 
-CUdeviceptr Batch::closed_buffer() const noexcept {
-  for (const Use& use : uses_) {
-    if (use.closable && buffer_of(use).taken_back) return buffer_of(use).pointer;
-  }
-  return 0;
+CUdeviceptr closed_buffer(const Use& use) noexcept {
+  return use.closable && buffer_of(use).taken_back ? buffer_of(use).pointer : 0;
 }
 
 CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner) {
@@ -211,6 +208,14 @@ Holdings Holdings::for_clone(CUgraph clone) {
 void Holdings::list_batches(std::vector<std::shared_ptr<const Batch>>& into) const {
   for (const Page& page : pages_) {
     if (page.batch) into.push_back(page.batch);
+  }
+}
+
+void Holdings::list_closable(std::vector<ClosableUse>& into) const {
+  for (const Page& page : pages_) {
+    for (const auto& [node, position] : page.entries) {
+      if (const Use& use = page.batch->uses()[position]; node && use.closable) into.push_back({node, &use});
+    }
   }
 }
 

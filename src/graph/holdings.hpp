@@ -22,12 +22,19 @@ class Batch {
   void add(Use use);
   void count() noexcept;
   const std::vector<Use>& uses() const noexcept { return uses_; }
-  /// The address of a buffer in it that `close()` has freed, or 0.
-  CUdeviceptr closed_buffer() const noexcept;
 
  private:
   std::vector<Use> uses_;
   bool counted_;
+};
+
+/// The address of the buffer in `use`, if `close()` has freed it; or else 0.
+CUdeviceptr closed_buffer(const Use& use) noexcept;
+
+/// A node's use of a buffer that `close()` may free. The batch that it points into must be kept.
+struct ClosableUse {
+  CUgraphNode node;
+  const Use* use;
 };
 
 /// Makes `graph` hold `owner` through a new user object. The driver copies that hold to clones and executable graphs,
@@ -64,6 +71,8 @@ class Holdings {
   /// The holdings of `clone`, a copy of this one's graph that the driver has just made.
   Holdings for_clone(CUgraph clone);
   void list_batches(std::vector<std::shared_ptr<const Batch>>& into) const;
+  /// Once it is sealed.
+  void list_closable(std::vector<ClosableUse>& into) const;
   /// For a graph that the driver has destroyed.
   void clear();
 

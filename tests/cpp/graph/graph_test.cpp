@@ -9,6 +9,7 @@
 #include "cupola/graph/builder.hpp"
 #include "cupola/memory/resource.hpp"
 #include "cupola/runtime/release_queue.hpp"
+#include "cupola/support/text.hpp"
 #include "testing.hpp"
 
 namespace cupola {
@@ -132,6 +133,30 @@ TEST_F(Graphs, CloseTakesABufferBackOnlyFromGraphs) {
   other.close();
   EXPECT_THAT(fake_calls(), HasSubstr("cuMemFreeAsync"));
   EXPECT_ERROR(graph.launch(stream), StateError, "which has been closed");
+}
+
+TEST_F(Graphs, AClosedBufferStopsJustTheGraphsThatWouldUseIt) {
+  Buffer replaced = allocate(64, stream);
+  Buffer brought = allocate(64, stream);
+  Buffer beside = allocate(64, stream);
+  const GraphDefinition definition;
+  const GraphNode first = definition.add(node::launch({}, fill, replaced, 1));
+  const GraphNode second = definition.add(node::launch({}, fill, beside, 1));
+  const Graph graph(definition);
+  graph.update(first, node::launch({}, fill, brought, 1));
+  replaced.close();
+  graph.launch(stream);
+
+  for (auto [buffer, user] : {std::pair(&brought, first), std::pair(&beside, second)}) {
+    const std::string address = hex(buffer->handle());
+    buffer->close();
+    EXPECT_ERROR(graph.launch(stream), StateError, "uses the Buffer at " + address);
+    graph.set_enabled(user, false);
+    graph.launch(stream);
+  }
+  graph.set_enabled(first, true);
+  EXPECT_ERROR(graph.launch(stream), StateError, "which has been closed");
+  stream.sync();
 }
 
 TEST_F(Graphs, RandomEditsReleaseExactlyWhatNothingUses) {
