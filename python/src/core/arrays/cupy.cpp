@@ -45,7 +45,17 @@ std::optional<ForeignArray> read_plain_cupy(nb::handle object) {
 CUstream current_cupy_stream(int device) {
   static constinit Lazy current("cupy.cuda", "get_current_stream");
   static const nb::handle ptr = name("ptr");
-  return static_cast<CUstream>(to_pointer(nb::getattr(current.get()(device), ptr)));
+  // Before CuPy 13 it takes no GPU, and gives the current one's stream, which is also what its arrays name.
+  static bool takes_device = true;
+  nb::object stream;
+  try {
+    if (takes_device) stream = current.get()(device);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    takes_device = false;
+  }
+  if (!stream.is_valid()) stream = current.get()();
+  return static_cast<CUstream>(to_pointer(nb::getattr(stream, ptr)));
 }
 
 }  // namespace cupola::python
