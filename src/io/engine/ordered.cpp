@@ -136,6 +136,9 @@ class Staged final : Pace {
     for (auto pause = kShortestPause; counts_.by_stream < needed && !state_->is_stopped();) {
       std::this_thread::sleep_for(pause);
       pause = std::min(pause + pause / 8, kLongestPause);
+      // A stream whose context is lost never comes, and would keep these threads from every later transfer. A callback
+      // has the transfer watched, even if nobody waits for it.
+      if (pause == kLongestPause && !watched_.exchange(true)) state_->on_done([] {});
     }
   }
 
@@ -161,6 +164,7 @@ class Staged final : Pace {
   std::mutex mutex_;
   std::condition_variable idle_;
   std::atomic<bool> busy_ = false;
+  std::atomic<bool> watched_ = false;
   std::atomic<bool> concluded_ = false;
 };
 

@@ -276,6 +276,22 @@ TEST_F(FileTest, AFailureOfTheDriverIsReportedAndLeaksNothing) {
   }
 }
 
+TEST_F(FileTest, ALostContextFreesTheThreadsOfATransferThatNobodyWaitsFor) {
+  const Buffer buffer = on_gpu("abc");
+  const File file(scratch.put("a", ""), "w");
+  // The stream begins the transfer and gets no further: these two are accepted, and never run.
+  fake_fail("cuStreamWriteValue32", 0, 0);
+  fake_fail("cuLaunchHostFunc", 0, 1);
+  const Transfer transfer = file.write_async(buffer, {.stream = stream});
+  fake_fault(700);
+  for (int looks = 0; looks < 1000 && !transfer.is_done(); ++looks) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  EXPECT_TRUE(transfer.is_done());
+  EXPECT_ERROR(transfer.wait(), CudaError, "The context is lost");
+  fake_reset();
+}
+
 TEST_F(FileTest, AFailureThatNobodyWaitedForComesOutLater) {
   const Buffer buffer = on_gpu("abc");
   File full("/dev/full", "w");
