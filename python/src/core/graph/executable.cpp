@@ -2,7 +2,7 @@
 
 #include "core/graph/graph.hpp"
 #include "core/launch/converter.hpp"
-#include "core/runtime/runtime.hpp"
+#include "core/runtime/held_stream.hpp"
 #include "core/shortcut.hpp"
 
 namespace cupola::python {
@@ -114,10 +114,15 @@ void bind_views(nb::module_& module) {
           "fn"_a, nb::kw_only(), "user_data"_a = nb::none(), "Change the function, given as to GraphNode.callback.");
 }
 
+void launch_graph(const Graph& self, nb::handle stream) {
+  const Pin pin(&self);
+  self.launch(*HeldStream(stream));
+}
+
 nb::object launch_shortcut(const RawCall& call) {
   const Graph* self = call.positional == 2 && !call.names ? instance_of<Graph>(call.arguments[0]) : nullptr;
   if (!self) return {};
-  self->launch(to_stream(call.arguments[1]));
+  launch_graph(*self, call.arguments[1]);
   return nb::none();
 }
 
@@ -128,12 +133,12 @@ void bind_executable(nb::module_& module) {
                          "An executable graph. It keeps alive what it uses, until its last launch has finished.");
   forbid_construction(type, "use GraphBuilder.complete or GraphDefinition.instantiate");
   forbid_pickling(type, "it belongs to this process");
-  def_closing(type);
+  def_pinned_closing(type);
   def_picture(type);
   register_argument<Graph>();
   bind_views(module);
   type.def(
-          "launch", [](const Graph& self, nb::handle stream) { self.launch(to_stream(stream)); }, "stream"_a.none(),
+          "launch", launch_graph, "stream"_a.none(),
           "Queue a run. Raises RuntimeError if close() has freed a buffer that it uses.")
       .def(
           "upload", [](const Graph& self, nb::handle stream) { self.upload(to_stream(stream)); }, "stream"_a.none(),

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/launch/arguments.hpp"
-#include "core/runtime/runtime.hpp"
+#include "core/runtime/held_stream.hpp"
 #include "cupola/launch/launch.hpp"
 #include "cupola/memory/view.hpp"
 
@@ -72,11 +72,10 @@ void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel&
     const ChosenStream target = arguments.choose_stream();
     return target.launch(config, kernel, arguments.finish(target.ref));
   }
-  // A copy, which another thread cannot close under the launch.
-  const Stream held = to_stream(stream);
-  const StreamRef target = held.ref();
+  const HeldStream held(stream);
+  const StreamRef target = held->ref();
   Arguments arguments(kernel.signature(target.context), objects);
-  launch_with(held, config, kernel, arguments.finish(target));
+  launch_with(*held, config, kernel, arguments.finish(target));
 }
 
 void bind_launch(nb::module_& module) {

@@ -1,3 +1,4 @@
+#include "core/pin.hpp"
 #include "core/runtime/runtime.hpp"
 #include "cupola/runtime/event_ipc.hpp"
 
@@ -19,7 +20,7 @@ EventOptions event_options(nb::handle options) {
 void bind_event(nb::class_<Event>& type) {
   forbid_construction(type, "use Stream.record or Device.create_event");
   def_identity(type);
-  def_closing(type);
+  def_pinned_closing(type);
   type.def("sync", &Event::sync, "Wait for the work recorded.")
       .def_prop_ro("is_done", &Event::is_done, "Whether the work recorded has finished.")
       .def_prop_ro(

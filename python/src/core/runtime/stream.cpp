@@ -1,6 +1,7 @@
 #include <climits>
 
 #include "core/classes.hpp"
+#include "core/pin.hpp"
 #include "core/runtime/runtime.hpp"
 #include "core/shortcut.hpp"
 
@@ -15,8 +16,9 @@ std::optional<Stream> (*other_stream_class)(nb::handle) = nullptr;
 nb::handle legacy_object, per_thread_object;
 
 /// The two that everyone shares stay open.
-void close(nb::handle_t<Stream> self) {
-  if (!self.is(legacy_object) && !self.is(per_thread_object)) instance_of<Stream>(self)->close();
+void close(Stream& self) {
+  if (&self != nb::inst_ptr<Stream>(legacy_object) && &self != nb::inst_ptr<Stream>(per_thread_object))
+    Pin::close(self);
 }
 
 CUstream foreign_handle(nb::handle object) {
@@ -38,6 +40,7 @@ CUstream foreign_handle(nb::handle object) {
 }
 
 nb::typed<nb::object, Event> record(const Stream& self, nb::handle event, nb::handle options) {
+  const Pin stream_pin(&self);
   if (event.is_none()) return new_instance(self.record(event_options(options)));
   const Event* given = instance_of<Event>(event);
   if (!given) throw TypeError(concat("event must be an Event, not ", class_name(event)));
@@ -46,6 +49,7 @@ nb::typed<nb::object, Event> record(const Stream& self, nb::handle event, nb::ha
         "an IPC-enabled event should not be re-recorded, since its importers cannot tell which record they wait for; "
         "record a new one with options");
   }
+  const Pin event_pin(given);
   self.record(*given);
   return nb::borrow(event);
 }
@@ -76,7 +80,7 @@ Stream to_stream(nb::handle object) {
     return *stream;
   }
   if (other_stream_class) {
-    if (std::optional<Stream> stream = other_stream_class(object)) return *stream;
+    if (std::optional<Stream> stream = other_stream_class(object)) return std::move(*stream);
   }
   return Stream::borrow(foreign_handle(object), keep(object));
 }
@@ -101,11 +105,7 @@ void bind_stream(nb::module_& module, nb::class_<Stream>& type) {
   forbid_construction(type, "use Device.create_stream or Stream.from_handle");
   forbid_pickling(type, "it belongs to this process");
   def_identity(type);
-  def_closing(type);
-  nb::delattr(type, "close");
-  nb::delattr(type, "__exit__");
-  type.def("close", close, "Let go of it. It is destroyed once nothing else depends on it.")
-      .def("__exit__", [](nb::handle_t<Stream> self, const nb::args&) { close(self); });
+  def_pinned_closing(type, close);
   // Private in cuda.core, but the only way to a default stream of a subclass.
   def_class_method(type, "_legacy_default", [](nb::handle cls) { return instance_in(cls, Stream::legacy_default()); });
   def_class_method(type, "_per_thread_default",
