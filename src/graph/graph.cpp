@@ -76,7 +76,8 @@ Graph::Graph(const GraphDefinition& definition, const GraphCompleteOptions& opti
 Graph::Graph(const std::shared_ptr<ExecState>& state) noexcept : Handle(state, state.get()) {}
 
 void Graph::launch(const Stream& stream) const {
-  const auto state = share();
+  // Not copied: the Python face pins it, which costs less.
+  ExecState* state = share().get();
   const StreamHome* home = stream.share()->direct();
   const StreamRef target = home ? home->ref : stream.ref();
   const Blocking blocking;

@@ -169,8 +169,9 @@ StreamRef Stream::ref() const {
   return is_default_handle(state->handle) ? default_ref(*state) : home_of(state).ref;
 }
 
+// Neither form copies the stream's state, or the event's: the Python face pins them, which costs less.
 Event Stream::record(const EventOptions& options) const {
-  const auto state = share();
+  const auto& state = share();
   const bool plain = state->owned && !options.timing_enabled && !options.blocking_sync && !options.ipc_enabled;
   Event event = plain ? plain_event(*state, home_of(state).context) : Event(context(), options);
   record(event);
@@ -178,8 +179,7 @@ Event Stream::record(const EventOptions& options) const {
 }
 
 [[gnu::flatten]] void Stream::record(const Event& event) const {
-  const auto state = share();
-  const auto recorded = event.share();
+  const EventState* recorded = event.share().get();
   const StreamRef stream = ref();
   const Blocking blocking;
   // Only a default stream depends on the thread's context.
