@@ -6,24 +6,7 @@ namespace nb = nanobind;
 
 // In the order of the rooms, since later ones add methods to the classes of earlier ones.
 #define CUPOLA_AREAS(X) \
-  X(errors)             \
-                        \
-  X(runtime)            \
-                        \
-  X(memory)             \
-                        \
-  X(compiler)           \
-                        \
-  X(launch)             \
-  X(textures)           \
-  X(demo)               \
-                        \
-  X(graph)              \
-                        \
-  X(io)                 \
-  X(extension)          \
-                        \
-  /* system */
+  X(errors) X(runtime) X(memory) X(compiler) X(launch) X(textures) X(demo) X(graph) X(io) X(extension) X(call_errors)
 
 namespace cupola::python {
 #define CUPOLA_DECLARE(area) void bind_##area(nb::module_& module);

@@ -11,15 +11,19 @@ struct RawCall {
   PyObject* names;
 };
 
+/// The function through which CPython calls a bound function.
+inline vectorcallfunc& vectorcall_of(nb::handle function) {
+  auto* bytes = reinterpret_cast<char*>(function.ptr());
+  return *reinterpret_cast<vectorcallfunc*>(bytes + Py_TYPE(function.ptr())->tp_vectorcall_offset);
+}
+
 /// Puts `Fast` in front of a bound method that programs call so often that nanobind's dispatch shows. It handles the
 /// usual form of the call, and returns a null object for any other, which then goes to the method as it was bound.
 template <nb::object (*Fast)(const RawCall&)>
 void add_shortcut(nb::handle type, const char* name) {
-  PyObject* method = nb::getattr(type, name).ptr();
-  auto* slot =
-      reinterpret_cast<vectorcallfunc*>(reinterpret_cast<char*>(method) + Py_TYPE(method)->tp_vectorcall_offset);
-  static const vectorcallfunc bound = *slot;
-  *slot = [](PyObject* self, PyObject* const* arguments, std::size_t flags, PyObject* names) -> PyObject* {
+  vectorcallfunc& slot = vectorcall_of(nb::getattr(type, name));
+  static const vectorcallfunc bound = slot;
+  slot = [](PyObject* self, PyObject* const* arguments, std::size_t flags, PyObject* names) -> PyObject* {
     try {
       if (nb::object result = Fast({arguments, PyVectorcall_NARGS(flags), names}); result.is_valid())
         return result.release().ptr();
