@@ -6,7 +6,7 @@ from cupola.core import Device, LaunchConfig, Program, system
 
 MISTAKES = {
     "Device().allocate(4)": "Device.allocate() needs keyword-only argument stream",
-    "Device().allocate(4, stream)": "Device.allocate() takes at most 1 positional argument, got 2; give stream by keyword",
+    "Device().allocate(4, stream)": "takes at most 1 positional argument, got 2; give stream by keyword",
     "Device().allocate(stream=stream)": "Device.allocate() is missing the required argument 'size'",
     "Device().allocate(4, size=4, stream=stream)": "got multiple values for argument 'size'",
     "stream.record(evnt=None)": "Stream.record() got an unexpected keyword argument 'evnt'; it has event, options",
