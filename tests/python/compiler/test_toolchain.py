@@ -43,7 +43,7 @@ def test_every_option_means_the_same_flags(name, backends):
         values += [values * 2] if "Sequence" in field.type else []
         # NVIDIA's linker takes False for True in these.
         if name == "LinkerOptions" and field.name in ("time", "optimize_unused_variables"):
-            assert ours(**{field.name: False}).as_bytes() == []
+            assert ours(arch="sm_80", **{field.name: False}).as_bytes() == [b"-arch=sm_80"]
             values = [True]
         for value in values:
             for backend in backends:
