@@ -13,6 +13,8 @@ namespace {
 /// nanobind has a few dispatchers, and each shortcut is one more.
 constexpr std::size_t kMostDispatchers = 24;
 std::array<vectorcallfunc, kMostDispatchers> dispatchers;
+/// CPython and nanobind keep flags above the count of arguments.
+constexpr std::size_t kCountBits = 0xffffffff;
 
 [[gnu::cold, gnu::noinline]] void explain(nb::handle function, Py_ssize_t positional, nb::handle names) noexcept {
   if (!PyErr_ExceptionMatches(PyExc_TypeError)) return;
@@ -31,7 +33,7 @@ std::array<vectorcallfunc, kMostDispatchers> dispatchers;
 template <std::size_t Index>
 PyObject* dispatch(PyObject* function, PyObject* const* arguments, std::size_t flags, PyObject* names) {
   PyObject* result = dispatchers[Index](function, arguments, flags, names);
-  if (!result) explain(function, PyVectorcall_NARGS(flags), names);
+  if (!result) explain(function, static_cast<Py_ssize_t>(flags & kCountBits), names);
   return result;
 }
 

@@ -272,7 +272,7 @@ def test_each_gpu_has_one_graph_resource(core):
 
 def test_virtual_memory_keeps_its_contents_as_it_grows(gpu, stream):
     resource = cupola.core.VirtualMemoryResource(gpu, {"handle_type": None})
-    buffer = resource.allocate(1)
+    buffer = resource.allocate(1, stream=stream)
     page = buffer.size
     buffer.fill(1, stream=stream)
     front, obstacles = buffer[:1], []
