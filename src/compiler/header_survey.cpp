@@ -133,10 +133,11 @@ class Surveyor {
 
   std::shared_ptr<const ScannedHeader> scan_toolkit_header(Dependencies::File file, const std::string& path) {
     std::string state = file.state;
+    const bool is_misread = has_byte_order_mark(file.text);
     auto scanned = std::make_shared<const ScannedHeader>(
         ScannedHeader{std::move(state), scan_includes(clean(std::move(file), path))});
-    // A doubt may be about this very file, and would be forgotten.
-    if (!dependencies_.in_doubt) remember_header(path, scanned);
+    // A doubt about this very file would be forgotten, as would its cleaned text.
+    if (!dependencies_.in_doubt && !is_misread) remember_header(path, scanned);
     return scanned;
   }
 

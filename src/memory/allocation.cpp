@@ -7,6 +7,7 @@
 #include "api/lost_context.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/pool_state.hpp"
 #include "runtime/may_queue.hpp"
 
 namespace cupola {
@@ -38,6 +39,7 @@ void defer(BufferState& state) {
   moved->stream_ref = state.stream_ref;
   moved->thread = state.thread;
   moved->owner = state.owner;
+  moved->mapped = state.mapped;
   moved->used_on_legacy_stream = state.used_on_legacy_stream;
   const std::lock_guard lock(deferred().mutex);
   deferred().allocations.push_back(std::move(moved));
@@ -65,6 +67,7 @@ bool free_or_defer(BufferState& state, bool& reached) {
   }
   reached = true;
   state.resource->deallocate(state.pointer, state.size, *state.stream);
+  if (state.owner) note_free(state);
   return true;
 }
 

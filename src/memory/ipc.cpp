@@ -114,7 +114,7 @@ IPCAllocationHandle IPCAllocationHandle::duplicate(int descriptor) {
 
 std::shared_ptr<PoolState> import_pool(const Device& device, const IPCAllocationHandle& handle) {
   handle.share();
-  auto pool = std::make_shared<PoolState>();
+  auto pool = make_owned_pool();
   pool->shareable = handle;
   pool->mapped = true;
   const Blocking blocking;
@@ -162,6 +162,10 @@ Buffer MemoryPool::import_buffer(const IPCBufferDescriptor& descriptor, const St
                             ", exceeds the ", state->size, " bytes of its allocation"));
   }
   return Buffer(std::move(state)).slice(descriptor.offset, descriptor.size);
+}
+
+std::shared_ptr<void> pool_of_import(const BufferState& buffer) noexcept {
+  return static_cast<const Import*>(buffer.owner.get())->pool;
 }
 
 IPCBufferDescriptor ipc_descriptor(const Buffer& buffer) {

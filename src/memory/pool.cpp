@@ -29,6 +29,7 @@ T attribute(const PoolState& pool, CUmemPool_attribute which) {
 PoolState::~PoolState() {
   if (!owned) return;
   const Blocking blocking;
+  wait_for_frees();
   // The driver hands a destroyed pool's access on to the next pool that gets its handle.
   for (int device = 0; device < 64 && !pinned; ++device) {
     const CUmemAccessDesc none{{CU_MEM_LOCATION_TYPE_DEVICE, {device}}, CU_MEM_ACCESS_FLAGS_PROT_NONE};

@@ -63,7 +63,7 @@ std::shared_ptr<PoolState> new_pool(CUmemLocation location, CUmemAllocationType 
   properties.location = location;
   properties.maxSize = max_size;
 
-  auto pool = std::make_shared<PoolState>();
+  auto pool = make_owned_pool();
   pool->max_size = max_size;
   const Blocking blocking;
   const ContextScope scope(

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <vector>
 
 #include "cupola/memory/ipc.hpp"
 #include "memory/allocation.hpp"
@@ -17,6 +18,8 @@ struct PoolState {
   /// Lets `device` use a pool of host memory, which no GPU may at first.
   void open_to(int device);
 
+  void wait_for_frees() const noexcept;
+
   CUmemoryPool handle = nullptr;
   bool owned = false;
   bool mapped = false;
@@ -30,7 +33,22 @@ struct PoolState {
   std::mutex mutex;
   std::map<decltype(IPCBufferDescriptor::reserved), std::weak_ptr<BufferState>> exported;
   std::size_t next_sweep = 64;
+
+  /// An event behind the latest free in each stream.
+  struct LastFree {
+    CUstream stream;
+    Event event;
+  };
+  std::mutex frees_mutex;
+  std::vector<LastFree> last_frees;
 };
+
+/// The state of a pool that Cupola is to destroy, which it does only after the frees that `note_free` was told of.
+std::shared_ptr<PoolState> make_owned_pool();
+/// Says that a buffer has just been freed on its stream. Those of other resources than such a pool are ignored.
+void note_free(const BufferState& buffer) noexcept;
+/// The pool of a buffer that came from another process.
+std::shared_ptr<void> pool_of_import(const BufferState& buffer) noexcept;
 
 /// Maps another process's pool.
 std::shared_ptr<PoolState> import_pool(const Device& device, const IPCAllocationHandle& handle);

@@ -1,5 +1,6 @@
 #include "pathfinder/driver_probe.hpp"
 
+#include <cuda.h>
 #include <dlfcn.h>
 
 #include <array>
@@ -20,8 +21,8 @@ static_assert(kFirstReleases[0].cuda_major == kNewestMajor);
 
 /// The function tables lie above the pathfinder, so this one call is made directly.
 int ask_version(void* handle, int& version) {
-  const auto call = reinterpret_cast<int (*)(int*)>(dlsym(handle, "cuDriverGetVersion"));
-  return call ? call(&version) : -1;
+  const auto call = reinterpret_cast<decltype(&cuDriverGetVersion)>(dlsym(handle, "cuDriverGetVersion"));
+  return call ? static_cast<int>(call(&version)) : -1;
 }
 
 }  // namespace

@@ -113,6 +113,8 @@ FAKE(cuMemPoolDestroy, 11020, CUmemoryPool handle) {
   remove<Pool>(handle);
 }
 
+FAKE(cuMemPoolTrimTo, 11020, CUmemoryPool handle, size_t /*bytes_to_keep*/) { get<Pool>(handle); }
+
 FAKE(cuMemPoolGetAttribute, 11020, CUmemoryPool handle, CUmemPool_attribute which, void* out) {
   const Pool& pool = get<Pool>(handle);
   auto* bytes = static_cast<cuuint64_t*>(out);

@@ -17,6 +17,19 @@ namespace {
 using LifetimeTest = MemoryTest;
 using std::make_shared;
 
+TEST_F(LifetimeTest, APoolIsDestroyedOnlyAfterItsFreesHaveRunAndNobodyWaitsForThat) {
+  const Stream other = Device(0).create_stream();
+  auto pool = make_shared<DeviceMemoryResource>(Device(0), DeviceMemoryResourceOptions{});
+  std::vector buffers{pool->allocate(4, stream), pool->allocate(4, other), pool->allocate(4, stream)};
+  pool->close();
+  fake_reset();
+  fake_set_busy(1);
+  buffers.clear();
+  EXPECT_THAT(fake_calls(), AllOf(Not(HasSubstr("cuMemPoolDestroy")), Not(HasSubstr("Synchronize"))));
+  stream.sync();
+  EXPECT_THAT(fake_calls(), HasSubstr("cuMemPoolDestroy"));
+}
+
 class Sequence {
  public:
   explicit Sequence(unsigned seed) : random_(seed) {}
