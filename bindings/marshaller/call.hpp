@@ -11,10 +11,17 @@ void* resolve(const Module& module, const Function& function);
 /// The same, but null where the library lacks the function.
 void* find_address(const Module& module, const Function& function);
 
+/// Calls one of the compilers or linkers, which a fork and the exit of the process must wait for.
+Word call_tool(const Function& function, void* address, const Word* words);
+
 /// Calls the C function, without the GIL if it can block.
 inline Word call_library(const Module& module, const Function& function, const Word* words) {
   void* address = function.address ? function.address : resolve(module, function);
   if (function.flags & kQuick) return function.invoke(address, words);
+  if (const Library from = module.library;
+      from == Library::nvrtc || from == Library::nvjitlink || from == Library::nvvm || from == Library::nvfatbin) {
+    return call_tool(function, address, words);
+  }
   const python::ReleaseGil released;
   return function.invoke(address, words);
 }

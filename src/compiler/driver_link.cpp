@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "api/driver.hpp"
 #include "compiler/architecture.hpp"
 #include "compiler/link_session.hpp"
@@ -50,7 +52,7 @@ class Session final : public LinkSession {
     const std::string& image = code.image();
     const CUresult status = api::cuLinkAddData.unchecked(
         state_, kInputTypes[static_cast<int>(code.type())], const_cast<char*>(image.c_str()),
-        image.size() + (is_binary(image) ? 0 : 1), input_name(code).c_str(), 0, nullptr, nullptr);
+        image.size() + (is_binary(image) ? 0 : 1), names_.emplace_back(input_name(code)).c_str(), 0, nullptr, nullptr);
     if (status == CUDA_SUCCESS) return;
     const char* advice = code.type() == CodeType::ltoir ? " by the driver; LTO needs nvJitLink" : "";
     throw_compile_error(status, "cuLinkAddData", concat(describe(code), " cannot be linked", advice), error_log());
@@ -76,6 +78,8 @@ class Session final : public LinkSession {
   }
 
   std::string name_;
+  /// The inputs' names outlive the link, as nvJitLink needs them to.
+  std::deque<std::string> names_;
   Context context_ = Device::current().context();
   // The driver keeps pointers to all four until the state is destroyed.
   std::vector<char> info_log_ = std::vector<char>(kLogSize + 1);

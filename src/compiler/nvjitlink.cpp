@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
 
 #include "compiler/architecture.hpp"
 #include "compiler/link_session.hpp"
@@ -76,11 +77,12 @@ class Session final : public LinkSession {
   void add(const ObjectCode& code) override {
     const std::string& image = code.image();
     const std::size_t size = image.size() + (is_binary(image) ? 0 : 1);
+    const std::string& name = names_.emplace_back(input_name(code));
     const nvJitLinkResult status =
         is_for_another_gpu(code, options_.arch.value())
             ? NVJITLINK_ERROR_INVALID_INPUT
             : watching_lock(api::nvJitLinkAddData.unchecked(handle_, kInputTypes[static_cast<int>(code.type())],
-                                                            image.c_str(), size, input_name(code).c_str()));
+                                                            image.c_str(), size, name.c_str()));
     if (status == NVJITLINK_SUCCESS) return;
     const std::string targets = join(code.architectures());
     throw_compile_error(status, "nvJitLinkAddData",
@@ -112,6 +114,8 @@ class Session final : public LinkSession {
 
  private:
   LinkerOptions options_;
+  /// nvJitLink keeps pointers to the inputs' names, and prints them when the link fails.
+  std::deque<std::string> names_;
   nvJitLinkHandle handle_ = nullptr;
 };
 

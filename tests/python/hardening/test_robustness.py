@@ -23,6 +23,7 @@ from harness import ON_GPU
         ("daemons_working", ""),
         ("daemons_in_python_that_cupola_called", ""),
         ("daemons_compiling", ""),
+        ("a_daemon_compiling_through_the_bindings", ""),
         ("daemons_moving_files", ""),
         ("daemons_starting_cuda", ""),
     ],

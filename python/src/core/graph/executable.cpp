@@ -137,9 +137,8 @@ void bind_executable(nb::module_& module) {
   def_picture(type);
   register_argument<Graph>();
   bind_views(module);
-  type.def(
-          "launch", launch_graph, "stream"_a.none(),
-          "Queue a run. Raises RuntimeError if close() has freed a buffer that it uses.")
+  type.def("launch", launch_graph, "stream"_a.none(),
+           "Queue a run. Raises RuntimeError if close() has freed a buffer that it uses.")
       .def(
           "upload", [](const Graph& self, nb::handle stream) { self.upload(to_stream(stream)); }, "stream"_a.none(),
           "Queue the set-up that the first launch would otherwise do.")

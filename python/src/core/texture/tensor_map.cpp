@@ -71,7 +71,7 @@ Made wrap(TensorMapDescriptor map, const char* kind, const StridedMemoryView& vi
 
 Made tiled(nb::handle tensor, nb::handle box_dim, nb::handle options, const nb::kwargs& keywords) {
   if (options.is_none() && box_dim.is_none()) throw TypeError("a tiled tensor map needs box_dim, or options");
-  if (!options.is_none() && (!box_dim.is_none() || given_fields(keywords).size() > 0)) {
+  if (!options.is_none() && (!box_dim.is_none() || !given_fields(keywords).empty())) {
     throw TypeError("give either options or the individual arguments of a tensor map, not both");
   }
   const nb::object given = options.is_none() ? from_keywords(box_dim, keywords) : to_options(options, options_type);

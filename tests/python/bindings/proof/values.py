@@ -11,6 +11,11 @@ def properties(cls):
     return [name for name, _ in members if not name.startswith("_") and name != "ptr"]
 
 
+def contents(array):
+    """Its bytes, field by field: the padding between them is whatever NumPy's allocator left there."""
+    return [contents(array[name]) for name in array.dtype.names] if array.dtype.names else array.tobytes()
+
+
 def describe(value, like):
     """Plain data for `value`. `like` is what cuda-bindings gave, and says which fields to look at."""
     name = type(value).__name__
@@ -21,7 +26,7 @@ def describe(value, like):
     if name == "array":
         return name, memoryview(value).itemsize, bytes(value)
     if hasattr(value, "dtype"):
-        return name, value.shape, value.dtype.names, value.tobytes()
+        return name, value.shape, value.dtype.names, value.dtype.itemsize, contents(value)
     if hasattr(value, "getPtr") and hasattr(value, "__int__"):
         return name, int(value)
     if hasattr(value, "getPtr"):

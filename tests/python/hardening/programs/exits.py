@@ -213,6 +213,23 @@ def daemons_compiling():
     time.sleep(random.random() / 10)
 
 
+def a_daemon_compiling_through_the_bindings():
+    import ctypes
+
+    from cupola.bindings import nvrtc
+
+    def compile_():
+        program = nvrtc.nvrtcCreateProgram(SOURCE.encode(), b"a", 0, [], [])[1]
+        nvrtc.nvrtcCompileProgram(program, 1, [b"-no-cache"])
+
+    # A slow exit handler, as the driver's is, runs after NVRTC's own have freed what a compile uses.
+    libc = ctypes.CDLL(None)
+    getattr(libc, "__cxa_atexit")(libc.usleep, ctypes.c_void_p(100_000), None)
+    compile_()
+    keep_doing(compile_)
+    time.sleep(random.random() / 50)
+
+
 def daemons_moving_files():
     from cupola import io
 
