@@ -40,6 +40,7 @@ std::unique_ptr<const StreamHome> make_home(CUstream handle, const Context& cont
   return std::make_unique<const StreamHome>(StreamHome{{handle, context.handle(), context.device().id()}, id, context});
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): another thread may close the caller's while this blocks
 std::shared_ptr<StreamState> create(Context context, const StreamOptions& options) {
   if (context.is_green() && !options.nonblocking) throw ValueError("a green context's streams must be non-blocking");
   auto state = std::make_shared<StreamState>();

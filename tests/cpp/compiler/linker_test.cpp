@@ -1,5 +1,3 @@
-#include <elf.h>
-
 #include <ar.h>
 #include <elf.h>
 
@@ -219,3 +217,7 @@ TEST_F(LinkerTest, HostObjectsAndArchivesAreLinkedAndChecked) {
 
 }  // namespace
 }  // namespace cupola
+
+// nvJitLink 13.3 leaks 4 KiB of its own in a link that fails.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): LeakSanitizer's name
+extern "C" const char* __lsan_default_suppressions() { return "leak:libnvJitLink.so"; }
