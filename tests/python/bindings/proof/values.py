@@ -4,6 +4,8 @@ import ctypes
 import inspect
 import sys
 
+import numpy as np
+
 
 def properties(cls):
     """The fields of one of cuda-bindings' classes."""
@@ -12,8 +14,17 @@ def properties(cls):
 
 
 def contents(array):
-    """Its bytes, field by field: the padding between them is whatever NumPy's allocator left there."""
-    return [contents(array[name]) for name in array.dtype.names] if array.dtype.names else array.tobytes()
+    """Its bytes, with zeros for the padding between fields, which is whatever NumPy's allocator left there."""
+
+    def copy(source, target):
+        if not source.dtype.names:
+            target[...] = source
+        for name in source.dtype.names or ():
+            copy(source[name], target[name])
+
+    memory = bytearray(array.nbytes)
+    copy(array, np.ndarray(array.shape, array.dtype, memory))
+    return bytes(memory)
 
 
 def describe(value, like):
@@ -26,7 +37,7 @@ def describe(value, like):
     if name == "array":
         return name, memoryview(value).itemsize, bytes(value)
     if hasattr(value, "dtype"):
-        return name, value.shape, value.dtype.names, value.dtype.itemsize, contents(value)
+        return name, value.shape, value.dtype.names, contents(value)
     if hasattr(value, "getPtr") and hasattr(value, "__int__"):
         return name, int(value)
     if hasattr(value, "getPtr"):
