@@ -4,7 +4,9 @@
 #include <array>
 
 #include "api/driver_textures.hpp"
+#include "cupola/api/symbols.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/tensor_map_quirks.hpp"
 
 namespace cupola {
 
@@ -16,6 +18,8 @@ struct TensorMapDescriptor::State {
   /// The bytes from the first element to the end of the last.
   std::uint64_t reach;
   std::string description;
+  /// Cleared from the second word each time that the driver has written the map.
+  std::uint64_t misencoded = 0;
 };
 
 namespace {
@@ -165,8 +169,12 @@ struct Tensor {
     const ContextScope scope(device.context());
     const CUresult status = call(&state->map, static_cast<CUtensorMapDataType>(type), rank,
                                  reinterpret_cast<void*>(view.ptr()), dims.data(), strides.data());
-    if (status == CUDA_SUCCESS) return state;
     const Version capability = device.compute_capability();
+    state->misencoded =
+        misencoded_bits({api::driver_version(), capability.major, static_cast<std::uint64_t>(row_of(type).size),
+                         std::span(dims).first(rank), strides});
+    state->map.opaque[1] &= ~state->misencoded;
+    if (status == CUDA_SUCCESS) return state;
     api::throw_status(status, symbol.name(),
                       capability.major < least_major ? concat("this tensor map needs compute capability ", least_major,
                                                               ".0, and GPU ", device.id(), " has ", capability)
@@ -267,6 +275,7 @@ void TensorMapDescriptor::replace_address(const StridedMemoryView& view) {
   }
   const ContextScope scope(state->device.context());
   api::cuTensorMapReplaceAddress(&state->map, reinterpret_cast<void*>(view.ptr()));
+  state->map.opaque[1] &= ~state->misencoded;
   state->memory = view.buffer();
   // The old tensor goes last: freeing it can block.
   const auto old = std::exchange(state_, std::move(state));

@@ -1,4 +1,4 @@
-// Tensor maps. One holds its address and nothing else; the rest of the request goes to the trace, innermost axis first.
+// Tensor maps. One holds its address, then a word of ones. The request goes to the trace, innermost axis first.
 
 #include <cstring>
 
@@ -24,6 +24,7 @@ void encode(CUtensorMap* map, int type, unsigned rank, void* address, const cuui
   require(strides);
   std::memset(map, 0, sizeof *map);
   std::memcpy(map, &address, sizeof address);
+  map->opaque[1] = ~cuuint64_t{0};
   trace_list("type", {type});
   trace_list("dims", dims, rank);
   trace_list("strides", strides, rank - 1);
@@ -63,6 +64,7 @@ FAKE(cuTensorMapEncodeIm2colWide, 12080, CUtensorMap* map, CUtensorMapDataType t
 FAKE(cuTensorMapReplaceAddress, 12000, CUtensorMap* map, void* address) {
   current_context();
   std::memcpy(map, &address, sizeof address);
+  map->opaque[1] = ~cuuint64_t{0};
 }
 
 }  // namespace fake

@@ -8,6 +8,7 @@
 #include "cupola/memory/graphics.hpp"
 #include "cupola/memory/tensor_map.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/tensor_map_quirks.hpp"
 #include "testing.hpp"
 
 namespace cupola {
@@ -147,6 +148,22 @@ TEST_F(TensorMaps, ReplacingTheAddressChangesOneCopy) {
   EXPECT_ERROR(second.replace_address(floats({255})), ValueError, "covers 1024 bytes, and this tensor only 1020");
   const StridedMemoryView far(allocate(1024, Device(1).create_stream()), dtype_of<float>());
   EXPECT_ERROR(second.replace_address(far), ValueError, "on GPU 1");
+}
+
+TEST(TensorMapQuirks, OldDriversMisencodeSmallStridedTensorsOnBlackwell) {
+  using Sizes = std::vector<std::uint64_t>;
+  const auto bits = [](int driver, int major, const Sizes& dims, const Sizes& strides) {
+    return misencoded_bits({driver, major, 4, dims, strides});
+  };
+  constexpr std::uint64_t kBit = 1 << 21;
+  EXPECT_EQ(bits(13010, 10, {8, 4}, {64}), kBit);
+  EXPECT_EQ(bits(12080, 12, {8, 4, 2}, {32, 256}), kBit);
+  EXPECT_EQ(bits(13010, 10, {8, 1 << 20}, {0}), kBit);
+  EXPECT_EQ(bits(13010, 10, {4, 2}, {(128 << 10) - 32}), kBit);
+  EXPECT_EQ(bits(13010, 10, {4, 2}, {(128 << 10) - 16}), 0U);
+  EXPECT_EQ(bits(13010, 10, {8, 4, 2}, {32, 128}), 0U);
+  EXPECT_EQ(bits(13020, 10, {8, 4}, {64}), 0U);
+  EXPECT_EQ(bits(13010, 9, {8, 4}, {64}), 0U);
 }
 
 using Graphics = Textures;

@@ -8,6 +8,7 @@ import pytest
 import cupola
 from cupola.core import Device, LaunchConfig, TensorMapDescriptor, TensorMapSwizzle, launch
 from cupola.core.utils import StridedMemoryView
+from harness import ROOT, run_python
 
 SOURCE = """
 struct alignas(64) Map { char bytes[128]; };
@@ -92,6 +93,30 @@ def test_requests_reach_the_driver(core, enums, fake):
 def test_bad_requests(core, arguments, error, text):
     with pytest.raises(error, match=text):
         view_of(core, 16, 16).as_tensor_map(**arguments)
+
+
+@pytest.mark.fake
+@pytest.mark.parametrize(("driver", "cleared"), [(13010, 1 << 21), (13020, 0)])
+def test_a_kernel_on_blackwell_gets_the_corrected_map(driver, cleared):
+    code = """
+        import struct, cupola
+        from cupola.core import Device, LaunchConfig, launch
+        from cupola.core.utils import StridedMemoryView
+        from fake_driver import FakeDriver
+        from harness import FAKE_DRIVER
+
+        stream = Device(0).create_stream()
+        buffer = Device(0).allocate(1024, stream=stream)
+        view = StridedMemoryView.from_buffer(buffer, shape=(4, 8), strides=(16, 1), dtype="float32")
+        source = "struct alignas(64) Map { char bytes[128]; }; __global__ void k(const __grid_constant__ Map) {}"
+        tensor_map = view.as_tensor_map((4, 8))
+        for _ in range(2):
+            launch(stream, LaunchConfig(grid=1, block=1), cupola.kernel(source, "k"), tensor_map)
+            print(~struct.unpack_from("qq", FakeDriver(FAKE_DRIVER).last_launch().parameters)[1])
+            tensor_map.replace_address(view)
+    """
+    env = {"FAKE_CUDA_VERSION": driver, "FAKE_CUDA_ARCH": 100}
+    assert run_python(code=code, env=env, cwd=ROOT / "tests/python").stdout.split() == [str(cleared)] * 2
 
 
 def test_host_memory_is_refused(core):
