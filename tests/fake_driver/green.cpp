@@ -100,6 +100,7 @@ FAKE(cuDevSmResourceSplit, 13010, CUdevResource* result, unsigned groups, const 
 }
 
 FAKE(cuDevResourceGenerateDesc, 12040, CUdevResourceDesc* handle, CUdevResource* resources, unsigned count) {
+  require(count == 1 || setting("FAKE_CUDA_VERSION", 13030) >= 12050);
   Description description;
   description.resources.assign(resources, resources + count);
   for (const CUdevResource& resource : description.resources) {

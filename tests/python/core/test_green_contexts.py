@@ -119,7 +119,7 @@ def test_a_driver_before_13_1_makes_equal_groups():
                 resources.sm.split(options)
         with pytest.raises(RuntimeError, match="13.1"):
             resources.workqueue
-        stream = Device(0).create_context({"resources": groups}).create_stream()
+        stream = Device(0).create_context({"resources": groups[:1]}).create_stream()
         Device(0).set_current(stream.context)
     """
     assert run_python(code=code, env={"FAKE_CUDA_VERSION": 12040}).stderr == ""
