@@ -32,6 +32,9 @@ $(VENV)/.ready: pyproject.toml
 	rm -rf "$(VENV)/cufile"
 	"$(VENV)/bin/python" tools/requirements.py cufile | while read -r pin; do \
 	  "$(VENV)/bin/pip" install -q --no-deps -t "$(VENV)/cufile/$${pin#*==}" "$$pin" || exit; done
+	rm -rf "$(VENV)/cuda12-headers"
+	"$(VENV)/bin/python" tools/requirements.py cuda12-headers | \
+	  "$(VENV)/bin/pip" install -q -t "$(VENV)/cuda12-headers" -r /dev/stdin
 	touch "$@"
 
 configure: setup

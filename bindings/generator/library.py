@@ -75,10 +75,11 @@ def _function(
         options = frozenset(spec.options if spec else ())
         params.append(Param("result", role, len(arguments), type_, is_output=True, flags=options))
 
-    symbol, version = cursor.spelling, int(notes.lookup("versions", c_name) or 0)
+    noted_version = int(notes.lookup("versions", c_name) or 0)
+    symbol, versions = cursor.spelling, [noted_version]
     if notes.name == "driver":
-        symbol, declared_version = _driver_entry(cursor, headers)
-        version = version or declared_version
+        symbol, declared_versions = _driver_entry(cursor, headers)
+        versions = versions if noted_version else declared_versions
     flags = {"quick"} if notes.lists("quick", c_name) else set()
     flags |= {"queries"} if any("queried" in p.flags for p in params) else set()
     flags |= {"keeps"} if any("kept" in p.flags for p in params) else set()
@@ -88,7 +89,8 @@ def _function(
         name=names.function(c_name),
         c_name=c_name,
         symbol=symbol,
-        version=version,
+        version=min(versions),
+        newest_version=max(versions),
         prototype=f"{spell(returned)} {cursor.spelling}({declared})",
         result=result,
         shape=[shape, *(_shape(a.type) for a in arguments)],
@@ -103,8 +105,8 @@ def _is_simple(param: Param) -> bool:
     return param.role == "buffer" or (param.role in ("value", "cell") and param.type.kind in kinds)
 
 
-def _driver_entry(cursor: cindex.Cursor, headers: Headers) -> tuple[str, int]:
-    """What to ask cuGetProcAddress for: the newest version whose typedef has this very signature."""
+def _driver_entry(cursor: cindex.Cursor, headers: Headers) -> tuple[str, list[int]]:
+    """What to ask cuGetProcAddress for: the name, and the versions whose typedefs have this very signature."""
     name = _VERSION_SUFFIX.sub("", cursor.spelling)
     signature = _signature(cursor.type)
     versions = [
@@ -116,7 +118,7 @@ def _driver_entry(cursor: cindex.Cursor, headers: Headers) -> tuple[str, int]:
     ]
     if not versions:
         raise GeneratorError(f"no PFN_{name}_v* typedef has its signature")
-    return name, max(versions)
+    return name, versions
 
 
 def _signature(function: cindex.Type) -> list[str]:

@@ -66,6 +66,7 @@ class Function:
     c_name: str
     symbol: str
     version: int
+    newest_version: int
     prototype: str
     result: str
     shape: list[str]

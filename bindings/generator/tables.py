@@ -79,7 +79,8 @@ class _Writer:
         substitute = f"[] {{ return reinterpret_cast<void*>(&{function.implementation}); }}"
         hints = ", ".join(f"{p.name}: {result_hint(self._module, p)}" for p in function.outputs)
         return (
-            f'  {{"{function.name}", "{function.symbol}", {function.version}, Result::{function.result}, '
+            f'  {{"{function.name}", "{function.symbol}", {function.version}, {function.newest_version}, '
+            f"Result::{function.result}, "
             f"{_flags(function.flags)}, {len(function.shape) - 1}, {len(function.inputs)}, {len(function.outputs)}, "
             f"invoke<{', '.join(function.shape)}>, {params}, {_string(function.prototype)}, {json.dumps(hints)}, "
             f"{substitute if function.implementation else 'nullptr'}}},"

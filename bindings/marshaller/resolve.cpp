@@ -37,8 +37,9 @@ void* look_up(Library library, const Function& function) {
   if (library == Library::runtime) return runtime_symbol(function);
   if (library == Library::cufile) return io::cufile::guarded_symbol(function.symbol);
   if (library != Library::driver) return api::library_symbol(library, function.symbol);
+  int version = std::clamp(api::driver_version(), function.version, function.newest_version);
   // The per-thread forms came with CUDA 7.0, and asking for an older version would miss them.
-  const int version = per_thread_stream() ? std::max(function.version, 7000) : function.version;
+  if (per_thread_stream()) version = std::max(version, 7000);
   return api::driver_symbol(function.symbol, version, per_thread_stream());
 }
 

@@ -166,6 +166,8 @@ struct Function {
   const char* symbol;
   /// The CUDA release that brought this signature, where that matters.
   int version;
+  /// The last release that changed the driver's function and kept that signature.
+  int newest_version;
   Result result;
   std::uint8_t flags, arity, inputs, outputs;
   Word (*invoke)(void* address, const Word* words);
