@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include "cupola/api/handles.hpp"
 #include "cupola/memory/buffer.hpp"
@@ -34,15 +35,28 @@ struct Argument {
     double real;
     double imag;
   };
+  /// A number inside a struct. Nested structs and arrays are flattened.
+  struct Member {
+    std::size_t offset;
+    DType type;
+
+    friend bool operator==(const Member&, const Member&) = default;
+  };
   /// A value to copy as it is, which stays where its owner has it.
   struct Bytes {
     const void* data;
     std::size_t size;
+    /// Its members, or null where they are not known. The list must last until the process ends.
+    const std::vector<Member>* members;
   };
 
   Kind kind;
   /// Whether `source`, below, is a Buffer, which a graph treats in its own way.
   bool source_is_buffer = false;
+  /// Its type and layout are not checked. See `unchecked`.
+  bool is_unchecked = false;
+  /// It is an array of one element, which may well have been meant as a number.
+  bool has_one_element = false;
   /// The number's own type, or what the pointer points to. Opaque for Python's numbers, which have no size.
   DType type;
   /// The GPU that holds what a pointer points to.
@@ -56,6 +70,9 @@ struct Argument {
   /// With `share`, how a graph keeps the value's source alive. Null where nothing owns it.
   const void* source = nullptr;
   std::shared_ptr<const void> (*share)(const void* source) = nullptr;
+
+  /// Whether a pointer comes from a buffer or an array, and is not a raw address.
+  bool is_array() const noexcept { return source != nullptr; }
 
   /// A truth value.
   static Argument of_bool(bool value) noexcept {

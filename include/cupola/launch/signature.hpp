@@ -25,6 +25,15 @@ struct Parameter {
     aggregate,
   };
 
+  /// Whether the kernel stores through it.
+  enum class Access : std::uint8_t {
+    /// The code does not tell, so it counts as written.
+    unknown,
+    /// It points to const, or the PTX stores nothing through it.
+    read,
+    write,
+  };
+
   std::size_t offset = 0;
   std::size_t size = 0;
   Kind kind = Kind::unknown;
@@ -34,6 +43,7 @@ struct Parameter {
   std::string spelling;
   /// What a pointer's address must be a multiple of; the widest that a struct's member can be. 1 where not known.
   std::uint8_t alignment = 1;
+  Access access = Access::unknown;
 };
 
 /// What a kernel takes.
