@@ -53,7 +53,7 @@ def compare(
 
 def reader(path: Path, target: torch.Tensor, **options: object) -> Callable[[], object]:
     file = io.File(path, **options)
-    return lambda: file.read_into(target)
+    return lambda: file.read_into(target, 0)
 
 
 def rivals(path: Path, target: torch.Tensor, stack: contextlib.ExitStack) -> Contenders:
@@ -81,7 +81,7 @@ def cached(path: Path, target: torch.Tensor, pinned: torch.Tensor) -> None:
         contenders = {
             "A copy from pinned memory": lambda: target.copy_(pinned, non_blocking=True),
             "`read_into`": reader(path, target),
-            "`read_into`, in a stream's order": lambda: file.read_into(target, stream=stream),
+            "`read_into`, in a stream's order": lambda: file.read_into(target, 0, stream=stream),
         }
         compare("From the page cache", contenders | dict(rivals(path, target, stack)), 7, least=0.65)
     loaders = {
@@ -115,7 +115,7 @@ def cold(path: Path, target: torch.Tensor) -> None:
     with ThreadPoolExecutor(THREADS) as pool:
         contenders = {
             "Parallel `O_DIRECT` reads to the host": lambda: list(pool.map(read_share, range(THREADS))),
-            "`read_into`": lambda: file.read_into(target),
+            "`read_into`": lambda: file.read_into(target, 0),
         }
         compare("Cold", contenders, 3, 0.9, lambda: os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED))
 

@@ -20,8 +20,7 @@ int open_flags(std::string_view mode) {
     if (letters == "r") return both ? O_RDWR : O_RDONLY;
     if (letters == "w") return writing | O_TRUNC;
     if (letters == "x") return writing | O_EXCL;
-    // Not O_APPEND, with which Linux ignores offsets, and threads' chunks would land in any order.
-    if (letters == "a") return writing;
+    if (letters == "a") return writing | O_APPEND;
   }
   throw ValueError(concat("mode must be \"r\", \"w\", \"x\" or \"a\", with or without \"+\", not \"", mode, '"'));
 }
@@ -34,6 +33,19 @@ std::pair<std::shared_ptr<OpenFile>, bool> open_or_create(const std::filesystem:
     if (error.code() != EEXIST || (flags & O_EXCL)) throw;
   }
   return {std::make_shared<OpenFile>(path, flags), false};
+}
+
+/// Their failures are for whoever started them to hear of.
+void wait_for_ends(const Scheduler::Transfers& transfers) {
+  for (const auto& transfer : transfers) {
+    while (!transfer->ends_soon()) check_interrupt();
+  }
+}
+
+void empty_file(const OpenFile& file) {
+  wait_for_ends(Scheduler::instance().on(file.id(), false));
+  if (file.size() == 0 || ftruncate(file.descriptor(), 0) == 0) return;
+  if (const int cause = errno; cause != EINVAL) throw FileError("cannot empty", file.path(), cause);
 }
 
 std::shared_ptr<FileState> open_file(const std::filesystem::path& path, std::string_view mode,
@@ -51,57 +63,86 @@ std::shared_ptr<FileState> open_file(const std::filesystem::path& path, std::str
     if (is_new && file->size() == 0) unlink(path.c_str());
     throw;
   }
-  if ((flags & O_TRUNC) && file->size() > 0 && ftruncate(file->descriptor(), 0) != 0) {
-    if (const int cause = errno; cause != EINVAL) throw FileError("cannot empty", path, cause);
-  }
-  const int access = (flags & O_ACCMODE) | (mode.find('a') == std::string_view::npos ? 0 : O_APPEND);
-  return std::shared_ptr<FileState>(new FileState{std::move(file), tuning, access, std::move(reason)});
+  if (flags & O_TRUNC) empty_file(*file);
+  const Cursor cursor{file->appends() ? file->size() : 0};
+  return std::shared_ptr<FileState>(
+      new FileState{std::move(file), tuning, flags & O_ACCMODE, std::move(reason), cursor});
 }
 
-/// Forgets the transfers that have gone well. Gives those left.
-std::vector<FileState::Pending> unsettled(FileState& state) {
-  const std::lock_guard lock(state.mutex);
-  std::erase_if(state.pending, [](const auto& entry) { return entry.transfer->is_settled(); });
-  return state.pending;
-}
-
-/// The file's size for a read that wants it to reach `needed`. Writes under way may be about to make it longer.
-std::uint64_t size_for_read(FileState& state, std::uint64_t needed) {
+/// The file's size, for a read that wants it to reach `needed`. Writes under way may be about to make it longer.
+std::uint64_t size_for_read(const FileState& state, std::uint64_t needed = UINT64_MAX) {
   if (const std::uint64_t size = state.file->size(); size >= needed) return size;
-  for (const auto& [transfer, unattended] : unsettled(state)) {
-    if (!transfer->is_write()) continue;
-    // The failure of a future is for its holder to hear of.
-    if (unattended) {
-      transfer->wait({});
-    } else {
-      transfer->wait_for_end();
-    }
-  }
+  wait_for_ends(Scheduler::instance().on(state.file->id(), true));
   return state.file->size();
 }
 
-Plan make_plan(FileState& state, bool write, std::span<const Range> ranges) {
-  if ((state.access & O_ACCMODE) == (write ? O_RDONLY : O_WRONLY)) {
+Cursor cursor_of(FileState& state) {
+  const std::lock_guard lock(state.mutex);
+  return state.cursor;
+}
+
+std::uint64_t position_of(const FileState& state, const Cursor& cursor) {
+  return cursor.position ? *cursor.position : size_for_read(state);
+}
+
+/// Throws the failure of an earlier transfer that has no other way to be heard.
+void report_unattended(const FileState& state) {
+  for (const auto& transfer : Scheduler::instance().unattended_failures(&state)) transfer->wait({});
+}
+
+/// Throws unless the file has these bytes. Gives its size.
+std::uint64_t check_length(const FileState& state, std::uint64_t offset, std::optional<std::uint64_t> size,
+                           bool offset_was_given) {
+  const std::uint64_t end = size_for_read(state, size ? offset + *size : UINT64_MAX);
+  if (offset <= end && size <= end - offset) return end;
+  report_unattended(state);
+  if (offset_was_given) state.file->throw_too_short(end, offset, size.value_or(0));
+  throw FileError(concat("a read without an offset goes on from offset ", offset, ", and its ", size.value_or(0),
+                         " bytes would run past the end at offset ", end, " of"),
+                  state.file->path(), ENODATA);
+}
+
+void check_access(const FileState& state, bool write, bool offset_was_given) {
+  const std::filesystem::path& path = state.file->path();
+  if (state.access == (write ? O_RDONLY : O_WRONLY)) {
     throw FileError(
         write ? "cannot write to the file opened only for reading," : "cannot read the file opened only for writing,",
-        state.file->path(), EBADF);
+        path, EBADF);
   }
-  for (const auto& [transfer, unattended] : unsettled(state)) {
-    if (unattended && transfer->is_done() && !transfer->is_settled()) transfer->wait({});
+  if (write && offset_was_given && state.file->appends()) {
+    throw ValueError(concat("in mode \"a\" every write goes to the end of ", path,
+                            ", so it takes no offset; to write elsewhere, use mode \"r+\""));
   }
-  if (!write && (state.access & O_ACCMODE) == O_RDWR) {
-    std::uint64_t needed = 0;
-    for (const auto& [buffer, offset] : ranges) needed = std::max(needed, offset + buffer.size());
-    size_for_read(state, needed);
-  }
+}
+
+Plan make_plan(FileState& state, bool write, std::span<const Range> ranges, const TransferOptions& options) {
+  report_unattended(state);
   Plan plan(write, state.tuning);
+  plan.reporting.file = &state;
+  plan.stream = options.stream;
   plan.add(state.file, ranges);
+  plan.refuse_capture();
   return plan;
 }
 
-/// Notes where a write ends, under the mutex. Appending never goes back, for writes under way are not yet in the size.
-void advance(FileState& state, std::uint64_t end) {
-  state.position = state.access & O_APPEND ? std::max(state.position, end) : end;
+/// Where a transfer without an offset starts. An append ignores it.
+std::uint64_t default_offset(const FileState& state, const Cursor& cursor, bool write) {
+  if (write && state.file->appends()) return 0;
+  const std::uint64_t position = position_of(state, cursor);
+  if (write && cursor.ambiguous) {
+    throw ValueError(concat("this write to ", state.file->path(), " needs an offset: the last write ended at ",
+                            cursor.write_end.value_or(0), ", and a read has since jumped and ended at ", position));
+  }
+  return position;
+}
+
+/// Needs the mutex.
+void move_cursor(FileState& state, bool write, std::uint64_t start, std::uint64_t end) {
+  if (!write || !state.file->appends()) {
+    state.cursor = state.cursor.after(write, start, end);
+  } else if (end > start) {
+    state.cursor.position.reset();
+  }
 }
 
 /// Plans the move of one buffer, or of its first `size` bytes.
@@ -111,48 +152,48 @@ Plan plan_one(FileState& state, bool write, const Buffer& buffer, const Transfer
     throw ValueError(concat("cannot ", write ? "write " : "read ", *options.size, " bytes ", write ? "from " : "into ",
                             buffer.size(), " bytes of memory"));
   }
-  Range range{buffer.slice(0, options.size), options.offset.value_or(0)};
-  Plan plan = make_plan(state, write, {&range, 1});
-  if (write) {
-    // Taken only now that the call cannot be refused, and in one step, so that threads' writes never overlap.
+  check_access(state, write, options.offset.has_value());
+  Range range{buffer.slice(0, options.size)};
+  const std::size_t size = range.buffer.size();
+  // The cursor moves only once the call cannot be refused. If another thread has moved it meanwhile, this starts again.
+  while (true) {
+    const Cursor before = cursor_of(state);
+    range.offset = options.offset ? *options.offset : default_offset(state, before, write);
+    if (!write && range.offset <= INT64_MAX) check_length(state, range.offset, size, options.offset.has_value());
+    Plan plan = make_plan(state, write, {&range, 1}, options);
     const std::lock_guard lock(state.mutex);
-    if (state.access & O_APPEND) state.position = std::max(state.position, state.file->size());
-    range.offset = options.offset.value_or(state.position);
-    advance(state, range.offset + range.buffer.size());
-    for (Span& span : plan.spans) span.offset = range.offset;
+    if (!options.offset && state.cursor != before) continue;
+    move_cursor(state, write, range.offset, range.offset + size);
+    return plan;
   }
-  return plan;
 }
 
 Plan plan_many(FileState& state, bool write, std::span<const Range> ranges, const TransferOptions& options) {
   if (options.offset || options.size) throw ValueError("a batch takes its offsets and sizes from its ranges");
-  Plan plan = make_plan(state, write, ranges);
-  if (write && !plan.spans.empty()) {
-    std::uint64_t end = 0;
-    for (const Span& span : plan.spans) end = std::max(end, span.offset + span.size);
-    const std::lock_guard lock(state.mutex);
-    advance(state, end);
+  check_access(state, write, !ranges.empty());
+  std::uint64_t start = UINT64_MAX;
+  std::uint64_t end = 0;
+  for (const auto& [buffer, offset] : ranges) {
+    if (buffer.size() == 0) continue;
+    start = std::min(start, offset);
+    end = std::max(end, offset + buffer.size());
   }
+  if (!write) size_for_read(state, end);
+  Plan plan = make_plan(state, write, ranges, options);
+  const std::lock_guard lock(state.mutex);
+  if (start < end) move_cursor(state, write, start, end);
   return plan;
-}
-
-template <class Planner, class Memory>
-Transfer begin(const std::shared_ptr<FileState>& state, Planner planner, bool write, const Memory& memory,
-               const TransferOptions& options, bool unattended) {
-  if (options.progress) throw ValueError("progress is only for a transfer that blocks");
-  if (options.stream) options.stream->share();
-  Plan plan = planner(*state, write, memory, options);
-  Transfer transfer = options.stream ? enqueue(std::move(plan), *options.stream) : start(std::move(plan));
-  const std::lock_guard lock(state->mutex);
-  state->pending.push_back({transfer.share(), unattended});
-  return transfer;
 }
 
 /// These take the state by value: another thread may close the file while they wait.
 template <class Planner, class Memory>
-Transfer begin_future(std::shared_ptr<FileState> state, Planner planner, bool write, const Memory& memory,  // NOLINT
-                      const TransferOptions& options) {
-  return begin(state, planner, write, memory, options, false);
+Transfer begin(std::shared_ptr<FileState> state, Planner planner, bool write, const Memory& memory,  // NOLINT
+               const TransferOptions& options, bool unattended = false) {
+  if (options.progress) throw ValueError("progress is only for a transfer that blocks");
+  if (options.stream) options.stream->share();
+  Plan plan = planner(*state, write, memory, options);
+  plan.reporting.unattended = unattended;
+  return options.stream ? enqueue(std::move(plan)) : start(std::move(plan));
 }
 
 template <class Planner, class Memory>
@@ -164,14 +205,31 @@ std::uint64_t perform(std::shared_ptr<FileState> state, Planner planner, bool wr
 
 void wait_for_all(FileState& state) {
   std::exception_ptr first;
-  for (const auto& [transfer, unattended] : unsettled(state)) {
+  for (const auto& transfer : Scheduler::instance().started_by(&state)) {
+    // Another thread's blocking call hears of its own end.
+    if (!transfer->is_detached() || (transfer->is_done() && transfer->is_reported())) continue;
     try {
-      if (!transfer->is_settled()) transfer->wait({});
+      transfer->wait({});
     } catch (const Error& error) {
       if (!first && error.code() != ECANCELED) first = std::current_exception();
     }
   }
   if (first) std::rethrow_exception(first);
+}
+
+/// With neither an offset nor a size, `read` takes the whole file.
+TransferOptions for_read(TransferOptions options) {
+  if (!options.offset && !options.size) options.offset = 0;
+  return options;
+}
+
+Buffer allocate_for(const File& file, const TransferOptions& options, const std::optional<Device>& device) {
+  if (options.stream && device && *device != options.stream->device()) {
+    throw ValueError("the stream is on another GPU than device; give only the stream");
+  }
+  const std::size_t size = file.read_size(options);
+  if (options.stream) return allocate(size, *options.stream).slice(0, size);
+  return allocate(size, (device ? *device : Device::current()).default_stream()).slice(0, size);
 }
 
 }  // namespace
@@ -185,20 +243,48 @@ Backend File::backend() const { return share()->file->registered ? Backend::cufi
 const std::string& File::reason() const { return share()->reason; }
 const char* File::method() const { return share()->file->method; }
 
+std::uint64_t File::tell() const {
+  const auto state = share();
+  return position_of(*state, cursor_of(*state));
+}
+
+std::uint64_t File::seek(std::int64_t offset, int whence) const {
+  const auto state = share();
+  if (whence != SEEK_SET && whence != SEEK_CUR && whence != SEEK_END) {
+    throw ValueError(concat("whence must be SEEK_SET, SEEK_CUR or SEEK_END, not ", whence));
+  }
+  std::uint64_t base = 0;
+  if (whence != SEEK_SET) base = whence == SEEK_CUR ? position_of(*state, cursor_of(*state)) : size_for_read(*state);
+  std::int64_t position = 0;
+  if (__builtin_add_overflow(base, offset, &position) || position < 0) {
+    throw FileError(concat("cannot seek ", offset, " bytes from offset ", base, " of"), state->file->path(), EINVAL);
+  }
+  const std::lock_guard lock(state->mutex);
+  state->cursor = {position};
+  return position;
+}
+
 std::size_t File::read_size(const TransferOptions& options) const {
   const auto state = share();
-  const std::uint64_t offset = options.offset.value_or(0);
-  const std::uint64_t end = size_for_read(*state, options.size ? offset + *options.size : UINT64_MAX);
-  if (offset > end || options.size > end - offset) state->file->throw_too_short(end, offset, options.size.value_or(0));
+  check_access(*state, false, false);
+  const std::optional<std::uint64_t> given = for_read(options).offset;
+  const std::uint64_t offset = given ? *given : position_of(*state, cursor_of(*state));
+  const std::uint64_t end = check_length(*state, offset, options.size, given.has_value());
   return options.size.value_or(end - offset);
 }
 
-Buffer File::read(const TransferOptions& options) const {
+Buffer File::read(const TransferOptions& options, const std::optional<Device>& device) const {
   const File self = *this;
-  const std::size_t size = self.read_size(options);
-  Buffer buffer = allocate(size, options.stream ? *options.stream : Device::current().default_stream()).slice(0, size);
-  self.read_into(buffer, options);
+  Buffer buffer = allocate_for(self, options, device);
+  self.read_into(buffer, for_read(options));
   return buffer;
+}
+
+std::pair<Buffer, Transfer> File::read_async(const TransferOptions& options,
+                                             const std::optional<Device>& device) const {
+  const File self = *this;
+  const Buffer buffer = allocate_for(self, options, device);
+  return {buffer, self.read_async(buffer, for_read(options))};
 }
 
 std::size_t File::read_into(const Buffer& target, const TransferOptions& options) const {
@@ -218,19 +304,19 @@ std::uint64_t File::write_batch(std::span<const Range> ranges, const TransferOpt
 }
 
 Transfer File::read_async(const Buffer& target, const TransferOptions& options) const {
-  return begin_future(share(), plan_one, false, target, options);
+  return begin(share(), plan_one, false, target, options);
 }
 
 Transfer File::write_async(const Buffer& source, const TransferOptions& options) const {
-  return begin_future(share(), plan_one, true, source, options);
+  return begin(share(), plan_one, true, source, options);
 }
 
 Transfer File::read_batch_async(std::span<const Range> ranges, const TransferOptions& options) const {
-  return begin_future(share(), plan_many, false, ranges, options);
+  return begin(share(), plan_many, false, ranges, options);
 }
 
 Transfer File::write_batch_async(std::span<const Range> ranges, const TransferOptions& options) const {
-  return begin_future(share(), plan_many, true, ranges, options);
+  return begin(share(), plan_many, true, ranges, options);
 }
 
 void File::sync() const { wait_for_all(*std::shared_ptr(share())); }
@@ -249,7 +335,7 @@ void File::close() {
   const auto state = share();
   Handle::close();
   wait_for_all(*state);
-  if ((state->access & O_ACCMODE) == O_RDONLY) return;
+  if (state->access == O_RDONLY) return;
   // NFS and quotas report a failed write at close(2). Other copies may still need the descriptor, and closing a
   // duplicate of it reports the same.
   const Blocking blocking;

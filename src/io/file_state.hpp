@@ -1,26 +1,23 @@
 #pragma once
 
 #include "cupola/io/support.hpp"
+#include "io/cursor.hpp"
 #include "io/engine/plan.hpp"
 
 namespace cupola::io {
 
 struct FileState {
-  struct Pending {
-    std::shared_ptr<TransferState> transfer;
-    /// Whether the caller has no other way to hear of its failure.
-    bool unattended;
-  };
+  ~FileState() { Scheduler::instance().forget(this); }
 
   std::shared_ptr<OpenFile> file;
   Tuning tuning;
+  /// O_RDONLY, O_WRONLY or O_RDWR.
   int access;
   std::string reason;
 
+  Cursor cursor;
+  /// Guards the cursor.
   std::mutex mutex;
-  /// Where a write without an offset goes.
-  std::uint64_t position = 0;
-  std::vector<Pending> pending;
 };
 
 /// Whether nvidia-fs is loaded or peer-to-peer DMA is configured. It is cheap, and asks nothing of NVIDIA's libraries.

@@ -97,7 +97,9 @@ std::map<std::string, StridedMemoryView> load_safetensors(const std::filesystem:
   const Stream stream = (options.device ? *options.device : Device::current()).default_stream();
   std::map<std::string, StridedMemoryView> views;
   for (const Source& source : sources) place(source, stream, plan, views);
-  run(plan, options.progress);
+  if (plan.files.empty()) return views;
+  plan.refuse_capture();
+  run(std::move(plan), options.progress);
   return views;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -8,6 +9,7 @@
 
 #include "cupola/io/transfer.hpp"
 #include "cupola/memory/buffer.hpp"
+#include "cupola/runtime/device.hpp"
 
 namespace cupola::io {
 
@@ -38,7 +40,7 @@ struct FileOptions {
 
 /// Which bytes one call moves, and whether it waits for them.
 struct TransferOptions {
-  /// Where in the file. By default a read starts at 0, and a write where the last one ended.
+  /// Where in the file. By default where the File's last transfer ended. A write in mode "a" takes none.
   std::optional<std::uint64_t> offset;
   /// By default all of the buffer or, for `read`, the rest of the file.
   std::optional<std::size_t> size;
@@ -56,7 +58,8 @@ struct Range {
 
 /// A file that moves bytes to and from a GPU's memory or the host's. Threads may share one.
 ///
-/// A transfer starts after the work in its buffer's stream. A read that the file is too short for is an error.
+/// A transfer starts after the work in its buffer's stream, and after any earlier transfer that it overlaps, in the
+/// file or in memory, unless both only read those bytes. A read that the file is too short for is an error.
 class File : public Handle<File, FileState> {
  public:
   static constexpr const char* kName = "File";
@@ -75,8 +78,14 @@ class File : public Handle<File, FileState> {
   /// How the latest transfer went: "cuFile", "buffered" or "O_DIRECT". Before the first it is "".
   const char* method() const;
 
-  /// Reads into a new buffer on the stream's GPU, or else on the current one.
-  Buffer read(const TransferOptions& options = {}) const;
+  /// Where a transfer without an offset starts. After an append it is the end of the file, so it waits for the writes.
+  std::uint64_t tell() const;
+  /// Moves that position as lseek does, and gives it. SEEK_END waits for the writes under way.
+  std::uint64_t seek(std::int64_t offset, int whence = SEEK_SET) const;
+
+  /// Reads into a new buffer on the stream's GPU, on `device`, or else on the current one. With neither an offset nor a
+  /// size, it reads the whole file.
+  Buffer read(const TransferOptions& options = {}, const std::optional<Device>& device = {}) const;
   /// Reads the whole file in a stream's order.
   Buffer read(const Stream& stream) const { return read({.stream = stream}); }
   /// Reads into the start of `target`, and gives the number of bytes.
@@ -84,11 +93,14 @@ class File : public Handle<File, FileState> {
   /// Writes from the start of `source`, and gives the number of bytes. `flush` puts them on the disk.
   std::size_t write(const Buffer& source, const TransferOptions& options = {}) const;
 
-  /// Reads many ranges together, in no set order. The options have no `offset` or `size`.
+  /// Reads many ranges together. Where two overlap, the later one wins. The options have no `offset` or `size`.
   std::uint64_t read_batch(std::span<const Range> ranges, const TransferOptions& options = {}) const;
   /// Writes many ranges likewise. Both give the number of bytes.
   std::uint64_t write_batch(std::span<const Range> ranges, const TransferOptions& options = {}) const;
 
+  /// Starts `read`, and returns at once. The buffer is filled when the transfer is done.
+  std::pair<Buffer, Transfer> read_async(const TransferOptions& options = {},
+                                         const std::optional<Device>& device = {}) const;
   /// Starts `read_into`, and returns at once. The options have no `progress`: `Transfer::wait` takes that.
   Transfer read_async(const Buffer& target, const TransferOptions& options = {}) const;
   /// Starts `write` likewise. The source must not change until the transfer is done.

@@ -5,6 +5,7 @@
 
 #include "cupola/support/host.hpp"
 #include "io/cufile/objects.hpp"
+#include "io/engine/append.hpp"
 #include "io/engine/plan.hpp"
 #include "io/engine/ring.hpp"
 #include "memory/allocation.hpp"
@@ -14,16 +15,18 @@ namespace cupola::io {
 namespace {
 
 constexpr std::size_t kCuFileChunk = 8 << 20;
+/// What one system call appends stays together, whoever else writes to the file.
+constexpr std::size_t kHostAppendChunk = 1 << 30;
 
 /// What one thread holds while it works on a job.
 class Mover {
  public:
-  Mover(bool write, std::size_t chunk_size) : write_(write), chunk_size_(chunk_size) {}
+  Mover(bool write, std::size_t chunk_size, Append* append) : write_(write), chunk_size_(chunk_size), append_(append) {}
 
-  void move(const Span& chunk) {
+  void move(std::size_t number, const Span& chunk) {
     if (chunk.uses_cufile()) return move_with_cufile(chunk);
-    if (chunk.device >= 0) return move_through_lane(chunk);
-    if (write_) return chunk.file->write(chunk.data, chunk.size, chunk.offset, chunk.direct);
+    if (chunk.device >= 0) return move_through_lane(number, chunk);
+    if (write_) return store(number, chunk, chunk.data);
     if (!chunk.direct) return chunk.file->read(chunk.data, chunk.size, chunk.offset);
     if ((reinterpret_cast<std::uintptr_t>(chunk.data) | chunk.size | chunk.offset) % kBlock == 0) {
       chunk.file->read_blocks(chunk.data, chunk.size, chunk.offset);
@@ -37,6 +40,11 @@ class Mover {
   }
 
  private:
+  void store(std::size_t number, const Span& chunk, const std::byte* source) const {
+    if (append_) return append_->write(number, source, chunk.size);
+    chunk.file->write(source, chunk.size, chunk.offset, chunk.direct);
+  }
+
   void move_with_cufile(const Span& chunk) const {
     std::optional<ContextScope> scope;
     if (chunk.device >= 0) scope.emplace(primary_context(chunk.device));
@@ -45,7 +53,7 @@ class Mover {
     if (moved < chunk.size) chunk.file->throw_too_short(chunk.file->size(), chunk.offset, chunk.size);
   }
 
-  void move_through_lane(const Span& chunk) {
+  void move_through_lane(std::size_t number, const Span& chunk) {
     if (!lane_ || lane_->device() != chunk.device) {
       drain();
       lane_.emplace(chunk.device, chunk_size_);
@@ -55,7 +63,7 @@ class Mover {
       // The write takes many times as long as the copy, and other threads' copies overlap it.
       lane_->copy(slot, chunk.data, chunk.size);
       lane_->drain();
-      return chunk.file->write(slot, chunk.size, chunk.offset, chunk.direct);
+      return store(number, chunk, slot);
     }
     if (chunk.direct) {
       slot = chunk.file->read_blocks(slot, chunk.size, chunk.offset);
@@ -73,6 +81,7 @@ class Mover {
 
   bool write_;
   std::size_t chunk_size_;
+  Append* append_;
   std::optional<LaneLoan> lane_;
   std::vector<std::byte> scratch_;
 };
@@ -89,6 +98,7 @@ class Job : public std::enable_shared_from_this<Job> {
         state_(std::move(state)),
         then_(std::move(then)),
         pace_(pace) {
+    if (plan.appends()) append_.emplace(*spans_.front().file, *state_);
     for (const Span& span : spans_) {
       const std::size_t step = step_of(span);
       chunks_ += (span.offset + span.size - 1) / step - span.offset / step + 1;
@@ -101,9 +111,6 @@ class Job : public std::enable_shared_from_this<Job> {
   /// Makes it start after the work now in these streams.
   void follow(const std::vector<StreamRef>& producers) {
     for (const StreamRef& producer : producers) {
-      if (producer.is_capturing()) {
-        throw StateError("a file cannot be read or written while its buffer's stream is being captured into a graph");
-      }
       const ContextScope scope(producer.context);
       const RelaxedCapture relaxed;
       if (api::cuStreamQuery.unchecked(producer.handle) == CUDA_SUCCESS) continue;
@@ -122,11 +129,16 @@ class Job : public std::enable_shared_from_this<Job> {
 
   bool uses_cuda() const noexcept { return on_gpu_ || uses_cufile_ || !after_.empty(); }
   /// Whether waking a thread would cost more than the work.
-  bool is_small() const noexcept { return chunks_ <= 1; }
+  bool is_small() const noexcept { return chunks_ <= 1 && state_->total() <= kCuFileChunk; }
 
   void run_here() {
     working_ = 1;
     work();
+  }
+
+  /// Gives false if no earlier transfer is in its way. Otherwise it is posted once they have ended.
+  bool defer() {
+    return Scheduler::instance().defer(*state_, [self = shared_from_this()] { self->post(); });
   }
 
   void post() {
@@ -144,7 +156,10 @@ class Job : public std::enable_shared_from_this<Job> {
   }
 
  private:
-  std::size_t step_of(const Span& span) const { return span.uses_cufile() ? kCuFileChunk : chunk_size_; }
+  std::size_t step_of(const Span& span) const {
+    if (append_ && span.device < 0) return kHostAppendChunk;
+    return span.uses_cufile() ? kCuFileChunk : chunk_size_;
+  }
 
   /// Cuts fall on multiples of the step in the file, so the blocks around any chunk fit in a slot.
   Span chunk(std::size_t number, std::size_t index) const {
@@ -160,13 +175,14 @@ class Job : public std::enable_shared_from_this<Job> {
       std::optional<RelaxedCapture> relaxed;
       if (on_gpu_ || !after_.empty()) relaxed.emplace();
       for (const Event& event : after_) event.sync();
-      Mover mover(write_, chunk_size_);
+      if (append_) append_->lock();
+      Mover mover(write_, chunk_size_, append_ ? &*append_ : nullptr);
       for (std::size_t number = next_++; number < chunks_; number = next_++) {
         const std::size_t index = std::ranges::upper_bound(ends_, number) - ends_.begin();
         if (pace_) pace_->await(index);
         if (state_->is_stopped()) break;
         const Span piece = chunk(number, index);
-        mover.move(piece);
+        mover.move(number, piece);
         state_->advance(piece.size);
         if (pace_) pace_->moved(index, piece.size);
       }
@@ -179,6 +195,7 @@ class Job : public std::enable_shared_from_this<Job> {
 
   void leave() noexcept {
     if (--working_ > 0) return;
+    if (append_) append_->unlock();
     after_.clear();
     std::exchange(then_, {})();
   }
@@ -190,6 +207,7 @@ class Job : public std::enable_shared_from_this<Job> {
   std::shared_ptr<TransferState> state_;
   std::function<void()> then_;
   Pace* pace_;
+  std::optional<Append> append_;
   /// The number of chunks up to the end of each span.
   std::vector<std::size_t> ends_;
   std::size_t chunks_ = 0;
@@ -208,13 +226,17 @@ std::shared_ptr<Job> make_job(const Plan& plan, const std::shared_ptr<TransferSt
 
 }  // namespace
 
-std::uint64_t run(const Plan& plan, const Progress& progress) {
-  const auto state = plan.make_state();
-  {
+std::uint64_t run(Plan plan, const Progress& progress) {
+  std::shared_ptr<TransferState> state;
+  try {
     const Blocking blocking;
+    state = plan.schedule();
     const auto job = make_job(plan, state);
     job->await_producers();
-    job->is_small() ? job->run_here() : job->post();
+    if (!job->defer()) job->is_small() ? job->run_here() : job->post();
+  } catch (...) {
+    if (state) state->abandon();
+    throw;
   }
   try {
     return state->wait(progress);
@@ -226,10 +248,15 @@ std::uint64_t run(const Plan& plan, const Progress& progress) {
 
 Transfer start(Plan plan) {
   const Blocking blocking;
-  const auto state = plan.make_state();
-  const auto job = make_job(plan, state);
-  state->detach(std::make_shared<Plan>(std::move(plan)), job->uses_cuda());
-  job->post();
+  const auto state = plan.schedule();
+  try {
+    const auto job = make_job(plan, state);
+    state->detach(std::make_shared<Plan>(std::move(plan)), job->uses_cuda());
+    if (!job->defer()) job->post();
+  } catch (...) {
+    state->abandon();
+    throw;
+  }
   return Transfer(state);
 }
 

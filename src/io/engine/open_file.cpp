@@ -39,19 +39,26 @@ bool is_resident(int descriptor, std::uint64_t offset) {
 
 // Without O_NONBLOCK, opening a pipe would wait for its other end before it could be refused.
 OpenFile::OpenFile(const std::filesystem::path& path, int flags)
-    : path_(path), access_(flags & O_ACCMODE), buffered_(FileDescriptor::open(path, flags | O_NONBLOCK | O_NOCTTY)) {
+    : path_(path),
+      access_(flags & O_ACCMODE),
+      appends_((flags & O_APPEND) != 0),
+      buffered_(FileDescriptor::open(path, flags | O_NONBLOCK | O_NOCTTY)),
+      opened_by_(getpid()) {
   struct stat status{};
   fstat(descriptor(), &status);
   if (S_ISDIR(status.st_mode)) throw FileError("cannot open", path, EISDIR);
   if (lseek(descriptor(), 0, SEEK_CUR) < 0) throw FileError("cannot use offsets in the pipe or terminal", path, ESPIPE);
-  fcntl(descriptor(), F_SETFL, 0);
+  fcntl(descriptor(), F_SETFL, flags & O_APPEND);
+  id_ = {status.st_dev, status.st_ino};
+}
+
+FileDescriptor OpenFile::reopen(int flags) const {
+  // Through /proc it is the same file, even if its name has since been given to another.
+  return FileDescriptor(open(concat("/proc/self/fd/", descriptor()).c_str(), access_ | flags | O_CLOEXEC));
 }
 
 int OpenFile::direct_descriptor() const {
-  // Through /proc it is the same file, even if its name has since been given to another.
-  std::call_once(direct_once_, [this] {
-    direct_ = FileDescriptor(open(concat("/proc/self/fd/", descriptor()).c_str(), access_ | O_DIRECT | O_CLOEXEC));
-  });
+  std::call_once(direct_once_, [this] { direct_ = reopen(O_DIRECT); });
   return direct_.get();
 }
 
@@ -108,6 +115,21 @@ void OpenFile::write(const std::byte* source, std::size_t size, std::uint64_t of
     }
     done += count;
   }
+}
+
+void OpenFile::append(const std::byte* source, std::size_t size) const {
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(descriptor(), source + done, size - done));
+    if (const int cause = count < 0 ? errno : ENOSPC; count <= 0) {
+      throw FileError(concat("cannot append at offset ", this->size(), " of"), path_, cause);
+    }
+    done += count;
+  }
+}
+
+void OpenFile::unshare_after_fork() const {
+  if (const pid_t process = getpid(); std::exchange(opened_by_, process) == process) return;
+  if (const FileDescriptor own = reopen(O_APPEND)) dup3(own.get(), descriptor(), O_CLOEXEC);
 }
 
 void OpenFile::throw_too_short(std::uint64_t end, std::uint64_t offset, std::uint64_t size) const {

@@ -5,6 +5,7 @@
 // each other by two counters in pinned memory. A host function for each step would cost half of the speed.
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "cupola/support/host.hpp"
@@ -12,6 +13,7 @@
 #include "io/engine/plan.hpp"
 #include "io/engine/ring.hpp"
 #include "memory/allocation.hpp"
+#include "support/interrupt.hpp"
 
 namespace cupola::io {
 namespace {
@@ -20,6 +22,7 @@ constexpr std::size_t kLargestCuFileOperation = 1 << 30;
 /// Between two looks at the stream's counter.
 constexpr std::chrono::microseconds kShortestPause{16};
 constexpr std::chrono::microseconds kLongestPause{1000};
+constexpr std::chrono::milliseconds kPauseForInterrupt{50};
 
 /// What fits in one stage. While the stream copies one, threads move those after it or before it.
 struct Step {
@@ -136,9 +139,8 @@ class Staged final : Pace {
     for (auto pause = kShortestPause; counts_.by_stream < needed && !state_->is_stopped();) {
       std::this_thread::sleep_for(pause);
       pause = std::min(pause + pause / 8, kLongestPause);
-      // A stream whose context is lost never comes, and would keep these threads from every later transfer. A callback
-      // has the transfer watched, even if nobody waits for it.
-      if (pause == kLongestPause && !watched_.exchange(true)) state_->on_done([] {});
+      // A stream whose context is lost never comes, and would keep these threads from every later transfer.
+      if (pause == kLongestPause) state_->watch_in_background();
     }
   }
 
@@ -164,7 +166,6 @@ class Staged final : Pace {
   std::mutex mutex_;
   std::condition_variable idle_;
   std::atomic<bool> busy_ = false;
-  std::atomic<bool> watched_ = false;
   std::atomic<bool> concluded_ = false;
 };
 
@@ -227,25 +228,50 @@ void enqueue_with_cufile(Plan plan, const Stream& stream, const std::shared_ptr<
   per_process<Finishers>().post(collect, kMostThreads);
 }
 
-}  // namespace
+/// What keeps a stream's cuFile transfers in order: the stream, unless its handle means another one in each context.
+const void* sequence_of(const Stream& stream) { return stream.is_default() ? nullptr : stream.handle(); }
 
-Transfer enqueue(Plan plan, const Stream& stream) {
-  const Stream kept = stream;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
-  const Blocking blocking;
-  const StreamRef where = kept.ref();
-  if (where.is_capturing()) throw StateError("a file cannot be read or written in a stream that is being captured");
+/// The caller waits, not the stream: the transfers in the way may be on threads that make CUDA calls.
+void await_earlier(const TransferState& state, const void* sequence) {
+  const auto turn = std::make_shared<std::promise<void>>();
+  const std::future<void> arrived = turn->get_future();
+  if (!Scheduler::instance().defer(state, [turn] { turn->set_value(); }, sequence)) return;
+  while (arrived.wait_for(kPauseForInterrupt) != std::future_status::ready) {
+    if (hears_interrupts()) check_interrupt();
+  }
+}
+
+void enqueue_in_turn(Plan plan, const Stream& stream, const std::shared_ptr<TransferState>& state) {
+  const bool with_cufile =
+      std::ranges::all_of(plan.spans, [](const Span& span) { return span.uses_cufile() && span.device >= 0; });
+  const void* sequence = with_cufile ? sequence_of(stream) : &per_process<Stages>();
+  await_earlier(*state, sequence);
+  const StreamRef where = stream.ref();
   for (const StreamRef& producer : plan.producers) where.wait(producer);
 
-  const auto state = plan.make_state();
-  if (plan.spans.empty()) {
-    state->end();
-  } else if (std::ranges::all_of(plan.spans, [](const Span& span) { return span.uses_cufile() && span.device >= 0; })) {
-    enqueue_with_cufile(std::move(plan), kept, state);
+  if (plan.spans.empty()) return state->end();
+  if (with_cufile) {
+    enqueue_with_cufile(std::move(plan), stream, state);
   } else {
     for (const auto& file : plan.files) {
       if (file->registered) file->method = "buffered";
     }
-    enqueue_staged(std::move(plan), kept, state);
+    enqueue_staged(std::move(plan), stream, state);
+  }
+  Scheduler::instance().note_queued(*state, sequence);
+}
+
+}  // namespace
+
+Transfer enqueue(Plan plan) {
+  const Stream stream = plan.stream.value();
+  const Blocking blocking;
+  const auto state = plan.schedule();
+  try {
+    enqueue_in_turn(std::move(plan), stream, state);
+  } catch (...) {
+    state->abandon();
+    throw;
   }
   return Transfer(state);
 }

@@ -4,6 +4,7 @@
 
 #include "cupola/support/text.hpp"
 #include "io/engine/ring.hpp"
+#include "runtime/context_state.hpp"
 
 namespace cupola::io {
 namespace {
@@ -28,6 +29,17 @@ bool is_cold(const OpenFile& file, std::span<const Span> spans) {
     last = std::max(last, span.offset + span.size);
   }
   return total >= kSmallestDirect && total / spans.size() >= 4 * kBlock && !file.is_cached(first, last - first);
+}
+
+/// The GPU that copies a buffer's bytes, or -1 where the CPU moves them alone.
+int copying_device(const Buffer& buffer, const std::optional<Stream>& stream) {
+  const MemoryKind kind = buffer.kind();
+  if (!kind.managed) return kind.host_accessible ? -1 : std::max(kind.device, 0);
+  // The CPU would fault each page of managed memory over. Any GPU reaches it, so one that is in use already is taken.
+  if (stream) return stream->ref().device;
+  if (const StreamRef* home = buffer.stream_ref()) return home->device;
+  CUcontext current = current_context_handle();
+  return current ? device_of_current(current) : kind.device;
 }
 
 void add_producer(std::vector<StreamRef>& producers, const StreamRef& stream) {
@@ -64,6 +76,8 @@ std::size_t Tuning::chunk_size_for(std::uint64_t total) const {
 void Plan::add(const std::shared_ptr<const OpenFile>& file, std::span<const Range> ranges) {
   files.push_back(file);
   const std::size_t first = spans.size();
+  // cuFile and O_DIRECT need to know the offset.
+  const bool appending = write && file->appends();
   const std::uint64_t end = write ? 0 : file->size();
   for (const auto& [buffer, offset] : ranges) {
     auto* const base = reinterpret_cast<std::byte*>(buffer.share()->pointer);
@@ -74,14 +88,12 @@ void Plan::add(const std::shared_ptr<const OpenFile>& file, std::span<const Rang
     if (!write && offset + size > end) file->throw_too_short(end, offset, size);
     if (size == 0) continue;
 
-    const MemoryKind kind = buffer.kind();
-    // The CPU could reach managed memory, but would fault each page over.
-    const int device = kind.managed || !kind.host_accessible ? std::max(kind.device, 0) : -1;
+    const int device = copying_device(buffer, stream);
     spans.push_back({file.get(), offset, reinterpret_cast<std::byte*>(buffer.handle()), size, device, false,
-                     kind.managed ? nullptr : base});
+                     buffer.is_managed() || appending ? nullptr : base});
     buffers.push_back(buffer);
-    if (const StreamRef* stream = buffer.stream_ref()) {
-      add_producer(producers, *stream);
+    if (const StreamRef* home = buffer.stream_ref()) {
+      add_producer(producers, *home);
     } else if (device >= 0) {
       add_producer(producers, StreamRef::on_device(nullptr, device));
     }
@@ -94,13 +106,37 @@ void Plan::add(const std::shared_ptr<const OpenFile>& file, std::span<const Rang
     return;
   }
   const bool wanted = tuning.direct ? *tuning.direct : !write && is_cold(*file, added);
-  const bool direct = wanted && file->direct_descriptor() >= 0;
+  const bool direct = wanted && !appending && file->direct_descriptor() >= 0;
   for (Span& span : added) span.direct = direct;
   file->method = direct ? "O_DIRECT" : "buffered";
 }
 
-std::shared_ptr<TransferState> Plan::make_state() const {
-  return std::make_shared<TransferState>(files.empty() ? "" : files.front()->path(), write, total_size(spans));
+void Plan::refuse_capture() const {
+  if (stream && stream->ref().is_capturing()) {
+    throw StateError("a file cannot be read or written in a stream that is being captured");
+  }
+  if (std::ranges::any_of(producers, &StreamRef::is_capturing)) {
+    throw StateError("a file cannot be read or written while its buffer's stream is being captured into a graph");
+  }
+}
+
+std::shared_ptr<TransferState> Plan::schedule() {
+  std::vector<Intervals::Interval> offsets;
+  std::vector<Intervals::Interval> addresses;
+  for (const Span& span : spans) {
+    const auto address = reinterpret_cast<std::uintptr_t>(span.data);
+    offsets.emplace_back(span.offset, span.offset + span.size);
+    addresses.emplace_back(address, address + span.size);
+  }
+  if (appends()) offsets = {{kAppendOffset, kAppendOffset + 1}};
+  const OpenFile& file = *files.front();
+  Footprint footprint{write, file.id(), Intervals(std::move(offsets)), Intervals(std::move(addresses))};
+  // Where ranges of a batch land on the same bytes, the later one must win.
+  if ((write ? footprint.offsets : footprint.addresses).has_overlap()) tuning.threads = 1;
+
+  auto state = std::make_shared<TransferState>(file.path(), write, total_size(spans));
+  Scheduler::instance().add(state, std::move(footprint), reporting);
+  return state;
 }
 
 }  // namespace cupola::io

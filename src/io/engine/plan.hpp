@@ -5,6 +5,7 @@
 
 #include "cupola/io/file.hpp"
 #include "io/engine/open_file.hpp"
+#include "io/engine/scheduler.hpp"
 #include "io/engine/transfer_state.hpp"
 
 namespace cupola::io {
@@ -48,10 +49,17 @@ struct Plan {
 
   /// Adds ranges of one file, and chooses how to move them. Throws where a read would run past its end.
   void add(const std::shared_ptr<const OpenFile>& file, std::span<const Range> ranges);
-  std::shared_ptr<TransferState> make_state() const;
+  /// Throws if the stream to run in, or a producer, is being captured into a graph.
+  void refuse_capture() const;
+  /// Gives the transfer its place in the order of the calls. The result must be ended or abandoned.
+  std::shared_ptr<TransferState> schedule();
+  bool appends() const { return write && !spans.empty() && spans.front().file->appends(); }
 
   bool write;
   Tuning tuning;
+  Reporting reporting;
+  /// The stream whose work it is to be part of.
+  std::optional<Stream> stream;
   std::vector<Span> spans;
   /// The streams whose present work comes first.
   std::vector<StreamRef> producers;
@@ -60,11 +68,11 @@ struct Plan {
 };
 
 /// Carries a plan out, and returns when nothing is in flight.
-std::uint64_t run(const Plan& plan, const Progress& progress);
+std::uint64_t run(Plan plan, const Progress& progress);
 /// Starts a plan on Cupola's threads.
 Transfer start(Plan plan);
-/// Makes a plan part of a stream's work.
-Transfer enqueue(Plan plan, const Stream& stream);
+/// Makes a plan part of its stream's work.
+Transfer enqueue(Plan plan);
 
 /// Holds threads back until a span may be moved, and hears of what they have moved. Spans go by their position.
 class Pace {

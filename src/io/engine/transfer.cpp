@@ -1,12 +1,11 @@
-#include <array>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
-#include <unordered_set>
 
 #include "cupola/support/error.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
+#include "io/engine/exit.hpp"
+#include "io/engine/scheduler.hpp"
 #include "io/engine/transfer_state.hpp"
 #include "io/engine/workers.hpp"
 
@@ -16,96 +15,83 @@ namespace {
 constexpr std::chrono::milliseconds kMoment{50};
 constexpr int kMomentsToStop = 10;
 
-/// The transfers that have outlived their calls.
-struct Detached {
-  std::mutex mutex;
-  std::unordered_set<std::shared_ptr<TransferState>> transfers;
-};
-
-bool is_of_this_process(const std::shared_ptr<TransferState>& detached) {
-  const std::lock_guard lock(per_process<Detached>().mutex);
-  return per_process<Detached>().transfers.contains(detached);
-}
-
-/// Writes are finished, so that none is lost; reads are stopped, so that none outlasts the driver.
-void end_all_at_exit() {
-  std::unique_lock lock(per_process<Detached>().mutex);
-  const auto transfers = per_process<Detached>().transfers;
-  lock.unlock();
-  // Writes come first: in a stream, one may be about to store what a read has yet to bring.
-  for (const auto& transfer : transfers) {
-    if (!transfer->is_write()) continue;
-    transfer->wait_for_end();
-    try {
-      transfer->check();
-    } catch (const std::exception& error) {
-      std::fprintf(stderr, "cupola: a write failed at exit: %s\n", error.what());
-    }
-  }
-  for (const auto& transfer : transfers) transfer->cancel();
-  for (const auto& transfer : transfers) transfer->wait_for_end();
-}
-
 }  // namespace
 
 TransferState::TransferState(std::string path, bool write, std::uint64_t total)
-    : path_(std::move(path)), write_(write), total_(total), range_([&] {
+    : path_(std::move(path)), write_(write), total_(total), process_(getpid()), range_([&] {
         return concat(write ? "write " : "read ", format_bytes(total), write ? " to " : " from ", path_);
       }) {}
 
-TransferState::~TransferState() {
+TransferState::~TransferState() { print_unreported(); }
+
+void TransferState::print_unreported() noexcept {
+  // A forked child has only a copy of its parent's failure, whose mutex may be locked for good.
+  if (is_reported() || process_ != getpid()) return;
   try {
-    if (!reported_ && !cancelled_) check();
+    check();
   } catch (const std::exception& error) {
+    if (reported_.exchange(true)) return;
     std::fprintf(stderr, "cupola: a transfer that nobody waited for failed: %s\n", error.what());
   }
 }
 
 void TransferState::detach(std::shared_ptr<void> owner, bool uses_cuda, std::function<void()> watch) {
+  finish_transfers_at_exit(uses_cuda);
+  const std::lock_guard lock(mutex_);
   owner_ = std::move(owner);
   watch_ = std::move(watch);
-  // The handler must run before the driver's own, so it is registered again for the first transfer that uses CUDA.
-  static std::array<std::once_flag, 2> registered;
-  std::call_once(registered.at(uses_cuda), [] { std::atexit(end_all_at_exit); });
-  const std::lock_guard lock(per_process<Detached>().mutex);
-  per_process<Detached>().transfers.insert(shared_from_this());
+  detached_ = true;
+  // A later transfer may be waiting for it already.
+  if (watched_) start_watcher();
 }
 
 void TransferState::fail(std::exception_ptr error) noexcept {
   const std::lock_guard lock(mutex_);
-  if (!error_ && phase_ == Phase::moving) error_ = std::move(error);
+  if (!error_ && phase_ == Phase::moving) {
+    error_ = std::move(error);
+    unheard_ = write_ && detached_;
+    if (unheard_) count_unheard_writes(1);
+  }
   stopped_ = true;
 }
 
 void TransferState::cancel() {
-  const std::lock_guard lock(mutex_);
-  if (error_ || phase_ != Phase::moving) return;
-  const std::string action = concat("stopped after ", done_.load(), " of ", total_, " bytes while ");
-  error_ = std::make_exception_ptr(FileError(action + (write_ ? "writing" : "reading"), path_, ECANCELED));
-  cancelled_ = true;
-  stopped_ = true;
+  {
+    const std::lock_guard lock(mutex_);
+    if (error_ || phase_ != Phase::moving) return;
+    const std::string action = concat("stopped after ", done_.load(), " of ", total_, " bytes while ");
+    error_ = std::make_exception_ptr(FileError(action + (write_ ? "writing" : "reading"), path_, ECANCELED));
+    cancelled_ = true;
+    stopped_ = true;
+  }
+  Scheduler::instance().note_cancelled(*this);
 }
 
 void TransferState::end() noexcept {
+  const auto self = shared_from_this();
+  Scheduler& scheduler = Scheduler::instance();
+  scheduler.note_ended(*this);
+  if (!detached_) scheduler.remove(*this, false);
   std::unique_lock lock(mutex_);
   range_.end();
-  phase_ = owner_ ? Phase::ended : Phase::done;
+  phase_ = detached_ ? Phase::ended : Phase::done;
   changed_.notify_all();
-  if (phase_ == Phase::done) return;
   lock.unlock();
-  per_process<Finishers>().post([self = shared_from_this()] { self->finish(); }, kMostThreads);
+  if (detached_) per_process<Finishers>().post([self] { self->finish(); }, kMostThreads);
+}
+
+void TransferState::abandon() noexcept {
+  if (!detached_) end();
 }
 
 void TransferState::finish() {
   std::unique_lock lock(mutex_);
+  const bool failed = error_ && !cancelled_;
   {
     const auto held = std::pair(std::move(owner_), std::exchange(watch_, {}));
     lock.unlock();
   }
-  {
-    const std::lock_guard all(per_process<Detached>().mutex);
-    per_process<Detached>().transfers.erase(shared_from_this());
-  }
+  Scheduler::instance().remove(*this, failed);
   lock.lock();
   phase_ = Phase::done;
   const auto callbacks = std::move(callbacks_);
@@ -118,7 +104,7 @@ bool TransferState::reaches(Phase phase) {
   const Blocking blocking;
   std::unique_lock lock(mutex_);
   if (changed_.wait_for(lock, kMoment, [&] { return phase_ >= phase; })) return true;
-  if (owner_ && !is_of_this_process(shared_from_this())) {
+  if (process_ != getpid()) {
     // Its threads did not come along in the fork, so it would never end.
     error_ =
         std::make_exception_ptr(FileError("a forked child cannot wait for its parent's transfer of", path_, ECANCELED));
@@ -146,27 +132,33 @@ std::uint64_t TransferState::wait(const Progress& progress) {
     cancel();
     // One that holds its own memory may be left to end by itself, should it be queued behind a long kernel.
     for (int moments = 1; !reaches(Phase::ended); ++moments) {
-      if (moments >= kMomentsToStop && is_of_this_process(shared_from_this())) break;
+      if (moments >= kMomentsToStop && detached_) break;
     }
     throw;
   }
-  {
-    const std::lock_guard lock(mutex_);
-    reported_ = true;
-  }
+  reported_ = true;
+  if (unheard_.exchange(false) && process_ == getpid()) count_unheard_writes(-1);
   check();
   if (progress) progress(total_, total_);
   return total_;
 }
 
+void TransferState::start_watcher() {
+  if (watch_) per_process<Watcher>().post([self = shared_from_this()] { self->wait_for_end(); }, 1);
+}
+
+void TransferState::watch_in_background() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(watched_, true)) start_watcher();
+}
+
 void TransferState::on_done(std::function<void()> callback) {
+  watch_in_background();
   std::unique_lock lock(mutex_);
   if (phase_ == Phase::done) {
     lock.unlock();
     return callback();
   }
-  if (watch_ && callbacks_.empty())
-    per_process<Watcher>().post([self = shared_from_this()] { self->wait_for_end(); }, 1);
   callbacks_.push_back(std::move(callback));
 }
 
@@ -183,11 +175,6 @@ void TransferState::forget_failure() noexcept {
 bool TransferState::is_done() {
   const std::lock_guard lock(mutex_);
   return phase_ == Phase::done;
-}
-
-bool TransferState::is_settled() {
-  const std::lock_guard lock(mutex_);
-  return phase_ == Phase::done && (!error_ || reported_ || cancelled_);
 }
 
 std::uint64_t Transfer::wait(const Progress& progress) const { return std::shared_ptr(share())->wait(progress); }

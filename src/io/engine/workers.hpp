@@ -49,7 +49,7 @@ struct HostWorkers : Workers {};
 struct DeviceWorkers : Workers {};
 /// These drop what a finished transfer held, and run its callbacks.
 struct Finishers : Workers {};
-/// This one waits for the transfers in streams that have callbacks, and so notices a lost context.
+/// This one waits for the transfers in streams that have callbacks or followers, and so notices a lost context.
 struct Watcher : Workers {};
 
 /// How many CPUs this process may use: by its affinity, and by the quota of its cgroup and of those above.

@@ -25,7 +25,7 @@ struct Everything : Scene {
 
   Everything() {
     graph.launch(stream);
-    file.read_into(bytes, {.stream = stream});
+    file.read_into(bytes, {.offset = 0, .stream = stream});
     builder.begin_building();
     count(builder);
   }
@@ -80,7 +80,7 @@ TEST_F(ExitDeathTest, WithThreadsStillWorking) {
     keep_doing([stream = all->stream] { allocate(64, stream).fill(1, stream); });
     keep_doing([stream = all->stream] { stream.record().sync(); });
     keep_doing([scene = Scene(*all)] { Graph(scene.definition()).launch(scene.stream); });
-    keep_doing([file = all->file, bytes = all->bytes] { file.read_into(bytes); });
+    keep_doing([file = all->file, bytes = all->bytes] { file.read_into(bytes, {.offset = 0}); });
   });
 }
 

@@ -120,9 +120,9 @@ TEST_F(Threads, UseWhatOthersClose) {
         [&] { (*graphs).launch(scene.stream); },
         [&] { (*graphs).update_or_instantiate(*definitions); },
         [&] { (*graphs).to_dot(); },
-        [&] { (*files).read_into(*buffers); },
-        [&] { (*files).read_into(*buffers, {.stream = scene.stream}); },
-        [&] { (*files).read_async(*buffers).wait(); },
+        [&] { (*files).read_into(*buffers, {.offset = 0}); },
+        [&] { (*files).read_into(*buffers, {.offset = 0, .stream = scene.stream}); },
+        [&] { (*files).read_async(*buffers, {.offset = 0}).wait(); },
     };
     together([&](int number) {
       std::mt19937 chance(number);

@@ -1,115 +1,15 @@
-#include "cupola/io/file.hpp"
+#include "file_test.hpp"
 
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "cupola/support/files.hpp"
-#include "cupola/support/host.hpp"
-#include "cupola/support/text.hpp"
-#include "scratch.hpp"
-#include "testing.hpp"
-
-namespace {
-
-/// How the disk misbehaves.
-struct Disk {
-  std::atomic<std::size_t> most = SIZE_MAX;
-  std::atomic<off_t> bad_offset = -1;
-  std::atomic<int> error = EIO;
-  std::atomic<int> close_error = 0;
-  std::atomic<int> delay_ms = 0;
-  std::atomic<int> calls = 0;
-  std::atomic<int> busy = 0;
-} disk;
-
-ssize_t call_disk(long number, int descriptor, const void* data, std::size_t size, off_t offset) {
-  ++disk.calls;
-  ++disk.busy;
-  std::this_thread::sleep_for(std::chrono::milliseconds(disk.delay_ms));
-  size = std::min<std::size_t>(size, disk.most);
-  if (disk.bad_offset > offset) size = std::min<std::size_t>(size, disk.bad_offset - offset);
-  const ssize_t count =
-      offset == disk.bad_offset ? (errno = disk.error, -1) : syscall(number, descriptor, data, size, offset);
-  --disk.busy;
-  return count;
-}
-
-}  // namespace
-
-// The library's calls reach these rather than the C library's.
-ssize_t fake_pread(int descriptor, void* data, std::size_t size, off_t offset) asm("pread");
-ssize_t fake_pwrite(int descriptor, const void* data, std::size_t size, off_t offset) asm("pwrite");
-ssize_t fake_pread(int descriptor, void* data, std::size_t size, off_t offset) {
-  return call_disk(SYS_pread64, descriptor, data, size, offset);
-}
-ssize_t fake_pwrite(int descriptor, const void* data, std::size_t size, off_t offset) {
-  return call_disk(SYS_pwrite64, descriptor, data, size, offset);
-}
-int fake_close(int descriptor) asm("close");
-int fake_close(int descriptor) {
-  const auto result = static_cast<int>(syscall(SYS_close, descriptor));
-  const int error = disk.close_error.exchange(0);
-  return error ? (errno = error, -1) : result;
-}
-
 namespace cupola::io {
 namespace {
-
-constexpr std::size_t kMiB = 1 << 20;
-
-enum class Form { blocking, future, ordered };
-constexpr std::array kForms{Form::blocking, Form::future, Form::ordered};
-
-class FileTest : public FakeDriverTest {
- protected:
-  ~FileTest() override {
-    disk.most = SIZE_MAX;
-    disk.bad_offset = -1;
-    disk.error = EIO;
-    disk.delay_ms = 0;
-    set_host_hooks({});
-    release_pinned_memory();
-    EXPECT_EQ(pinned_bytes(), 0U);
-  }
-
-  Buffer on_gpu(const std::string& bytes) const {
-    Buffer buffer = allocate(bytes.size(), stream);
-    buffer.copy_from(bytes, stream);
-    return buffer;
-  }
-
-  std::string bytes_of(const Buffer& buffer) const {
-    std::string bytes(buffer.size(), '\0');
-    buffer.copy_to(bytes, stream);
-    return bytes;
-  }
-
-  static Buffer on_host(std::string& bytes) {
-    return Buffer::borrow(reinterpret_cast<CUdeviceptr>(bytes.data()), bytes.size());
-  }
-
-  /// Moves a buffer in one of the three forms, and waits.
-  void move(const File& file, bool write, const Buffer& buffer, std::uint64_t offset, Form form) const {
-    TransferOptions options{.offset = offset};
-    if (form == Form::ordered) options.stream = stream;
-    if (form == Form::future) {
-      EXPECT_EQ((write ? file.write_async(buffer, options) : file.read_async(buffer, options)).wait(), buffer.size());
-    } else {
-      EXPECT_EQ(write ? file.write(buffer, options) : file.read_into(buffer, options), buffer.size());
-    }
-    file.sync();
-  }
-
-  Scratch scratch;
-  Stream stream = Device(0).create_stream();
-};
 
 TEST_F(FileTest, ReadsAWholeFileAndSaysHow) {
   const std::string bytes = random_bytes(3 * kMiB + 5);
@@ -240,7 +140,7 @@ TEST_F(FileTest, AFailureNamesPathAndOffsetAndLeavesNothingInFlight) {
                  concat("cannot write at offset 70001 of ", path, ": No space left on device"));
     EXPECT_EQ(disk.busy, 0);
     // It has been reported once, and the file still works.
-    EXPECT_EQ(file.read({.size = 9}).size(), 9U);
+    EXPECT_EQ(file.read({.offset = 0, .size = 9}).size(), 9U);
   }
   const std::string calls = fake_calls();
   EXPECT_GT(calls.rfind("cuStreamSynchronize"), calls.rfind("cuMemcpyAsync"));
@@ -324,7 +224,7 @@ TEST_F(FileTest, ProgressIsReportedAndAnInterruptStops) {
   EXPECT_LT(disk.calls, 256);
 
   set_host_hooks({});
-  const Transfer transfer = file.read_async(allocate(kMiB, stream));
+  const Transfer transfer = file.read_async(allocate(kMiB, stream), {.offset = 0});
   transfer.cancel();
   EXPECT_ERROR(transfer.wait(), FileError, "Operation canceled");
   file.sync();

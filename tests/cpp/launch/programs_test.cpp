@@ -72,7 +72,7 @@ TEST_F(Programs, MoveSpansAndVectorsThroughFiles) {
   EXPECT_EQ(file.write(upload(std::array{3.0F}, stream)), 4U);
 
   std::vector<float> all(3);
-  file.read_into(borrow_host(all));
+  file.read_into(borrow_host(all), {.offset = 0});
   EXPECT_EQ(all, (std::vector<float>{1, 2, 3}));
   const Span<float> tail = allocate<float>(2, stream);
   file.read_into(tail, {.offset = 4});

@@ -53,6 +53,17 @@ def test_a_file_moves_bytes_through_cufile(run):
         """)
 
 
+def test_appends_go_through_the_ring(run):
+    run("""
+        with io.File(path, "a+", backend="cufile") as file:
+            whole = file.read()
+            assert file.method == "cuFile"
+            file.write(whole)
+            assert file.method == "buffered"
+        assert open(path, "rb").read() == data * 2
+        """)
+
+
 def test_handles_registrations_batches_and_statistics(run):
     run("""
         cufile.set("io_batchsize", 8)
@@ -84,7 +95,7 @@ def test_handles_registrations_batches_and_statistics(run):
 def test_cufile_moves_bytes_in_a_streams_order(run):
     run("""
         with io.File(path, "r+", backend="cufile") as file:
-            buffer = file.read(3, stream=stream)
+            buffer = file.read(offset=3, stream=stream)
             file.write(buffer, len(data), stream=stream)
             assert content(buffer) == data[3:] and file.method == "cuFile"
         assert open(path, "rb").read() == data + data[3:]

@@ -76,7 +76,7 @@ def test_any_range_goes_there_and_back(path, stream, offset, size, form, direct)
 def test_beyond_four_gib(tmp_path, stream):
     with io.File(tmp_path / "sparse", "w+") as file:
         file.write(DATA, 2**32 - 5)
-        assert content(file.read(2**32 + 1), stream) == DATA[6:]
+        assert content(file.read(offset=2**32 + 1), stream) == DATA[6:]
 
 
 def test_host_memory_of_any_kind(path, tmp_path):
@@ -110,7 +110,11 @@ def test_views_and_batches(path, stream):
         (lambda f: f.read_into(np.zeros(1, "M8[s],O")), TypeError, "Python objects"),
         (lambda f: f.read_into([1, 2]), TypeError, "not list"),
         (lambda f: f.read_into(bytearray(2), 0, 3), ValueError, "3 bytes into 2"),
-        (lambda f: f.read(-1), ValueError, "offset"),
+        (lambda f: f.read(offset=-1), ValueError, "offset"),
+        (lambda f: f.read(100), TypeError, r"read\(size=100\) or read\(offset=100\)"),
+        (lambda f: f.read_async(0, device=0), TypeError, r"read_async\(size=0\)"),
+        (lambda f: f.seek(-1), OSError, "cannot seek -1 bytes from offset 0"),
+        (lambda f: f.seek(0, 3), ValueError, "whence"),
         (lambda f: f.read(1, len(DATA)), OSError, f"past the end at offset {len(DATA)} of .*data é"),
         (lambda f: f.read_batch([bytearray(2)]), TypeError, "pair"),
         (lambda f: f.read(progress=5), TypeError, "progress"),
@@ -130,19 +134,6 @@ def test_a_write_follows_a_batch(tmp_path):
         file.write_batch([])
         file.write(b"!")
     assert (tmp_path / "out").read_bytes() == b"hello!"
-
-
-def test_appending_overwrites_nothing(tmp_path):
-    (log := tmp_path / "log").write_bytes(b"0123")
-    with io.File(log, "a") as one, io.File(log, "a+") as other:
-        one.write(b"A")
-        other.write(b"B")
-        one.write(b"h", 0)
-        one.write(b"C")
-        other.write_async(DATA)
-        other.write(b"H", 0)
-        other.write(b"D")
-    assert log.read_bytes() == b"H123ABC" + DATA + b"D"
 
 
 def test_a_read_finds_the_end_that_writes_under_way_will_give(tmp_path, stream):
@@ -220,7 +211,7 @@ def test_ctrl_c_stops_a_long_transfer(huge):
         try:
             file.read_batch([(target, 0)] * 100_000, progress=interrupt)
         except KeyboardInterrupt:
-            print(seen[-1] < 1, file.read_into(target))
+            print(seen[-1] < 1, file.read_into(target, 0))
         """
     assert run_python(code=code).stdout == f"True {2**24}\n"
 
@@ -238,13 +229,12 @@ def test_a_write_under_way_is_finished_at_exit(tmp_path):
 
 
 def test_a_read_that_a_write_follows_is_finished_at_exit(path, huge, tmp_path):
-    """One thread keeps the two in order, as a stream would."""
     code = f"""
         from cupola import io
         data = bytearray({len(DATA)})
         io.File({str(huge)!r}, threads=1, direct=False).read_batch_async([(bytearray(2**24), 0)] * 200)
-        io.File({str(path)!r}, threads=1).read_into_async(data)
-        io.File({str(tmp_path / "out")!r}, "w", threads=1).write_async(data)
+        io.File({str(path)!r}).read_into_async(data)
+        io.File({str(tmp_path / "out")!r}, "w").write_async(data)
         """
     assert run_python(code=code).stderr == ""
     assert (tmp_path / "out").read_bytes() == DATA
@@ -279,6 +269,26 @@ def test_a_forked_child_does_not_wait_for_its_parents_transfers(huge):
         assert future.cancel() and os.waitpid(pid, 0)[1] == 0
         """
     )
+
+
+@pytest.mark.fake
+@pytest.mark.parametrize("resource", ["ManagedMemoryResource", "PinnedMemoryResource", "LegacyPinnedMemoryResource"])
+def test_memory_that_any_gpu_reaches_starts_no_other_gpu(path, tmp_path, resource):
+    code = f"""
+        from cupola import core, io
+        from cupola.bindings.driver import checked as cu
+        core.Device(1).set_current()
+        stream = core.Device(1).create_stream()
+        own = core.{resource}().allocate(3 << 20, stream=stream)
+        with io.File({str(path)!r}) as file, io.File({str(tmp_path / "out")!r}, "w") as out:
+            for memory in own, core.Buffer.from_handle(own.handle, own.size):
+                for options in {{}}, {{"stream": stream}}:
+                    file.read_into(memory, 0, **options)
+                    out.write_async(memory, **options).result()
+        print([cu.cuDevicePrimaryCtxGetState(device)[1] for device in (0, 1)])
+        """
+    assert run_python(code=code).stdout == "[0, 1]\n"
+    assert (tmp_path / "out").read_bytes() == DATA[: 3 << 20] * 4
 
 
 def test_the_demo_draws_a_bar_on_a_terminal(path):
@@ -322,8 +332,8 @@ def test_large_transfers_on_many_streams_at_once(tmp_path):
     (tmp_path / "large").write_bytes(data)
     streams = [Device(0).create_stream() for _ in range(10)]
     with io.File(tmp_path / "large") as file, io.File(tmp_path / "large", direct=True) as cold:
-        ordered = [(cold if n % 5 == 0 else file).read(n, stream=stream) for n, stream in enumerate(streams)]
-        future, blocking = cold.read_async(4097), file.read()
+        ordered = [(cold if n % 5 == 0 else file).read(offset=n, stream=stream) for n, stream in enumerate(streams)]
+        future, blocking = cold.read_async(offset=4097), file.read()
         for n, stream in enumerate(streams):
             assert content(ordered[n], stream) == data[n:]
         assert content(future.result(), streams[0]) == data[4097:] and content(blocking, streams[0]) == data

@@ -10,6 +10,7 @@ using io::File;
 using io::Transfer;
 
 constinit Lazy future_type("cupola.io._future", "TransferFuture");
+constinit Lazy protect_writes("cupola.io._exit", "protect_writes");
 
 io::TransferOptions transfer_options(nb::handle offset, nb::handle size, nb::handle stream, nb::handle progress) {
   io::TransferOptions options{.progress = to_progress(progress)};
@@ -31,13 +32,8 @@ std::vector<io::Range> to_ranges(nb::handle pairs, bool writable) {
   return ranges;
 }
 
-Buffer allocate_for(const File& file, const io::TransferOptions& options, nb::handle device) {
-  const std::size_t size = file.read_size(options);
-  if (!options.stream) return allocate(size, to_device(device).default_stream()).slice(0, size);
-  if (!device.is_none() && to_device(device) != options.stream->device()) {
-    throw ValueError("the stream is on another GPU than device; give only the stream");
-  }
-  return allocate(size, *options.stream).slice(0, size);
+std::optional<Device> optional_device(nb::handle device) {
+  return device.is_none() ? std::nullopt : std::optional(to_device(device));
 }
 
 nb::object to_future(Transfer transfer, nb::handle result = {}) {
@@ -68,36 +64,50 @@ void bind_transfer(nb::module_& module) {
 
 // The stubs are written out, since most arguments are checked by hand.
 #define SIGNATURE(name, arguments, result) nb::sig("def " name "(self, " arguments ") -> " result)
-#define ONE(offset) ": object, offset: " offset ", size: int | None = None, *, stream: object = None"
+#define ONE ": object, offset: int | None = None, size: int | None = None, *, stream: object = None"
 #define MANY "ranges: collections.abc.Iterable[tuple[object, int]], *, stream: object = None"
-#define NEW "offset: int = 0, size: int | None = None, *, device: Device | int | None = None, stream: object = None"
+#define NEW \
+  "offset: int | None = None, size: int | None = None, *, device: Device | int | None = None, stream: object = None"
 #define PROGRESS ", progress: collections.abc.Callable[[int, int], object] | None = None"
 #define FUTURE(result) "concurrent.futures.Future[" result "]"
 
 auto optional(const char* name) { return nb::arg(name) = nb::none(); }
 
+/// In Python's files it would be a size, and here it would be an offset.
+void refuse_lone_number(nb::class_<File>& type, const char* name, const nb::sig& stub) {
+  type.def(
+      name,
+      [name](const File& /*self*/, nb::handle number, nb::handle /*device*/, nb::handle /*stream*/,
+             nb::handle /*progress*/) {
+        if (number.is_none()) throw nb::next_overload();
+        const std::string text = nb::repr(number).c_str();
+        throw TypeError(concat(name, '(', text, ") could mean a size or an offset; write ", name, "(size=", text,
+                               ") or ", name, "(offset=", text, ')'));
+      },
+      nb::arg(), nb::kw_only(), optional("device"), optional("stream"), optional("progress"), stub);
+}
+
 void bind_reads(nb::class_<File>& type) {
+  refuse_lone_number(type, "read", SIGNATURE("read", "ambiguous: int, /", "typing.NoReturn"));
+  refuse_lone_number(type, "read_async", SIGNATURE("read_async", "ambiguous: int, /", "typing.NoReturn"));
   type.def(
           "read",
           [](const File& self, nb::handle offset, nb::handle size, nb::handle device, nb::handle stream,
              nb::handle progress) {
-            const io::TransferOptions options = transfer_options(offset, size, stream, progress);
-            const Buffer buffer = allocate_for(self, options, device);
-            self.read_into(buffer, options);
-            return to_python(buffer);
+            return to_python(self.read(transfer_options(offset, size, stream, progress), optional_device(device)));
           },
-          "offset"_a.none() = 0, optional("size"), nb::kw_only(), optional("device"), optional("stream"),
+          optional("offset"), optional("size"), nb::kw_only(), optional("device"), optional("stream"),
           optional("progress"), SIGNATURE("read", NEW PROGRESS, "Buffer"),
-          "Read `size` bytes, or the rest of the file, into a new Buffer on a GPU.\n\n"
+          "Read the whole file, its rest from `offset`, or `size` bytes of it into a new Buffer on a GPU.\n\n"
           "With a `stream`, this and the other methods return at once, and the transfer is part of its work.")
       .def(
           "read_async",
           [](const File& self, nb::handle offset, nb::handle size, nb::handle device, nb::handle stream) {
-            const io::TransferOptions options = transfer_options(offset, size, stream, nb::none());
-            const Buffer buffer = allocate_for(self, options, device);
-            return to_future(self.read_async(buffer, options), to_python(buffer));
+            auto [buffer, transfer] =
+                self.read_async(transfer_options(offset, size, stream, nb::none()), optional_device(device));
+            return to_future(std::move(transfer), to_python(buffer));
           },
-          "offset"_a.none() = 0, optional("size"), nb::kw_only(), optional("device"), optional("stream"),
+          optional("offset"), optional("size"), nb::kw_only(), optional("device"), optional("stream"),
           SIGNATURE("read_async", NEW, FUTURE("Buffer")), "Start `read`, and give a future of the Buffer.");
 }
 
@@ -106,29 +116,32 @@ template <bool write>
 void bind_moves(nb::class_<File>& type, const std::array<const char*, 4>& names, const std::array<nb::sig, 4>& stubs,
                 const std::array<const char*, 4>& docs) {
   const nb::arg memory(write ? "source" : "target");
-  const auto offset = "offset"_a.none() = write ? nb::none() : nb::object(nb::int_(0));
   type.def(
           names[0],
           [](const File& self, nb::handle object, nb::handle at, nb::handle size, nb::handle stream,
              nb::handle progress) {
             const io::TransferOptions options = transfer_options(at, size, stream, progress);
+            if (write && options.stream) protect_writes.get()();
             return write ? self.write(to_bytes(object, false), options)
                          : self.read_into(to_bytes(object, true), options);
           },
-          memory, offset, optional("size"), nb::kw_only(), optional("stream"), optional("progress"), stubs[0], docs[0])
+          memory, optional("offset"), optional("size"), nb::kw_only(), optional("stream"), optional("progress"),
+          stubs[0], docs[0])
       .def(
           names[1],
           [](const File& self, nb::handle object, nb::handle at, nb::handle size, nb::handle stream) {
             const io::TransferOptions options = transfer_options(at, size, stream, nb::none());
             const Buffer bytes = to_bytes(object, !write);
+            if (write) protect_writes.get()();
             return to_future(write ? self.write_async(bytes, options) : self.read_async(bytes, options));
           },
-          memory, offset, optional("size"), nb::kw_only(), optional("stream"), stubs[1], docs[1])
+          memory, optional("offset"), optional("size"), nb::kw_only(), optional("stream"), stubs[1], docs[1])
       .def(
           names[2],
           [](const File& self, nb::handle pairs, nb::handle stream, nb::handle progress) {
             const io::TransferOptions options = transfer_options(nb::none(), nb::none(), stream, progress);
             const std::vector<io::Range> ranges = to_ranges(pairs, !write);
+            if (write && options.stream) protect_writes.get()();
             return write ? self.write_batch(ranges, options) : self.read_batch(ranges, options);
           },
           "ranges"_a, nb::kw_only(), optional("stream"), optional("progress"), stubs[2], docs[2])
@@ -137,6 +150,7 @@ void bind_moves(nb::class_<File>& type, const std::array<const char*, 4>& names,
           [](const File& self, nb::handle pairs, nb::handle stream) {
             const io::TransferOptions options = transfer_options(nb::none(), nb::none(), stream, nb::none());
             const std::vector<io::Range> ranges = to_ranges(pairs, !write);
+            if (write) protect_writes.get()();
             return to_future(write ? self.write_batch_async(ranges, options) : self.read_batch_async(ranges, options));
           },
           "ranges"_a, nb::kw_only(), optional("stream"), stubs[3], docs[3]);
@@ -153,6 +167,9 @@ void bind_life(nb::class_<File>& type) {
           optional("chunk_size"),
           "Open a file with mode \"r\", \"w\", \"x\" or \"a\", and \"+\" to both read and write.\n\n"
           "`backend` is \"auto\", \"cufile\" or \"ring\". `direct` forces O_DIRECT on or off in the ring.")
+      .def("tell", &File::tell, "Where a transfer without an offset starts.")
+      .def("seek", &File::seek, "offset"_a, "whence"_a = SEEK_SET,
+           "Move that position, as in Python's files, and give it.")
       .def("sync", &File::sync, "Wait for the transfers under way, and raise the first failure not yet reported.")
       .def("flush", &File::flush, "Do `sync`, then wait until what was written is on the disk.")
       .def("close", &File::close, "Do `sync`, and let go of the file even if that raises.")
@@ -183,20 +200,19 @@ void bind_file(nb::module_& module) {
                         "A file that moves bytes to and from any Buffer or tensor, on a GPU or on the host.");
   bind_life(type);
   bind_reads(type);
-  bind_moves<false>(type, {"read_into", "read_into_async", "read_batch", "read_batch_async"},
-                    {SIGNATURE("read_into", "target" ONE("int = 0") PROGRESS, "int"),
-                     SIGNATURE("read_into_async", "target" ONE("int = 0"), FUTURE("int")),
-                     SIGNATURE("read_batch", MANY PROGRESS, "int"), SIGNATURE("read_batch_async", MANY, FUTURE("int"))},
-                    {"Fill `target`, or its first `size` bytes, from `offset` in the file. Gives the number of bytes.",
-                     "Start `read_into`, and give a future of the number of bytes.",
-                     "Fill many targets together, given as pairs of a target and its offset in the file.",
-                     "Start `read_batch`, and give a future of the number of bytes."});
+  bind_moves<false>(
+      type, {"read_into", "read_into_async", "read_batch", "read_batch_async"},
+      {SIGNATURE("read_into", "target" ONE PROGRESS, "int"), SIGNATURE("read_into_async", "target" ONE, FUTURE("int")),
+       SIGNATURE("read_batch", MANY PROGRESS, "int"), SIGNATURE("read_batch_async", MANY, FUTURE("int"))},
+      {"Fill `target`, or its first `size` bytes, from `offset` or the file's position. Gives the count.",
+       "Start `read_into`, and give a future of the number of bytes.",
+       "Fill many targets together, given as pairs of a target and its offset in the file.",
+       "Start `read_batch`, and give a future of the number of bytes."});
   bind_moves<true>(
       type, {"write", "write_async", "write_batch", "write_batch_async"},
-      {SIGNATURE("write", "source" ONE("int | None = None") PROGRESS, "int"),
-       SIGNATURE("write_async", "source" ONE("int | None = None"), FUTURE("int")),
+      {SIGNATURE("write", "source" ONE PROGRESS, "int"), SIGNATURE("write_async", "source" ONE, FUTURE("int")),
        SIGNATURE("write_batch", MANY PROGRESS, "int"), SIGNATURE("write_batch_async", MANY, FUTURE("int"))},
-      {"Write `source`, or its first `size` bytes, at `offset`, or else where the last write ended.",
+      {"Write `source`, or its first `size` bytes, at `offset` or the file's position. Gives the count.",
        "Start `write`, and give a future of the number of bytes.",
        "Write many sources together, given as pairs of a source and its offset in the file.",
        "Start `write_batch`, and give a future of the number of bytes."});

@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/vector.h>
 
+#include "cupola/io/exit.hpp"
 #include "cupola/io/safetensors.hpp"
 #include "cupola/io/support.hpp"
 
@@ -71,6 +72,8 @@ void bind_io(nb::module_& module) {
   bind_file(module);
   bind_safetensors(module);
   bind_cufile(module);
+  module.def("_finish_writes", io::finish_writes, "status"_a, "Wait for the writes, and give the status to exit with.");
+  module.def("_finish_writes_on_sigterm", io::finish_writes_on_sigterm, "Make SIGTERM wait for the writes.");
   module.def("io_pinned_bytes", io::pinned_bytes, "The pinned memory that all files share. It stays under 128 MiB.");
   module.def("io_release_pinned_memory", io::release_pinned_memory,
              "Free what is idle of that memory. The next transfer allocates it again.");

@@ -63,7 +63,7 @@ def work_in_flight():
         graph.launch(scene.stream)
         scene.add()
     dropped.launch(scene.stream)
-    file.read_into(target, stream=scene.stream)
+    file.read_into(target, 0, stream=scene.stream)
     file.write(target, 0, stream=scene.stream)
     builder = scene.gpu.create_graph_builder().begin_building()
     scene.add(1, builder)
@@ -186,7 +186,7 @@ def daemons_in_python_that_cupola_called():
         lambda: driver.cuDeviceGet(Slow()),
         lambda: resource.allocate(64, stream=scene.stream),
         lambda: scene.core.Buffer.from_handle(scene.total.handle, 4, owner=Slow()),
-        lambda: file.read_into(bytearray(16), progress=lambda *_: nap()),
+        lambda: file.read_into(bytearray(16), 0, progress=lambda *_: nap()),
     )
 
 
@@ -234,14 +234,14 @@ def daemons_moving_files():
     from cupola import io
 
     def in_stream():
-        other.read_into(target, stream=scene.stream)
+        other.read_into(target, 0, stream=scene.stream)
         other.sync()
 
     scene = Scene()
     file, other, target = io.File(scratch(1 << 22), "r+"), io.File(scratch(1 << 22)), scene.buffer(1 << 22)
     keep_doing(
         lambda: file.read_batch([(target, 0)] * 100),
-        lambda: file.read_into(bytearray(1 << 22)),
+        lambda: file.read_into(bytearray(1 << 22), 0),
         lambda: file.read_async().result(),
         lambda: file.write(target, 0),
         lambda: file.write_async(target, 0).result(),

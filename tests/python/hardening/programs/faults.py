@@ -30,7 +30,7 @@ def fault(kind):
     elif not fake:
         scene.kernels["trap"][1, 1](stream=scene.stream)
     graph.launch(scene.stream)
-    future = file.read_into_async(target, stream=scene.stream)
+    future = file.read_into_async(target, 0, stream=scene.stream)
     if fake:
         fake.library.fake_fault(CODES[kind])
     scene.resume()

@@ -114,8 +114,8 @@ def while_threads_compile_and_read():
         cupola.cache.info,
         lambda: pathfinder.load_nvidia_dynamic_lib("nvvm"),
         lambda: pathfinder.find_nvidia_header_directory("cccl"),
-        lambda: file.read_into(bytearray(1 << 22)),
-        lambda: file.read_into_async(bytearray(1 << 22)).result(),
+        lambda: file.read_into(bytearray(1 << 22), 0),
+        lambda: file.read_into_async(bytearray(1 << 22), 0).result(),
         lambda: file.write(bytes(4096), 0),
     ]
     # Python itself cannot fork while another thread imports, as a first call may.

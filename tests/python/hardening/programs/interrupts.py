@@ -49,8 +49,8 @@ def tool_is_running():
 def waits():
     scene = Scene()
     file, target, data = io.File(scratch(4096), "r+"), scene.buffer(), bytearray(4)
-    file.read_into_async(target).result()
-    file.read_into(target, stream=scene.stream)
+    file.read_into_async(target, 0).result()
+    file.read_into(target, 0, stream=scene.stream)
     file.sync()
     graph = scene.graph()
     scene.stall(30_000)
@@ -61,10 +61,10 @@ def waits():
         "Event.sync": event.sync,
         "Device.sync": scene.gpu.sync,
         "a copy to the host": lambda: scene.total.copy_to(data, stream=scene.stream),
-        "a read that follows the stream": lambda: file.read_into(target),
+        "a read that follows the stream": lambda: file.read_into(target, 0),
         "a write that follows the stream": lambda: file.write(target, 0),
-        "a future": lambda: file.read_into_async(target).result(),
-        "File.sync": lambda: (file.read_into(target, stream=scene.stream), file.sync()),
+        "a future": lambda: file.read_into_async(target, 0).result(),
+        "File.sync": lambda: (file.read_into(target, 0, stream=scene.stream), file.sync()),
     }
     for name, action in actions.items():
         interrupt(name, action)
@@ -81,7 +81,7 @@ def transfers():
     for memory in target, bytearray(1 << 26):
         interrupt("a read", lambda ranges=[(memory, 0)] * 2000: file.read_batch(ranges))
         interrupt("a write", lambda ranges=[(memory, 0)] * 2000: file.write_batch(ranges))
-        assert file.read_into(memory) == 1 << 26
+        assert file.read_into(memory, 0) == 1 << 26
     file.close()
 
 

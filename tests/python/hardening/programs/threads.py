@@ -110,7 +110,7 @@ def closing_during_use(scene):
         lambda: shared["graph"].launch(shared["stream"]),
         lambda: shared["graph"].update_or_instantiate(shared["definition"]),
         lambda: shared["definition"].instantiate().launch(shared["stream"]),
-        lambda: shared["file"].read_into(shared["buffer"]),
+        lambda: shared["file"].read_into(shared["buffer"], 0),
         lambda: shared["file"].write_async(shared["buffer"], 0).result(),
     ]
 

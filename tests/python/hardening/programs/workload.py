@@ -80,7 +80,7 @@ def uses(scene):
         "update a graph": lambda: graph.update_or_instantiate(definition),
         "update a node": lambda: node.update(args=(scene.total, 2)),
         "draw a graph": graph.to_dot,
-        "read": lambda: file.read_into(target),
+        "read": lambda: file.read_into(target, 0),
         "read in the background": lambda: file.read_async().result(),
         "read in a stream": lambda: in_stream(file.read_into),
         "write": lambda: file.write(source, 0),
