@@ -10,7 +10,21 @@ from typing import Any
 from .model import GeneratorError
 
 _SPEC = re.compile(r"(\w+)(?:\((.+?)\))?(?:\[(.*?)\])?((?: \S+)*)")
-_OPTIONS = {"optional", "raw", "default", "hidden", "kept", "filled", "by", "sizes", "as", "set", "get"}
+_OPTIONS = {
+    "optional",
+    "raw",
+    "default",
+    "hidden",
+    "kept",
+    "held",
+    "releases",
+    "filled",
+    "by",
+    "sizes",
+    "as",
+    "set",
+    "get",
+}
 
 
 @dataclass

@@ -102,6 +102,8 @@ def _function(
 
 def _is_simple(param: Param) -> bool:
     kinds = ("integer", "enumeration", "handle", "kernel_params")
+    if "releases" in param.flags:
+        return False
     return param.role == "buffer" or (param.role in ("value", "cell") and param.type.kind in kinds)
 
 

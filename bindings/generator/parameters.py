@@ -13,7 +13,7 @@ from .types import CHARS, INTEGERS, Types, field_named
 
 _COUNT = re.compile(r"(p?[nN]um|nb)[A-Z_]\w*|\w*[cC]ount|len|length|nr|\w*Rank")
 _FILLS_STRUCT = re.compile(r"Get|Export|Encode")
-_FLAGS = {"optional", "raw", "default", "kept"}
+_FLAGS = {"optional", "raw", "default", "kept", "held", "releases"}
 
 
 class Classifier:

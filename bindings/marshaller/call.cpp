@@ -58,10 +58,28 @@ inline int Call::invoke() {
   return count == -1 ? (errno ? errno : EIO) : static_cast<int>(-count);
 }
 
+void Call::hold_or_release(const Param& param) {
+  // A list of texts for each live handle.
+  static PyObject* const held = PyDict_New();
+  const Ref handle = from_word(kAddress, slots_[0].cell);
+  PyObject* texts = PyDict_SetDefault(held, handle.get(), Ref(PyList_New(0)).get());
+  if (!texts) throw ErrorAlreadySet();
+  if (param.has(kReleases)) {
+    // Before the call, after which another thread may be given the same handle.
+    scratch_.keep(Ref::borrow(texts));
+    check(PyDict_DelItem(held, handle.get()));
+  } else if (Word& word = words_[param.slot]) {
+    const Ref copy(PyBytes_FromString(reinterpret_cast<const char*>(word)));
+    check(PyList_Append(texts, copy.get()));
+    word = address_of(PyBytes_AS_STRING(copy.get()));
+  }
+}
+
 int Call::run() {
   for (const Param& param : function_.params) {
     current_ = &param;
     prepare(param, param.input >= 0 ? arguments_[param.input] : nullptr);
+    if (param.has(kHeld | kReleases)) hold_or_release(param);
   }
   current_ = nullptr;
   const int status = invoke();

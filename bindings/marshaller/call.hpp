@@ -64,6 +64,7 @@ class Call {
   Word options(const Param& param, PyObject* input);
   void make_room(const Param& param, std::size_t count);
   std::size_t length(const Param& param);
+  void hold_or_release(const Param& param);
   int invoke();
   int fetch_queried(int status);
   bool grow(const Param& param);

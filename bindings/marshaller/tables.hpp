@@ -111,7 +111,7 @@ enum class Role : std::uint8_t {
   returned,      ///< The function's own return value.
 };
 
-enum ParamFlag : std::uint8_t {
+enum ParamFlag : std::uint16_t {
   kOptional = 1 << 0,  ///< May be null, whatever the length says.
   kRaw = 1 << 1,       ///< An int is taken as the address itself.
   kDefault = 1 << 2,   ///< Is 0 if left out.
@@ -119,6 +119,8 @@ enum ParamFlag : std::uint8_t {
   kStrict = 1 << 4,    ///< Refuses None, and a read-only buffer if it is written.
   kQueried = 1 << 5,   ///< Its size is asked for in a first call.
   kKept = 1 << 6,      ///< This output keeps the memory of all the arguments alive.
+  kHeld = 1 << 7,      ///< The library keeps this text's address, for as long as the handle in the first slot lives.
+  kReleases = 1 << 8,  ///< The call destroys this handle, so its held texts can go.
 };
 
 struct Function;
@@ -130,7 +132,7 @@ struct Param {
   const Function* sizer;
   std::int32_t constant;
   Role role;
-  std::uint8_t flags;
+  std::uint16_t flags;
   /// Its place among the C arguments. After those come the return value and the fields.
   std::int8_t slot;
   /// Its places among the Python arguments and results, or -1.

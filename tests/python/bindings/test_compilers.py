@@ -5,6 +5,7 @@ import importlib
 import pytest
 
 from cupola.bindings import SizeError, StatusError, nvjitlink, nvrtc, nvvm
+from cupola.core import Program
 
 SOURCE = b'#include "a.h"\ntemplate <class T> __global__ void fill(T* out) { *out = VALUE; }'
 
@@ -89,3 +90,23 @@ def test_bundled_headers_are_described():
         pytest.skip("bundled headers came with NVRTC 13.3")
     status, info, _ = nvrtc.nvrtcGetBundledHeadersInfo()
     assert (status, info.cudaVersionMajor) == (0, nvrtc.nvrtcVersion()[1] * info.available)
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_failed_link_names_an_input_whose_name_python_has_freed(from_file, tmp_path):
+    source = "__device__ int f(int); __global__ void k(int* x) { *x = f(1); }"
+    code = Program(source, options={"arch": "sm_90", "relocatable_device_code": True}).compile("cubin").code
+    path = tmp_path / "the-first-input.cubin"
+    path.write_bytes(code)
+    linker = nvjitlink.create(2, ["-arch=sm_90", "-no-cache"])
+    if from_file:
+        nvjitlink.add_file(linker, nvjitlink.InputType.CUBIN, f"{tmp_path}/{path.name}")
+    else:
+        nvjitlink.add_data(linker, nvjitlink.InputType.CUBIN, code, len(code), f"{tmp_path}/{path.name}")
+    reused = [b"Z" * size for size in range(10, 300) for _ in range(100)]
+    with pytest.raises(nvjitlink.nvJitLinkError):
+        nvjitlink.complete(linker)
+    log = bytearray(nvjitlink.get_error_log_size(linker))
+    nvjitlink.get_error_log(linker, log)
+    nvjitlink.destroy(linker)
+    assert bytes(path) in log and reused
