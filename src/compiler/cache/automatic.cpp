@@ -8,10 +8,10 @@
 #include <atomic>
 #include <cerrno>
 #include <charconv>
-#include <cstdlib>
 
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/entry.hpp"
+#include "compiler/cache/folder.hpp"
 #include "cupola/compiler/cache.hpp"
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
@@ -29,11 +29,6 @@ constexpr std::uint64_t kTallyUnit = 4096;
 std::atomic<std::uint64_t> hits;
 std::atomic<std::uint64_t> misses;
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? std::string(trim(value)) : "";
-}
-
 std::string lower(std::string text) {
   std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
   return text;
@@ -41,14 +36,14 @@ std::string lower(std::string text) {
 
 /// What CUPOLA_CACHE says, if it is a switch rather than a folder.
 std::optional<bool> switched_on() {
-  const std::string value = lower(variable("CUPOLA_CACHE"));
+  const std::string value = lower(read_variable("CUPOLA_CACHE"));
   if (value == "off" || value == "0" || value == "false" || value == "no") return false;
   if (value.empty() || value == "on" || value == "1" || value == "true" || value == "yes") return true;
   return std::nullopt;
 }
 
 std::uint64_t size_limit() {
-  const std::string text = lower(variable("CUPOLA_CACHE_SIZE"));
+  const std::string text = lower(read_variable("CUPOLA_CACHE_SIZE"));
   if (text.empty()) return kDefaultLimit;
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -59,8 +54,8 @@ std::uint64_t size_limit() {
     unit.remove_prefix(1);
   }
   if (error != std::errc() || !(number >= 0 && number < 0x1p62) || !(unit.empty() || unit == "b" || unit == "ib")) {
-    throw ValueError(
-        concat("CUPOLA_CACHE_SIZE must be a size such as 500M or 2G, not \"", variable("CUPOLA_CACHE_SIZE"), "\""));
+    throw ValueError(concat("CUPOLA_CACHE_SIZE must be a size such as 500M or 2G, not \"",
+                            read_variable("CUPOLA_CACHE_SIZE"), "\""));
   }
   return static_cast<std::uint64_t>(number);
 }
@@ -96,7 +91,7 @@ void reserve(const Store& store, std::uint64_t size, std::uint64_t limit) {
 }  // namespace
 
 fs::path cache_folder() {
-  if (!switched_on().has_value()) return variable("CUPOLA_CACHE");
+  if (!switched_on().has_value()) return expand_path(read_variable("CUPOLA_CACHE"), "CUPOLA_CACHE");
   const fs::path home = cache_home();
   return home.empty() ? home : home / "cupola";
 }

@@ -1,28 +1,20 @@
 #include "cupola/compiler/program_cache.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <list>
 #include <mutex>
 #include <unordered_map>
 
 #include "compiler/architecture.hpp"
 #include "compiler/cache/digest.hpp"
-#include "compiler/cache/store.hpp"
+#include "compiler/cache/size_limit.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/tools.hpp"
-#include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
 
 namespace cupola {
 namespace {
-
-using compiler::Store;
-
-std::uint64_t checked_limit(std::optional<std::uint64_t> limit) {
-  if (limit == 0) throw ValueError("max_size_bytes must be positive, or else left out");
-  return limit.value_or(UINT64_MAX);
-}
 
 class MemoryCache final : public ManagedProgramCache {
  public:
@@ -80,41 +72,6 @@ class MemoryCache final : public ManagedProgramCache {
   std::uint64_t limit_;
 };
 
-class FileCache final : public ManagedProgramCache {
- public:
-  FileCache(const std::filesystem::path& folder, std::uint64_t limit)
-      : store_(std::filesystem::absolute(folder), Store::Access::shared), limit_(limit) {
-    store_.create();
-    store_.remove_abandoned();
-    if (limit_ != UINT64_MAX) bytes_ = store_.usage().bytes;
-  }
-
-  std::optional<std::string> get(std::string_view key) override {
-    const Blocking blocking;
-    return store_.get(key);
-  }
-
-  void put(std::string_view key, const ObjectCode& code) override {
-    const Blocking blocking;
-    store_.put(key, code.code());
-    bytes_ += code.code().size();
-    if (bytes_ <= limit_) return;
-    // Other threads' writes during the listing stay counted.
-    bytes_ = 0;
-    bytes_ += store_.trim(limit_).bytes;
-  }
-
-  bool erase(std::string_view key) override { return store_.erase(key); }
-  std::size_t size() const override { return store_.usage().entries; }
-  void clear() override { store_.clear(); }
-
- private:
-  Store store_;
-  std::uint64_t limit_;
-  /// At least what this object knows to be there. Passing the limit is the cue to look.
-  std::atomic<std::uint64_t> bytes_ = 0;
-};
-
 void refuse_what_a_key_misses(SourceType type, const ProgramOptions& options, bool has_digest) {
   std::vector<std::string> reading;
   if (type == SourceType::cuda) {
@@ -138,17 +95,7 @@ void refuse_what_a_key_misses(SourceType type, const ProgramOptions& options, bo
 }  // namespace
 
 std::unique_ptr<ManagedProgramCache> make_memory_cache(std::optional<std::uint64_t> max_size_bytes) {
-  return std::make_unique<MemoryCache>(checked_limit(max_size_bytes));
-}
-
-std::unique_ptr<ManagedProgramCache> make_file_cache(std::filesystem::path folder,
-                                                     std::optional<std::uint64_t> max_size_bytes) {
-  if (folder.empty()) {
-    const std::filesystem::path home = compiler::cache_home();
-    if (home.empty()) throw ValueError("neither XDG_CACHE_HOME nor HOME is set, so the cache needs a path");
-    folder = home / "cuda-python" / "program-cache";
-  }
-  return std::make_unique<FileCache>(folder, checked_limit(max_size_bytes));
+  return std::make_unique<MemoryCache>(compiler::checked_limit(max_size_bytes));
 }
 
 std::string program_cache_key(std::string_view source, SourceType type, const ProgramOptions& options, CodeType target,

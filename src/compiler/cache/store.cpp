@@ -24,11 +24,7 @@ namespace fs = std::filesystem;
 constexpr std::time_t kAbandonedSeconds = 3600;
 constexpr std::size_t kShardLength = 2;
 
-struct File {
-  std::pair<std::time_t, long> used;
-  std::uint64_t size;
-  fs::path path;
-};
+using File = Store::File;
 
 [[noreturn]] void fail(const char* action, const fs::path& path) { throw FileError(action, path, errno); }
 
@@ -92,13 +88,6 @@ mode_t folder_mode(Store::Access access) { return access == Store::Access::owner
 
 }  // namespace
 
-fs::path cache_home() {
-  // The XDG specification says to ignore a relative path.
-  if (const char* home = std::getenv("XDG_CACHE_HOME"); home && *home == '/') return home;
-  const char* home = std::getenv("HOME");
-  return home && *home ? fs::path(home) / ".cache" : fs::path();
-}
-
 void write_all(int file, std::string_view bytes, const fs::path& path) {
   // Past this limit a write would not fail but end the process, with SIGXFSZ.
   if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size() > limit.rlim_cur) {
@@ -154,14 +143,30 @@ void Store::put(std::string_view key, std::string_view value) const {
 
 bool Store::erase(std::string_view key) const { return remove_file(path_of(key)); }
 
+std::uint64_t Store::size_of(std::string_view key) const {
+  struct stat status{};
+  return ::lstat(path_of(key).c_str(), &status) == 0 ? status.st_size : 0;
+}
+
+std::vector<File> Store::newest_first() const {
+  std::vector<File> files = entries_in(root_);
+  std::ranges::sort(files, std::greater(), &File::used);
+  return files;
+}
+
+bool Store::remove_if_unused(const File& file) {
+  struct stat status{};
+  return ::lstat(file.path.c_str(), &status) == 0 &&
+         std::pair(status.st_atim.tv_sec, status.st_atim.tv_nsec) == file.used && remove_file(file.path);
+}
+
 Store::Usage Store::usage() const { return total(entries_in(root_)); }
 
 Store::Usage Store::trim(std::uint64_t bytes) const {
   remove_abandoned();
-  std::vector<File> files = entries_in(root_);
-  std::ranges::sort(files, {}, &File::used);
+  const std::vector<File> files = newest_first();
   Usage left = total(files);
-  for (auto file = files.begin(); left.bytes > bytes; ++file) {
+  for (auto file = files.rbegin(); left.bytes > bytes; ++file) {
     remove_file(file->path);
     left.bytes -= file->size;
     --left.entries;

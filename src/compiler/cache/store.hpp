@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cupola::compiler {
 
@@ -15,6 +17,13 @@ class Store {
   struct Usage {
     std::uint64_t entries = 0;
     std::uint64_t bytes = 0;
+  };
+
+  /// A value's file, as a listing found it.
+  struct File {
+    std::pair<std::time_t, long> used;
+    std::uint64_t size;
+    std::filesystem::path path;
   };
 
   /// Whether its folders are for their owner alone, or follow the umask.
@@ -31,8 +40,14 @@ class Store {
   /// A shared store's values have no checksum, so they reach the disk before they are renamed.
   void put(std::string_view key, std::string_view value) const;
   bool erase(std::string_view key) const;
+  /// 0 where there is no value.
+  std::uint64_t size_of(std::string_view key) const;
 
   Usage usage() const;
+  /// Every value, by when it was last used.
+  std::vector<File> newest_first() const;
+  /// Removes the value, unless it has been used, replaced or removed since it was listed.
+  static bool remove_if_unused(const File& file);
   /// Removes the values used longest ago until at most `bytes` are left, and whatever killed writers left behind.
   Usage trim(std::uint64_t bytes) const;
   /// Returns how many values it removed.
@@ -45,9 +60,6 @@ class Store {
   std::filesystem::path root_;
   Access access_;
 };
-
-/// $XDG_CACHE_HOME or ~/.cache; empty if the user has no home.
-std::filesystem::path cache_home();
 
 /// Writes all of `bytes`. Throws FileError, naming `path`.
 void write_all(int file, std::string_view bytes, const std::filesystem::path& path);

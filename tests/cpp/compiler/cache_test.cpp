@@ -226,6 +226,47 @@ TEST_F(CacheTest, ExplicitCachesHoldBareImagesYetKeepSignatures) {
   }
 }
 
+TEST_F(CacheTest, ItsFolderIsReadAsAShellWould) {
+  const std::string home = fs::absolute("home");
+  const std::string usual = getenv("HOME") ? getenv("HOME") : "";
+  setenv("HOME", home.c_str(), 1);
+  for (const char* text : {"~/k", "\"~/k\"", " '~/k'\r", "$HOME/k", "${HOME}/k"}) {
+    setenv("CUPOLA_CACHE", text, 1);
+    EXPECT_EQ(cache_info().folder, home + "/k") << text;
+  }
+  for (const char* text : {"~no-such-user/k", "$CUPOLA_NOT_SET/k"}) {
+    setenv("CUPOLA_CACHE", text, 1);
+    EXPECT_ERROR(value("#define VALUE 1"), ValueError, "CUPOLA_CACHE is");
+  }
+  make_file_cache("~/explicit");
+  setenv("HOME", usual.c_str(), 1);
+  EXPECT_TRUE(fs::exists("home/explicit/entries"));
+  EXPECT_FALSE(fs::exists("~"));
+}
+
+TEST_F(CacheTest, AFullFileCacheEvictsInOrderWithoutListingAtEachWrite) {
+  const ObjectCode code(CodeType::cubin, std::string(10, 'x'));
+  const auto cache = make_file_cache("explicit", 1000);
+  const auto put = [&](int key) { cache->put(std::to_string(key), code); };
+  const auto has = [&](int key) { return cache->get(std::to_string(key)).has_value(); };
+  for (int key = 0; key <= 100; ++key) put(key);
+
+  // A listing would remove this.
+  write("explicit/tmp/entry-old", "x");
+  fs::last_write_time("explicit/tmp/entry-old", fs::file_time_type::clock::now() - std::chrono::hours(2));
+  EXPECT_TRUE(has(1));
+  for (const int key : {101, 101, 102, 103}) put(key);
+  EXPECT_TRUE(fs::exists("explicit/tmp/entry-old"));
+  EXPECT_EQ(cache->size(), 100U);
+  EXPECT_TRUE(has(1) && has(5));
+  EXPECT_FALSE(has(0) || has(2) || has(3) || has(4));
+
+  // Another writer's entries are noticed within a tenth of the limit.
+  for (int key = 200; key < 250; ++key) make_file_cache("explicit")->put(std::to_string(key), code);
+  for (int key = 300; key <= 310; ++key) put(key);
+  EXPECT_EQ(cache->size(), 100U);
+}
+
 TEST(IncludeScanner, FindsIncludesAndOnlyThose) {
   using Headers = std::vector<compiler::Includes::Header>;
   const compiler::Includes found = compiler::scan_includes(R"--(
