@@ -6,6 +6,7 @@
 
 #include "api/driver.hpp"
 #include "compiler/object_code.hpp"
+#include "compiler/ptx_fallback.hpp"
 #include "cupola/api/status.hpp"
 #include "cupola/api/symbols.hpp"
 #include "cupola/runtime/device.hpp"
@@ -191,8 +192,10 @@ CUlibrary ObjectCode::handle() const {
     throw StateError(concat(compiler::describe(self), " cannot be loaded; link it into a cubin first"));
   }
   const Blocking blocking;
-  const std::string& bytes = self.image();
+  self.image();  // Bad code is refused before the driver starts.
   api::start_driver();
+  const ObjectCode loadable = compiler::assemble_if_too_new(self).value_or(self);
+  const std::string& bytes = loadable.image();
   CUresult status = CUDA_SUCCESS;
   if (const std::lock_guard lock(state.mutex); !state.library) {
     CUlibrary library = nullptr;

@@ -76,6 +76,10 @@ void read_ptx_parameter(Kernel& kernel, const std::string& text) {
 }
 
 Image read_ptx(const std::string& text) {
+  // CUDA 13.n reads PTX up to 9.n.
+  if (const size_t at = text.find(".version 9."); at != std::string::npos && driver_version() >= 13000) {
+    require(13000 + 10 * std::stoi(text.substr(at + 11, 2)) <= driver_version(), CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+  }
   const size_t target = text.find(".target sm_");
   require(target != std::string::npos, CUDA_ERROR_INVALID_IMAGE);
   Image image{std::stoi(text.substr(target + 11)), true};
