@@ -27,8 +27,9 @@ $(VENV)/.ready: pyproject.toml
 	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv graphviz
 	$(PYTHON) -m venv "$(VENV)"
 	"$(VENV)/bin/python" tools/requirements.py | "$(VENV)/bin/pip" install -q -r /dev/stdin
-	rm -rf "$(VENV)/cuda12"
-	"$(VENV)/bin/python" tools/requirements.py cuda12 | "$(VENV)/bin/pip" install -q -t "$(VENV)/cuda12" -r /dev/stdin
+	for group in cuda12 cuda13 cuda-newest; do rm -rf "$(VENV)/$$group"; \
+	  "$(VENV)/bin/python" tools/requirements.py $$group | "$(VENV)/bin/pip" install -q -t "$(VENV)/$$group" -r /dev/stdin \
+	  || exit; done
 	rm -rf "$(VENV)/cufile"
 	"$(VENV)/bin/python" tools/requirements.py cufile | while read -r pin; do \
 	  "$(VENV)/bin/pip" install -q --no-deps -t "$(VENV)/cufile/$${pin#*==}" "$$pin" || exit; done

@@ -67,8 +67,8 @@ class Session final : public LinkSession {
     return {static_cast<const char*>(image), size};
   }
 
-  std::string error_log() const override { return error_log_.data(); }
-  std::string info_log() const override { return info_log_.data(); }
+  std::string error_log() const override { return without_nuls(error_log_); }
+  std::string info_log() const override { return without_nuls(info_log_); }
   void* handle() const override { return state_; }
 
  private:
@@ -82,8 +82,8 @@ class Session final : public LinkSession {
   std::deque<std::string> names_;
   Context context_ = Device::current().context();
   // The driver keeps pointers to all four until the state is destroyed.
-  std::vector<char> info_log_ = std::vector<char>(kLogSize + 1);
-  std::vector<char> error_log_ = std::vector<char>(kLogSize + 1);
+  std::string info_log_ = std::string(kLogSize, '\0');
+  std::string error_log_ = std::string(kLogSize, '\0');
   std::vector<CUjit_option> keys_;
   std::vector<void*> values_;
   CUlinkState state_ = nullptr;

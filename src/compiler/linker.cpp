@@ -139,6 +139,8 @@ LinkRoute& route_to(LinkerState& state, CodeType target) {
   const bool has_ltoir = std::ranges::count(state.inputs, CodeType::ltoir, &ObjectCode::type) > 0;
   if (!options.link_time_optimization) options.link_time_optimization = has_ltoir || target == CodeType::ptx;
   if (target == CodeType::cubin && options.arch.value().starts_with("compute_")) options.arch->replace(0, 7, "sm");
+  // Given only a list of variables, nvJitLink drops every kernel.
+  if (options.kernels_used.empty() && !options.variables_used.empty()) options.kernels_used = {"*"};
 
   route.slot = slot_of(state, options);
   if (const std::optional<ObjectCode> found = route.slot.find()) {

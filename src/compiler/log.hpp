@@ -37,12 +37,16 @@ std::string fetch(const GetSize& get_size, const Get& get, Native native) {
   return bytes;
 }
 
-/// As `fetch`, without the closing NUL.
+/// A log without its NULs. The assembler leaves one after a warning, where it would cut a message off.
+inline std::string without_nuls(std::string log) {
+  std::erase(log, '\0');
+  return log;
+}
+
+/// As `fetch`, for a log.
 template <class GetSize, class Get, class Native>
 std::string fetch_text(const GetSize& get_size, const Get& get, Native native) {
-  std::string text = fetch(get_size, get, native);
-  text.erase(text.find_last_not_of('\0') + 1);
-  return text;
+  return without_nuls(fetch(get_size, get, native));
 }
 
 }  // namespace cupola::compiler

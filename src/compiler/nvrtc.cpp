@@ -44,6 +44,8 @@ void derive_options(Job& job) {
   if (job.target == CodeType::cubin && options.arch.value().starts_with("compute_")) options.arch->replace(0, 7, "sm");
   options.link_time_optimization = job.target == CodeType::ltoir;
   if (job.target != CodeType::ltoir) options.gen_opt_lto.reset();
+  if (job.target == CodeType::ltoir && options.relocatable_device_code == false)
+    options.relocatable_device_code.reset();
 
   const pathfinder::Toolkit& toolkit = pathfinder::toolkit();
   if (options.use_bundled_headers == true && toolkit.version < kFirstWithHeaders) {

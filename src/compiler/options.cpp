@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "compiler/cache/automatic.hpp"
+#include "cupola/pathfinder/toolkit.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
 
@@ -112,7 +113,8 @@ namespace compiler {
 std::filesystem::path bundled_headers_folder() {
   const std::filesystem::path folder = cache_folder();
   if (folder.empty()) throw ValueError("use_bundled_headers needs a folder to unpack them in: set CUPOLA_CACHE");
-  return folder / "nvrtc-bundled-headers";
+  // NVRTC refuses a folder that another version has filled.
+  return folder / concat("nvrtc-bundled-headers-", pathfinder::toolkit().version);
 }
 
 bool is_given(const OptionField& field) {

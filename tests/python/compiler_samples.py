@@ -14,7 +14,8 @@ HELPER = "__device__ float same(float x) { return x; }"
 
 IR = """
 target triple = "nvptx64-unknown-cuda"
-target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-n16:32:64"
+target datalayout = "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64-\
+v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 declare float @__nv_fabsf(float)
 define void @fill(float* %out, float %value, i32 %n) {

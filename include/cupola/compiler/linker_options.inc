@@ -21,13 +21,13 @@ CUPOLA_OPTION(debug, Flag, "-g", kNative, none,
               "Add debug information.")
 CUPOLA_OPTION(lineinfo, Flag, "-lineinfo", kNative, none,
               "Add line numbers, for profilers.")
-CUPOLA_OPTION(ftz, Flag, "-ftz=true|-ftz=false", kIgnored, none,
+CUPOLA_OPTION(ftz, Flag, "-ftz=1|-ftz=0", kIgnored, none,
               "Flush subnormal floats to zero.")
-CUPOLA_OPTION(prec_div, Flag, "-prec-div=true|-prec-div=false", kIgnored, none,
+CUPOLA_OPTION(prec_div, Flag, "-prec-div=1|-prec-div=0", kIgnored, none,
               "Round float divisions as IEEE 754 says. On by default.")
-CUPOLA_OPTION(prec_sqrt, Flag, "-prec-sqrt=true|-prec-sqrt=false", kIgnored, none,
+CUPOLA_OPTION(prec_sqrt, Flag, "-prec-sqrt=1|-prec-sqrt=0", kIgnored, none,
               "Round float square roots as IEEE 754 says. On by default.")
-CUPOLA_OPTION(fma, Flag, "-fma=true|-fma=false", kIgnored, none,
+CUPOLA_OPTION(fma, Flag, "-fma=1|-fma=0", kIgnored, none,
               "Fuse multiplies with adds. On by default.")
 CUPOLA_OPTION(kernels_used, Texts, "-kernels-used=", kIgnored, none,
               "The kernels to keep; others may be dropped.")

@@ -171,6 +171,17 @@ TEST_F(ProgramTest, StandardHeadersWorkAndTheUsersOwnComeFirst) {
   EXPECT_CONTAINS(compile(source, {.include_path = {"own"}}).code(), "2234");
 }
 
+TEST_F(ProgramTest, TheAssemblersErrorSurvivesAWarningBeforeIt) {
+  const char* source = R"(__global__ void __launch_bounds__(1024, 4) k(float* x) {
+    __shared__ float tile[128][128];
+    tile[threadIdx.x][threadIdx.y] = *x;
+    __syncthreads();
+    *x = tile[3][4];
+  })";
+  EXPECT_ERROR(compile(source, {}, CodeType::cubin), CompileError, "too much shared");
+  EXPECT_ERROR(Linker({compile(source)}, {.arch = "sm_90"}).link(), CompileError, "too much shared");
+}
+
 TEST_F(ProgramTest, CompilesNvvmIr) {
   const Program program(kIr, SourceType::nvvm, {.arch = "sm_90", .use_libdevice = true});
   const ObjectCode ptx = program.compile(CodeType::ptx);

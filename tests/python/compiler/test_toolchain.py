@@ -48,7 +48,11 @@ def test_every_option_means_the_same_flags(name, backends):
         for value in values:
             for backend in backends:
                 given = {"arch": "sm_80", field.name: value}
-                assert flags(ours(**given), backend) == flags(theirs(**given), backend), given
+                expected = flags(theirs(**given), backend)
+                # NVIDIA's linker sends true and false, and nvJitLink takes only 1 and 0.
+                if name == "LinkerOptions" and field.name in ("ftz", "prec_div", "prec_sqrt", "fma"):
+                    expected = [flag.replace(b"=true", b"=1").replace(b"=false", b"=0") for flag in expected]
+                assert flags(ours(**given), backend) == expected, given
 
 
 def test_macros_and_the_default_architecture(core):
