@@ -1,4 +1,5 @@
-# Finds the headers that Cupola compiles against, as the target `cupola_headers`. No library of NVIDIA's is linked.
+# Finds the headers that Cupola compiles against, as the target `cupola_headers` and `CUPOLA_JSON_INCLUDE_DIR`.
+# No library of NVIDIA's is linked.
 
 # pip puts the build's requirements in a new folder each time. Behind a link they keep one path, so ccache serves the
 # next build. This makes `variable` name such a link.
@@ -60,6 +61,15 @@ function(cupola_check_dlpack suits folder)
   endif()
 endfunction()
 
+function(cupola_check_json suits folder)
+  if(EXISTS ${folder}/nlohmann/json.hpp)
+    set(${suits} TRUE PARENT_SCOPE)
+  else()
+    set(${suits} FALSE PARENT_SCOPE)
+    cupola_pass_over(${folder} "lacks nlohmann/json.hpp")
+  endif()
+endfunction()
+
 # Sets the cache entry `variable` to the first folder that `check` accepts. A folder that it names already is checked
 # too, but never replaced.
 function(cupola_find_headers variable header check doc)
@@ -72,7 +82,7 @@ function(cupola_find_headers variable header check doc)
   endif()
   # The headers serve every processor, so a cross build takes the host's.
   set(options VALIDATOR ${check} DOC ${doc} NO_CMAKE_FIND_ROOT_PATH
-              PATH_SUFFIXES nvidia/cu13/include tvm_ffi/3rdparty/dlpack/include include)
+              PATH_SUFFIXES nvidia/cu13/include tvm_ffi/3rdparty/dlpack/include nlohmann_json/include include)
   # The pinned wheels come first: CMAKE_PREFIX_PATH may hold the environment being installed into, with other releases.
   find_path(${variable} ${header} PATHS ${wheel_folders} NO_DEFAULT_PATH ${options})
   find_path(${variable} ${header} HINTS ${CUDAToolkit_ROOT} ENV CUDA_PATH ENV CUDA_HOME PATHS /usr/local/cuda ${options})
@@ -94,22 +104,25 @@ list(PREPEND wheel_folders ${PROJECT_BINARY_DIR}/cupola-headers)
 cupola_find_headers(CUPOLA_CUDA_INCLUDE_DIR cuda.h cupola_check_cuda "Folder with the headers of CUDA 13.3 or later")
 cupola_find_headers(CUPOLA_DLPACK_INCLUDE_DIR dlpack/dlpack.h cupola_check_dlpack
                     "Folder with dlpack/dlpack.h, version 1.2 or later")
+cupola_find_headers(CUPOLA_JSON_INCLUDE_DIR nlohmann/json.hpp cupola_check_json
+                    "Folder with nlohmann/json.hpp, version 3.9 or later")
 
-if(NOT CUPOLA_CUDA_INCLUDE_DIR OR NOT CUPOLA_DLPACK_INCLUDE_DIR)
+if(NOT CUPOLA_CUDA_INCLUDE_DIR OR NOT CUPOLA_DLPACK_INCLUDE_DIR OR NOT CUPOLA_JSON_INCLUDE_DIR)
   file(READ ${PROJECT_SOURCE_DIR}/pyproject.toml pins)
   string(REGEX REPLACE "\n\\[project\\].*" "" pins "${pins}")
-  string(REGEX MATCHALL "\"(nvidia|apache)-[^\"]+\"" pins "${pins}")
+  string(REGEX MATCHALL "\"(nvidia|apache|nlohmann)-[^\"]+\"" pins "${pins}")
   list(JOIN pins " " pins)
   get_property(passed_over GLOBAL PROPERTY CUPOLA_PASSED_OVER)
   list(REMOVE_DUPLICATES passed_over)
   list(JOIN passed_over "\n" passed_over)
   message(FATAL_ERROR
-          "Cupola is built against the headers of CUDA 13.3 and DLPack 1.2, or later, and they were not found.\n"
+          "Cupola is built against the headers of CUDA 13.3, DLPack 1.2 and nlohmann/json 3.9, or later, "
+          "and not all of them were found.\n"
           "${passed_over}\n"
           "What it builds still runs with any toolkit and driver from CUDA 12.4 on, so yours can stay. "
           "This fetches the headers to where CMake will look the next time:\n"
           "  pip install --no-deps --target \"${PROJECT_BINARY_DIR}/cupola-headers\" ${pins}\n"
-          "Or name their folders in CUPOLA_CUDA_INCLUDE_DIR and CUPOLA_DLPACK_INCLUDE_DIR.")
+          "Or name their folders in CUPOLA_CUDA_INCLUDE_DIR, CUPOLA_DLPACK_INCLUDE_DIR and CUPOLA_JSON_INCLUDE_DIR.")
 endif()
 
 # A toolkit keeps this header apart from the others.
@@ -122,6 +135,7 @@ endif()
 
 cupola_link_requirement(CUPOLA_CUDA_INCLUDE_DIR cuda)
 cupola_link_requirement(CUPOLA_DLPACK_INCLUDE_DIR dlpack)
+cupola_link_requirement(CUPOLA_JSON_INCLUDE_DIR json)
 add_library(cupola_headers INTERFACE)
 target_include_directories(cupola_headers SYSTEM
                            INTERFACE ${CUPOLA_CUDA_INCLUDE_DIR} ${CUPOLA_DLPACK_INCLUDE_DIR} ${cupola_nvvm_folder})

@@ -13,13 +13,13 @@ struct Json {
   enum Kind : std::uint8_t { null, boolean, number, string, array, object };
   enum class Dialect : std::uint8_t {
     strict,
-    /// As cuFile reads it: with comments, in any encoding, and ignoring what follows the value.
+    /// As cuFile reads it: with comments, and ignoring what follows the value.
     commented,
   };
   static constexpr int kMostDepth = 64;
   static constexpr std::size_t kMostValues = 4'000'000;
 
-  /// Throws a ValueError that starts with `origin` and gives the line and column.
+  /// `source` is in UTF-8. Throws a ValueError that starts with `origin`, and names the place or the limit at fault.
   static Json parse(std::string_view source, const std::string& origin, Dialect dialect = Dialect::strict);
 
   /// The last member called `name`, or null.

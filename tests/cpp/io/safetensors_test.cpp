@@ -1,5 +1,7 @@
 #include "cupola/io/safetensors.hpp"
 
+#include <sys/resource.h>
+
 #include "cupola/support/files.hpp"
 #include "cupola/support/text.hpp"
 #include "io/json.hpp"
@@ -46,12 +48,33 @@ TEST(Json, ReadsEscapesAndUnicode) {
 
 TEST(Json, RefusesWithThePlace) {
   EXPECT_ERROR(Json::parse("{\n \"a\": 1,\n}", "x"), ValueError,
-               "x is not valid JSON: a name in double quotes is expected (line 3, column 1)");
+               "x is not valid JSON: unexpected '}'; expected string literal (line 3, column 1)");
+  EXPECT_ERROR(Json::parse("[\"caf\xE9\"]", "x"), ValueError,
+               "JSON: invalid string: ill-formed UTF-8 byte (line 1, column 7)");
+  EXPECT_ERROR(Json::parse("[1e999]", "x"), ValueError, "JSON: number overflow (line 1, column 6)");
+  EXPECT_ERROR(Json::parse(std::string("{}  \0x", 6), "x"), ValueError, "it holds a NUL (line 1, column 5)");
+  EXPECT_ERROR(Json::parse(std::string("\xFF\xFE{\0}\0", 6), "x"), ValueError, "UTF-16");
   EXPECT_ERROR(Json::parse(std::string(100'000, '['), "x"), ValueError, "nested more than 64 deep");
   for (const char* text : {"", "01", "1.", "-", "[1 2]", "{} x", "\"\\ud800\"", "\"\\u12\"", "\"\\x\"", "\"\xC0\x80\"",
                            "\"\xFF\"", "\"\xED\xA0\x80\"", "\"\t\"", "// c\n1", "NaN", "\"abc"}) {
     EXPECT_ERROR(Json::parse(text, "x"), ValueError, "is not valid JSON") << text;
   }
+}
+
+TEST(Json, RefusesTooManyValuesBeforeTheyTakeMemory) {
+  std::string text(2 * Json::kMostValues + 1, ',');
+  for (std::size_t at = 1; at < text.size(); at += 2) text[at] = '0';
+  text.front() = '[';
+  text.back() = ']';
+  const auto peak_kib = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const long before = peak_kib();
+  EXPECT_EQ(message_of<ValueError>([&] { Json::parse(text, "x"); }),
+            "x has more than 4000000 values, which is Cupola's limit");
+  EXPECT_LT(peak_kib() - before, 50 << 10);
 }
 
 TEST_F(Safetensors, EachTensorIsAlignedWhateverItsPlaceInTheFile) {

@@ -21,7 +21,7 @@ def write_headers(folder, cuda, dlpack_minor=2, nvvm="."):
     (folder / "cuda.h").write_text(f"#define CUDA_VERSION {cuda}\n")
     versions = f"#define DLPACK_MAJOR_VERSION 1\n#define DLPACK_MINOR_VERSION {dlpack_minor}\n"
     (folder / "dlpack" / "dlpack.h").write_text(versions)
-    for name in [*CUDA_HEADERS, f"{nvvm}/nvvm.h"]:
+    for name in [*CUDA_HEADERS, "nlohmann/json.hpp", f"{nvvm}/nvvm.h"]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
 
@@ -65,6 +65,7 @@ def test_an_old_toolkit_gets_advice_and_is_not_remembered(tmp_path):
     assert result.returncode == 1
     assert f"{old}/include is CUDA 12.8\n" in result.stdout and "has a DLPack older than 1.2" in result.stdout
     assert f'pip install --no-deps --target "{build}/cupola-headers" "apache-tvm-ffi' in result.stdout
+    assert '"nlohmann-json' in result.stdout
     assert '"nvidia-cuda-runtime==13.3.*"' in result.stdout and "cu12" not in result.stdout
 
     new = tmp_path / "new" / "targets" / "x86_64-linux" / "include"
