@@ -1,6 +1,7 @@
 #include "cupola/io/safetensors.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <set>
 
@@ -15,37 +16,50 @@ namespace {
 /// What a tensor of its own would have. The format aligns only to the element, and kernels can need more.
 constexpr std::size_t kAlignment = 256;
 
+/// Each takes up to three descriptors while it is being read, and a process often has only 1,024.
+constexpr std::size_t kMostOpenShards = 16;
+
 using Names = std::set<std::string, std::less<>>;
 
+/// Changes when a file is replaced or written to.
+auto stamp_of(const OpenFile& file) {
+  struct stat status{};
+  fstat(file.descriptor(), &status);
+  return std::tuple(file.id(), status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+/// A shard whose header has been checked. It is closed until its tensors are read.
 struct Source {
-  std::shared_ptr<OpenFile> file;
+  std::filesystem::path path;
+  decltype(stamp_of(std::declval<OpenFile>())) stamp;
   std::vector<TensorEntry> tensors;
+  std::vector<Range> ranges;
 };
 
-/// Opens a shard and keeps the tensors that both the index and the caller want.
-Source open_shard(const Shard& shard, const std::optional<Names>& wanted, Backend backend) {
-  Source source{std::make_shared<OpenFile>(shard.path, O_RDONLY), {}};
+/// Keeps the tensors that both the index and the caller want.
+Source check_shard(const Shard& shard, const std::optional<Names>& wanted) {
+  const OpenFile file(shard.path, O_RDONLY);
+  Source source{shard.path, stamp_of(file)};
   Names listed(shard.tensors.begin(), shard.tensors.end());
-  for (TensorEntry& tensor : read_header(*source.file).tensors) {
+  for (TensorEntry& tensor : read_header(file).tensors) {
     const bool belongs = shard.tensors.empty() || listed.erase(tensor.name) > 0;
     if (belongs && (!wanted || wanted->contains(tensor.name))) source.tensors.push_back(std::move(tensor));
   }
   if (!listed.empty()) {
     throw ValueError(concat("the index puts \"", *listed.begin(), "\" in ", shard.path, ", which has no such tensor"));
   }
-  choose_backend(*source.file, backend);
   return source;
 }
 
 /// Every header is checked before anything is allocated.
-std::vector<Source> open_checkpoint(const std::filesystem::path& path, const SafetensorsOptions& options) {
+std::vector<Source> check_checkpoint(const std::filesystem::path& path, const SafetensorsOptions& options) {
   const Blocking blocking;
   std::optional<Names> wanted;
   if (options.names) wanted.emplace(options.names->begin(), options.names->end());
   Names missing = wanted.value_or(Names());
   std::vector<Source> sources;
   for (const Shard& shard : find_shards(path)) {
-    sources.push_back(open_shard(shard, wanted, options.file.backend));
+    sources.push_back(check_shard(shard, wanted));
     for (const TensorEntry& tensor : sources.back().tensors) missing.erase(tensor.name);
   }
   if (!missing.empty()) {
@@ -67,12 +81,12 @@ StridedMemoryView make_view(const Buffer& bytes, const TensorEntry& tensor) {
 }
 
 /// Allocates for a file's tensors and plans their reads, joining those that stay side by side.
-void place(const Source& source, const Stream& stream, Plan& plan, std::map<std::string, StridedMemoryView>& views) {
+void place(Source& source, const Stream& stream, std::map<std::string, StridedMemoryView>& views) {
   std::size_t total = 0;
   for (const TensorEntry& tensor : source.tensors) total += round_up(tensor.size, kAlignment);
   const Buffer buffer = allocate(total, stream);
 
-  std::vector<Range> ranges;
+  std::vector<Range>& ranges = source.ranges;
   std::size_t start = 0;
   for (const TensorEntry& tensor : source.tensors) {
     const Buffer bytes = buffer.slice(start, tensor.size);
@@ -85,21 +99,43 @@ void place(const Source& source, const Stream& stream, Plan& plan, std::map<std:
     views.emplace(tensor.name, make_view(bytes, tensor));
     start += round_up(tensor.size, kAlignment);
   }
-  plan.add(source.file, ranges);
+}
+
+Plan plan_reads(std::span<const Source> sources, const Tuning& tuning, Backend backend) {
+  const Blocking blocking;
+  Plan plan(false, tuning);
+  for (const Source& source : sources) {
+    const auto file = std::make_shared<OpenFile>(source.path, O_RDONLY);
+    if (stamp_of(*file) != source.stamp) throw ValueError(concat(source.path, " changed while it was being loaded"));
+    choose_backend(*file, backend);
+    plan.add(file, source.ranges);
+  }
+  plan.refuse_capture();
+  return plan;
 }
 
 }  // namespace
 
 std::map<std::string, StridedMemoryView> load_safetensors(const std::filesystem::path& path,
                                                           const SafetensorsOptions& options) {
-  Plan plan(false, Tuning(options.file));
-  const std::vector<Source> sources = open_checkpoint(path, options);
+  const Tuning tuning(options.file);
+  std::vector<Source> sources = check_checkpoint(path, options);
   const Stream stream = (options.device ? *options.device : Device::current()).default_stream();
   std::map<std::string, StridedMemoryView> views;
-  for (const Source& source : sources) place(source, stream, plan, views);
-  if (plan.files.empty()) return views;
-  plan.refuse_capture();
-  run(std::move(plan), options.progress);
+  std::uint64_t total = 0;
+  for (Source& source : sources) {
+    place(source, stream, views);
+    for (const TensorEntry& tensor : source.tensors) total += tensor.size;
+  }
+
+  std::uint64_t loaded = 0;
+  const Progress progress = [&](std::uint64_t done, std::uint64_t /*of_these_shards*/) {
+    if (options.progress) options.progress(loaded + done, total);
+  };
+  for (std::size_t first = 0; first < sources.size(); first += kMostOpenShards) {
+    const auto shards = std::span(sources).subspan(first, std::min(kMostOpenShards, sources.size() - first));
+    loaded += run(plan_reads(shards, tuning, options.file.backend), progress);
+  }
   return views;
 }
 

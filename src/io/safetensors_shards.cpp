@@ -11,19 +11,6 @@
 namespace cupola::io {
 namespace {
 
-/// The one index in a folder, or else its one safetensors file.
-std::filesystem::path choose_in(const std::filesystem::path& folder) {
-  for (const std::string_view suffix : {".safetensors.index.json", ".safetensors"}) {
-    std::vector<std::string> names = pathfinder::list_folder(folder);
-    std::erase_if(names, [&](const std::string& name) { return !name.ends_with(suffix) || name.starts_with('.'); });
-    if (names.size() == 1) return folder / names.front();
-    if (names.size() > 1) {
-      throw ValueError(concat(folder, " holds ", join(names, ", ", 4), "; give the path of the one to load"));
-    }
-  }
-  throw FileError("there is no safetensors file in", folder, ENOENT);
-}
-
 std::vector<Shard> read_index(const std::filesystem::path& index) {
   const std::string text = read_file(index, SafetensorsHeader::kLargest);
   constexpr std::string_view mark = "\xEF\xBB\xBF";
@@ -46,6 +33,51 @@ std::vector<Shard> read_index(const std::filesystem::path& index) {
   shards.reserve(by_file.size());
   for (auto& [file, tensors] : by_file) shards.push_back({index.parent_path() / file, std::move(tensors)});
   return shards;
+}
+
+/// Whether a name ends as "-00001-of-00002.safetensors" does, and counts more shards than one.
+bool is_one_of_many(std::string_view name) {
+  const std::vector<std::string_view> words = split(name.substr(0, name.rfind('.')), '-');
+  const std::size_t count = words.size();
+  return count > 3 && words[count - 2] == "of" && parse_unsigned(words[count - 3]) &&
+         parse_unsigned(split(words.back(), '.').front()) > 1U;
+}
+
+/// The checkpoints among `names` where no index is a plain one: each index of a variant, such as
+/// "model.safetensors.index.fp16.json", whose shards are there, and each file that is no such shard.
+std::vector<std::string> variants_and_files(const std::filesystem::path& folder,
+                                            const std::vector<std::string>& names) {
+  std::set<std::filesystem::path> files;
+  for (const std::string& name : names) {
+    if (name.ends_with(".safetensors")) files.insert(folder / name);
+  }
+  std::vector<std::string> found;
+  for (const std::string& name : names) {
+    if (name.find(".safetensors.index.") == std::string::npos || !name.ends_with(".json")) continue;
+    const std::vector<Shard> shards = read_index(folder / name);
+    for (const Shard& shard : shards) files.erase(shard.path);
+    if (std::ranges::any_of(shards, pathfinder::is_present, &Shard::path)) found.push_back(name);
+  }
+  for (const std::filesystem::path& file : files) found.push_back(file.filename());
+  return found;
+}
+
+std::filesystem::path choose_in(const std::filesystem::path& folder) {
+  std::vector<std::string> names = pathfinder::list_folder(folder);
+  std::erase_if(names, [](const std::string& name) { return name.starts_with('.'); });
+  std::vector<std::string> found = names;
+  std::erase_if(found, [](const std::string& name) { return !name.ends_with(".safetensors.index.json"); });
+  if (found.empty()) found = variants_and_files(folder, names);
+
+  if (found.empty()) throw FileError("there is no safetensors file in", folder, ENOENT);
+  if (found.size() > 1) {
+    throw ValueError(concat(folder, " holds ", join(found, ", ", 4), "; give the path of the one to load"));
+  }
+  if (is_one_of_many(found.front())) {
+    throw ValueError(concat(folder, " holds the shard ", found.front(),
+                            " without the others or their index; to load only that shard, give its path"));
+  }
+  return folder / found.front();
 }
 
 }  // namespace

@@ -166,5 +166,54 @@ TEST_F(Safetensors, ShardsAreFoundThroughTheirIndex) {
   EXPECT_ERROR(load(R"("a": "x/../../1.safetensors")"), ValueError, "not a file inside its folder");
 }
 
+TEST_F(Safetensors, AFolderGivesItsOneCheckpointWhateverTheVariant) {
+  const auto put_tensor = [&](const char* file, const char* name) {
+    scratch.put(file, packed("{" + entry(name, "U8", "[1]", 0, 1) + "}", "!"));
+  };
+  const auto names = [&] {
+    std::string all;
+    for (const auto& [name, view] : load_safetensors(scratch.root())) all += name;
+    return all;
+  };
+  put_tensor("m.fp16-00001-of-00002.safetensors", "a");
+  EXPECT_ERROR(names(), ValueError, "without the others or their index");
+  scratch.put("m.safetensors.index.fp16.json", R"({"weight_map": {"a": "m.fp16-00001-of-00002.safetensors",
+                                                                  "b": "m.fp16-00002-of-00002.safetensors"}})");
+  EXPECT_ERROR(names(), FileError, "00002-of-00002.safetensors: No such file");
+  put_tensor("m.fp16-00002-of-00002.safetensors", "b");
+  // A download of one variant often brings the indexes of all.
+  scratch.put("m.safetensors.index.bf16.json", R"({"weight_map": {"c": "m.bf16.safetensors"}})");
+  EXPECT_EQ(names(), "ab");
+  put_tensor("m.safetensors", "d");
+  EXPECT_ERROR(names(), ValueError, "holds m.safetensors.index.fp16.json, m.safetensors; give the path");
+  scratch.put("m.safetensors.index.json", R"({"weight_map": {"d": "m.safetensors"}})");
+  EXPECT_EQ(names(), "d");
+}
+
+TEST_F(Safetensors, ThereMayBeMoreShardsThanDescriptors) {
+  std::vector<std::string> map;
+  for (int shard = 0; shard < 300; ++shard) {
+    const std::string name = concat(1000 + shard);
+    scratch.put(name, packed("{" + entry(name.c_str(), "U8", "[4]", 0, 4) + "}", name));
+    map.push_back(concat('"', name, "\": \"", name, '"'));
+  }
+  const auto index = scratch.put("index.json", R"({"weight_map": {)" + join(map) + "}}");
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit few{100, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &few);
+  std::vector<std::uint64_t> seen;
+  const Progress note = [&](std::uint64_t done, std::uint64_t total) { seen.push_back(total == 1200 ? done : 0); };
+  std::map<std::string, StridedMemoryView> tensors;
+  EXPECT_NO_THROW(tensors = load_safetensors(index, {.file = {.direct = true}, .progress = note}));
+  setrlimit(RLIMIT_NOFILE, &usual);
+  ASSERT_EQ(tensors.size(), 300U);
+  for (const auto& [name, view] : tensors) EXPECT_EQ(bytes_of(view), name);
+  EXPECT_TRUE(std::ranges::is_sorted(seen) && seen.back() == 1200);
+
+  const Progress replace = [&](std::uint64_t, std::uint64_t) { scratch.put("1299", "another checkpoint"); };
+  EXPECT_ERROR(load_safetensors(index, {.progress = replace}), ValueError, "1299 changed while it was being loaded");
+}
+
 }  // namespace
 }  // namespace cupola::io

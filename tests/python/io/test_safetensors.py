@@ -113,6 +113,14 @@ def test_a_sharded_checkpoint(tmp_path):
     assert io.SafetensorsHeader.read(tmp_path / "model-0.safetensors").metadata == {"format": "np"}
 
 
+def test_a_headers_members_are_converted_once(every_type):
+    header = io.SafetensorsHeader.read(every_type)
+    assert header.tensors is header.tensors and header.metadata is header.metadata
+    tensors = header.tensors
+    del header
+    assert [entry.name for entry in tensors] == list(TYPES)
+
+
 def test_a_download_that_was_cut_off_is_refused(every_type):
     every_type.write_bytes(every_type.read_bytes()[:-1])
     with pytest.raises(ValueError, match=r"types\.safetensors .* overruns the file"):

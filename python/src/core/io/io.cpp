@@ -34,6 +34,18 @@ void bind_support(nb::module_& module) {
       "Say whether cuFile is direct, in compatibility mode or unsupported, without opening it.");
 }
 
+/// A member of the header, converted once. A conversion for each use would make a loop over its indexes quadratic.
+template <class T>
+auto converted_once(const char* name, T io::SafetensorsHeader::* member) {
+  return [name, member](nb::handle_t<io::SafetensorsHeader> self) {
+    const auto known = nb::cast<nb::dict>(self.attr("__dict__"));
+    if (!known.contains(name)) {
+      known[name] = nb::cast(nb::cast<const io::SafetensorsHeader&>(self).*member, nb::rv_policy::copy);
+    }
+    return nb::object(known[name]);
+  };
+}
+
 void bind_safetensors(nb::module_& module) {
   using io::SafetensorsHeader;
   using io::TensorEntry;
@@ -43,12 +55,15 @@ void bind_safetensors(nb::module_& module) {
       .def_ro("shape", &TensorEntry::shape, "Its shape, as the file gives it.")
       .def_ro("offset", &TensorEntry::offset, "Where its bytes start in the file.")
       .def_ro("size", &TensorEntry::size, "How many bytes it has.");
-  nb::class_<SafetensorsHeader>(module, "SafetensorsHeader", "What a safetensors file says about itself.")
+  nb::class_<SafetensorsHeader>(module, "SafetensorsHeader", nb::dynamic_attr(),
+                                "What a safetensors file says about itself.")
       .def_static(
           "read", [](nb::handle path) { return SafetensorsHeader::read(to_path(path)); }, "path"_a,
           "Read and check a file's header. It needs no GPU.")
-      .def_ro("tensors", &SafetensorsHeader::tensors, "The tensors, in the order of their bytes.")
-      .def_ro("metadata", &SafetensorsHeader::metadata, "The texts that the writer added.");
+      .def_prop_ro("tensors", converted_once("tensors", &SafetensorsHeader::tensors),
+                   nb::sig("def tensors(self) -> list[TensorEntry]"), "The tensors, in the order of their bytes.")
+      .def_prop_ro("metadata", converted_once("metadata", &SafetensorsHeader::metadata),
+                   nb::sig("def metadata(self) -> dict[str, str]"), "The texts that the writer added.");
   module.def(
       "load_safetensors",
       [](nb::handle path, nb::handle device, std::optional<std::vector<std::string>> names, const std::string& backend,
