@@ -47,6 +47,7 @@ CUPOLA_LIBRARY_FUNCTION(cufile, cuFileDriverClose_v2, 12000);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileUseCount, 12000);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileGetVersion, 12030);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileDriverGetProperties, 11040);
+CUPOLA_LIBRARY_FUNCTION(cufile, cuFileDriverGetP2PFlags, 13010);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileDriverSetPollMode, 11040);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileDriverSetMaxDirectIOSize, 11040);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileDriverSetMaxCacheSize, 11040);

@@ -15,9 +15,14 @@ struct FileSystem {
   unsigned flags;
 };
 
+/// How cuFile 1.15 and earlier report peer-to-peer DMA. The header has since deprecated its name.
+constexpr unsigned kOldNvmeP2p = 11;
+/// It is newer than the headers that Cupola is built against.
+constexpr unsigned kPanFs = 14;
+
 constexpr unsigned kBlockDevices = 1U << CU_FILE_NVME_SUPPORTED | 1U << CU_FILE_NVMEOF_SUPPORTED |
                                    1U << CU_FILE_SCSI_SUPPORTED | 1U << CU_FILE_SCALEFLUX_CSD_SUPPORTED |
-                                   1U << CU_FILE_NVMESH_SUPPORTED | 1U << CU_FILE_NVME_P2P_SUPPORTED;
+                                   1U << CU_FILE_NVMESH_SUPPORTED | 1U << kOldNvmeP2p;
 
 constexpr FileSystem kFileSystems[] = {
     {0xEF53, kBlockDevices},      // ext4
@@ -27,6 +32,7 @@ constexpr FileSystem kFileSystems[] = {
     {0x47504653, 1U << CU_FILE_GPFS_SUPPORTED},
     {0x19830326, 1U << CU_FILE_BEEGFS_SUPPORTED},
     {0x18031977, 1U << CU_FILE_WEKAFS_SUPPORTED},
+    {0xAAD7AAEA, 1U << kPanFs},
 };
 
 unsigned flags_of(long magic) {
@@ -49,14 +55,27 @@ void register_file(OpenFile& file) {
   file.registered.emplace(direct >= 0 ? direct : file.descriptor(), file.path());
 }
 
+/// Asks an open cuFile about some kinds of storage. From 1.16, paths without nvidia-fs have a query of their own.
+bool has_direct_path(unsigned kinds) {
+  CUfileDrvProps_t properties{};
+  api::cuFileDriverGetProperties(&properties);
+  if (properties.nvfs.dstatusflags & kinds) return true;
+  if (!api::cuFileDriverGetP2PFlags.available()) return false;
+  for (unsigned kind = 0; kinds >> kind; ++kind) {
+    if (kind == kOldNvmeP2p || !(kinds >> kind & 1)) continue;
+    CUfileP2PFlags_t paths{};
+    const CUfileError_t status = api::cuFileDriverGetP2PFlags.unchecked(CUfileDriverStatusFlags_t(kind), &paths);
+    if (status.err == CU_FILE_SUCCESS && paths != CUfileP2PFlags_t{}) return true;
+  }
+  return false;
+}
+
 /// Gives why cuFile would not go directly after all, or "".
 std::string try_direct(OpenFile& file, long file_system) {
   if (file.direct_descriptor() < 0) return "its file system refuses O_DIRECT";
   try {
     const cufile::Session session;
-    CUfileDrvProps_t properties{};
-    api::cuFileDriverGetProperties(&properties);
-    if (!(properties.nvfs.dstatusflags & flags_of(file_system))) return "cuFile has no driver for its kind of storage";
+    if (!has_direct_path(flags_of(file_system))) return "cuFile has no driver for its kind of storage";
     register_file(file);
     return {};
   } catch (const Error& error) {

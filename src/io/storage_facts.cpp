@@ -37,7 +37,8 @@ std::optional<StorageFacts::Gpu> read_gpu(std::optional<int> number, const std::
     return StorageFacts::Gpu{.name = device.name(),
                              .integrated = integrated,
                              .gpu_direct = device.properties().gpu_direct_rdma_supported(),
-                             .bar_size = integrated ? 0 : read_bar_size(folder / "resource")};
+                             .bar_size = integrated ? 0 : read_bar_size(folder / "resource"),
+                             .compute_capability = device.compute_capability()};
   } catch (const Error&) {
     if (number) throw;
     return std::nullopt;
@@ -68,6 +69,7 @@ StorageFacts StorageFacts::read_machine(std::optional<int> device, const std::fi
   try {
     const cufile::Configuration configuration = cufile::Configuration::read();
     facts.p2pdma = configuration.flag("use_pci_p2pdma");
+    facts.p2pdma_storage = configuration.has_p2pdma_storage;
     facts.forced_compatibility = configuration.flag("force_compat_mode");
   } catch (const Error& error) {
     facts.configuration_error = error.what();

@@ -13,18 +13,29 @@ using Mode = Support::Mode;
 /// The Tegra chips, and the first cuFile that runs on each. No call tells, and a try can leave a sticky error.
 struct Tegra {
   std::string_view name;
+  Version compute_capability;
   std::optional<Version> first;
 };
-constexpr std::array kTegras{Tegra{"Orin", std::nullopt}, Tegra{"Thor", Version{1, 16}}};
+// Thor's compute capability was 10.1 before CUDA 13.
+constexpr std::array kTegras{Tegra{"Orin", {8, 7}, std::nullopt}, Tegra{"Thor", {11, 0}, Version{1, 16}},
+                             Tegra{"Thor", {10, 1}, Version{1, 16}}};
+/// GB10, the first integrated GPU that is no Tegra.
+constexpr Version kFirstIntegratedWithoutTegra{12, 1};
 
+constexpr Version kFirstWithStorageSwitches{1, 16};
 constexpr Version kFirstWithTmpfs{1, 17};
 
 std::string tegra_obstacle(const StorageFacts& facts) {
-  const std::string gpu = facts.gpu ? facts.gpu->name : "";
-  // A container may hide the files that mark a Tegra, but not the GPU's name.
-  if (!facts.platform.tegra && !gpu.ends_with("(nvgpu)")) return {};
-  const std::string names = concat(gpu, ' ', facts.platform.board);
-  const auto chip = std::ranges::find_if(kTegras, [&](const Tegra& row) { return names.find(row.name) != names.npos; });
+  // A container may hide the files that mark a Tegra, but not what the driver says of its GPU.
+  const bool integrated = facts.gpu && facts.gpu->integrated;
+  const std::optional<Version> capability = integrated ? facts.gpu->compute_capability : std::nullopt;
+  const std::string names =
+      concat(integrated ? facts.gpu->name : "", ' ', facts.platform.tegra ? facts.platform.board : "");
+  const auto chip = std::ranges::find_if(kTegras, [&](const Tegra& row) {
+    return row.compute_capability == capability || names.find(row.name) != names.npos;
+  });
+  const bool is_tegra = facts.platform.tegra || (capability && capability < kFirstIntegratedWithoutTegra);
+  if (chip == kTegras.end() && !is_tegra) return {};
   if (chip == kTegras.end()) return "cuFile is not known to run on this Tegra, and trying can break the CUDA context";
   if (!chip->first) return concat("cuFile does not run on Jetson ", chip->name);
   if (facts.version >= chip->first) return {};
@@ -55,6 +66,10 @@ std::pair<Mode, std::string> judge(const StorageFacts& facts) {
   }
   if (facts.nvidia_fs && facts.nvidia_fs_devices) return {Mode::direct, "the nvidia-fs module is loaded"};
   if (facts.nvidia_fs) return {Mode::compatibility, "the nvidia-fs module is loaded, but /dev/nvidia-fs0 is missing"};
+  if (facts.p2pdma && !facts.p2pdma_storage && facts.version >= kFirstWithStorageSwitches) {
+    return {Mode::compatibility,
+            "use_pci_p2pdma is set, but cufile.json does not set it for any kind of storage, such as under block.nvme"};
+  }
   if (facts.p2pdma) return {Mode::direct, "cuFile is set to use the kernel's peer-to-peer DMA"};
   return {Mode::compatibility, "the nvidia-fs module is not loaded"};
 }

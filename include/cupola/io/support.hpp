@@ -21,6 +21,8 @@ struct StorageFacts {
     bool gpu_direct = true;
     /// In bytes; 0 where Linux reports none.
     std::uint64_t bar_size = 0;
+    /// With `integrated`, it tells a Jetson from a GB10.
+    std::optional<Version> compute_capability;
   };
 
   pathfinder::Platform platform;
@@ -39,6 +41,8 @@ struct StorageFacts {
   bool forced_compatibility = false;
   /// What is wrong with cufile.json or the environment, or "".
   std::string configuration_error;
+  /// Whether cufile.json also turns peer-to-peer DMA on for some kind of storage, as cuFile 1.16 and later want.
+  bool p2pdma_storage = true;
 
   /// Asks this machine about a GPU, by default the current one. It loads libcufile but does not open it.
   static StorageFacts read(std::optional<int> device = std::nullopt);

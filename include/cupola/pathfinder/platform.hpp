@@ -14,7 +14,7 @@ struct Platform {
   std::string distribution;
   /// The kernel's release.
   std::string kernel;
-  /// Whether it is a Jetson or another Tegra. A container may hide that; the GPU's name then ends in "(nvgpu)".
+  /// Whether it is a Jetson or another Tegra. A container may hide that.
   bool tegra = false;
   /// The board, where the device tree names one: "NVIDIA Jetson AGX Orin Developer Kit".
   std::string board;

@@ -70,20 +70,27 @@ constexpr Parameter kParameters[] = {
 }
 
 std::uint64_t to_number(const Limits& limits, const Json& value, const std::string& subject) {
-  const auto parsed = value.to_unsigned();
+  // cuFile takes 1024.0 for 1024.
+  const std::string_view digits = std::string_view(value.text).substr(0, value.text.find_last_not_of('0') + 1);
+  const auto parsed = value.kind == Json::number && digits.ends_with('.')
+                          ? parse_unsigned(digits.substr(0, digits.size() - 1))
+                          : value.to_unsigned();
   if (!parsed) refuse(limits, value.describe(), subject);
   check_limits(limits, *parsed, subject);
   return *parsed;
 }
 
+/// cuFile takes no number for a switch, not even 0 or 1.
+bool to_flag(const Json& value, const std::string& subject) {
+  if (value.kind != Json::boolean) throw ValueError(concat(subject, " must be true or false, not ", value.describe()));
+  return value.text == "true";
+}
+
 Value from_json(const Parameter& row, const Json& value, const std::string& subject) {
   if (row.kind == number) return to_number(row.limits, value, subject);
   if (row.kind == text && value.kind == Json::string) return value.text;
-  if (row.kind == flag && (value.kind == Json::boolean || value.kind == Json::number)) {
-    return value.text != "false" && value.text != "0";
-  }
-  throw ValueError(
-      concat(subject, " must be ", row.kind == flag ? "true or false" : "a string", ", not ", value.describe()));
+  if (row.kind == flag) return to_flag(value, subject);
+  throw ValueError(concat(subject, " must be a string, not ", value.describe()));
 }
 
 std::vector<std::size_t> to_numbers(const Json* list, std::vector<std::size_t> fallback, const std::string& subject) {
@@ -117,6 +124,18 @@ Json read_json(const std::string& file) {
   Json root = Json::parse(read_file(file, kLargestFile), file, Json::Dialect::commented);
   check_structure(root, file);
   return root;
+}
+
+/// Adds the switches such as block.nvme.use_pci_p2pdma. Each release has more kinds of storage, so none is named here.
+void read_p2pdma_switches(const Json& root, const char* file, std::map<std::string, bool>& switches) {
+  for (const char* section : {"fs", "block"}) {
+    const Json* kinds = root.find(section);
+    if (!kinds) continue;
+    for (const Json& kind : kinds->items) {
+      const std::string path = concat(section, '.', kind.key, ".use_pci_p2pdma");
+      if (const Json* value = kind.find("use_pci_p2pdma")) switches[path] = to_flag(*value, concat(path, " in ", file));
+    }
+  }
 }
 
 std::optional<Value> from_variable(const Parameter& row) {
@@ -167,9 +186,11 @@ void check_slabs(std::span<const std::size_t> sizes, std::span<const std::size_t
 
 Configuration Configuration::read(const char* system_file) {
   Configuration result;
+  std::map<std::string, bool> p2pdma_switches;
   // The user's file does not replace the system's: cuFile reads both, and then the environment.
   for (const char* file : std::initializer_list<const char*>{system_file, std::getenv("CUFILE_ENV_PATH_JSON")}) {
     const Json root = file ? read_json(file) : Json();
+    read_p2pdma_switches(root, file, p2pdma_switches);
     result.has_bounce_slabs |= root.find("properties.gpu_bounce_buffer_slab_config") != nullptr;
     for (const Parameter& row : kParameters) {
       const std::string path = concat(row.section, '.', row.key.empty() ? row.name : row.key);
@@ -181,6 +202,7 @@ Configuration Configuration::read(const char* system_file) {
   for (const Parameter& row : kParameters) {
     if (auto value = from_variable(row)) result.values[row.name] = std::move(*value);
   }
+  result.has_p2pdma_storage = std::ranges::any_of(p2pdma_switches, [](const auto& entry) { return entry.second; });
   return result;
 }
 

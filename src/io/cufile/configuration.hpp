@@ -50,6 +50,8 @@ struct Configuration {
   std::map<std::string_view, Value> values;
   /// Whether it sizes the GPU's bounce buffers in the way that replaces per_buffer_cache_size_kb.
   bool has_bounce_slabs = false;
+  /// Whether use_pci_p2pdma is on for some file system or kind of block device.
+  bool has_p2pdma_storage = false;
 };
 
 }  // namespace cupola::io::cufile

@@ -18,6 +18,12 @@ StorageFacts machine_with(const std::string& gpu, bool integrated = false) {
       .gpu = StorageFacts::Gpu{.name = gpu, .integrated = integrated}, .installed = true, .version = Version{1, 17}};
 }
 
+StorageFacts integrated(const std::string& gpu, Version compute_capability) {
+  StorageFacts facts = machine_with(gpu, true);
+  facts.gpu->compute_capability = compute_capability;
+  return facts;
+}
+
 StorageFacts with_nvidia_fs(StorageFacts facts) {
   facts.nvidia_fs = facts.nvidia_fs_devices = true;
   return facts;
@@ -46,18 +52,23 @@ TEST(Support, PeerToPeerDmaNeedsNoModule) {
   StorageFacts facts = machine_with("NVIDIA H100");
   facts.p2pdma = true;
   EXPECT_EQ(support(facts).mode, Mode::direct);
+  facts.p2pdma_storage = false;
+  EXPECT_THAT(verdict(facts), AllOf(StartsWith("compatibility: use_pci_p2pdma is set"), HasSubstr("block.nvme")));
+  facts.version = Version{1, 15};
+  EXPECT_EQ(support(facts).mode, Mode::direct);
 }
 
 TEST(Support, OrinIsUnsupportedHoweverItIsRecognised) {
   const std::string expected = "unsupported (never open): cuFile does not run on Jetson Orin";
   // A container hides /etc/nv_tegra_release.
-  EXPECT_EQ(verdict(with_nvidia_fs(machine_with("Orin (nvgpu)", true))), expected);
+  EXPECT_EQ(verdict(with_nvidia_fs(integrated("Orin", {8, 7}))), expected);
+  EXPECT_EQ(verdict(integrated("NVIDIA Graphics Device", {8, 7})), expected);
   StorageFacts facts{.platform = {.tegra = true, .board = "NVIDIA Jetson AGX Orin Developer Kit"}, .installed = true};
   EXPECT_EQ(verdict(facts), expected);
 }
 
 TEST(Support, ThorWorksFromVersion116) {
-  StorageFacts facts = machine_with("Thor (nvgpu)", true);
+  StorageFacts facts = integrated("NVIDIA Tegra", {11, 0});
   facts.version = Version{1, 15, 1};
   EXPECT_EQ(verdict(facts), "unsupported (never open): Jetson Thor needs cuFile 1.16 or later, and this one is 1.15.1");
   facts.version.reset();
@@ -70,15 +81,15 @@ TEST(Support, ThorWorksFromVersion116) {
 }
 
 TEST(Support, AnUnknownTegraIsNotTried) {
-  StorageFacts facts = machine_with("Xavier (nvgpu)", true);
+  StorageFacts facts = integrated("Xavier", {7, 2});
   EXPECT_THAT(verdict(facts), StartsWith("unsupported (never open): cuFile is not known to run on this Tegra"));
-  facts.gpu->name = "NVIDIA Next";
+  facts = integrated("NVIDIA Next", {13, 0});
   facts.platform.tegra = true;
   EXPECT_FALSE(support(facts).safe_to_open);
 }
 
 TEST(Support, ABarOfZeroNeverDecides) {
-  const Support gb10 = support(machine_with("NVIDIA GB10", true));
+  const Support gb10 = support(integrated("NVIDIA GB10", {12, 1}));
   EXPECT_EQ(gb10.mode, Mode::compatibility);
   EXPECT_THAT(gb10.bar, StartsWith("0, which is normal"));
 
@@ -143,6 +154,9 @@ TEST_F(Facts, AreReadFromTheSystemAndTheDriver) {
 
   fake_set_attribute(0, CU_DEVICE_ATTRIBUTE_INTEGRATED, 1);
   EXPECT_TRUE(StorageFacts::read_machine(0, system.root()).gpu->integrated);
+  fake_set_attribute(0, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 8);
+  fake_set_attribute(0, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 7);
+  EXPECT_EQ(support(StorageFacts::read_machine(0, system.root())).reason, "cuFile does not run on Jetson Orin");
   // It needs no cuFile, which may be unsafe to open on such a machine.
   EXPECT_EQ(cufile::bar_size(0), 0U);
 }
@@ -185,6 +199,21 @@ TEST(CuFileConfiguration, TheEnvironmentOutranksTheUsersFileWhichOutranksTheSyst
   EXPECT_EQ(std::get<std::string>(*configuration.find("log_dir")), "/var//log");
   EXPECT_EQ(std::get<std::uint64_t>(*configuration.find("max_direct_io_size_kb")), 64U);
   EXPECT_TRUE(configuration.flag("use_pci_p2pdma"));
+}
+
+TEST(CuFileConfiguration, ValuesAreReadAsCuFileReadsThem) {
+  const Scratch scratch;
+  const auto read = [&](const std::string& text) {
+    return cufile::Configuration::read(scratch.put("c", text).c_str());
+  };
+  for (const std::string number : {"0.0", "0", "1", "-0", "0e0"}) {
+    EXPECT_ERROR(read(R"({"properties": {"use_pci_p2pdma": )" + number + "}}"), ValueError, "must be true or false");
+  }
+  EXPECT_EQ(std::get<std::uint64_t>(*read(R"({"properties": {"io_batchsize": 70.00}} x)").find("io_batchsize")), 70U);
+  EXPECT_ERROR(read(R"({"fs": {"nfs": {"use_pci_p2pdma": 0.0}}})"), ValueError, "fs.nfs.use_pci_p2pdma in ");
+  EXPECT_TRUE(read(R"({"block": {"nvme": {"use_pci_p2pdma": true}}})").has_p2pdma_storage);
+  EXPECT_FALSE(
+      read(R"({"properties": {"use_pci_p2pdma": true}, "fs": {"nfs": {"use_pci_p2pdma": false}}})").has_p2pdma_storage);
 }
 
 TEST(CpuLimit, FollowsTheTightestQuota) {

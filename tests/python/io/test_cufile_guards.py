@@ -124,6 +124,15 @@ def test_these_settings_kill_the_library_alone(any_child, env, settings):
     assert any_child.run("raw.cuFileDriverOpen()", env=env, json=settings, check=False).returncode < 0
 
 
+def test_a_number_for_a_switch_is_refused_as_cufile_refuses_it(any_child):
+    code = """
+        assert "properties.use_pci_p2pdma in" in refusal(cufile.get, "use_pci_p2pdma")
+        print(raw.cuFileDriverOpen())
+        """
+    result = any_child.run(code, json='{"properties": {"use_pci_p2pdma": 0.0}}', check=False)
+    assert "json type mismatch" in result.stdout
+
+
 def test_fatal_settings_are_refused_by_every_way_of_opening(child):
     child.run(f"""
         from cupola.bindings import cufile as low
