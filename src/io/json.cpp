@@ -10,6 +10,8 @@
 namespace cupola::io {
 namespace {
 
+constexpr std::size_t kMostShown = 60;
+
 [[noreturn]] void refuse(const std::string& origin, std::string_view source, std::size_t at, std::string_view problem) {
   const std::string_view before = source.substr(0, at);
   throw ValueError(concat(origin, " is not valid JSON: ", problem, " (line ", std::ranges::count(before, '\n') + 1,
@@ -59,7 +61,12 @@ class Reader final : public nlohmann::json::json_sax_t {
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
-    refuse(origin_, source_, position - 1, position > source_.size() ? "it ends too soon" : cause_in(error.what()));
+    const std::size_t at = position - 1;
+    if (at >= source_.size()) refuse(origin_, source_, at, "it ends too soon");
+    const std::string_view cause = cause_in(error.what());
+    if (cause != "invalid literal") refuse(origin_, source_, at, cause);
+    const std::string_view shown = source_.substr(at, kMostShown);
+    refuse(origin_, source_, at, concat("unexpected text: ", shown.substr(0, shown.find_first_of(",]}\r\n", 1))));
   }
 
  private:
@@ -117,7 +124,6 @@ const Json* Json::find(std::string_view path) const {
 std::optional<std::uint64_t> Json::to_unsigned() const { return kind == number ? parse_unsigned(text) : std::nullopt; }
 
 std::string Json::describe() const {
-  constexpr std::size_t kMostShown = 60;
   if (kind == array || kind == object) return kind == array ? "an array" : "an object";
   const std::string shown = text.size() > kMostShown ? text.substr(0, kMostShown) + "..." : text;
   return kind == string ? concat('"', shown, '"') : shown;

@@ -7,14 +7,13 @@
 #include "io/json.hpp"
 #include "io/safetensors_format.hpp"
 #include "pathfinder/paths.hpp"
+#include "support/decode.hpp"
 
 namespace cupola::io {
 namespace {
 
 std::vector<Shard> read_index(const std::filesystem::path& index) {
-  const std::string text = read_file(index, SafetensorsHeader::kLargest);
-  constexpr std::string_view mark = "\xEF\xBB\xBF";
-  const Json root = Json::parse(std::string_view(text).substr(text.starts_with(mark) ? mark.size() : 0), index);
+  const Json root = Json::parse(decode_text(read_file(index, SafetensorsHeader::kLargest), index.string()), index);
   const Json* map = root.member("weight_map");
   if (!map || map->kind != Json::object) throw ValueError(concat(index, " has no object called weight_map"));
 

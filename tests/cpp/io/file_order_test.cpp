@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <map>
 #include <thread>
 
 #include "cupola/io/exit.hpp"
@@ -131,6 +132,31 @@ TEST_F(FileOrder, AppendsKeepTheOldBytesAndTheOrderOfTheCalls) {
   EXPECT_EQ(files[1].tell(), expected.size());
   for (const File& file : files) file.sync();
   EXPECT_TRUE(read_file(path) == expected);
+}
+
+TEST_F(FileOrder, ThreadsThatShareAFileLoseNoRecord) {
+  constexpr std::size_t kRecord = 10'000;
+  for (const char* mode : {"w", "a"}) {
+    const File file(scratch.root() / mode, mode, {.threads = 4, .chunk_size = 4096});
+    std::vector<std::jthread> threads;
+    threads.reserve(6);
+    for (char letter = 'a'; letter < 'g'; ++letter) {
+      threads.emplace_back([&, letter] {
+        const Buffer record = on_gpu(std::string(kRecord, letter));
+        for (int round = 0; round < 5; ++round) {
+          file.write_async(record);
+          file.write(record);
+          file.write(record, {.stream = stream});
+        }
+      });
+    }
+    threads.clear();
+    file.sync();
+    const std::string bytes = read_file(file.path());
+    std::map<std::string, int> counts;
+    for (std::size_t at = 0; at < bytes.size(); at += kRecord) ++counts[bytes.substr(at, kRecord)];
+    for (char letter = 'a'; letter < 'g'; ++letter) EXPECT_EQ(counts[std::string(kRecord, letter)], 15) << mode;
+  }
 }
 
 TEST_F(FileOrder, AnAppendWaitsForAnotherProcessesButNotForALockOnTheWholeFile) {

@@ -51,6 +51,7 @@ TEST(Json, RefusesWithThePlace) {
                "x is not valid JSON: unexpected '}'; expected string literal (line 3, column 1)");
   EXPECT_ERROR(Json::parse("[\"caf\xE9\"]", "x"), ValueError,
                "JSON: invalid string: ill-formed UTF-8 byte (line 1, column 7)");
+  EXPECT_ERROR(Json::parse("[NaN, 1]", "x"), ValueError, "unexpected text: NaN (line 1, column 2)");
   EXPECT_ERROR(Json::parse("[1e999]", "x"), ValueError, "JSON: number overflow (line 1, column 6)");
   EXPECT_ERROR(Json::parse(std::string("{}  \0x", 6), "x"), ValueError, "it holds a NUL (line 1, column 5)");
   EXPECT_ERROR(Json::parse(std::string("\xFF\xFE{\0}\0", 6), "x"), ValueError, "UTF-16");

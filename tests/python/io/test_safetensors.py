@@ -113,6 +113,19 @@ def test_a_sharded_checkpoint(tmp_path):
     assert io.SafetensorsHeader.read(tmp_path / "model-0.safetensors").metadata == {"format": "np"}
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+def test_an_index_as_people_save_it(tmp_path, encoding, newline):
+    safetensors.numpy.save_file({"é": np.ones(2)}, tmp_path / "1.safetensors")
+    text = json.dumps({"weight_map": {"é": "1.safetensors"}}, indent="\t", ensure_ascii=False)
+    (tmp_path / "model.safetensors.index.json").write_text(text + "\n\n", encoding, newline=newline)
+    if encoding == "latin-1":
+        with pytest.raises(ValueError, match=r"index\.json is not valid JSON: .* UTF-8"):
+            io.load_safetensors(tmp_path)
+    else:
+        assert list(io.load_safetensors(tmp_path)) == ["é"]
+
+
 def test_a_headers_members_are_converted_once(every_type):
     header = io.SafetensorsHeader.read(every_type)
     assert header.tensors is header.tensors and header.metadata is header.metadata
