@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "support/demangle.hpp"
+
 namespace cupola {
 namespace {
 
@@ -78,7 +80,7 @@ std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, void (*)(void*)> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
                                                     std::free);
-  return name ? name.get() : symbol;
+  return name ? name.get() : demangle_long(symbol).value_or(symbol);
 }
 
 }  // namespace cupola
