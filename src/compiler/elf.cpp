@@ -74,6 +74,12 @@ void read_symbols(const Section& table, const std::vector<Section>& sections, Im
     if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE) continue;
     if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryMark)) facts.kernels[std::string(name)];
     if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL) facts.definitions.emplace(name);
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && ELF64_ST_BIND(symbol.st_info) == STB_WEAK) {
+      facts.weak_functions.emplace(name);
+    }
+    const std::string_view home = sections[symbol.st_shndx].name;
+    const bool is_in_memory = home.starts_with(".nv.global") || home == ".nv.constant3";
+    if (is_in_memory && ELF64_ST_TYPE(symbol.st_info) != STT_SECTION) note_variable(name, facts);
   }
 }
 

@@ -30,11 +30,18 @@ constexpr std::uint16_t kCubin = 2;
 /// One bit for each method of compression.
 constexpr std::uint64_t kCompressed = 0xf000;
 
-void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& facts) {
+/// The architectures that the entries are for. A cubin is taken to be made from the PTX for the same one.
+struct Targets {
+  std::set<std::uint32_t> all;
+  std::set<std::uint32_t> with_ptx;
+};
+
+void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& facts, Targets& targets) {
+  targets.all.insert(entry.architecture);
   if (entry.kind != kPtx && entry.kind != kCubin) return;
   facts.architectures.push_back(concat(entry.kind == kPtx ? "compute_" : "sm_", entry.architecture));
   if (entry.flags & kCompressed) {
-    facts.has_compressed = true;
+    facts.has_compressed = facts.has_variables = true;
     return;
   }
 
@@ -42,14 +49,19 @@ void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& 
   if (entry.kind == kPtx) {
     const std::size_t end = payload.find('\0');
     read_ptx(payload.substr(0, end), inner);
+    targets.with_ptx.insert(entry.architecture);
   } else if (payload.starts_with(kElfMagic)) {
     read_elf(payload, inner);
   } else {
     throw ValueError("one of its cubins is not an ELF file");
   }
   facts.definitions.merge(inner.definitions);
-  for (auto& [symbol, parameters] : inner.kernels) {
-    if (auto& known = facts.kernels[symbol]; known.empty()) known = std::move(parameters);
+  facts.weak_functions.merge(inner.weak_functions);
+  facts.has_variables |= inner.has_variables;
+  for (const auto& [symbol, types] : inner.kernels) {
+    KernelTypes& known = facts.kernels[symbol];
+    if (known.ptx.empty()) known = types;
+    if (entry.kind == kPtx) merge_build(known, types);
   }
 }
 
@@ -61,6 +73,7 @@ std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts) {
     throw ValueError("the fatbin's header is not valid");
   }
   const std::string_view entries = slice(bytes, file.header_size, file.size, "the fatbin's contents");
+  Targets targets;
   for (std::size_t at = 0; at < entries.size();) {
     const auto entry = read_at<EntryHeader>(entries, at, "an entry's header");
     if (entry.header_size < sizeof(entry)) throw ValueError("the header of one of its entries is too short");
@@ -68,8 +81,12 @@ std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts) {
     const std::string_view payload = slice(entries, at + header.size(), entry.size, "an entry");
     slice(header, entry.name_offset, entry.name_size, "an entry's name");
     if (entry.flags & kCompressed) slice(payload, 0, entry.compressed_size, "a compressed entry");
-    read_entry(entry, payload, facts);
+    read_entry(entry, payload, facts, targets);
     at += header.size() + payload.size();
+  }
+  // Code for one GPU may store where another's does not.
+  if (targets.all != targets.with_ptx) {
+    for (auto& [symbol, types] : facts.kernels) types.uses.clear();
   }
   return file.header_size + entries.size();
 }

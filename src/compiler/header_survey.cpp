@@ -7,7 +7,6 @@
 #include <unordered_set>
 
 #include "compiler/include_scanner.hpp"
-#include "compiler/probe.hpp"
 #include "compiler/scanned_headers.hpp"
 #include "compiler/source_text.hpp"
 #include "cupola/pathfinder/toolkit.hpp"

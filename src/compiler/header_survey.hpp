@@ -2,6 +2,7 @@
 
 #include "compiler/cache/dependencies.hpp"
 #include "compiler/job.hpp"
+#include "compiler/kernel_guesses.hpp"
 #include "compiler/standard_headers.hpp"
 
 namespace cupola::compiler {
@@ -11,7 +12,7 @@ struct HeaderSurvey {
   /// To be given to NVRTC: stand-ins for standard headers, and clean copies of those that it would misread.
   HeaderTexts headers;
   /// Likely kernels, in the source and the user's headers.
-  std::vector<std::string> kernels;
+  std::vector<KernelGuess> kernels;
 };
 
 /// Which stand-ins to supply. The toolkit's headers name many in branches meant for host compilers, and each would

@@ -36,6 +36,15 @@ void read_archive(std::string_view bytes, ImageFacts& facts) {
 
 }  // namespace
 
+void merge_build(KernelTypes& known, const KernelTypes& other) {
+  if (known.ptx.empty()) known.ptx = other.ptx;
+  if (known.declaration.empty()) known.declaration = other.declaration;
+  if (known.members.empty()) known.members = other.members;
+  if (!other.members.empty() && known.members != other.members) known.members.clear();
+  if (known.uses.size() != other.uses.size()) known.uses.clear();
+  for (std::size_t i = 0; i < known.uses.size(); ++i) known.uses[i].include(other.uses[i]);
+}
+
 bool is_binary(std::string_view bytes) {
   return bytes.starts_with(kElfMagic) || bytes.starts_with(kFatbinMagic) || bytes.starts_with(kLtoirMagic) ||
          bytes.starts_with(kArchiveMagic) || is_bitcode(bytes);

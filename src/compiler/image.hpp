@@ -9,20 +9,34 @@
 #include <string_view>
 #include <vector>
 
+#include "cupola/compiler/object_code.hpp"
+
 namespace cupola::compiler {
 
 /// What an image says of itself.
 struct ImageFacts {
   std::vector<std::string> architectures;
-  /// By symbol, with their parameters as in KernelTypes::ptx.
-  std::map<std::string, std::vector<std::string>> kernels;
+  /// By symbol, with what their PTX tells.
+  std::map<std::string, KernelTypes> kernels;
   /// Its kernels, functions and variables that are neither weak nor local, so that a second definition is an error.
   std::set<std::string> definitions;
+  /// The functions that another image's definition would replace.
+  std::set<std::string> weak_functions;
+  /// Whether it may have __device__ or __constant__ variables, whose values unloading would lose.
+  bool has_variables = false;
   /// Whether it is a cubin that cannot be linked any further.
   bool is_linked = false;
   /// Whether it holds code whose kernels could not be read.
   bool has_compressed = false;
 };
+
+/// Notes a variable in global or constant memory. The compiler's own literals do not count.
+inline void note_variable(std::string_view name, ImageFacts& facts) {
+  if (!name.starts_with('$') && !name.starts_with("__unnamed_")) facts.has_variables = true;
+}
+
+/// Adds what is known of another build of the same kernel. The result holds for whichever of them runs.
+void merge_build(KernelTypes& known, const KernelTypes& other);
 
 /// Whether the bytes start like one of the binary formats. The driver takes anything else for PTX.
 bool is_binary(std::string_view bytes);

@@ -6,6 +6,7 @@
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
 #include "compiler/errand.hpp"
+#include "compiler/object_code.hpp"
 #include "compiler/options.hpp"
 #include "compiler/standard_headers.hpp"
 #include "compiler/tool_scope.hpp"
@@ -134,8 +135,10 @@ Outcome run(Job job, bool use_cache) {
     const ToolScope scope;
     job.source = source;
     Dependencies dependencies;
-    if (slot) watch_tool(backend_of(job.type), dependencies);
-    const Outcome& done = outcome->emplace(run_or_fall_back(job, true, slot ? &dependencies : nullptr));
+    const bool watches = !must_run(job.options);
+    if (watches) watch_tool(backend_of(job.type), dependencies);
+    const Outcome& done = outcome->emplace(run_or_fall_back(job, true, watches ? &dependencies : nullptr));
+    if (watches && !dependencies.in_doubt) set_dependencies(done.code, std::make_shared<Dependencies>(dependencies));
     slot.keep(done.code, std::move(dependencies));
   });
   return std::move(outcome->value());

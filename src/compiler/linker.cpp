@@ -143,7 +143,7 @@ LinkRoute& route_to(LinkerState& state, CodeType target) {
   if (options.kernels_used.empty() && !options.variables_used.empty()) options.kernels_used = {"*"};
 
   route.slot = slot_of(state, options);
-  if (const std::optional<ObjectCode> found = route.slot.find()) {
+  if (const std::optional<ObjectCode> found = route.slot.find(1)) {
     note_hit();
     route.result = result_of(state, target, found->code(), found->info().log);
   } else if (route.slot) {

@@ -7,7 +7,6 @@
 #include "compiler/architecture.hpp"
 #include "compiler/errand.hpp"
 #include "compiler/header_survey.hpp"
-#include "compiler/image.hpp"
 #include "compiler/job.hpp"
 #include "compiler/log.hpp"
 #include "compiler/options.hpp"
@@ -88,13 +87,13 @@ struct Attempt {
 
 Attempt attempt(const Job& job, HeaderTexts headers, const Probes& probes) {
   std::string source(job.source);
-  if (!probes.probes.empty()) {
+  if (!probes.empty()) {
     source += concat("\n\n#include <", kProbeName, ">\n");
-    headers.emplace(kProbeName, probes.header);
+    headers.emplace(kProbeName, probes.header());
   }
   Native native = create(source, job.options.name.value(), headers);
   for (const std::string& name : job.name_expressions) api::nvrtcAddNameExpression(native.get(), name.c_str());
-  for (const auto& probe : probes.probes) api::nvrtcAddNameExpression(native.get(), probe.name_expression.c_str());
+  for (const std::string& name : probes.name_expressions()) api::nvrtcAddNameExpression(native.get(), name.c_str());
   const std::vector<std::string> flags = option_flags(job.options);
   stop_with(native.get(), current_errand());
   const nvrtcResult status =
@@ -126,14 +125,7 @@ ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
 
   // NVRTC keeps the PTX on the way to a cubin.
   std::string bytes = fetch(api::nvrtcGetPTXSize, api::nvrtcGetPTX, program);
-  ImageFacts facts;
-  if (bytes.size() > 1) read_ptx(bytes, facts);
-  for (auto& [symbol, parameters] : facts.kernels) info.kernel_types[symbol].ptx = std::move(parameters);
-  for (const auto& probe : probes.probes) {
-    if (job.target != CodeType::ltoir && !info.kernel_types.contains(probe.symbol)) continue;
-    std::string declaration = probed_declaration(lowered_name(program, probe.name_expression));
-    if (!declaration.empty()) info.kernel_types[probe.symbol].declaration = std::move(declaration);
-  }
+  info.kernel_types = probes.kernel_types(bytes, [&](const std::string& name) { return lowered_name(program, name); });
 
   if (job.target == CodeType::cubin) bytes = fetch(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN, program);
   if (job.target == CodeType::ltoir) bytes = fetch(api::nvrtcGetLTOIRSize, api::nvrtcGetLTOIR, program);
@@ -177,16 +169,14 @@ Outcome run_nvrtc(Job job, Dependencies* dependencies) {
   const Job given = job;
   HeaderSurvey survey = survey_headers(given, StandIns::named_by_user, dependencies);
   derive_options(job);
-  Probes probes = make_probes(survey.kernels, job.name_expressions);
+  Probes probes(survey.kernels, job.name_expressions);
   Attempt result = attempt(job, survey.headers, probes);
   if (result.status != NVRTC_SUCCESS && misses_standard_header(result.log)) {
     survey = survey_headers(given, StandIns::all, dependencies);
     result = attempt(job, survey.headers, probes);
   }
-  if (result.status != NVRTC_SUCCESS && result.log.find(kProbeName) != std::string::npos) {
-    probes = {};
+  while (result.status != NVRTC_SUCCESS && probes.drop_failed(result.log))
     result = attempt(job, survey.headers, probes);
-  }
   if (pch_result(job, result) == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED) {
     std::size_t size = 0;
     api::nvrtcGetPCHHeapSizeRequired(result.native.get(), &size);

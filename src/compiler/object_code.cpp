@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "api/driver.hpp"
+#include "compiler/loaded_code.hpp"
 #include "compiler/object_code.hpp"
 #include "compiler/ptx_fallback.hpp"
 #include "cupola/api/status.hpp"
@@ -12,7 +13,9 @@
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
+#include "cupola/support/process.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/allocation.hpp"
 
 namespace cupola {
 
@@ -29,11 +32,24 @@ struct ObjectCodeState {
   std::optional<std::string> ptx;
   std::optional<compiler::ImageFacts> facts;
   std::atomic<CUlibrary> library{nullptr};
-  std::atomic<bool> disowned{false};
+
+  /// Guards the members below. Unlike the one above, it is never held for long.
+  std::mutex notes_mutex;
+  bool disowned = false;
+  /// Itself, once it must outlive its copies.
+  std::shared_ptr<ObjectCodeState> kept;
+  /// Those that lead back to it.
+  std::vector<const void*> handles;
+  std::shared_ptr<const compiler::Dependencies> dependencies;
+  std::map<std::string, KernelTypes> later_types;
 
   ~ObjectCodeState() {
-    if (borrowed || disowned || !library) return;
+    if (!library || !process::may_release()) return;
+    compiler::forget_handles(handles);
+    if (borrowed || disowned) return;
     const Blocking blocking;
+    // Code may be dropped while any thread is capturing.
+    const RelaxedCapture relaxed;
     api::cuLibraryUnload.release(library);
   }
 };
@@ -47,6 +63,14 @@ std::shared_ptr<ObjectCodeState> make_state(CodeType type, CodeInfo info) {
   state->type = type;
   state->info = std::move(info);
   return state;
+}
+
+void note_handle(const ObjectCode& code, const void* handle) {
+  ObjectCodeState& state = *code.share();
+  const std::lock_guard lock(state.notes_mutex);
+  if (state.borrowed || std::ranges::count(state.handles, handle) > 0) return;
+  state.handles.push_back(handle);
+  compiler::remember_handle(handle, code);
 }
 
 /// Says what the driver, which reports only a code, is likely to have disliked.
@@ -84,14 +108,49 @@ std::string compiler::describe(const ObjectCode& code) {
   return concat("the ", to_string(code.type()), name.empty() ? " code" : concat(" \"", name, "\""));
 }
 
+void compiler::set_dependencies(const ObjectCode& code, std::shared_ptr<const Dependencies> dependencies) {
+  const std::lock_guard lock(code.share()->notes_mutex);
+  code.share()->dependencies = std::move(dependencies);
+}
+
+std::shared_ptr<const compiler::Dependencies> compiler::dependencies_of(const ObjectCode& code) {
+  const std::lock_guard lock(code.share()->notes_mutex);
+  return code.share()->dependencies;
+}
+
+void compiler::set_kernel_types(const ObjectCode& code, const std::string& symbol, KernelTypes types) {
+  const std::lock_guard lock(code.share()->notes_mutex);
+  code.share()->later_types[symbol] = std::move(types);
+}
+
+void compiler::note_kernel(const ObjectCode& code, CUkernel kernel) { note_handle(code, kernel); }
+
 CodeInfo compiler::merge_info(const std::vector<ObjectCode>& parts) {
   CodeInfo info;
+  std::set<std::string> weak;
   for (const ObjectCode& part : parts) {
     info.symbol_mapping.insert(part.info().symbol_mapping.begin(), part.info().symbol_mapping.end());
-    info.kernel_types.insert(part.info().kernel_types.begin(), part.info().kernel_types.end());
-    for (const auto& [symbol, parameters] : facts_of(part).kernels) {
-      if (auto& known = info.kernel_types[symbol].ptx; known.empty()) known = parameters;
+    weak.insert(facts_of(part).weak_functions.begin(), facts_of(part).weak_functions.end());
+    std::set<std::string> symbols;
+    for (const auto& [symbol, types] : part.info().kernel_types) symbols.insert(symbol);
+    for (const auto& [symbol, types] : facts_of(part).kernels) symbols.insert(symbol);
+    for (const std::string& symbol : symbols) {
+      const KernelTypes types = part.kernel_types(symbol);
+      const auto [known, is_new] = info.kernel_types.try_emplace(symbol, types);
+      if (is_new) continue;
+      // In LTO-IR a declaration is a guess, which may be of a namesake. PTX shows that the kernel is there.
+      if (known->second.ptx.empty() && !types.ptx.empty() && !types.declaration.empty()) {
+        known->second.declaration = types.declaration;
+      }
+      merge_build(known->second, types);
     }
+  }
+  // Where a function is replaced, its PTX no longer tells what its callers do.
+  const auto replaces = [&](const ObjectCode& part) {
+    return std::ranges::any_of(facts_of(part).definitions, [&](const auto& name) { return weak.contains(name); });
+  };
+  if (std::ranges::any_of(parts, replaces)) {
+    for (auto& [symbol, types] : info.kernel_types) types.uses.clear();
   }
   return info;
 }
@@ -165,11 +224,22 @@ std::string ObjectCode::symbol(std::string_view name) const {
 }
 
 KernelTypes ObjectCode::kernel_types(const std::string& symbol) const {
+  if (const std::lock_guard lock(share()->notes_mutex); share()->later_types.contains(symbol)) {
+    return share()->later_types.at(symbol);
+  }
+  const auto& told = info().kernel_types;
   KernelTypes types;
-  if (const auto known = info().kernel_types.find(symbol); known != info().kernel_types.end()) types = known->second;
-  if (types.ptx.empty()) {
+  if (const auto known = told.find(symbol); known != told.end()) types = known->second;
+  if (types.members.empty() && symbol.starts_with("_Z")) {
+    if (const auto known = told.find(demangle(symbol)); known != told.end()) types.members = known->second.members;
+  }
+  // PTX speaks for itself. In a fatbin it may be only one of the builds, or a link may have changed the code.
+  if (types.ptx.empty() || type() == CodeType::ptx) {
     const auto& kernels = compiler::facts_of(*this).kernels;
-    if (const auto found = kernels.find(symbol); found != kernels.end()) types.ptx = found->second;
+    if (const auto found = kernels.find(symbol); found != kernels.end()) {
+      types.ptx = found->second.ptx;
+      types.uses = found->second.uses;
+    }
   }
   return types;
 }
@@ -198,23 +268,35 @@ CUlibrary ObjectCode::handle() const {
   const std::string& bytes = loadable.image();
   CUresult status = CUDA_SUCCESS;
   if (const std::lock_guard lock(state.mutex); !state.library) {
+    const RelaxedCapture relaxed;
     CUlibrary library = nullptr;
     status = api::cuLibraryLoadData.unchecked(&library, bytes.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
     if (status == CUDA_SUCCESS) state.library.store(library, std::memory_order_release);
   }
   if (status != CUDA_SUCCESS) explain_load(self, status);
+  note_handle(self, state.library);
   return state.library;
 }
 
 CUlibrary ObjectCode::disown_handle() const {
-  share()->disowned = true;
+  {
+    const std::lock_guard lock(share()->notes_mutex);
+    share()->disowned = true;
+    share()->kept.reset();
+  }
   return handle();
+}
+
+void ObjectCode::keep_loaded() const {
+  const std::lock_guard lock(share()->notes_mutex);
+  if (!share()->disowned) share()->kept = share();
 }
 
 CUmodule ObjectCode::module() const {
   const ObjectCode self = *this;
   const Blocking blocking;
   const ContextScope scope(Device::current().context());
+  const RelaxedCapture relaxed;
   CUmodule result = nullptr;
   const CUresult status = api::cuLibraryGetModule.unchecked(&result, self.handle());
   if (status != CUDA_SUCCESS) explain_load(self, status);

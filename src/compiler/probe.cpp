@@ -3,157 +3,173 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
+#include "compiler/image.hpp"
 #include "compiler/lexer.hpp"
-#include "compiler/source_text.hpp"
+#include "compiler/member_probe.hpp"
 #include "cupola/support/text.hpp"
+#include "support/declaration.hpp"
 
 namespace cupola::compiler {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
-/// Deeper namespaces are not followed.
-constexpr std::size_t kScopeLimit = 1000;
+/// Each failure costs a compile.
+constexpr int kFailureLimit = 3;
 
-bool is_identifier(std::string_view token) {
-  return !token.empty() && !is_digit(token[0]) && std::ranges::all_of(token, is_word);
-}
+std::string probe_of(std::string_view type) { return concat(kProbeName, "<", type, ">"); }
 
-/// The tokens outside preprocessor directives.
-std::vector<std::string_view> code_tokens(std::string_view text) {
-  std::vector<std::string_view> tokens;
-  bool in_directive = false;
-  Lexer lexer(text);
-  for (std::string_view token; !(token = lexer.next()).empty();) {
-    in_directive = token == "#" || (in_directive && token != "\n");
-    if (!in_directive && token != "\n") tokens.push_back(token);
-  }
-  return tokens;
-}
+std::string last_name(std::string_view qualified) { return std::string(qualified.substr(qualified.rfind(':') + 1)); }
 
-using Head = std::vector<std::string_view>;
-
-bool has(const Head& head, std::string_view token) { return std::ranges::find(head, token) != head.end(); }
-
-/// The name in the head of a definition: the last word before a bracket, where attributes come ahead of it.
-std::string_view function_name(const Head& head) {
-  std::string_view name;
-  int depth = 0;
-  for (std::size_t at = 1; at < head.size(); ++at) {
-    const std::string_view before = head[at - 1];
-    if (head[at] == ")") --depth;
-    if (head[at] != "(" || depth++ != 0) continue;
-    if (is_identifier(before) && before != "noexcept" && before != "__attribute__") name = before;
-  }
-  return name;
-}
-
-/// "a::b::" for the head of `namespace a::b`, and "" for any other block.
-std::string scope_of(const Head& head) {
-  std::string scope;
-  for (auto token = std::ranges::find(head, "namespace"); token != head.end(); ++token) {
-    if (is_identifier(*token) && *token != "namespace") scope += concat(*token, "::");
-  }
-  return scope;
-}
-
-/// The same name with no blanks and no leading "&" or "::", or "" if it is more than a name.
-std::string plain_name(std::string_view expression) {
-  std::string name;
-  for (const std::string_view token : code_tokens(expression)) {
-    if (is_identifier(token) || (token == ":" && !name.empty())) {
-      name += token;
-    } else if (!name.empty() || (token != "&" && token != ":")) {
-      return "";
-    }
-  }
-  return name;
-}
-
-enum class Form { plain, overloaded, templated };
-
-std::vector<std::string> guess(std::string_view text, Form wanted) {
-  if (text.find("__global__") == kNone && text.find("\"C\"") == kNone) return {};
-  const std::string joined = join_lines(text);
-  struct Block {
-    std::size_t outer_scope;
-    bool outer_is_c;
-  };
-  std::vector<Block> blocks;
-  std::string scope;
-  bool is_c = false;
-  std::map<std::string, Form> forms;
-  Head head;
-  for (const std::string_view token : code_tokens(joined)) {
-    if (token != "{" && token != "}" && token != ";") {
-      head.push_back(token);
-      continue;
-    }
-    if (token == "{") {
-      // A macro may stand for __global__, so any function that is marked extern "C" is a candidate too.
-      const bool marked = has(head, "\"C\"");
-      const std::string_view name = marked || has(head, "__global__") ? function_name(head) : "";
-      if (!name.empty()) {
-        const auto [entry, is_new] = forms.try_emplace(concat(scope, name));
-        entry->second = is_new || marked || is_c ? Form::plain : Form::overloaded;
-        if (has(head, "template")) entry->second = Form::templated;
-      }
-      blocks.push_back({scope.size(), is_c});
-      if (scope.size() < kScopeLimit) scope += scope_of(head);
-      is_c = is_c || marked;
-    } else if (token == "}" && !blocks.empty()) {
-      scope.resize(blocks.back().outer_scope);
-      is_c = blocks.back().outer_is_c;
-      blocks.pop_back();
-    }
-    head.clear();
-  }
-  std::vector<std::string> names;
-  for (const auto& [name, form] : forms) {
-    if (form == wanted) names.push_back(name);
-  }
-  return names;
-}
-
-}  // namespace
-
-std::vector<std::string> guess_kernels(std::string_view text) { return guess(text, Form::plain); }
-
-std::vector<std::string> guess_kernel_templates(std::string_view text) { return guess(text, Form::templated); }
-
-Probes make_probes(const std::vector<std::string>& guesses, const std::vector<std::string>& name_expressions) {
-  std::set<std::string> names(guesses.begin(), guesses.end());
-  std::set<std::string_view> mentioned;
-  for (const std::string& expression : name_expressions) {
-    if (std::string name = plain_name(expression); !name.empty()) names.insert(std::move(name));
-    for (const std::string_view token : code_tokens(expression)) mentioned.insert(token);
-  }
-
-  Probes result{.header = concat("template <class> __global__ void ", kProbeName, "();\n")};
-  for (const std::string& name : names) {
-    const std::size_t last = name.rfind(':') + 1;
-    const std::string symbol = name.substr(last);
-    const std::string id = concat(kProbeName, "_", result.probes.size());
-    // Qualified lookup follows a using-directive only when it finds nothing else, so this catches a wrong guess. It
-    // would make the user's own unqualified use of the name ambiguous.
-    if (!mentioned.contains(symbol)) {
-      std::string fallback =
-          concat("namespace ", id, "_else { enum ", id, "_miss { ", symbol, " }; } using namespace ", id, "_else;");
-      if (last >= 2) fallback = concat("namespace ", name.substr(0, last - 2), " { ", fallback, " }");
-      result.header += fallback + "\n";
-    }
-    result.header += concat("typedef decltype(::", name, ") ", id, ";\n");
-    result.probes.push_back({symbol, concat(kProbeName, "<", id, ">")});
-  }
-  return result;
-}
-
+/// "void (float*, int)" from a probe's mangled name, or "" if it found no function.
 std::string probed_declaration(const std::string& mangled) {
   const std::string text = demangle(mangled);
   const std::size_t start = text.find('<') + 1;
   const std::string type(trim(std::string_view(text).substr(start, text.rfind('>') - start)));
   if (!type.starts_with("void (")) return "";
   return type.substr(0, type.rfind(')') + 1);
+}
+
+/// Qualified lookup follows a using-directive only when it finds nothing else, so this catches a wrong guess.
+std::string fallback_for(const std::string& name, const std::string& id) {
+  const std::size_t last = name.rfind(':') + 1;
+  const std::string text =
+      concat("namespace ", id, "else { enum ", id, "miss { ", name.substr(last), " }; } using namespace ", id, "else;");
+  return last >= 2 ? concat("namespace ", name.substr(0, last - 2), " { ", text, " }") : text;
+}
+
+/// What a probe found for a guess.
+struct Answer {
+  std::string name;
+  bool is_marked_c;
+  KernelTypes types;
+
+  /// As a C++ kernel's symbol would be demangled.
+  std::string spelling() const { return name + types.declaration.substr(types.declaration.find('(')); }
+};
+
+using Kernels = decltype(CodeInfo::kernel_types);
+
+/// Gives the answers for one name, from any namespace, to the kernels that they are about. A guess does not tell its
+/// symbol, but a C++ kernel's symbol tells its parameters. What no such symbol accounts for is the extern "C" kernel.
+void assign(const std::string& name, std::vector<Answer> answers, const std::vector<std::string>& namesakes,
+            Kernels& kernels) {
+  std::ranges::stable_partition(answers, [](const Answer& answer) { return !answer.is_marked_c; });
+  for (const std::string& symbol : namesakes) {
+    const std::string spelling = demangle(symbol);
+    const auto match = std::ranges::find_if(answers, [&](const Answer& answer) {
+      return parameter_list(answer.types.declaration) == parameter_list(spelling);
+    });
+    if (match == answers.end()) continue;
+    kernels[symbol].members = match->types.members;
+    if (!match->is_marked_c) answers.erase(match);
+  }
+  if (!answers.empty() && answers.back().is_marked_c) {
+    std::erase_if(answers, [](const Answer& answer) { return !answer.is_marked_c; });
+  }
+  const auto agrees = [&](const Answer& answer) { return answer.types == answers[0].types; };
+  if (answers.empty() || !std::ranges::all_of(answers, agrees) || !kernels.contains(name)) return;
+  kernels[name].declaration = answers[0].types.declaration;
+  kernels[name].members = answers[0].types.members;
+}
+
+/// The same with no symbols to go by.
+void assign_unseen(const std::string& name, const std::vector<Answer>& answers, Kernels& kernels) {
+  for (const Answer& answer : answers) {
+    if (!answer.is_marked_c && !answer.types.members.empty()) kernels[answer.spelling()].members = answer.types.members;
+    if (answer.is_marked_c || (answer.name == name && !kernels.contains(name))) kernels[name] = answer.types;
+  }
+}
+
+}  // namespace
+
+Probes::Probes(const std::vector<KernelGuess>& guesses, const std::vector<std::string>& name_expressions) {
+  const auto add = [&](Probe probe) {
+    probe.id = concat(kProbeName, "_", probes_.size(), "_");
+    probes_.push_back(std::move(probe));
+  };
+  std::set<std::string_view> mentioned;
+  for (const std::string& expression : name_expressions) {
+    Lexer lexer(expression);
+    for (std::string_view token; !(token = lexer.next()).empty();) mentioned.insert(token);
+    add({.name = expression});
+  }
+  std::set<std::string_view> names;
+  for (const auto& [name, is_marked_c] : guesses) {
+    if (!names.insert(name).second) continue;
+    // A fallback would make the user's own unqualified use of the name ambiguous.
+    add({.name = name,
+         .is_guess = true,
+         .is_marked_c = is_marked_c,
+         .has_fallback = !mentioned.contains(last_name(name))});
+  }
+}
+
+std::string Probes::header() const {
+  const std::string of = concat(kProbeName, "_of");
+  const std::string type = concat(kProbeName, "_type");
+  std::string text = concat("template <class> __global__ void ", kProbeName, "();\n");
+  for (const std::string& pattern : {std::string(), concat("<", type, "_in*>")}) {
+    text += concat("template <class ", type, "_in> struct ", of, pattern, " { typedef ", type, "_in ", type, "; };\n");
+  }
+  if (reads_members_) text += member_probe_header();
+  for (const Probe& probe : probes_) {
+    if (probe.has_fallback) text += fallback_for(probe.name, probe.id) + "\n";
+    text += concat("typedef ", of, "<decltype(", probe.is_guess ? "::" : "", probe.name, ")>::", type, " ", probe.id,
+                   ";\n");
+  }
+  return text;
+}
+
+std::vector<std::string> Probes::name_expressions() const {
+  std::vector<std::string> expressions;
+  for (const Probe& probe : probes_) {
+    expressions.push_back(probe_of(probe.id));
+    if (reads_members_) expressions.push_back(probe_of(member_probe(probe.id)));
+  }
+  return expressions;
+}
+
+bool Probes::drop_failed(std::string_view log) {
+  const auto blames = [&](std::string_view word) { return log.find(word) != std::string_view::npos; };
+  if (empty() || !blames(kProbeName)) return false;
+  // The log quotes each line at fault.
+  const auto dropped = std::erase_if(probes_, [&](const Probe& probe) { return blames(probe.id + ";"); });
+  if (++failures_ == kFailureLimit || (dropped == 0 && !std::exchange(reads_members_, false))) probes_.clear();
+  return true;
+}
+
+Kernels Probes::kernel_types(std::string_view ptx, const std::function<std::string(const std::string&)>& mangle) const {
+  ImageFacts facts;
+  const bool has_ptx = ptx.size() > 1;
+  if (has_ptx) read_ptx(ptx, facts);
+  Kernels kernels(facts.kernels.begin(), facts.kernels.end());
+  std::map<std::string, std::vector<std::string>> cpp_symbols;
+  for (const auto& [symbol, types] : kernels) {
+    if (symbol.starts_with("_Z")) cpp_symbols[last_name(function_name(demangle(symbol)))].push_back(symbol);
+  }
+
+  std::map<std::string, std::vector<Answer>> guessed;
+  Kernels named;
+  for (const Probe& probe : probes_) {
+    KernelTypes types{.declaration = probed_declaration(mangle(probe_of(probe.id)))};
+    if (types.declaration.empty()) continue;
+    if (reads_members_) types.members = probed_members(mangle(probe_of(member_probe(probe.id))));
+    if (probe.is_guess) {
+      guessed[last_name(probe.name)].push_back({probe.name, probe.is_marked_c, std::move(types)});
+    } else {
+      named[mangle(probe.name)] = std::move(types);
+    }
+  }
+  for (auto& [name, answers] : guessed) {
+    has_ptx ? assign(name, std::move(answers), cpp_symbols[name], kernels) : assign_unseen(name, answers, kernels);
+  }
+  for (auto& [symbol, types] : named) {
+    if (has_ptx && !kernels.contains(symbol)) continue;
+    kernels[symbol].declaration = std::move(types.declaration);
+    kernels[symbol].members = std::move(types.members);
+  }
+  return kernels;
 }
 
 }  // namespace cupola::compiler

@@ -130,7 +130,14 @@ ObjectCode Program::compile(CodeType target, ProgramCache& cache) const {
   };
   if (std::optional<std::string> bytes = cache.get(key)) {
     CodeInfo info{.name = state->options.name.value()};
-    if (const auto known = types_of(*bytes).find()) {
+    std::optional<ObjectCode> known = types_of(*bytes).find();
+    if (!known && (known = types_of(*bytes).find(1))) {
+      // An earlier release noted less than launches now check. The same compile tells the rest.
+      const ObjectCode again = compile_with(*state, state->options, target, {}, false);
+      if (again.code() == *bytes) known = ObjectCode(again.type(), "", again.info());
+      types_of(*bytes).keep(*known, {});
+    }
+    if (known) {
       info.kernel_types = known->info().kernel_types;
       target = known->type();
     }

@@ -2,9 +2,14 @@
 
 #include <algorithm>
 
-#include "compiler/probe.hpp"
+#include "api/driver.hpp"
+#include "compiler/cache/digest.hpp"
+#include "compiler/job.hpp"
+#include "compiler/kernel_guesses.hpp"
 #include "cupola/compiler/errors.hpp"
+#include "cupola/support/process.hpp"
 #include "cupola/support/text.hpp"
+#include "launch/kernel_cache.hpp"
 
 namespace cupola {
 namespace {
@@ -24,28 +29,37 @@ void check_template(const CompileError& error, const ObjectCode& code, const Pro
                      error.log(), error.library(), error.code(), error.call());
 }
 
-Kernel compile(const Device& device, const Program& program, const std::string& name) {
-  const ContextScope scope(device.context());
+ObjectCode compile(const Device& device, const Program& program, const std::string& name) {
   try {
-    return {program.compile_for(device, {name}), name};
+    return program.compile_for(device, {name});
   } catch (const CompileError& error) {
     // NVRTC blames this made-up file for a name that resolves to nothing.
     if (error.log().find("__nv_name_map") == std::string::npos) throw;
     // A template named without its arguments is in no list of kernels, and NVRTC's words say what is missing.
     if (error.log().find("instance of function template") != std::string::npos) throw;
     // The kernels that the source does have are the better answer.
-    const ObjectCode code = program.compile_for(device);
-    if (name.find('<') == std::string::npos && !code.kernels().empty()) return {code, name};
+    ObjectCode code = program.compile_for(device);
+    if (name.find('<') == std::string::npos && !code.kernels().empty()) return code;
     check_template(error, code, program, name);
     throw;
   }
 }
 
+std::string digest_of(const Device& device, const Program& program) {
+  ProgramOptions options = program.options();
+  if (!options.arch || options.arch_is_default) options.arch = "sm_" + device.arch();
+  return compiler::sha256(
+      compiler::identity_of({program.source(), program.type(), std::move(options), CodeType::cubin}).bytes());
+}
+
 Kernel ready(const Device& device, const Program& program, const std::string& name) {
-  Kernel result = compile(device, program, name);
-  // Read now, while the GPU is known. Later it could start a context on GPU 0 for nothing.
-  result.signature(device.context().handle());
-  return result;
+  // The parent's kernels are of no use here, and one of its threads may have held the cache's lock.
+  if (process::forked()) api::throw_status(CUDA_ERROR_NOT_INITIALIZED, "cuInit");
+  const std::string source = digest_of(device, program);
+  if (std::optional<Kernel> known = kernel_cache::find(source, name)) return std::move(*known);
+  const Context context = device.context();
+  const ContextScope scope(context);
+  return kernel_cache::add(source, name, compile(device, program, name), context.handle());
 }
 
 }  // namespace
@@ -57,6 +71,10 @@ Kernel kernel(const Device& device, std::string source, const std::string& name,
 Kernel kernel_from_file(const Device& device, const std::filesystem::path& path, const std::string& name,
                         ProgramOptions options) {
   return ready(device, Program::from_file(path, std::move(options)), name);
+}
+
+void clear_loaded_kernels() {
+  if (!process::forked()) kernel_cache::clear();
 }
 
 }  // namespace cupola

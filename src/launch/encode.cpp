@@ -1,5 +1,9 @@
 #include "launch/encode.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <optional>
@@ -7,12 +11,18 @@
 #include "api/driver.hpp"
 #include "cupola/memory/location.hpp"
 #include "cupola/support/text.hpp"
+#include "launch/element_types.hpp"
 
 namespace cupola {
 namespace {
 
 using Given = Argument::Kind;
 using Wanted = Parameter::Kind;
+using Role = ParameterUse::Role;
+
+/// No memory lies in the first page, and little below 4 GiB, where most counts and sizes are.
+constexpr Int128 kLowestAddress = 4096;
+constexpr Int128 kLowestLikelyAddress = Int128{1} << 32;
 
 std::string digits(Int128 value) {
   if (value >= INT64_MIN && value <= INT64_MAX) return concat(static_cast<std::int64_t>(value));
@@ -54,12 +64,11 @@ std::optional<std::uint16_t> narrow(double value, int mantissa) {
   return sign | bits;
 }
 
-/// Integers of one size pass for each other, since array libraries have few unsigned types. So do bytes.
-bool agree(DType wanted, DType given) {
-  if (!wanted.is_known() || !given.is_known()) return true;
-  if (wanted.bits != given.bits) return false;
-  if (wanted.is_integer() && given.is_integer()) return true;
-  return wanted.kind == given.kind || (wanted.bits == 8 && (wanted.is_integer() || given.is_integer()));
+/// Whether this process has memory there.
+bool is_mapped(CUdeviceptr address) {
+  const auto page = static_cast<CUdeviceptr>(::sysconf(_SC_PAGESIZE));
+  unsigned char resident = 0;
+  return ::mincore(reinterpret_cast<void*>(address / page * page), 1, &resident) == 0;
 }
 
 /// One argument meeting one parameter.
@@ -93,20 +102,34 @@ class Encoder {
 
   const void* as_pointer() const {
     if (argument_.kind == Given::pointer) {
-      if (!agree(parameter_.type, argument_.type)) refuse("convert the array, or pass its raw address");
-      // The kernel would fault, and that ends the context. A raw address is trusted.
-      if (argument_.source && argument_.address % parameter_.alignment != 0) refuse_alignment();
+      if (!argument_.is_unchecked) {
+        if (!elements_agree(parameter_, argument_.type)) refuse("convert the array, or wrap it as cupola.unchecked(x)");
+        // The kernel would fault, and that ends the context. A raw address is trusted.
+        if (argument_.is_array() && argument_.address % parameter_.alignment != 0) refuse_alignment();
+      }
       if (argument_.device != target_.device && argument_.device != Argument::kAnywhere) check_reach();
       return store(argument_.address);
     }
     if (argument_.kind != Given::integer || (argument_.type.is_known() && argument_.type.bits != 64)) refuse();
+    if (argument_.integer < kLowestLikelyAddress) check_low_address();
     return as_integer(0, UINT64_MAX);
+  }
+
+  [[gnu::noinline]] void check_low_address() const {
+    if (argument_.integer <= 0 || argument_.is_unchecked) return;
+    if (argument_.integer >= kLowestAddress) {
+      if (parameter_.role.value_or(Role::address) < Role::address_part) return;
+      const auto address = static_cast<CUdeviceptr>(argument_.integer);
+      const ContextScope scope(target_.context);
+      if (MemoryKind::at(address).device_accessible) return;
+      if (Device(target_.device).properties().pageable_memory_access() && is_mapped(address)) return;
+    }
+    refuse("no memory is at that address, so pass an array, a Buffer or None");
   }
 
   const void* as_number(DType type) const {
     if (type.is_integer()) {
-      // CUdeviceptr is this type. size_t is not, and a buffer there means that two arguments were swapped.
-      if (argument_.kind == Given::pointer && parameter_.spelling == "unsigned long long") return as_address();
+      if (argument_.kind == Given::pointer) return as_declared_address();
       const Int128 half = Int128{1} << std::min(type.bits - 1, 126);
       const Int128 top = half - 1 + (type.bits == 128 || type.kind == DType::unsigned_int ? half : 0);
       return as_integer(type.kind == DType::signed_int ? -top - 1 : 0, top);
@@ -154,19 +177,51 @@ class Encoder {
   const void* as_word() const {
     if (argument_.kind == Given::pointer) return as_address();
     if (argument_.kind == Given::bytes && !argument_.type.is_known()) return as_bytes();
+    const bool is_low = argument_.kind == Given::integer && argument_.integer < kLowestLikelyAddress;
+    if (is_low && parameter_.role == Role::address && parameter_.size == sizeof(void*)) check_low_address();
     const Int128 half = Int128{1} << std::min<std::size_t>(parameter_.size * 8 - 1, 125);
     return as_integer(-half, 2 * half - 1);
   }
 
+  /// An address for a parameter that is declared as an integer.
+  const void* as_declared_address() const {
+    if (argument_.is_unchecked) return as_address();
+    // CUdeviceptr is this type. size_t is not, and a buffer there means that two arguments were swapped.
+    if (parameter_.spelling != "unsigned long long") refuse_address();
+    // One integer is meant as a number even where that is an address, as a row of a table of pointers is.
+    const bool may_be_value = argument_.type.is_integer() && argument_.type.bits == 64;
+    if (argument_.has_one_element && (may_be_value || parameter_.role != Role::address)) refuse_address();
+    return as_address();
+  }
+
   const void* as_address() const {
-    if (parameter_.size != sizeof(CUdeviceptr)) refuse();
+    if (parameter_.size != sizeof(CUdeviceptr)) refuse_address();
+    const bool has_numbers = argument_.has_one_element || (argument_.is_array() && argument_.type.is_known());
+    if (parameter_.role == Role::number && has_numbers && !argument_.is_unchecked) refuse_address();
     if (argument_.device != target_.device && argument_.device != Argument::kAnywhere) check_reach();
     return store(argument_.address);
   }
 
   const void* as_bytes() const {
     if (argument_.bytes.size != parameter_.size) refuse(concat("it must be ", parameter_.size, " bytes"));
+    if (argument_.bytes.members) check_members(*argument_.bytes.members);
     return argument_.bytes.data;
+  }
+
+  void check_members(std::span<const Argument::Member> given) const {
+    if (argument_.is_unchecked) return;
+    if (const auto fault = find_wrong_member(parameter_.members, given)) {
+      refuse(concat(*fault, "; match the types, or wrap it as cupola.unchecked(x)"));
+    }
+  }
+
+  /// For a number or a pointer that is given as the whole struct. An unsigned number stands for its bits.
+  void check_only_member(DType given) const {
+    if (given.size() != parameter_.size || (given.kind == DType::unsigned_int && argument_.kind != Given::pointer))
+      return;
+    if (given.kind != DType::complex) return check_members(std::array{Argument::Member{0, given}});
+    const DType part{DType::floating, static_cast<std::uint8_t>(given.bits / 2)};
+    check_members(std::array{Argument::Member{0, part}, Argument::Member{part.size(), part}});
   }
 
   /// float2 and the 8-bit floats: a double or an address has the size of a float2, but would give wrong numbers.
@@ -191,9 +246,13 @@ class Encoder {
     if (parameter_.type.is_known() && !suits_known_struct()) refuse();
     if (argument_.kind == Given::bytes) return as_bytes();
     if (is_wider_than_members()) refuse("it has several members, so pass a struct, from ctypes or NumPy");
-    if (argument_.kind == Given::pointer) return as_address();
     if (argument_.kind == Given::complex && parameter_.type.kind == DType::complex) return as_number(parameter_.type);
-    if (argument_.kind == Given::complex && !argument_.type.is_known()) return guess(DType::complex);
+    if (argument_.kind == Given::complex && !argument_.type.is_known()) {
+      check_only_member({DType::complex, static_cast<std::uint8_t>(parameter_.size * 8)});
+      return guess(DType::complex);
+    }
+    check_only_member(argument_.kind == Given::pointer ? dtype_of<CUdeviceptr>() : argument_.type);
+    if (argument_.kind == Given::pointer) return as_address();
     if (!argument_.type.is_known()) refuse("pass a struct, from ctypes or NumPy");
     if (argument_.type.size() != parameter_.size) refuse(concat("it must be ", parameter_.size, " bytes"));
     return as_number(argument_.type);
@@ -245,10 +304,17 @@ class Encoder {
                            advice.empty() ? "" : "; ", advice));
   }
 
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse_address() const {
+    if (!argument_.is_array()) refuse();
+    const char* value = argument_.has_one_element ? "pass its value, with .item()" : "pass a number";
+    if (parameter_.size != sizeof(CUdeviceptr)) refuse(value);
+    refuse(concat(value, "; if its address is meant, wrap it as cupola.unchecked(x)"));
+  }
+
   [[noreturn, gnu::cold, gnu::noinline]] void refuse_alignment() const {
     throw ValueError(concat(subject(), " starts at ", hex(argument_.address), ", but ", parameter_.spelling,
                             " needs a multiple of ", int{parameter_.alignment},
-                            "; slice it elsewhere, or pass its raw address"));
+                            "; slice it elsewhere, or wrap it as cupola.unchecked(x)"));
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void overflow(std::string_view range) const {

@@ -4,10 +4,13 @@
 #include <tuple>
 
 #include "api/driver.hpp"
+#include "compiler/loaded_code.hpp"
+#include "compiler/object_code.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
+#include "memory/allocation.hpp"
 
 namespace cupola {
 namespace {
@@ -65,21 +68,15 @@ std::string search(const ObjectCode& code, std::string_view name) {
   api::cuLibraryGetKernel.fail(CUDA_ERROR_NOT_FOUND, concat("no kernel \"", name, "\" in this code; ", present));
 }
 
-std::shared_ptr<KernelState> find(const ObjectCode& given, std::string_view name) {
-  if (name.find('\0') != std::string_view::npos) throw ValueError("a kernel's name cannot contain a NUL character");
-  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `given` may be closed meanwhile
-  const ObjectCode code = given;
-  CUlibrary library = code.handle();
-  std::string symbol = code.symbol(name);
-  const Blocking blocking;
-  CUkernel handle = nullptr;
-  CUresult status = api::cuLibraryGetKernel.unchecked(&handle, library, symbol.c_str());
-  if (status == CUDA_ERROR_NOT_FOUND || (status == CUDA_ERROR_INVALID_VALUE && symbol.empty())) {
-    symbol = search(code, name);
-    status = api::cuLibraryGetKernel.unchecked(&handle, library, symbol.c_str());
-  }
-  if (status != CUDA_SUCCESS) fail_with_code(status, "cuLibraryGetKernel", code, name, Device::current().id());
-  return std::make_shared<KernelState>(handle, std::move(symbol), code);
+/// The code that Cupola loaded the kernel from, if it did.
+std::optional<ObjectCode> owner_of(CUkernel handle, const std::string& symbol) {
+  CUlibrary library = nullptr;
+  if (api::cuKernelGetLibrary.available()) api::cuKernelGetLibrary.unchecked(&library, handle);
+  std::optional<ObjectCode> code = library ? compiler::code_of_handle(library) : compiler::code_of_handle(handle);
+  if (!code) return code;
+  // Code that its user has unloaded leaves handles behind, which the driver may use again.
+  const compiler::ImageFacts& facts = compiler::facts_of(*code);
+  return facts.has_compressed || facts.kernels.contains(symbol) ? code : std::nullopt;
 }
 
 std::vector<Parameter> read_layout(const KernelState& kernel, const KernelTypes& types) {
@@ -98,15 +95,33 @@ std::vector<Parameter> read_layout(const KernelState& kernel, const KernelTypes&
   const auto kernel = shared;  // NOLINT(performance-unnecessary-copy-initialization): held while the GIL is released
   const Blocking blocking;
   const ContextScope scope(context ? context : Device::current().context().handle());
+  const RelaxedCapture relaxed;
   KernelTypes types = kernel->code ? kernel->code->kernel_types(kernel->symbol) : KernelTypes();
   if (types.declaration.empty()) types.declaration = demangle(kernel->symbol);
-  auto read =
-      std::make_unique<const Signature>(kernel->name, read_layout(*kernel, types), types.declaration, types.ptx);
+  auto read = std::make_unique<const Signature>(kernel->name, read_layout(*kernel, types), types);
   const Signature* known = nullptr;
   return kernel->signature.compare_exchange_strong(known, read.get()) ? *read.release() : *known;
 }
 
 }  // namespace
+
+std::shared_ptr<KernelState> find_kernel(const ObjectCode& given, std::string_view name, std::string symbol) {
+  if (name.find('\0') != std::string_view::npos) throw ValueError("a kernel's name cannot contain a NUL character");
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `given` may be closed meanwhile
+  const ObjectCode code = given;
+  CUlibrary library = code.handle();
+  const Blocking blocking;
+  const RelaxedCapture relaxed;
+  CUkernel handle = nullptr;
+  CUresult status = api::cuLibraryGetKernel.unchecked(&handle, library, symbol.c_str());
+  if (status == CUDA_ERROR_NOT_FOUND || (status == CUDA_ERROR_INVALID_VALUE && symbol.empty())) {
+    symbol = search(code, name);
+    status = api::cuLibraryGetKernel.unchecked(&handle, library, symbol.c_str());
+  }
+  if (status != CUDA_SUCCESS) fail_with_code(status, "cuLibraryGetKernel", code, name, Device::current().id());
+  compiler::note_kernel(code, handle);
+  return std::make_shared<KernelState>(handle, std::move(symbol), code);
+}
 
 KernelState::KernelState(CUkernel handle, std::string symbol, std::optional<ObjectCode> code)
     : handle(handle),
@@ -164,19 +179,22 @@ void KernelState::fail(CUresult status, const char* call, int device) const {
 
 Kernel::Kernel(const std::shared_ptr<KernelState>& state) noexcept : Handle(state, state->handle) {}
 
-Kernel::Kernel(const ObjectCode& code, std::string_view name) : Kernel(find(code, name)) {}
+Kernel::Kernel(const ObjectCode& code, std::string_view name) : Kernel(find_kernel(code, name, code.symbol(name))) {}
 
 Kernel Kernel::borrow(CUkernel handle, const std::optional<ObjectCode>& code) {
   if (!handle) api::cuKernelGetName.fail(CUDA_ERROR_INVALID_HANDLE, "a kernel's handle cannot be null");
-  if (code && api::cuKernelGetLibrary.available()) {
+  std::string symbol = symbol_of(handle);
+  std::optional<ObjectCode> owner = owner_of(handle, symbol);
+  if (code && code != owner) {
     CUlibrary library = nullptr;
-    api::cuKernelGetLibrary(&library, handle);
-    if (library != code->handle()) {
+    if (api::cuKernelGetLibrary.available()) api::cuKernelGetLibrary(&library, handle);
+    if (library ? library == code->handle() : !owner) {
+      owner = code;
+    } else {
       warn("this kernel does not belong to the ObjectCode given with it, so that does not keep it loaded");
-      return Kernel(std::make_shared<KernelState>(handle, symbol_of(handle), std::nullopt));
     }
   }
-  return Kernel(std::make_shared<KernelState>(handle, symbol_of(handle), code));
+  return Kernel(std::make_shared<KernelState>(handle, std::move(symbol), std::move(owner)));
 }
 
 const std::string& Kernel::name() const { return share()->name; }

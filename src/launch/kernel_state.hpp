@@ -65,4 +65,7 @@ struct KernelState {
   std::vector<OnDevice> devices_;
 };
 
+/// Loads `code` and finds the kernel `symbol`, or else the only one that the source calls `name`.
+std::shared_ptr<KernelState> find_kernel(const ObjectCode& code, std::string_view name, std::string symbol);
+
 }  // namespace cupola

@@ -4,10 +4,12 @@
 #include <optional>
 
 #include "cupola/support/text.hpp"
+#include "support/declaration.hpp"
 
 namespace cupola {
 namespace {
 
+using Access = Parameter::Access;
 using Kind = Parameter::Kind;
 
 struct KnownType {
@@ -44,35 +46,6 @@ constexpr KnownType kKnownTypes[] = {
     {"__nv_fp8_e5m2", Kind::aggregate, {DType::float8_e5m2, 8}},
 };
 
-int nesting(char letter) {
-  if (std::string_view("(<[{").find(letter) != std::string_view::npos) return 1;
-  return std::string_view(")>]}").find(letter) != std::string_view::npos ? -1 : 0;
-}
-
-/// The position of the last `wanted` outside all brackets. An opening bracket counts as outside its own pair.
-std::size_t find_last_outside(std::string_view text, char wanted) {
-  int depth = 0;
-  for (std::size_t i = text.size(); i-- > 0;) {
-    depth += nesting(text[i]);
-    if (depth == 0 && text[i] == wanted) return i;
-  }
-  return std::string_view::npos;
-}
-
-std::vector<std::string_view> parameter_list(std::string_view declaration) {
-  const std::size_t open = declaration.ends_with(')') ? find_last_outside(declaration, '(') : std::string_view::npos;
-  if (open == std::string_view::npos) return {};
-  std::string_view rest = declaration.substr(open + 1, declaration.size() - open - 2);
-  std::vector<std::string_view> list;
-  while (!rest.empty()) {
-    const std::size_t comma = find_last_outside(rest, ',');
-    list.push_back(trim(rest.substr(comma + 1)));
-    rest = rest.substr(0, comma == std::string_view::npos ? 0 : comma);
-  }
-  std::ranges::reverse(list);
-  return list;
-}
-
 std::string_view without_qualifiers(std::string_view type) {
   for (const std::string_view word : {" const", " volatile", " restrict", " __restrict"}) {
     if (type.ends_with(word)) return without_qualifiers(type.substr(0, type.size() - word.size()));
@@ -89,45 +62,95 @@ const KnownType* look_up(std::string_view type) {
   return found == std::end(kKnownTypes) ? nullptr : found;
 }
 
-DType element_type(std::string_view pointee) {
-  const KnownType* known = look_up(pointee);
-  // Byte pointers look at anything, and float2* is how vector loads of floats are written.
-  if (!known || pointee == "char" || pointee == "unsigned char") return {};
-  return known->kind == Kind::aggregate && known->type.kind == DType::complex ? DType() : known->type;
+/// One of CUDA's vectors, such as float4 or __half2.
+struct Vector {
+  DType element;
+  std::uint8_t lanes;
+  std::uint8_t alignment;
+};
+
+std::optional<Vector> vector_of(std::string_view type) {
+  if (type == "dim3") return Vector{dtype_of<unsigned>(), 3, 4};
+  std::size_t widest = 16;
+  if (type.ends_with("4_16a") || type.ends_with("4_32a")) {
+    widest = type.ends_with("32a") ? 32 : 16;
+    type.remove_suffix(4);
+  }
+  // The count ends the name, except in __nv_fp8x4_e4m3 and its like.
+  const bool is_fp8 = type.starts_with("__nv_fp8x") && type.size() > 9;
+  const char count = is_fp8 ? type[9] : type.empty() ? '0' : type.back();
+  if (count < '1' || count > '4') return std::nullopt;
+  std::string name = is_fp8 ? concat("__nv_fp8", type.substr(10)) : std::string(type.substr(0, type.size() - 1));
+  if (name.ends_with("longlong")) name.resize(name.size() - 4);
+  if (name.starts_with('u')) name.replace(0, 1, "unsigned ");
+  const KnownType* lane = look_up(name);
+  if (!lane || lane->type.kind == DType::complex || lane->type.kind == DType::boolean) return std::nullopt;
+  const auto lanes = static_cast<std::uint8_t>(count - '0');
+  const std::size_t alignment = lanes == 3 ? lane->type.size() : std::min(lane->type.size() * lanes, widest);
+  return Vector{lane->type, lanes, static_cast<std::uint8_t>(alignment)};
 }
 
-/// For a number, or one of CUDA's vectors such as float4.
-std::uint8_t alignment_of(std::string_view type) {
-  if (const KnownType* known = look_up(type)) {
+/// What a pointer or reference leads to, with its qualifiers. For an array that is its element, and for a function "".
+std::optional<std::string_view> pointee_of(std::string_view type) {
+  if (type.ends_with("&&")) type.remove_suffix(1);
+  if (type.ends_with('*') || type.ends_with('&')) return type.substr(0, type.size() - 1);
+  // "float const (*) [4][3]" or "float (*)(int)".
+  const bool is_array = type.ends_with(']');
+  if (!is_array && !type.ends_with(')')) return std::nullopt;
+  while (type.ends_with(']') && type.rfind('[') != std::string_view::npos) type = trim(type.substr(0, type.rfind('[')));
+  if (!is_array) type = type.substr(0, find_last_outside(type, '('));
+  if (type.ends_with("(*)") || type.ends_with("(&)")) return is_array ? trim(type.substr(0, type.size() - 3)) : "";
+  return type.ends_with("*)") ? std::optional<std::string_view>("") : std::nullopt;
+}
+
+void apply_pointee(Parameter& parameter, std::string_view qualified) {
+  const std::string_view pointee = without_qualifiers(qualified);
+  parameter.kind = Kind::pointer;
+  parameter.access = qualified.find(" const", pointee.size()) == std::string_view::npos ? Access::write : Access::read;
+  if (const std::optional<Vector> vector = vector_of(pointee)) {
+    parameter.type = vector->element;
+    parameter.lanes = vector->lanes;
+    parameter.alignment = vector->alignment;
+  } else if (const KnownType* known = look_up(pointee)) {
+    // Byte pointers look at anything.
+    if (pointee != "char" && pointee != "unsigned char") parameter.type = known->type;
     // std::complex is aligned only as its parts are.
-    return known->type.size() / (known->kind == Kind::number && known->type.kind == DType::complex ? 2 : 1);
+    parameter.alignment = known->type.size() / (known->type.kind == DType::complex ? 2 : 1);
   }
-  const int lanes = type.ends_with('4') ? 4 : type.ends_with('2') ? 2 : 0;
-  if (lanes == 0) return 1;
-  type.remove_suffix(1);
-  if (type.starts_with('u')) type.remove_prefix(1);
-  const KnownType* lane = look_up(type == "longlong" ? "long long" : type);
-  return lane ? std::min<std::size_t>(lane->type.size() * lanes, 16) : 1;
+}
+
+void repeat_member(Parameter& parameter, DType type) {
+  if (type.kind == DType::complex) type = {DType::floating, static_cast<std::uint8_t>(type.bits / 2)};
+  for (std::size_t at = 0; at < parameter.size; at += type.size()) parameter.members.push_back({at, type});
 }
 
 void apply_declaration(Parameter& parameter, std::string_view spelling) {
   parameter.spelling = spelling;
   const std::string_view type = without_qualifiers(spelling);
-  const std::size_t bracket = type.find_first_of("(<");
-  const bool to_function_or_array = bracket != std::string_view::npos && type.substr(bracket).starts_with("(*");
-  if ((type.ends_with('*') || type.ends_with('&') || to_function_or_array) && parameter.size == sizeof(void*)) {
-    parameter.kind = Kind::pointer;
-    const std::string_view pointee = without_qualifiers(type.substr(0, type.size() - 1));
-    parameter.type = element_type(pointee);
-    parameter.alignment = alignment_of(pointee);
+  if (const auto pointee = pointee_of(type); pointee && parameter.size == sizeof(void*)) {
+    apply_pointee(parameter, *pointee);
   } else if (const KnownType* known = look_up(type); known && known->type.size() == parameter.size) {
     parameter.kind = known->kind;
     parameter.type = known->type;
-  } else if (!known && alignment_of(type) > 1) {
-    // One of CUDA's vectors, which is aligned as a whole.
+    repeat_member(parameter, known->type);
+  } else if (const auto vector = vector_of(type); vector && vector->element.size() * vector->lanes == parameter.size) {
     parameter.kind = Kind::aggregate;
-    parameter.alignment = parameter.size / (type.back() - '0');
+    parameter.alignment = vector->element.size();
+    repeat_member(parameter, vector->element);
   }
+}
+
+/// Code that an earlier release stored may have a namesake's declaration.
+bool contradicts(std::string_view declared, std::string_view ptx) {
+  const bool is_float = declared == "float" || declared == "double";
+  return is_float ? ptx.starts_with('u') || ptx.starts_with('s') : ptx.starts_with('f');
+}
+
+void apply_use(Parameter& parameter, ParameterUse use) {
+  parameter.role = use.role;
+  // Const can be cast away, but is believed over a mere possibility.
+  const auto least = parameter.access == Access::read ? ParameterUse::Store::certain : ParameterUse::Store::possible;
+  parameter.access = use.store >= least ? Access::write : Access::read;
 }
 
 void apply_ptx(Parameter& parameter, std::string_view type) {
@@ -145,6 +168,7 @@ void apply_ptx(Parameter& parameter, std::string_view type) {
   } else if (type == concat('u', bits) || type == concat('s', bits)) {
     parameter.kind = Kind::word;
     parameter.type = {DType::signed_int, bits};
+    parameter.members = {{0, parameter.type}};
   }
 }
 
@@ -164,13 +188,26 @@ std::string describe(const Parameter& parameter) {
 
 Signature::Signature(std::string name, std::vector<Parameter> layout, std::string_view declaration,
                      std::span<const std::string> ptx)
+    : Signature(std::move(name), std::move(layout), KernelTypes{std::string(declaration), {ptx.begin(), ptx.end()}}) {}
+
+Signature::Signature(std::string name, std::vector<Parameter> layout, const KernelTypes& types)
     : name_(std::move(name)), parameters_(std::move(layout)) {
-  const std::vector<std::string_view> declared = parameter_list(declaration);
-  for (std::size_t i = 0; i < parameters_.size(); ++i) {
+  const std::size_t count = parameters_.size();
+  const std::vector<std::string_view> declared = parameter_list(types.declaration);
+  const bool has_ptx = types.ptx.size() == count;
+  bool is_declared = declared.size() == count;
+  for (std::size_t i = 0; is_declared && has_ptx && i < count; ++i)
+    is_declared = !contradicts(declared[i], types.ptx[i]);
+  for (std::size_t i = 0; i < count; ++i) {
     Parameter& parameter = parameters_[i];
-    if (declared.size() == parameters_.size()) apply_declaration(parameter, declared[i]);
+    if (is_declared) apply_declaration(parameter, declared[i]);
     // A name alone does not tell an enum from a struct.
-    if (parameter.kind == Kind::unknown && ptx.size() == parameters_.size()) apply_ptx(parameter, ptx[i]);
+    if (parameter.kind == Kind::unknown && has_ptx) apply_ptx(parameter, types.ptx[i]);
+    if (i < types.members.size() && !types.members[i].empty()) {
+      if (parameter.kind == Kind::unknown) parameter.kind = Kind::aggregate;
+      parameter.members = types.members[i];
+    }
+    if (types.uses.size() == count) apply_use(parameter, types.uses[i]);
     if (parameter.spelling.empty()) parameter.spelling = describe(parameter);
   }
 }
@@ -182,11 +219,6 @@ std::string Signature::string() const {
   return concat(name_, '(', join(spellings), ')');
 }
 
-std::string source_name(const std::string& symbol) {
-  std::string name = demangle(symbol);
-  if (name.ends_with(')')) name.resize(std::min(name.size(), find_last_outside(name, '(')));
-  // Only templates have their return type in the symbol, and a kernel's is void.
-  return name.starts_with("void ") ? name.substr(5) : name;
-}
+std::string source_name(const std::string& symbol) { return std::string(function_name(demangle(symbol))); }
 
 }  // namespace cupola

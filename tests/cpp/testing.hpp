@@ -16,11 +16,19 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::StartsWith;
 
+// Declared here so that each test need not include the launch headers.
+void clear_loaded_kernels();  // NOLINT(readability-redundant-declaration)
+
 /// Starts with a clean script, and ends by checking that nothing leaked and no stale handle reached the driver.
 class FakeDriverTest : public testing::Test {
  protected:
-  FakeDriverTest() : before_(fake_ledger()) { fake_reset(); }
+  FakeDriverTest() {
+    clear_loaded_kernels();
+    before_ = fake_ledger();
+    fake_reset();
+  }
   ~FakeDriverTest() override {
+    clear_loaded_kernels();
     EXPECT_EQ(fake_ledger(), before_);
     EXPECT_STREQ(fake_misuse(), "");
   }

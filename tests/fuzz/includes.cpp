@@ -7,6 +7,6 @@ void fuzz(std::string_view input) {
   using namespace cupola::compiler;
   // Everything that reads C++, or the compiler's quotes of it.
   scan_includes(input);
-  make_probes(guess_kernels(input), {std::string(input.substr(0, 40))});
+  Probes(guess_kernels(input), {std::string(input.substr(0, 40))}).header();
   if (summarize_log(input).size() > 8000) __builtin_trap();
 }

@@ -11,15 +11,20 @@ from cupola.core import Program
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-TARGETS = ["elf", "fatbin", "ptx", "includes", "cache_entry"]
+TARGETS = ["elf", "fatbin", "ptx", "includes", "cache_entry", "symbol"]
 # These are built again with instrumentation. The rest comes from the library as it is.
-PARSERS = "elf fatbin image ptx source_text lexer include_scanner probe log cache/entry"
+PARSERS = {
+    "compiler": "elf fatbin image ptx source_text lexer include_scanner kernel_guesses probe log cache/entry",
+    "ptx": "tokens module instructions opcodes analysis flow_graph",
+    "support": "demangle",
+}
 SOURCE = """
 #if __has_include(<absent.h>) // a comment
 #include "absent.h"
 #endif
 namespace a { extern "C" __global__ void __launch_bounds__(32) k(float* x, int2 y) { x[0] = R"(a)"[y.x] + 1'0; } }
 """
+SYMBOL = b"_ZN2ns1kIJfiELi4ENS_1AIPA2_KdEEEENSt9enable_ifIXgtT0_Li0EEvE4typeEDpPT_T1_"
 CHECKSUMMED_HEADER = 40
 
 
@@ -28,7 +33,7 @@ def seed(work: Path) -> None:
     program = Program(SOURCE, "c++", {"arch": "sm_90", "relocatable_device_code": True})
     images = [program.compile("cubin"), program.compile_fatbin(["sm_90", "compute_90"]), program.compile("ptx")]
     entry = next((work / "cache").glob("programs/entries/*/*")).read_bytes()
-    seeds = [*(image.code for image in images), SOURCE.encode(), entry[CHECKSUMMED_HEADER:]]
+    seeds = [*(image.code for image in images), SOURCE.encode(), entry[CHECKSUMMED_HEADER:], SYMBOL]
     for target, data in zip(TARGETS, seeds, strict=True):
         assert isinstance(data, bytes)
         (work / f"{target}-corpus").mkdir(exist_ok=True)
@@ -55,7 +60,8 @@ def main() -> None:
         subprocess.run([*cached, *clang, "-c", source, "-o", output], check=True)
         return output
 
-    shared = [compile_object(ROOT / "src" / "compiler" / f"{name}.cpp") for name in PARSERS.split()]
+    sources = [ROOT / "src" / room / f"{name}.cpp" for room, names in PARSERS.items() for name in names.split()]
+    shared = [compile_object(source) for source in sources]
     shared.append(compile_object(HERE / "entry_point.cpp"))
     for target in arguments.targets:
         objects = [compile_object(HERE / f"{target}.cpp"), *shared]

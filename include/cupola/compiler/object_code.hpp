@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "cupola/api/handles.hpp"
+#include "cupola/memory/dtype.hpp"
+#include "cupola/ptx/parameter_use.hpp"
 #include "cupola/support/handle.hpp"
 
 namespace cupola {
@@ -20,12 +22,25 @@ const char* to_string(CodeType type) noexcept;
 /// The reverse. Throws ValueError, listing the names.
 CodeType parse_code_type(std::string_view name);
 
+/// A number or a pointer inside a struct. Nested structs and arrays are flattened.
+struct StructMember {
+  std::size_t offset = 0;
+  /// A pointer counts as uint64, and a complex number as its two parts.
+  DType type;
+
+  friend bool operator==(const StructMember&, const StructMember&) = default;
+};
+
 /// What is known of a kernel's parameters beyond its symbol.
 struct KernelTypes {
   /// Text that ends in the parameter list, such as "void (float*, int)", or "" if unknown.
   std::string declaration;
   /// One entry a parameter, such as "f32", "b8[16]" or "u64.ptr", or none if unknown.
   std::vector<std::string> ptx;
+  /// One entry a parameter, or none where some of the kernel's code has no PTX.
+  std::vector<ParameterUse> uses;
+  /// For each parameter up to the last struct, the members that the compiler could tell. Others leave gaps.
+  std::vector<std::vector<StructMember>> members;
 
   friend bool operator==(const KernelTypes&, const KernelTypes&) = default;
 };
@@ -35,7 +50,7 @@ struct CodeInfo {
   std::string name;
   /// From a name expression, such as "saxpy<float>", to its symbol.
   std::map<std::string, std::string, std::less<>> symbol_mapping;
-  /// By symbol.
+  /// By symbol. LTO-IR does not show its symbols, so there a C++ kernel's may stand demangled.
   std::map<std::string, KernelTypes, std::less<>> kernel_types;
   /// The warnings and remarks of the tool that made the code.
   std::string log;
@@ -48,6 +63,8 @@ class ObjectCode : public Handle<ObjectCode, struct ObjectCodeState> {
 
   /// Takes an image as it is. It is checked when it is first loaded or linked.
   ObjectCode(CodeType type, std::string bytes, CodeInfo info = {});
+  /// Another copy of the code whose `share()` gave `state`.
+  explicit ObjectCode(const std::shared_ptr<ObjectCodeState>& state) noexcept;
   /// The file is read when it is first needed.
   static ObjectCode from_file(CodeType type, std::filesystem::path path, CodeInfo info = {});
   /// Borrows a library loaded elsewhere; `owner` is kept until the last copy goes. It has no bytes.
@@ -81,11 +98,10 @@ class ObjectCode : public Handle<ObjectCode, struct ObjectCodeState> {
   CUlibrary disown_handle() const;
   /// The handle if the code is loaded, and otherwise null.
   CUlibrary loaded_handle() const;
-  /// The loaded code's module in the current GPU's context.
+  /// The loaded code's module in the current GPU's context. It is valid while the code is loaded.
   CUmodule module() const;
-
- private:
-  explicit ObjectCode(const std::shared_ptr<ObjectCodeState>& state) noexcept;
+  /// Keeps the code until the process ends, for users of its raw handles that cannot hold a copy.
+  void keep_loaded() const;
 };
 
 }  // namespace cupola

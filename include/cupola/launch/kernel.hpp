@@ -23,16 +23,17 @@ class Kernel : public Handle<Kernel, KernelState> {
   Kernel(const ObjectCode& code, std::string_view name);
   /// Another copy of the kernel whose `share()` gave `state`.
   explicit Kernel(const std::shared_ptr<KernelState>& state) noexcept;
-  /// Borrows a kernel loaded elsewhere. `code`, where given, is kept loaded and supplies the parameters' types.
+  /// Wraps a handle. Its code is kept loaded and supplies the parameters' types. That is `code`, which can be left out
+  /// where Cupola loaded it.
   static Kernel borrow(CUkernel handle, const std::optional<ObjectCode>& code = std::nullopt);
 
   /// Its name in the source, such as "saxpy<float>".
   const std::string& name() const;
   /// What it takes, read once. The first call needs a context, and without `context` uses the current GPU's.
   const Signature& signature(CUcontext context = nullptr) const;
-  /// The code that it is part of, unless it was borrowed without.
+  /// The code that it is part of, unless another library loaded that.
   const std::optional<ObjectCode>& code() const;
-  /// For the driver's own calls. Null once closed.
+  /// For the driver's own calls, while a copy lives or after `code()->keep_loaded()`. Null once closed.
   CUkernel handle() const noexcept { return raw<CUkernel>(); }
 };
 

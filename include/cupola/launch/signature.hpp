@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cupola/compiler/object_code.hpp"
 #include "cupola/memory/dtype.hpp"
 
 namespace cupola {
@@ -31,19 +33,26 @@ struct Parameter {
     unknown,
     /// It points to const, or the PTX stores nothing through it.
     read,
+    /// The PTX may store through it, or there is no PTX and it does not point to const.
     write,
   };
 
   std::size_t offset = 0;
   std::size_t size = 0;
   Kind kind = Kind::unknown;
-  /// The number's type, or what the pointer points to. Opaque where anything goes, as for `void*` and `char*`.
+  /// The number's type, or that of the elements pointed to. Opaque where anything goes, as for `void*` and `char*`.
   DType type;
   /// As C++ spells it, or a description such as "<4 bytes>".
   std::string spelling;
   /// What a pointer's address must be a multiple of; the widest that a struct's member can be. 1 where not known.
   std::uint8_t alignment = 1;
+  /// For a pointer to one of CUDA's vectors, how many elements that has.
+  std::uint8_t lanes = 1;
   Access access = Access::unknown;
+  /// What the kernel does with the value, where its PTX tells.
+  std::optional<ParameterUse::Role> role;
+  /// A struct's members, in order, as far as they are known.
+  std::vector<StructMember> members;
 };
 
 /// What a kernel takes.
@@ -53,6 +62,8 @@ class Signature {
   /// ends in the parameter list; `ptx` has a type such as "f32" for each. Either is ignored where it does not fit.
   Signature(std::string name, std::vector<Parameter> layout, std::string_view declaration = {},
             std::span<const std::string> ptx = {});
+  /// The same with all that is known of the kernel.
+  Signature(std::string name, std::vector<Parameter> layout, const KernelTypes& types);
 
   /// The kernel's name in its source.
   const std::string& name() const noexcept { return name_; }

@@ -63,6 +63,10 @@ class LinkerOptions(LinkerFields):
         return [f"-arch={arch}".encode(), *flags] if arch else flags
 
 
-def _restore_object_code(code: object, code_type: str, name: str, symbols: object, types: object) -> _core.ObjectCode:
+def _restore_object_code(
+    code: object, code_type: str, name: str, symbols: object, types: object, version: int = 1
+) -> _core.ObjectCode:
     """Stored pickles call this: its name and arguments must stay as they are."""
+    if version > 2:
+        raise ValueError(f"this ObjectCode was pickled in format {version}, by a later Cupola; upgrade to load it")
     return _core.ObjectCode._init(code, code_type, name=name, symbol_mapping=symbols, kernel_types=types)

@@ -12,6 +12,7 @@
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/entry.hpp"
 #include "compiler/cache/folder.hpp"
+#include "compiler/object_code.hpp"
 #include "cupola/compiler/cache.hpp"
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
@@ -103,11 +104,13 @@ CacheSlot::CacheSlot(RecordWriter identity) : store_(open_store()), key_(sha256(
   if (store_ && (size_limit() == 0 || !is_private(*store_))) store_.reset();
 }
 
-std::optional<ObjectCode> CacheSlot::find() const {
+std::optional<ObjectCode> CacheSlot::find(int oldest_version) const {
   if (!store_) return std::nullopt;
   try {
-    const std::optional<Entry> entry = decode_entry(store_->get(key_).value_or(""));
+    std::optional<Entry> entry = decode_entry(store_->get(key_).value_or(""));
+    if (entry && entry->version < oldest_version && !entry->code.info().kernel_types.empty()) return std::nullopt;
     if (!entry || entry->key != key_ || !is_private(*store_) || !entry->dependencies.unchanged()) return std::nullopt;
+    set_dependencies(entry->code, std::make_shared<Dependencies>(std::move(entry->dependencies)));
     return entry->code;
   } catch (const FileError&) {
     return std::nullopt;

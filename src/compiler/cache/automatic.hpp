@@ -5,6 +5,7 @@
 #include <string>
 
 #include "compiler/cache/dependencies.hpp"
+#include "compiler/cache/entry.hpp"
 #include "compiler/cache/record.hpp"
 #include "compiler/cache/store.hpp"
 #include "cupola/compiler/object_code.hpp"
@@ -21,8 +22,9 @@ class CacheSlot {
 
   explicit operator bool() const noexcept { return store_.has_value(); }
 
-  /// What was stored, if its files are unchanged.
-  std::optional<ObjectCode> find() const;
+  /// What was stored, if its files are unchanged. An entry of an older version tells less about its kernels, so it is
+  /// given only to a caller that names that version.
+  std::optional<ObjectCode> find(int oldest_version = kEntryVersion) const;
   /// Stores `code`, unless its files are in doubt or have changed since they were read.
   void keep(const ObjectCode& code, Dependencies dependencies) const;
 

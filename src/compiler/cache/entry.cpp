@@ -6,7 +6,7 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr std::string_view kMagic = "cupola1\n";
+std::string magic(int version) { return concat("cupola", version, "\n"); }
 
 template <class Map>
 void write_map(RecordWriter& writer, const Map& map) {
@@ -22,6 +22,34 @@ void read_map(RecordReader& reader, Map& map) {
   }
 }
 
+void write_types(RecordWriter& writer, const KernelTypes& types) {
+  writer.text(types.declaration).texts(types.ptx).number(types.uses.size());
+  for (const ParameterUse& use : types.uses)
+    writer.number(static_cast<int>(use.role)).number(static_cast<int>(use.store));
+  writer.number(types.members.size());
+  for (const std::vector<StructMember>& members : types.members) {
+    writer.number(members.size());
+    for (const auto& [offset, type] : members) writer.number(offset).number(type.kind).number(type.bits);
+  }
+}
+
+KernelTypes read_types(RecordReader& reader, int version) {
+  KernelTypes types{reader.text(), reader.texts()};
+  if (version < 2) return types;
+  for (auto count = reader.number(); count > 0; --count) {
+    types.uses.push_back(
+        {static_cast<ParameterUse::Role>(reader.number()), static_cast<ParameterUse::Store>(reader.number())});
+  }
+  for (auto lists = reader.number(); lists > 0; --lists) {
+    std::vector<StructMember>& members = types.members.emplace_back();
+    for (auto count = reader.number(); count > 0; --count) {
+      members.push_back(
+          {reader.number(), {static_cast<DType::Kind>(reader.number()), static_cast<std::uint8_t>(reader.number())}});
+    }
+  }
+  return types;
+}
+
 }  // namespace
 
 std::string encode_entry(const Entry& entry) {
@@ -31,12 +59,12 @@ std::string encode_entry(const Entry& entry) {
   const CodeInfo& info = entry.code.info();
   write_map(writer.text(info.name).text(info.log), info.symbol_mapping);
   writer.number(info.kernel_types.size());
-  for (const auto& [symbol, types] : info.kernel_types) writer.text(symbol).text(types.declaration).texts(types.ptx);
+  for (const auto& [symbol, types] : info.kernel_types) write_types(writer.text(symbol), types);
   writer.text(to_string(entry.code.type())).text(entry.code.code());
-  return std::string(kMagic) + sha256(writer.bytes()) + writer.bytes();
+  return magic(kEntryVersion) + sha256(writer.bytes()) + writer.bytes();
 }
 
-Entry decode_fields(std::string_view fields) {
+Entry decode_fields(std::string_view fields, int version) {
   RecordReader reader(fields);
   std::string key = reader.text();
   Dependencies dependencies;
@@ -47,18 +75,21 @@ Entry decode_fields(std::string_view fields) {
   read_map(reader, info.symbol_mapping);
   for (auto count = reader.number(); count > 0; --count) {
     KernelTypes& types = info.kernel_types[reader.text()];
-    types = {reader.text(), reader.texts()};
+    types = read_types(reader, version);
   }
   const CodeType type = parse_code_type(reader.text());
-  return {std::move(key), std::move(dependencies), ObjectCode(type, reader.text(), std::move(info))};
+  return {std::move(key), std::move(dependencies), ObjectCode(type, reader.text(), std::move(info)), version};
 }
 
 std::optional<Entry> decode_entry(std::string_view bytes) {
-  if (!bytes.starts_with(kMagic) || bytes.size() < kMagic.size() + kDigestSize) return std::nullopt;
-  const std::string_view fields = bytes.substr(kMagic.size() + kDigestSize);
-  if (sha256(fields) != bytes.substr(kMagic.size(), kDigestSize)) return std::nullopt;
+  int version = kEntryVersion;
+  while (version > 0 && !bytes.starts_with(magic(version))) --version;
+  const std::size_t start = magic(version).size();
+  if (version == 0 || bytes.size() < start + kDigestSize) return std::nullopt;
+  const std::string_view fields = bytes.substr(start + kDigestSize);
+  if (sha256(fields) != bytes.substr(start, kDigestSize)) return std::nullopt;
   try {
-    return decode_fields(fields);
+    return decode_fields(fields, version);
   } catch (const ValueError&) {
     return std::nullopt;
   }

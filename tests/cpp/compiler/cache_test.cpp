@@ -44,7 +44,10 @@ TEST_F(CacheTest, AHitGivesAllThatTheCompileDid) {
     const ObjectCode second = compile(source, {}, CodeType::cubin, {"twice<int>"});
     EXPECT_TRUE(second.code() == first.code());
     EXPECT_EQ(second.info().symbol_mapping, first.info().symbol_mapping);
-    EXPECT_EQ(second.kernel_types("fill"), (KernelTypes{"void (float*, float, int)", {"u64", "f32", "u32"}}));
+    const ParameterUse stored{ParameterUse::Role::address, ParameterUse::Store::certain};
+    const ParameterUse number{ParameterUse::Role::number};
+    EXPECT_EQ(second.kernel_types("fill"),
+              (KernelTypes{"void (float*, float, int)", {"u64", "f32", "u32"}, {stored, number, number}}));
     EXPECT_CONTAINS(second.info().log, "unused");
   }));
   EXPECT_FALSE(is_hit([&] { compile(source, {}, CodeType::cubin, {"twice<float>"}); }));

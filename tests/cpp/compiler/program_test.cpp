@@ -62,7 +62,10 @@ TEST_F(ProgramTest, ReadsTheTypesOfExternCKernels) {
     extern "C" __global__ void absent(int) {}
     #endif
   )");
-  EXPECT_EQ(code.kernel_types("bounded"), (KernelTypes{"void (unsigned int*, Pair)", {"u64", "b8[8].align4"}}));
+  EXPECT_EQ(code.kernel_types("bounded"), (KernelTypes{"void (unsigned int*, Pair)",
+                                                       {"u64", "b8[8].align4"},
+                                                       {{}, {}},
+                                                       {{}, {{0, dtype_of<int>()}, {4, dtype_of<int>()}}}}));
   EXPECT_EQ(code.kernel_types("nested").declaration, "void (short)");
   EXPECT_EQ(code.kernel_types("in_header").declaration, "void (double const*)");
   EXPECT_EQ(code.kernel_types("absent"), KernelTypes());
@@ -72,7 +75,7 @@ TEST_F(ProgramTest, ReadsTheTypesOfExternCKernels) {
 
 TEST_F(ProgramTest, AProbeThatFailsCostsOnlyTheDeclaration) {
   const ObjectCode code = compile("__device__ void both(int) {}\nextern \"C\" __global__ void both(float) {}");
-  EXPECT_EQ(code.kernel_types("both"), (KernelTypes{"", {"f32"}}));
+  EXPECT_EQ(code.kernel_types("both"), (KernelTypes{"", {"f32"}, {{}}}));
 }
 
 TEST_F(ProgramTest, OptionsThatWouldGiveNoBytesAreDerived) {
@@ -190,7 +193,8 @@ TEST_F(ProgramTest, CompilesNvvmIr) {
   EXPECT_TRUE(is_hit([&] { program.compile_for(Device(0)); }));
   const ObjectCode linked = Linker({program.compile(CodeType::ltoir)}).link();
   EXPECT_EQ(Kernel(linked, "sine").signature().parameters()[1].kind, Parameter::Kind::number);
-  EXPECT_EQ(linked.kernel_types("sine"), ptx.kernel_types("sine"));
+  EXPECT_EQ(linked.kernel_types("sine").ptx, ptx.kernel_types("sine").ptx);
+  EXPECT_EQ(linked.kernel_types("sine").uses.at(0), ptx.kernel_types("sine").uses.at(0));
   EXPECT_ERROR(Program("bad", SourceType::nvvm).compile(CodeType::ptx), CompileError, "NVVM_ERROR_INVALID_IR");
   EXPECT_ERROR(Program(kIr, SourceType::nvvm, {.lineinfo = true}).compile(CodeType::ptx), CudaError, "NVVM: lineinfo");
 }

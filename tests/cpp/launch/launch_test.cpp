@@ -259,7 +259,7 @@ TEST_F(Launch, AKernelKeepsItsCodeLoadedAndCanBeBorrowed) {
   EXPECT_EQ(borrowed, scale);
   launch(stream, one, borrowed, out, 3);
   EXPECT_EQ(received<float>(8), 3.0F);
-  EXPECT_EQ(Kernel::borrow(fill.handle()).signature().string(), "fill(<8 bytes>, <4 bytes>, <4 bytes>)");
+  EXPECT_EQ(Kernel::borrow(fill.handle()).signature().string(), "fill(float*, float, int)");
   EXPECT_EQ(Kernel::borrow(fill.handle(), code).signature().string(), "fill(float*, float, int)");
 }
 

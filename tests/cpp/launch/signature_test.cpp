@@ -5,6 +5,7 @@
 #include <cstring>
 #include <random>
 
+#include "cupola/support/text.hpp"
 #include "launch/encode.hpp"
 #include "testing.hpp"
 
@@ -30,8 +31,11 @@ TEST(Signature, ReadsTheDemanglersSpellings) {
   EXPECT_EQ(parameter(8, "float const volatile*").type, dtype_of<float>());
   EXPECT_EQ(parameter(8, "cuda::std::__4::complex<float>").type, (DType{DType::complex, 64}));
   EXPECT_EQ(parameter(8, "thrust::THRUST_300001_SM_900_NS::complex<double>*").type, (DType{DType::complex, 128}));
-  for (const char* type : {"void*", "char const*", "unsigned char*", "float**", "float4*", "float2*", "Pair const&",
-                           "float (*)(float, int)", "float (*) [4]", "Pair<int, float*>*"}) {
+  for (const char* type : {"float4*", "float2 const*", "float (*) [4]", "float const (&) [4][2]"}) {
+    EXPECT_EQ(parameter(8, type).type, dtype_of<float>()) << type;
+  }
+  for (const char* type : {"void*", "char const*", "unsigned char*", "float**", "Pair const&", "float (*)(float, int)",
+                           "Pair (*) [4]", "Pair<int, float*>*"}) {
     EXPECT_EQ(parameter(8, type).kind, Kind::pointer) << type;
     EXPECT_FALSE(parameter(8, type).type.is_known()) << type;
   }
@@ -44,6 +48,10 @@ TEST(Signature, SplitsOnlyAtTheOutermostCommas) {
   const Signature signature("k", {{.size = 8}, {.size = 8}, {.size = 4}},
                             "void k<f(1, 2)>(Pair<int, int>, void (*)(int, int), (anonymous namespace)::Mode)");
   EXPECT_EQ(signature.string(), "k(Pair<int, int>, void (*)(int, int), (anonymous namespace)::Mode)");
+}
+
+TEST(Signature, AnEmptyPackIsNoParameter) {
+  EXPECT_EQ(Signature("k", {{.size = 8}, {.size = 1}}, demangle("_Z1kIJEEvPiDpT_b")).string(), "k(int*, bool)");
 }
 
 TEST(Signature, FallsBackOnPtxAndThenOnSizes) {

@@ -150,7 +150,7 @@ def test_dlpack_is_told_the_stream(fake, take, address, stream):
 
 @pytest.mark.parametrize("kind", [Exchanged, Packed])
 def test_arrays_that_would_give_wrong_numbers_are_refused(fake, take, address, kind):
-    with pytest.raises(TypeError, match=r"argument 2 must be float\*, not an array of int32; .* raw address"):
+    with pytest.raises(TypeError, match=r"argument 2 must be float\*, not an array of int32; .* cupola.unchecked"):
         take[1, 1](None, kind(address, code=INT))
     with pytest.raises(ValueError, match=r"not contiguous: its shape is \(2, 3\) and its strides are \(1, 2\)"):
         take[1, 1](kind(address, (2, 3), (1, 2)), None)

@@ -3,15 +3,55 @@
 namespace cupola::python {
 namespace {
 
+/// Version 1 has no number of its own, and its rows end before the uses. A pickle has the oldest that holds it.
+constexpr int kPickleVersion = 2;
+
+template <class T>
+T to_small(nb::handle number) {
+  return static_cast<T>(nb::cast<std::uint8_t>(number));
+}
+
+KernelTypes from_row(nb::handle row) {
+  KernelTypes types{to_bytes(row[1], "a declaration"), to_texts(row[2], "types")};
+  if (nb::len(row) == 3) return types;
+  for (const nb::handle use : row[3]) {
+    types.uses.push_back({to_small<ParameterUse::Role>(use[0]), to_small<ParameterUse::Store>(use[1])});
+  }
+  for (const nb::handle list : row[4]) {
+    std::vector<StructMember>& members = types.members.emplace_back();
+    for (const nb::handle member : list) {
+      const DType type{to_small<DType::Kind>(member[1]), to_small<std::uint8_t>(member[2])};
+      members.push_back({nb::cast<std::uint32_t>(member[0]), type});
+    }
+  }
+  return types;
+}
+
+bool is_first_version(const KernelTypes& types) { return types.uses.empty() && types.members.empty(); }
+
+nb::tuple to_row(const std::string& symbol, const KernelTypes& types) {
+  nb::list ptx;
+  for (const std::string& type : types.ptx) ptx.append(to_str(type));
+  if (is_first_version(types)) return nb::make_tuple(to_str(symbol), to_str(types.declaration), ptx);
+  nb::list uses;
+  for (const auto [role, store] : types.uses)
+    uses.append(nb::make_tuple(static_cast<int>(role), static_cast<int>(store)));
+  nb::list lists;
+  for (const std::vector<StructMember>& members : types.members) {
+    nb::list list;
+    for (const auto& [offset, type] : members) list.append(nb::make_tuple(offset, int{type.kind}, type.bits));
+    lists.append(list);
+  }
+  return nb::make_tuple(to_str(symbol), to_str(types.declaration), ptx, uses, lists);
+}
+
 PyObjectCode make(CodeType type, nb::handle module, nb::handle name, nb::handle mapping, nb::handle kernel_types) {
   CodeInfo info{.name = name.is_none() ? "" : to_bytes(name, "name")};
   const nb::dict given = mapping.is_none() ? nb::dict() : nb::borrow<nb::dict>(nb::dict().type()(mapping));
   for (const auto [expression, symbol] : given) {
     info.symbol_mapping[to_bytes(expression, "a name")] = to_bytes(symbol, "a symbol");
   }
-  for (const nb::handle row : kernel_types) {
-    info.kernel_types[to_bytes(row[0], "a symbol")] = {to_bytes(row[1], "a declaration"), to_texts(row[2], "types")};
-  }
+  for (const nb::handle row : kernel_types) info.kernel_types[to_bytes(row[0], "a symbol")] = from_row(row);
   const bool is_path = nb::isinstance<nb::str>(module) || nb::hasattr(module, "__fspath__");
   nb::object result = nb::cast(is_path ? ObjectCode::from_file(type, to_path(module, "module"), std::move(info))
                                        : ObjectCode(type, to_bytes(module, "module"), std::move(info)));
@@ -38,13 +78,15 @@ nb::typed<nb::tuple, nb::any, nb::any> reduce(nb::handle_t<ObjectCode> self) {
   static constinit Lazy restore("cupola.core._compiler", "_restore_object_code");
   const auto& code = nb::cast<const ObjectCode&>(self);
   nb::list kernel_types;
+  bool needs_version = false;
   for (const auto& [symbol, types] : code.info().kernel_types) {
-    nb::list ptx;
-    for (const std::string& type : types.ptx) ptx.append(to_str(type));
-    kernel_types.append(nb::make_tuple(to_str(symbol), to_str(types.declaration), ptx));
+    kernel_types.append(to_row(symbol, types));
+    needs_version |= !is_first_version(types);
   }
-  return nb::make_tuple(restore.get(), nb::make_tuple(code_of(code), to_string(code.type()), to_str(code.name()),
-                                                      symbol_mapping(self), kernel_types));
+  nb::object arguments =
+      nb::make_tuple(code_of(code), to_string(code.type()), to_str(code.name()), symbol_mapping(self), kernel_types);
+  if (needs_version) arguments += nb::make_tuple(kPickleVersion);
+  return nb::make_tuple(restore.get(), arguments);
 }
 
 }  // namespace
@@ -102,9 +144,11 @@ void bind_object_code(nb::module_& module) {
       .def(
           "get_module",
           [](const ObjectCode& self) {
-            return driver_handle("CUmodule", reinterpret_cast<std::uintptr_t>(self.module()));
+            CUmodule loaded = self.module();
+            self.keep_loaded();
+            return driver_handle("CUmodule", reinterpret_cast<std::uintptr_t>(loaded));
           },
-          "The CUmodule in the current context, for APIs that take no CUlibrary.")
+          "The CUmodule in the current context, for APIs that take no CUlibrary. The code then stays loaded.")
       .def("__reduce__", reduce)
       .def("__repr__", [](const ObjectCode& self) {
         // Loading can fail, and needs a driver: a repr must do neither.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/arrays/cupy.hpp"
+#include "core/launch/struct_members.hpp"
 
 namespace cupola::python {
 namespace {
@@ -49,11 +50,20 @@ Argument convert_complex(nb::handle object, DType type) {
   return Argument::of_complex(checked(value.real), value.imag, type);
 }
 
+Argument::Bytes bytes_of(nb::handle object) {
+  Py_buffer view;
+  checked(PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE));
+  // The caller's reference keeps the bytes where they are until the launch returns.
+  const Argument::Bytes bytes{view.buf, static_cast<std::size_t>(view.len)};
+  PyBuffer_Release(&view);
+  return bytes;
+}
+
 Argument convert_none(nb::handle /*object*/, DType /*type*/) { return Argument::of_pointer(0); }
 
 Argument convert_ctypes_pointer(nb::handle object, DType /*type*/) {
   CUdeviceptr address = 0;
-  std::memcpy(&address, convert_bytes(object).bytes.data, sizeof address);
+  std::memcpy(&address, bytes_of(object).data, sizeof address);
   return Argument::of_pointer(address);
 }
 
@@ -73,7 +83,7 @@ Argument convert_ctypes_number(nb::handle object, DType type) {
 
 Converter ctypes_converter(nb::handle object) {
   const char code = nb::str(object.attr("_type_")).c_str()[0];
-  const auto bits = static_cast<std::uint8_t>(convert_bytes(object).bytes.size * 8);
+  const auto bits = static_cast<std::uint8_t>(bytes_of(object).size * 8);
   const auto is_one_of = [&](std::string_view codes) { return codes.find(code) != std::string_view::npos; };
   if (is_one_of("PzZ")) return {.convert = convert_ctypes_pointer};
   if (is_one_of("bhilq")) return {.convert = convert_ctypes_number, .type = {DType::signed_int, bits}};
@@ -110,11 +120,9 @@ Converter resolve(nb::handle object) {
 }  // namespace
 
 Argument convert_bytes(nb::handle object, DType type) {
-  Py_buffer view;
-  checked(PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE));
-  // The caller's reference keeps the bytes where they are until the launch returns.
-  const Argument argument = Argument::of_bytes(view.buf, view.len, type);
-  PyBuffer_Release(&view);
+  const Argument::Bytes bytes = bytes_of(object);
+  Argument argument = Argument::of_bytes(bytes.data, bytes.size, type);
+  if (!type.is_known()) argument.bytes.members = members_of(object, bytes.size);
   return argument;
 }
 

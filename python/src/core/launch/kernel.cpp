@@ -23,15 +23,19 @@ void bind_kernel(nb::module_& module) {
   forbid_construction(type, "use cupola.kernel or ObjectCode.get_kernel");
   forbid_pickling(type, "pickle its ObjectCode instead");
   def_identity(type);
-  const auto handle = [](const Kernel& self) { return driver_handle("CUkernel", self.id()); };
-  type.def_static(
-          "from_handle", from_handle, "handle"_a.none(), "mod"_a = nb::none(),
-          "Wrap a kernel loaded elsewhere. `mod`, its ObjectCode, is kept loaded and supplies the parameters' types.")
+  const auto handle = [](const Kernel& self) {
+    // Python cannot tell how long the number is used.
+    if (const auto& code = self.code()) code->keep_loaded();
+    return driver_handle("CUkernel", self.id());
+  };
+  type.def_static("from_handle", from_handle, "handle"_a.none(), "mod"_a = nb::none(),
+                  "Wrap a CUkernel. Its ObjectCode is kept loaded and supplies the parameters' types.\n"
+                  "That is `mod`, which can be left out where Cupola loaded the code.")
       .def_prop_ro("name", &Kernel::name, "Its name in the source, such as 'saxpy<float>'.")
       .def_prop_ro(
           "signature", [](const Kernel& self) { return self.signature().string(); },
           "What launches are checked against, such as 'fill(float*, float, int)'.")
-      .def_prop_ro("handle", handle, "The CUkernel.")
+      .def_prop_ro("handle", handle, "The CUkernel. Once it has been asked for, its code stays loaded.")
       .def_prop_ro("_handle", handle)
       .def("__repr__", [](const Kernel& self) { return concat("<Kernel handle=", hex(self.id()), ">"); });
 
