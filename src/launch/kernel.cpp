@@ -11,6 +11,7 @@
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "memory/allocation.hpp"
+#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -68,10 +69,16 @@ std::string search(const ObjectCode& code, std::string_view name) {
   api::cuLibraryGetKernel.fail(CUDA_ERROR_NOT_FOUND, concat("no kernel \"", name, "\" in this code; ", present));
 }
 
-/// The code that Cupola loaded the kernel from, if it did.
-std::optional<ObjectCode> owner_of(CUkernel handle, const std::string& symbol) {
+/// Null where the driver is too old to tell.
+CUlibrary library_of(CUkernel handle) {
+  if (!api::cuKernelGetLibrary.available()) return nullptr;
+  const MayQueue may_queue;
   CUlibrary library = nullptr;
-  if (api::cuKernelGetLibrary.available()) api::cuKernelGetLibrary.unchecked(&library, handle);
+  return api::cuKernelGetLibrary.unchecked(&library, handle) == CUDA_SUCCESS ? library : nullptr;
+}
+
+/// The code that Cupola loaded the kernel from, if it did.
+std::optional<ObjectCode> owner_of(CUkernel handle, CUlibrary library, const std::string& symbol) {
   std::optional<ObjectCode> code = library ? compiler::code_of_handle(library) : compiler::code_of_handle(handle);
   if (!code) return code;
   // Code that its user has unloaded leaves handles behind, which the driver may use again.
@@ -184,10 +191,9 @@ Kernel::Kernel(const ObjectCode& code, std::string_view name) : Kernel(find_kern
 Kernel Kernel::borrow(CUkernel handle, const std::optional<ObjectCode>& code) {
   if (!handle) api::cuKernelGetName.fail(CUDA_ERROR_INVALID_HANDLE, "a kernel's handle cannot be null");
   std::string symbol = symbol_of(handle);
-  std::optional<ObjectCode> owner = owner_of(handle, symbol);
+  CUlibrary library = library_of(handle);
+  std::optional<ObjectCode> owner = owner_of(handle, library, symbol);
   if (code && code != owner) {
-    CUlibrary library = nullptr;
-    if (api::cuKernelGetLibrary.available()) api::cuKernelGetLibrary(&library, handle);
     if (library ? library == code->handle() : !owner) {
       owner = code;
     } else {

@@ -133,6 +133,7 @@ class FunctionFlow {
     for (std::size_t i = 1; i < instruction.operands.size(); ++i) {
       if (!instruction.operands[i].variables.empty()) flow(instruction.operands[i], result, flow_of(instruction, i));
     }
+    if (may_make_address(instruction)) graph_.add_flow(graph_.add_node(true), result, kCopy);
     // Only an address is converted.
     if (instruction.opcode == "cvta" && instruction.has(".global")) sink(instruction.operands.back(), Sink::load);
   }
@@ -159,7 +160,8 @@ class FunctionFlow {
     if (is_load) {
       flow(nodes_[address.variables[0]], value, how);
     } else {
-      flow(value, is_named ? nodes_[address.variables[0]] : own_.memory[local], how);
+      flow(value, nodes_[address.variables[0]], how);
+      if (!is_named) flow(value, own_.memory[local], how);
     }
     return true;
   }

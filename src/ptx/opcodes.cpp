@@ -87,6 +87,12 @@ Effect effect_of(const Instruction& instruction) {
   return found == effects().end() ? Effect::unknown : found->second;
 }
 
+bool may_make_address(const Instruction& instruction) {
+  if (instruction.opcode == "cvta") return !instruction.has(".global");
+  if (instruction.opcode == "mov") return instruction.operands.back().bracket == '{';
+  return is_wide(instruction) && is_one_of(instruction.opcode, {"or", "xor", "bfi"}) && !literal(instruction, 2);
+}
+
 bool has_descriptor(const Instruction& instruction) {
   return is_one_of(instruction.opcode, {"tex", "tld4", "txq", "suld", "sust", "sured", "suq"}) ||
          instruction.has(".tensor");

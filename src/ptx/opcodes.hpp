@@ -34,6 +34,9 @@ Effect effect_of(const Instruction& instruction);
 /// For an instruction that computes, how its result follows from the operand at `index`.
 Flow flow_of(const Instruction& instruction, std::size_t index);
 
+/// Whether its result may be an address that no operand was: one put together from parts, or one of another space.
+bool may_make_address(const Instruction& instruction);
+
 /// Whether it reaches memory through a texture, a surface or a tensor map.
 bool has_descriptor(const Instruction& instruction);
 

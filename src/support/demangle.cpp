@@ -3,7 +3,6 @@
 #include "support/demangle.hpp"
 
 #include <deque>
-#include <span>
 
 #include "cupola/support/text.hpp"
 #include "support/symbol_tree.hpp"
@@ -109,18 +108,14 @@ class Parser {
 
   Node encoding() {
     const SymbolDepth depth(depth_);
-    const std::span outer = arguments_;
     const Node own = name();
     if (!peek() || peek() == 'E') return own;
-    Node result = nullptr;
-    if (const Node last = last_part(own); last->kind == Kind::instance) {
-      arguments_ = std::span(last->children).subspan(1);
-      result = type();
-    }
-    const Node function = word("", {own, bracketed("", parameters())});
-    arguments_ = outer;
-    // A kernel's result is void, however a template spells that.
-    return result && rest_.empty() ? word("void ", {function}) : function;
+    const Node last = last_part(own);
+    const bool is_template = last->kind == Kind::instance;
+    if (is_template) type();  // A kernel's result is void, however a template spells that.
+    Nodes scope = is_template ? last->children : Nodes(1);
+    scope[0] = bracketed("", parameters());
+    return word(is_template && rest_.empty() ? "void " : "", {own, make(Kind::scope, std::move(scope))});
   }
 
   static Node last_part(Node name) {
@@ -139,13 +134,16 @@ class Parser {
   Node unqualified_name() {
     Node result = nullptr;
     if (take("Ul")) {
-      const Node taken = bracketed("{lambda", parameters());
+      const Node taken = bracketed("{lambda", make(Kind::scope, {parameters()}));
       expect("E");
       result = word("", {taken, word(concat('#', index() + 1, '}'))});
     } else if (take("Ut")) {
       result = word(concat("{unnamed type#", index() + 1, '}'));
     } else if (const Code* call = take(kCallOperators)) {
       result = word(call->text);
+    } else if ((peek() == 'C' || peek() == 'D') && peek(1) >= '0' && peek(1) <= '5') {
+      result = word(peek() == 'C' ? "{constructor}" : "{destructor}");
+      rest_.remove_prefix(2);
     } else {
       take("L");
       result = source_name();
@@ -165,8 +163,8 @@ class Parser {
   Node template_parameter() {
     expect("T");
     const std::size_t at = index();
-    // A generic lambda's parameters have no arguments yet.
-    return at < arguments_.size() ? arguments_[at] : word(concat("auto:", at + 1));
+    // It is bound when it is spelt, since a back reference may take it into another template.
+    return &nodes_.emplace_back(SymbolNode{Kind::parameter, concat("auto:", at + 1), {}, at});
   }
 
   Node template_argument() {
@@ -339,8 +337,6 @@ class Parser {
   std::string_view rest_;
   std::deque<SymbolNode> nodes_;
   Nodes substitutions_;
-  /// Those of the function template whose signature is being read.
-  std::span<const Node> arguments_;
   int depth_ = 0;
   int retries_ = 0;
 };

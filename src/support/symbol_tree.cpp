@@ -32,10 +32,19 @@ class Speller {
   }
 
   /// Inside an expansion a pack stands for one of its elements.
-  const SymbolNode& resolve(const SymbolNode& node) {
-    if (node.kind != Kind::pack || !element_) return node;
+  const SymbolNode& resolve(const SymbolNode& given) {
+    const bool is_bound = given.kind == Kind::parameter && given.index < arguments_.size();
+    const SymbolNode& node = is_bound ? *arguments_[given.index] : given;
+    if (!is_bound || node.kind != Kind::pack || !element_) return node;
     pack_size_ = node.children.size();
     return *element_ < node.children.size() ? *node.children[*element_] : node;
+  }
+
+  /// "T&&" is T where that is a reference, and "T&" is where it is an lvalue reference.
+  const SymbolNode& collapse(const SymbolNode& node) {
+    if (node.kind != Kind::pointer || !node.text.starts_with('&')) return node;
+    const SymbolNode& target = resolve(*node.children[0]);
+    return target.kind == Kind::pointer && (target.text == "&" || target.text == node.text) ? target : node;
   }
 
   Kind kind_under_qualifiers(const SymbolNode& node) {
@@ -70,13 +79,20 @@ class Speller {
 
   void left(const SymbolNode& given) {
     const SymbolDepth depth(depth_);
-    const SymbolNode& node = resolve(given);
+    const SymbolNode& node = collapse(resolve(given));
     const Nodes children(node.children);
     put(node.kind == Kind::sequence ? std::string_view(node.text) : "");
     switch (node.kind) {
       case Kind::sequence:
         for (const SymbolNode* child : children) whole(*child);
         return;
+      case Kind::parameter: return put(node.text);
+      case Kind::scope: {
+        const Nodes outer = std::exchange(arguments_, children.subspan(1));
+        whole(*children[0]);
+        arguments_ = outer;
+        return;
+      }
       case Kind::instance:
         whole(*children[0]);
         put("<");
@@ -100,7 +116,7 @@ class Speller {
 
   void right(const SymbolNode& given) {
     const SymbolDepth depth(depth_);
-    const SymbolNode& node = resolve(given);
+    const SymbolNode& node = collapse(resolve(given));
     put("");
     if (node.kind == Kind::pointer) {
       const Kind target = kind_under_qualifiers(*node.children[0]);
@@ -119,6 +135,7 @@ class Speller {
     right(*node.children[0]);
   }
 
+  Nodes arguments_;
   std::optional<std::size_t> element_;
   std::size_t pack_size_ = 0;
   std::size_t work_ = 0;

@@ -17,6 +17,10 @@ struct SymbolNode {
     list,
     /// A template's parameter pack.
     pack,
+    /// The first child, in which the others are what template parameters stand for.
+    scope,
+    /// The template parameter at `index`, or `text` outside any scope that has it.
+    parameter,
     /// Its child, once for each element of the pack in that.
     expansion,
     /// Its child, followed by `text` such as " const".
@@ -32,6 +36,7 @@ struct SymbolNode {
   Kind kind;
   std::string text;
   std::vector<const SymbolNode*> children;
+  std::size_t index = 0;
 };
 
 /// Thrown for a symbol that cannot be demangled.

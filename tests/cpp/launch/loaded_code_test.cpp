@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "compiler/compiler_test.hpp"
+#include "compiler/object_code.hpp"
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/support/text.hpp"
 
@@ -94,6 +95,19 @@ TEST_F(LoadedCode, OnlyCodeWithoutVariablesIsEverDropped) {
   numbered(256);
   EXPECT_TRUE(oldest.expired());
   EXPECT_FALSE(with_variables.expired());
+}
+
+TEST_F(LoadedCode, TellsWhichCodeHasVariables) {
+  for (const CodeType type : {CodeType::ptx, CodeType::cubin}) {
+    const auto has_variables = [&](const char* declaration) {
+      const std::string source = concat(declaration, R"( __global__ void k() { printf("%d", x[threadIdx.x]); })");
+      return compiler::facts_of(compile(source, {}, type)).has_variables;
+    };
+    for (const char* each : {"__device__ int x[4];", "__constant__ int x[4];", "__managed__ int x[4] = {1};"}) {
+      EXPECT_TRUE(has_variables(each)) << each;
+    }
+    EXPECT_FALSE(has_variables("__shared__ int x[4];"));
+  }
 }
 
 TEST_F(LoadedCode, ABorrowedKernelHoldsItsCode) {

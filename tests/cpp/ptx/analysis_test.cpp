@@ -56,6 +56,7 @@ TEST(PtxAnalysis, FindsEachWayToStore) {
            "{ .param .b64 p; st.param.b64 [p+0], %a; call.uni elsewhere, (p); }",
            "{ .param .b64 p; st.param.b64 [p], %a; f: .callprototype ()_ (.param .b64 _); call %fn, (p), f; }",
            "st.local.u64 [%x], %a; call elsewhere;",
+           ".param .b64 %P<2>; st.param.b64 [%P1], %a; call elsewhere, (%P1);",
            ".loc 1 2 3, function_name $L+4, inlined_at 1 5 6\nst.u8 [%a], 0;",
        }) {
     EXPECT_EQ(letters(uses_in(concat("ld.global.u32 %v, [%b];", body))), "wr") << body;
@@ -100,6 +101,8 @@ TEST(PtxAnalysis, TellsAddressesFromNumbers) {
     return std::pair(uses[0].role, uses[1].role);
   };
   EXPECT_EQ(roles("setp.eq.s64 %p, %b, 0; st.u8 [%a], 0;"), std::pair(Role::address, Role::unused));
+  EXPECT_EQ(roles("ld.v2.u32 {%l, %h}, [%a]; mov.b64 %p, {%l, %h}; add.s64 %c, %p, %b; ld.u8 %x, [%c];"),
+            std::pair(Role::address, Role::address_part));
   EXPECT_EQ(roles("st.u64 [%a], %b;"), std::pair(Role::address, Role::number));
   EXPECT_EQ(roles("shl.b64 %i, %b, 2; add.s64 %c, %a, %i; ld.u8 %x, [%c];"), std::pair(Role::address, Role::number));
   EXPECT_EQ(roles("add.s64 %c, %a, %b; ld.u8 %x, [%c];"), std::pair(Role::address_part, Role::address_part));

@@ -9,6 +9,7 @@ namespace {
 TEST(Demangle, SpellsTypesAsTheLibraryDoes) {
   for (const char* symbol : {
            "_Z1kv",
+           "_Z1kIJRfiEEvDpOT_",
            "_Z5saxpyIfEvT_PKS0_PS0_m",
            "_ZN2ns2v24fillEPVKfRK6__halfy",
            "_Z1kIJfiEEvPiDpPKT_",
@@ -28,6 +29,10 @@ TEST(Demangle, SpellsTypesAsTheLibraryDoes) {
     const std::size_t from = expected.find("<&") == std::string::npos ? 0 : expected.rfind('>');
     EXPECT_THAT(found, testing::EndsWith(expected.substr(from))) << symbol;
   }
+}
+
+TEST(Demangle, BindsAParameterInTheTemplateThatUsesIt) {
+  EXPECT_EQ(demangle_long("_Z1kIZ3runIfEvT_E1AEvS1_"), "void k<run<float>(float)::A>(run<float>(float)::A)");
 }
 
 TEST(Demangle, ReadsPastExpressions) {

@@ -1,5 +1,6 @@
 """Programs whose kernel faults."""
 
+import ctypes
 import gc
 
 from scene import Scene, fake, main, scratch
@@ -26,7 +27,7 @@ def fault(kind):
     # The graph and the read are queued behind the fault.
     scene.stall(30_000)
     if kind == "address":
-        scene.add(total=scene.core.Buffer.from_handle(8, 4).handle)
+        scene.add(total=ctypes.c_void_p(8))
     elif not fake:
         scene.kernels["trap"][1, 1](stream=scene.stream)
     graph.launch(scene.stream)
