@@ -54,7 +54,7 @@ using Kernels = decltype(CodeInfo::kernel_types);
 /// symbol, but a C++ kernel's symbol tells its parameters. What no such symbol accounts for is the extern "C" kernel.
 void assign(const std::string& name, std::vector<Answer> answers, const std::vector<std::string>& namesakes,
             Kernels& kernels) {
-  std::ranges::stable_partition(answers, [](const Answer& answer) { return !answer.is_marked_c; });
+  std::ranges::partition(answers, [](const Answer& answer) { return !answer.is_marked_c; });
   for (const std::string& symbol : namesakes) {
     const std::string spelling = demangle(symbol);
     const auto match = std::ranges::find_if(answers, [&](const Answer& answer) {

@@ -41,7 +41,8 @@ class Speller {
   }
 
   /// "T&&" is T where that is a reference, and "T&" is where it is an lvalue reference.
-  const SymbolNode& collapse(const SymbolNode& node) {
+  const SymbolNode& collapse(const SymbolNode& given) {
+    const SymbolNode& node = resolve(given);
     if (node.kind != Kind::pointer || !node.text.starts_with('&')) return node;
     const SymbolNode& target = resolve(*node.children[0]);
     return target.kind == Kind::pointer && (target.text == "&" || target.text == node.text) ? target : node;
@@ -79,7 +80,7 @@ class Speller {
 
   void left(const SymbolNode& given) {
     const SymbolDepth depth(depth_);
-    const SymbolNode& node = collapse(resolve(given));
+    const SymbolNode& node = collapse(given);
     const Nodes children(node.children);
     put(node.kind == Kind::sequence ? std::string_view(node.text) : "");
     switch (node.kind) {
@@ -116,7 +117,7 @@ class Speller {
 
   void right(const SymbolNode& given) {
     const SymbolDepth depth(depth_);
-    const SymbolNode& node = collapse(resolve(given));
+    const SymbolNode& node = collapse(given);
     put("");
     if (node.kind == Kind::pointer) {
       const Kind target = kind_under_qualifiers(*node.children[0]);

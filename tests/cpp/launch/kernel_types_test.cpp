@@ -1,11 +1,10 @@
 // What a compile tells of a kernel's parameters, and what launches make of that.
 
-#include <cstring>
-
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/entry.hpp"
 #include "compiler/cache/record.hpp"
 #include "compiler/compiler_test.hpp"
+#include "cupola/compiler/program_cache.hpp"
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/launch/launch.hpp"
 #include "cupola/support/files.hpp"
@@ -98,19 +97,38 @@ TEST_F(KernelTypesTest, AFunctionThatALinkSuppliesMayStore) {
   }
 }
 
-TEST_F(KernelTypesTest, AnEntryOfTheFirstVersionOpensButIsNotServed) {
-  const std::string image = compile(kAccess, {}, CodeType::cubin).code();
+/// Rewrites the one entry of the automatic cache as the first version would have it, and checks that it opens whole.
+void make_entry_old() {
+  int count = 0;
   for (const auto& file : std::filesystem::recursive_directory_iterator("cache/programs/entries")) {
     if (!file.is_regular_file()) continue;
+    const compiler::Entry now = compiler::decode_entry(read_file(file)).value();
     compiler::RecordWriter fields;
-    fields.text(compiler::decode_entry(read_file(file)).value().key).number(0).text("name").text("log").number(0);
-    fields.number(1).text("k").text("void (int)").texts({"u32"}).text("cubin").text(image);
-    write(file, "cupola1\n" + compiler::sha256(fields.bytes()) + fields.bytes());
-    const compiler::Entry entry = compiler::decode_entry(read_file(file)).value();
-    EXPECT_TRUE(entry.code.code() == image);
-    EXPECT_EQ(entry.code.kernel_types("k"), (KernelTypes{"void (int)", {"u32"}}));
+    fields.text(now.key).number(0).text("name").text("log").number(0);
+    fields.number(1).text("k").text("void (int)").texts({"u32"}).text("cubin").text(now.code.code());
+    std::ofstream(file.path(), std::ios::binary) << "cupola1\n" << compiler::sha256(fields.bytes()) << fields.bytes();
+    const compiler::Entry old = compiler::decode_entry(read_file(file)).value();
+    EXPECT_TRUE(old.code.code() == now.code.code());
+    EXPECT_EQ(old.code.kernel_types("k"), (KernelTypes{"void (int)", {"u32"}}));
+    ++count;
   }
+  EXPECT_EQ(count, 1);
+}
+
+TEST_F(KernelTypesTest, AnEntryOfTheFirstVersionOpensButIsNotServed) {
+  compile(kAccess, {}, CodeType::cubin);
+  make_entry_old();
   EXPECT_FALSE(is_hit([] { EXPECT_EQ(access(compile(kAccess, {}, CodeType::cubin)), "wrrw"); }));
+}
+
+TEST_F(KernelTypesTest, AnExplicitCacheOfTheFirstVersionGainsTheNewFactsOnce) {
+  const Program program(kAccess, {.arch = "sm_90"});
+  const auto cache = make_file_cache("explicit");
+  program.compile(CodeType::cubin, *cache);
+  make_entry_old();
+  const auto misses = cache_info().misses;
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(access(program.compile(CodeType::cubin, *cache)), "wrrw");
+  EXPECT_EQ(cache_info().misses, misses + 1);
 }
 
 TEST_F(KernelTypesTest, NamesakesKeepTheirOwnSignatures) {

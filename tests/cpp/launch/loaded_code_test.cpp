@@ -66,6 +66,7 @@ TEST_F(LoadedCode, AnEditedHeaderOrFileGivesNewCode) {
 TEST_F(LoadedCode, ThreadsMeetInOneLibrary) {
   std::vector<CUlibrary> found(4);
   std::vector<std::jthread> threads;
+  threads.reserve(found.size());
   for (std::size_t i = 0; i < found.size(); ++i) {
     threads.emplace_back([&, i] { found[i] = library(kernel(Device(0), kSource, i % 2 ? "get" : "put")); });
   }

@@ -72,8 +72,7 @@ TEST(PtxAnalysis, ReadsAreNotStores) {
            "bfe.u64 %i, %b, 2, 2; rem.u64 %j, %b, %n; add.s64 %k, %i, %j; add.s64 %c, %a, %k; st.u8 [%c], 0;",
            "cp.async.cg.shared.global [%r], [%b], 16; prefetch.global.L2 [%b]; st.u8 [%a], 0;",
            "cp.async.bulk.prefetch.L2.global [%b], 16; st.u8 [%a], 0;",
-           "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%r], [%b, {%x}], [%m];"
-           "st.u8 [%a], 0;",
+           "cp.async.bulk.tensor.1d.shared::cluster.global.tile [%r], [%b, {%x}], [%m]; st.u8 [%a], 0;",
            "wmma.load.a.sync.aligned.row.m16n16k16.f16 {%x, %y}, [%b], %r; st.u32 [%a], %x;",
            "st.local.u64 [%x], %b; ld.global.u64 %i, [%b]; add.s64 %c, %a, %i; st.global.u8 [%c], 0;",
        }) {

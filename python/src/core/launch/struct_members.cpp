@@ -36,7 +36,7 @@ class Flattener {
       return !member.type.is_known() || (member.type.is_integer() && member.type.bits == 8);
     };
     if (!is_record && std::ranges::all_of(members_, is_byte)) return nullptr;
-    std::ranges::stable_sort(members_, {}, &Argument::Member::offset);
+    std::ranges::sort(members_, {}, &Argument::Member::offset);
     static auto& lists = *new std::set<Members, Order>;
     return &*lists.insert(std::move(members_)).first;
   }
