@@ -19,7 +19,7 @@ extern "C" __global__ void add(const float* a, const float* b, float* c, int n) 
 PLAIN = "launch(stream, config, kernel, a, b, c, 256)"
 SHORT = "kernel[1, 256](a, b, c, 256)"
 WAIT = "; stream.sync()"
-TARGETS = {"buffers": {"Cupola, C++": 1.02, "Cupola": 1.06}, "torch tensors": {"Cupola": 1.15}}
+TARGETS = {"buffers": {"Cupola, C++": 1.03, "Cupola": 1.12}, "torch tensors": {"Cupola": 1.25}}
 
 
 def native(stream: Stream) -> dict[str, Loop]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 # Rooms on one line are peers, and may not include each other.
-LAYERS = ["support", "pathfinder", "api", "runtime", "memory", "ptx", "compiler", "launch", "graph io", "system"]
+LAYERS = ["support", "pathfinder", "api", "runtime", "memory", "array", "ptx", "compiler", "launch", "graph io"]
+LAYERS += ["system"]
 RANK = {room: rank for rank, rooms in enumerate(LAYERS) for room in rooms.split()}
 INCLUDE = re.compile(r'^#include (?:"(?:cupola/)?|<(?=Python|nanobind))([\w.]+)', re.MULTILINE)
 

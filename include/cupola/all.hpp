@@ -2,6 +2,7 @@
 
 // All of the library. cupola.hpp has what most programs need, and compiles faster.
 
+#include "cupola/array/import.hpp"
 #include "cupola/compiler/cache.hpp"
 #include "cupola/compiler/program_cache.hpp"
 #include "cupola/cupola.hpp"

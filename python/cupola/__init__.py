@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cupola._compat import replace_cuda
-    from cupola._core import kernel
+    from cupola._core import kernel, unchecked
     from cupola._folders import cmake_dir, include_dir, library_dir
 del TYPE_CHECKING
 
@@ -16,6 +16,7 @@ _defer(
     globals(),
     {
         "kernel": "cupola._core",
+        "unchecked": "cupola._core",
         "replace_cuda": "cupola._compat",
         "cmake_dir": "cupola._folders",
         "include_dir": "cupola._folders",
@@ -28,4 +29,4 @@ _defer(
     },
 )
 
-__all__ = ["cmake_dir", "include_dir", "kernel", "library_dir", "replace_cuda"]
+__all__ = ["cmake_dir", "include_dir", "kernel", "library_dir", "replace_cuda", "unchecked"]

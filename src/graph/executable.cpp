@@ -15,13 +15,12 @@ class Handover {
  public:
   Handover(const GraphDefinition& definition, const GraphCompleteOptions& options) {
     GraphState& state = GraphAccess(definition).finished();
-    contents_.source = graph_ = state.handle;
+    graph_ = state.handle;
     contents_.snapshot = Snapshot::of(definition);
     contents_.owned = std::make_shared<Owned>();
     state.for_each([this](GraphState& graph) {
       graph.holdings.seal();
       graph.holdings.list_batches(contents_.owned->batches);
-      graph.holdings.list_closable(contents_.closable);
     });
     contents_.attached = options.device_launch;
     if (contents_.attached) object_ = attach(graph_, contents_.owned);
@@ -97,6 +96,7 @@ ExecState::~ExecState() {
     outlast_launches(handle);
     api::cuGraphExecDestroy.release(handle);
   }
+  operands.reset();
   contents.reset();
 }
 
@@ -106,25 +106,16 @@ CUgraphExec ExecState::live_handle() const {
   return live;
 }
 
-void ExecState::refuse_closed_buffers() {
-  const std::uint64_t count = buffers_taken_back();
-  const auto check = [&](CUgraphNode node, const Use& use) {
-    if (const CUdeviceptr address = closed_buffer(use); address && !disabled.contains(node)) {
-      throw StateError(concat("this graph uses the Buffer at ", hex(address),
-                              ", which has been closed; drop a buffer without close() and the graph keeps it"));
-    }
-  };
-  const auto& updated = contents->owned->current;
-  for (const auto& [node, batch] : updated) {
-    for (const Use& use : batch->uses()) check(node, use);
-  }
-  // Single nodes go by their names in the definition that was instantiated, which another one's do not have.
-  if (contents->source == origin || (updated.empty() && disabled.empty())) {
-    for (const auto& [node, use] : contents->closable) {
-      if (!updated.contains(node)) check(node, *use);
-    }
-  }
-  contents->checked_at = count;
+std::shared_ptr<LaunchOperands> ExecState::launch_operands() {
+  if (operands) return operands;
+  std::vector<std::shared_ptr<const Batch>> batches = contents->owned->batches;
+  for (const auto& [node, batch] : contents->owned->current) batches.push_back(batch);
+  return operands = std::make_shared<LaunchOperands>(batches);
+}
+
+void ExecState::forget_operands() {
+  release_later(std::move(operands));
+  unordered_at = 0;
 }
 
 void ExecState::outlast_launches(CUgraphExec exec) noexcept {
@@ -149,6 +140,7 @@ void ExecState::outlast_launches(CUgraphExec exec) noexcept {
 }
 
 void ExecState::take(Contents fresh) {
+  forget_operands();
   release_later(std::exchange(contents, std::make_shared<Contents>(std::move(fresh))));
 }
 
@@ -178,7 +170,6 @@ void ExecState::instantiate(const GraphDefinition& definition) {
     api::cuGraphExecDestroy.release(old);
   }
   origin = handover.graph();
-  disabled.clear();
   take(handover.take());
 }
 

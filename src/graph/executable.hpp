@@ -1,8 +1,7 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "cupola/graph/graph.hpp"
+#include "graph/launch_operands.hpp"
 #include "graph/shape.hpp"
 
 namespace cupola {
@@ -24,12 +23,6 @@ struct Contents {
   /// The driver holds `owned` too, through a user object. That doubles the cost of a launch, so it is only for graphs
   /// that kernels may launch, whose launches the host cannot wait for.
   bool attached = false;
-  /// The buffers among the definition's batches. Those of nodes that have been updated since are no longer used.
-  std::vector<ClosableUse> closable;
-  /// The definition that they are from. Only to be compared.
-  CUgraph source = nullptr;
-  /// The count of closed buffers when it was last found to have none.
-  std::uint64_t checked_at = 0;
 };
 
 struct ExecState {
@@ -47,8 +40,10 @@ struct ExecState {
   /// Returns why the driver refused, if it did.
   std::optional<CUgraphExecUpdateResultInfo> try_update(const GraphDefinition& definition);
   void take(Contents fresh);
-  /// Throws where a node that will run uses a buffer that `close()` has freed. It needs `mutex`.
-  void refuse_closed_buffers();
+  /// What a launch is to be ordered against, as the contents are now. It needs `mutex`.
+  std::shared_ptr<LaunchOperands> launch_operands();
+  /// Call it when the contents change.
+  void forget_operands();
   /// Keeps the present contents until the launches of `exec` that are in flight have finished.
   void outlast_launches(CUgraphExec exec) noexcept;
 
@@ -60,8 +55,10 @@ struct ExecState {
   /// The definition that was instantiated. Only to be compared.
   CUgraph origin = nullptr;
   std::shared_ptr<Contents> contents;
-  /// A whole update leaves them so.
-  std::unordered_set<CUgraphNode> disabled;
+  /// Null from a change until the next launch.
+  std::shared_ptr<LaunchOperands> operands;
+  /// The `export_count` at which its launches were last found to need no ordering, or 0.
+  std::atomic<std::uint64_t> unordered_at{0};
   /// Where its launches are waited for. Made when first needed.
   std::optional<Stream> fence;
   /// It was launched, or its handle was given out.

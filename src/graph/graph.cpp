@@ -6,6 +6,7 @@
 #include "cupola/support/text.hpp"
 #include "graph/executable.hpp"
 #include "graph/native_params.hpp"
+#include "memory/home_streams.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -51,6 +52,18 @@ std::shared_ptr<ExecState> create(const GraphDefinition& definition, const Graph
   }
 }
 
+/// Outside the graph's lock and with the GIL, since other libraries are asked for their streams.
+[[gnu::noinline]] void order_launch(const Graph& graph, const Stream& stream) {
+  const StreamRef target = stream.ref();
+  const auto state = graph.share();
+  const std::shared_ptr<LaunchOperands> operands = ExecAccess(graph)->launch_operands();
+  const std::uint64_t exports = export_count;
+  if (operands->order_launch(target)) return;
+  const Blocking blocking;
+  const std::lock_guard lock(state->mutex);
+  if (state->operands == operands) state->unordered_at = exports;
+}
+
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_launch(CUresult status) {
   const char* cause = "";
   if (status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
@@ -80,15 +93,15 @@ void Graph::launch(const Stream& stream) const {
   ExecState* state = share().get();
   const StreamHome* home = stream.share()->direct();
   const StreamRef target = home ? home->ref : stream.ref();
+  if (state->unordered_at != export_count) [[unlikely]] {
+    order_launch(*this, stream);
+  }
   const Blocking blocking;
   std::optional<ContextScope> scope;
   if (!home) scope.emplace(target.context);
   const std::lock_guard lock(state->mutex);
   Contents& contents = *state->contents;
   state->may_be_running.store(true, std::memory_order_relaxed);
-  if (contents.checked_at != buffers_taken_back()) [[unlikely]] {
-    state->refuse_closed_buffers();
-  }
   CUgraphExec exec = state->handle;
   if (const CUresult status = api::cuGraphLaunch.unchecked(exec ? exec : state->live_handle(), target.handle))
     refuse_launch(status);
@@ -138,12 +151,11 @@ void Graph::update(const GraphNode& node, const NodeParams& params) const {
   const NodeState& state = access.state(node);
   NativeParams native(params, context_of(access.tree(), state), &node);
   native.check_replaces(state);
-  auto batch = std::make_shared<Batch>(native.uses().size());
-  for (Use& use : native.uses()) batch->add(std::move(use));
+  auto batch = std::make_shared<Batch>(std::move(native.uses()));
   if (const auto* child = std::get_if<node::Child>(&params)) {
-    auto inner = std::make_shared<std::vector<std::shared_ptr<const Batch>>>();
-    GraphAccess(child->graph).state().for_each([&](GraphState& graph) { graph.holdings.list_batches(*inner); });
-    batch->add({inner});
+    std::vector<std::shared_ptr<const Batch>> inner;
+    GraphAccess(child->graph).state().for_each([&](GraphState& graph) { graph.holdings.list_batches(inner); });
+    for (const auto& each : inner) batch->insert(batch->end(), each->begin(), each->end());
   }
 
   const CUresult status = api::cuGraphExecNodeSetParams.unchecked(exec->live_handle(), state.handle, &native.get());
@@ -151,8 +163,7 @@ void Graph::update(const GraphNode& node, const NodeParams& params) const {
   Owned& owned = *exec->contents->owned;
   if (auto replaced = std::exchange(owned.current[state.handle], batch))
     owned.superseded.push_back(std::move(replaced));
-  // Which of the definition's uses were the old child's is not known.
-  if (state.type == NodeType::child) exec->contents->closable.clear();
+  exec->forget_operands();
 }
 
 void Graph::set_enabled(const GraphNode& node, bool enabled) const {
@@ -160,11 +171,6 @@ void Graph::set_enabled(const GraphNode& node, bool enabled) const {
   const GraphAccess access(node.graph());
   const CUresult status = api::cuGraphNodeSetEnabled.unchecked(exec->live_handle(), access.state(node).handle, enabled);
   if (status != CUDA_SUCCESS) refuse_node(status, api::cuGraphNodeSetEnabled);
-  if (!enabled) {
-    exec->disabled.insert(access.state(node).handle);
-  } else if (exec->disabled.erase(access.state(node).handle) > 0) {
-    exec->contents->checked_at = 0;
-  }
 }
 
 bool Graph::is_enabled(const GraphNode& node) const {
@@ -193,7 +199,9 @@ Argument to_argument(const Graph& graph) {
   if (!graph.share()->options.device_launch) {
     throw ValueError("a kernel can launch only a Graph that was completed with device_launch");
   }
-  return Argument::of_pointer(reinterpret_cast<std::uintptr_t>(graph.handle())).owned_by(graph);
+  Argument argument = Argument::of_pointer(reinterpret_cast<std::uintptr_t>(graph.handle()));
+  argument.operand.keep(graph);
+  return argument;
 }
 
 }  // namespace cupola

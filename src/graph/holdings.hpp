@@ -4,42 +4,14 @@
 #include <vector>
 
 #include "api/driver_graph.hpp"
-#include "runtime/loan.hpp"
+#include "runtime/captures.hpp"
 
 namespace cupola {
 
 using capture::Use;
 
 /// Uses that are released together.
-class Batch {
- public:
-  /// While a graph is being captured its holds do not give way to `close()`, and are not yet `counted`.
-  explicit Batch(std::size_t room, bool counted = true) : counted_(counted) { uses_.reserve(room); }
-  Batch(const Batch&) = delete;
-  Batch& operator=(const Batch&) = delete;
-  ~Batch();
-
-  void add(Use use);
-  void count() noexcept;
-  const std::vector<Use>& uses() const noexcept { return uses_; }
-
- private:
-  std::vector<Use> uses_;
-  bool counted_;
-};
-
-/// The address of the buffer in `use`, if `close()` has freed it; or else 0.
-CUdeviceptr closed_buffer(const Use& use) noexcept;
-
-/// A node's use of a buffer that `close()` may free. The batch that it points into must be kept.
-struct ClosableUse {
-  CUgraphNode node;
-  const Use* use;
-};
-
-/// Makes `graph` hold `owner` through a new user object. The driver copies that hold to clones and executable graphs,
-/// and keeps it through launches in flight.
-CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner);
+using Batch = std::vector<Use>;
 
 /// Lets go of `owner` at the next `release_queued`, for code that holds a lock.
 void release_later(std::shared_ptr<const void> owner);
@@ -49,14 +21,12 @@ void release_later(std::shared_ptr<const void> owner);
 /// out, after which the driver may copy the graph unseen.
 class Holdings {
  public:
-  /// For gathering what a capture uses, until the graph `absorb`s it.
-  static Holdings for_capture();
+  /// Takes over what a capture of `graph` has gathered.
   void absorb(CUgraph graph, Holdings captured);
 
   /// Makes sure that `add` will not need the driver, so that a node is never left without its owners.
   void reserve(CUgraph graph);
   void add(CUgraphNode node, Use use);
-  void add(CUgraphNode node, const capture::Loan& loan);
   /// Lets go of what `node` uses.
   void drop(CUgraph graph, CUgraphNode node);
   std::vector<Use> of(CUgraphNode node);
@@ -71,8 +41,6 @@ class Holdings {
   /// The holdings of `clone`, a copy of this one's graph that the driver has just made.
   Holdings for_clone(CUgraph clone);
   void list_batches(std::vector<std::shared_ptr<const Batch>>& into) const;
-  /// Once it is sealed.
-  void list_closable(std::vector<ClosableUse>& into) const;
   /// For a graph that the driver has destroyed.
   void clear();
 
@@ -97,7 +65,6 @@ class Holdings {
   std::size_t current_ = 0;
   bool open_ = false;
   bool exposed_ = false;
-  bool counted_ = true;
   std::optional<std::unordered_multimap<CUgraphNode, std::size_t>> index_;
 };
 

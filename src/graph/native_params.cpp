@@ -6,6 +6,8 @@
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "memory/overlap.hpp"
+#include "memory/pool_state.hpp"
+#include "memory/submission.hpp"
 
 namespace cupola {
 namespace {
@@ -52,13 +54,27 @@ void check_plain(const LaunchConfig& config) {
 
 }  // namespace
 
+bool has_bounds(const std::shared_ptr<const void>& owner) noexcept { return std::get_deleter<Bounded>(owner); }
+
 NativeParams::NativeParams(const NodeParams& params, const Context& context, const GraphNode* existing)
     : params_(params), existing_(existing), target_{nullptr, context.handle(), context.device().id()}, scope_(context) {
   std::visit([this](const auto& work) { this->set(work); }, static_cast<const NodeParams::variant&>(params));
 }
 
-void NativeParams::use(std::shared_ptr<const void> owner, Use::Role role) {
-  if (owner) uses_.push_back({std::move(owner), role});
+void NativeParams::use(std::shared_ptr<const void> owner) {
+  if (owner) uses_.push_back({std::move(owner)});
+}
+
+void NativeParams::use(const node::Operand& operand, std::size_t reach, Use::Role role) {
+  const bool is_written = role == Use::Role::destination;
+  std::shared_ptr<const void> owner = checked_owner(operand, reach, is_written ? "dst" : "src");
+  if (!owner) return;
+  if (operand.is_buffer) {
+    const auto buffer = std::const_pointer_cast<BufferState>(std::static_pointer_cast<const BufferState>(owner));
+    check_write({.buffer = &buffer, .is_written = is_written});
+    open_pool_to(*buffer, target_.device);
+  }
+  uses_.push_back({std::move(owner), role, operand.is_buffer ? Use::Kind::buffer : Use::Kind::other, is_written});
 }
 
 void NativeParams::set(const node::Empty& /*empty*/) { native_.type = CU_GRAPH_NODE_TYPE_EMPTY; }
@@ -86,7 +102,10 @@ void NativeParams::set(const node::Launch& launch) {
   native_.kernel.kernelParams =
       launch_.emplace(target_, config, *launch.kernel, launch.arguments->values()).parameters();
   uses_.assign(launch.arguments->uses().begin(), launch.arguments->uses().end());
-  use(launch.kernel->share(), Use::Role::kernel);
+  for (const Operand& operand : launch_->operands()) {
+    if (operand.buffer) open_pool_to(**operand.buffer, target_.device);
+    collect_uses(operand, uses_);
+  }
 }
 
 void NativeParams::reuse_arguments(const node::Launch& launch) {
@@ -125,7 +144,7 @@ void NativeParams::set(const node::Memset& memset) {
       __builtin_add_overflow(reach, row, &reach)) {
     throw OverflowError(concat("a memset of ", memset.height, " rows of ", memset.width, " elements is too large"));
   }
-  use(checked_owner(memset.dst, reach, "dst"), Use::Role::destination);
+  use(memset.dst, reach, Use::Role::destination);
   native_.type = CU_GRAPH_NODE_TYPE_MEMSET;
   native_.memset = {memset.dst.address, memset.pitch,  memset.value,   element,
                     memset.width,       memset.height, target_.context};
@@ -133,8 +152,8 @@ void NativeParams::set(const node::Memset& memset) {
 
 void NativeParams::set(const node::Memcpy& memcpy) {
   if (!memcpy.is_linear) throw UnsupportedNodeError("a multidimensional, pitched or array copy cannot be updated");
-  use(checked_owner(memcpy.dst, memcpy.size, "dst"), Use::Role::destination);
-  use(checked_owner(memcpy.src, memcpy.size, "src"), Use::Role::source);
+  use(memcpy.dst, memcpy.size, Use::Role::destination);
+  use(memcpy.src, memcpy.size, Use::Role::source);
   check_apart(memcpy.dst.address, memcpy.src.address, memcpy.size);
   native_.type = CU_GRAPH_NODE_TYPE_MEMCPY;
   native_.memcpy.copyCtx = target_.context;

@@ -6,7 +6,6 @@
 #include "cupola/memory/buffer.hpp"
 #include "runtime/body_captures.hpp"
 #include "runtime/may_queue.hpp"
-#include "runtime/stream_state.hpp"
 
 namespace cupola {
 namespace {
@@ -48,21 +47,16 @@ CapturePoint CapturePoint::of(CUstream stream) {
 Recording::Recording(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<Recording> parent)
     : stream_(std::move(stream)), is_body_(body.has_value()), parent_(std::move(parent)), graph_(std::move(body)) {}
 
-template <class Used>
-[[gnu::flatten]] void Recording::keep(CUstream stream, std::span<Used> uses) {
-  // The legacy stream is never captured, and asking about it meanwhile can be an error.
-  if (!stream || stream == CU_STREAM_LEGACY) return;
+bool Recording::keep(CUstream stream, std::span<Use> uses) {
   const CapturePoint at = CapturePoint::of(stream);
-  if (at.status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return;
+  if (at.status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return true;
   CUgraphNode node = at.tail_size == 1 ? at.tail[0] : nullptr;
   const std::lock_guard lock(running().mutex);
-  for (Recording* recording : running().recordings) {
-    if (recording->id_ != at.id) continue;
-    recording->uses_.reserve(nullptr);
-    for (Used& use : uses) {
-      if (use.owner) recording->uses_.add(node, std::forward<Used>(use));
-    }
-  }
+  const auto recording = std::ranges::find(running().recordings, at.id, &Recording::id_);
+  if (recording == running().recordings.end()) return false;
+  (*recording)->uses_.reserve(nullptr);
+  for (const Use& use : uses) (*recording)->uses_.add(node, use);
+  return true;
 }
 
 void Recording::begin(CaptureMode mode) {
@@ -100,12 +94,10 @@ void Recording::begin(CaptureMode mode) {
   ++GraphAccess::tree_of(*graph_).open_captures;
   context_ = stream.context;
   if (is_body_) count_body_capture(context_, 1);
-  capture::set_keeper(keep<Use>);
-  capture::set_loan_keeper(keep<const capture::Loan>);
+  capture::set_keeper(keep);
   const std::lock_guard lock(running().mutex);
   running().recordings.push_back(this);
   ++capture::open_count;
-  stream_.share()->is_recorded = true;
   phase_ = Phase::running;
 }
 
@@ -114,7 +106,6 @@ bool Recording::stop(Holdings& uses) {
   if (std::erase(running().recordings, this) == 0) return false;
   --capture::open_count;
   if (is_body_) count_body_capture(context_, -1);
-  stream_.share()->is_recorded = false;
   phase_ = Phase::failed;
   std::swap(uses, uses_);
   return true;

@@ -28,9 +28,8 @@ class Recording {
   const GraphDefinition& graph() const { return *graph_; }
 
  private:
-  /// Takes a Use or a Loan for each thing that the stream's newest node uses.
-  template <class Used>
-  static void keep(CUstream stream, std::span<Used> uses);
+  /// Takes what the stream's newest node uses. False if the capture is another library's.
+  static bool keep(CUstream stream, std::span<Use> uses);
   /// Leaves the list of running captures. False if it was not there.
   bool stop(Holdings& uses);
   void abandon_bodies() noexcept;
@@ -49,7 +48,7 @@ class Recording {
   CUcontext context_ = nullptr;
   cuuint64_t id_ = 0;
   /// These three are under the lock of the list of running captures. The graph gets the uses when the capture ends.
-  Holdings uses_ = Holdings::for_capture();
+  Holdings uses_;
   std::vector<Stream> forks_;
   std::vector<std::weak_ptr<Recording>> bodies_;
 };

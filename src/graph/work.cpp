@@ -4,7 +4,6 @@
 #include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
-#include "launch/prepared_launch.hpp"
 
 namespace cupola {
 namespace {
@@ -26,18 +25,27 @@ void call_and_report(void* function) noexcept {
 }  // namespace
 
 node::Arguments::Arguments(std::span<const Argument> arguments) : values_(arguments.begin(), arguments.end()) {
-  collect_uses(arguments, uses_);
+  const auto hold = [this](const auto& source) {
+    sources_.push_back(source);
+    return source.get();
+  };
   for (Argument& value : values_) {
-    value.source = nullptr;
-    value.share = nullptr;
+    cupola::Operand& operand = value.operand;
+    if (operand.buffer) operand.buffer = hold(std::make_shared<std::shared_ptr<BufferState>>(*operand.buffer));
+    if (operand.array) operand.array = hold(operand.array->share());
+    if (operand.object) {
+      using Owner = std::shared_ptr<const void>;
+      operand.object = hold(std::make_shared<Owner>(operand.share(operand.object)));
+      operand.share = [](const void* owner) { return *static_cast<const Owner*>(owner); };
+    }
     if (value.kind != Argument::Kind::bytes) continue;
-    auto bytes = std::make_shared<std::string>(static_cast<const char*>(value.bytes.data), value.bytes.size);
-    value.bytes.data = bytes->data();
-    keep(std::move(bytes));
+    const auto* bytes = static_cast<const char*>(value.bytes.data);
+    value.bytes.data = hold(std::make_shared<std::string>(bytes, value.bytes.size))->data();
   }
 }
 
-node::Operand::Operand(const Buffer& buffer) : address(buffer.handle()), owner(buffer.share()), size(buffer.size()) {}
+node::Operand::Operand(const Buffer& buffer)
+    : address(buffer.handle()), owner(buffer.share()), size(buffer.size()), is_buffer(true) {}
 
 node::Callback node::callback(std::function<void()> function) {
   if (!function) throw ValueError("a callback cannot be null");

@@ -1,14 +1,12 @@
 #include "cupola/launch/launch.hpp"
 
 #include "api/driver.hpp"
-#include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "launch/prepared_launch.hpp"
-#include "memory/allocation.hpp"
+#include "memory/submission.hpp"
 #include "runtime/context_state.hpp"
-#include "runtime/loan.hpp"
 
 namespace cupola {
 namespace {
@@ -28,8 +26,8 @@ thread_local CUcontext last_seen_current = nullptr;
   explain_launch(status, call, stream, config, kernel);
 }
 
-void submit(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
-            PreparedLaunch& prepared) {
+void call_driver(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+                 PreparedLaunch& prepared) {
   const NativeConfig& native = prepared.config();
   const bool plain = native.numAttrs == 0;
   const CUresult status =
@@ -42,68 +40,61 @@ void submit(CUfunction function, const StreamRef& stream, const LaunchConfig& co
   }
 }
 
-void queue(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
-           PreparedLaunch& prepared) {
-  // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
-  const Blocking blocking;
-  submit(function, stream, config, kernel, prepared);
-}
-
-/// A launch of a loaded function into a capture only adds a node, and so blocks only as MayQueue describes.
-[[gnu::noinline, gnu::flatten]] void capture_bound(CUfunction function, const StreamRef& stream,
-                                                   const LaunchConfig& config, const Kernel& kernel,
-                                                   std::span<const Argument> arguments) {
-  using capture::Use;
-  PreparedLaunch prepared(stream, config, kernel, arguments);
-  SmallArray<capture::Loan> loans(arguments.size() + 1);
-  std::size_t count = 0;
-  loans[count++] = {kernel.share().get(), Use::Role::kernel, &kernel, [](const void* source) {
-                      return Use{static_cast<const Kernel*>(source)->share(), Use::Role::kernel};
-                    }};
-  for (const Argument& argument : arguments) {
-    if (!argument.share) continue;
-    const void* owner = argument.source;
-    if (argument.source_is_buffer) owner = static_cast<const Buffer*>(owner)->share().get();
-    loans[count++] = {owner, Use::Role::other, &argument,
-                      [](const void* source) { return use_of(*static_cast<const Argument*>(source)); }};
+void queue(CUfunction function, const Target& target, const LaunchConfig& config, const Kernel& kernel,
+           std::span<const Argument> arguments) {
+  PreparedLaunch prepared(target.ref, config, kernel, arguments);
+  Submission submission(target, prepared.operands());
+  {
+    // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
+    const Blocking blocking;
+    call_driver(function, target.ref, config, kernel, prepared);
   }
-  submit(function, stream, config, kernel, prepared);
-  capture::keep_loans(stream.handle, loans.span().first(count));
+  submission.finish();
 }
 
-/// A kernel's first launch, or one in a context that is not current, perhaps into a graph.
-[[gnu::noinline]] void launch_unbound(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+/// A kernel's first launch, or one in a context that is not current.
+[[gnu::noinline]] void launch_unbound(const Target& target, const LaunchConfig& config, const Kernel& kernel,
                                       std::span<const Argument> arguments) {
   last_seen_current = current_context_handle();
-  const ContextScope scope(stream.context);
-  PreparedLaunch prepared(stream, config, kernel, arguments);
-  auto* function = reinterpret_cast<CUfunction>(kernel.handle());
-  if (!capture::any()) {
-    kernel.share()->bind(stream);
-    return queue(function, stream, config, kernel, prepared);
-  }
-  std::vector<capture::Use> uses;
-  uses.reserve(arguments.size() + 1);
-  uses.push_back({kernel.share(), capture::Use::Role::kernel});
-  collect_uses(arguments, uses);
-  queue(function, stream, config, kernel, prepared);
-  capture::keep(stream.handle, uses);
-  kernel.share()->bind(stream);
+  const ContextScope scope(target.ref.context);
+  queue(reinterpret_cast<CUfunction>(kernel.handle()), target, config, kernel, arguments);
+  kernel.share()->bind(target.ref);
 }
 
-void launch_bound(CUfunction function, const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
-                  std::span<const Argument> arguments, bool is_recorded = false) {
-  if (is_recorded || (capture::any() && touches_capture(stream.handle))) [[unlikely]] {
-    if (HostCallback::is_expected()) return launch_unbound(stream, config, kernel, arguments);
-    return capture_bound(function, stream, config, kernel, arguments);
+// Flattened: the driver's own work empties the instruction cache between launches, so every line of code counts.
+[[gnu::flatten]] void launch_on(const Target& target, const LaunchConfig& config, const Kernel& kernel,
+                                std::span<const Argument> arguments) {
+  const KernelState& state = *kernel.share();
+  const StreamHome* home = target.stream ? target.stream->share()->direct() : nullptr;
+  CUfunction function = home ? state.bound_function(*home) : nullptr;
+  if (!function && last_seen_current == target.ref.context) function = state.bound_function(target.ref);
+  if (!function) [[unlikely]] {
+    return launch_unbound(target, config, kernel, arguments);
   }
-  PreparedLaunch prepared(stream, config, kernel, arguments);
-  queue(function, stream, config, kernel, prepared);
+  queue(function, target, config, kernel, arguments);
 }
 
-[[gnu::noinline]] void launch_in_context(const Stream& stream, const LaunchConfig& config, const Kernel& kernel,
-                                         std::span<const Argument> arguments) {
-  launch_with(stream.ref(), config, kernel, arguments);
+[[noreturn, gnu::cold, gnu::noinline]] void refuse_write(const Signature& signature, std::size_t index,
+                                                         const ValueError& cause) {
+  const bool is_known = signature.parameters()[index].access == Parameter::Access::write;
+  throw ValueError(concat(signature, is_known ? " writes" : " may write", " argument ", index + 1, ", and ",
+                          cause.what(), ". If the kernel only reads it, ",
+                          is_known ? "declare the parameter const" : "pass cupola.unchecked(x)"));
+}
+
+/// Marks an operand as the kernel uses it.
+void mark_access(const Signature& signature, std::size_t index, const Argument& argument, Operand& operand) {
+  const Parameter::Access access = signature.parameters()[index].access;
+  // An integer with an operand is a texture, whose memory is only read.
+  operand.is_written = access != Parameter::Access::read && argument.kind != Argument::Kind::integer;
+  if (!operand.is_written) return;
+  try {
+    check_write(operand);
+  } catch (const ValueError& error) {
+    // Where the code does not tell, `unchecked` is the caller's word that it only reads.
+    if (access == Parameter::Access::write || !argument.is_unchecked) refuse_write(signature, index, error);
+    operand.is_written = false;
+  }
 }
 
 }  // namespace
@@ -114,34 +105,46 @@ void check_argument_count(const Signature& signature, std::size_t count) {
 
 PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& config, const Kernel& kernel,
                                std::span<const Argument> arguments)
-    : config_(config, target.handle), slots_(arguments.size()), parameters_(arguments.size()) {
+    : config_(config, target.handle),
+      slots_(arguments.size()),
+      parameters_(arguments.size()),
+      operands_(arguments.size() + 1) {
   const Signature* known = kernel.share()->signature.load(std::memory_order_acquire);
   const Signature& signature = known ? *known : kernel.signature(target.context);
   check_argument_count(signature, arguments.size());
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     parameters_[i] = encode(signature, i, arguments[i], target, slots_[i]);
+    if (!arguments[i].operand) continue;
+    mark_access(signature, i, arguments[i], operands_[operand_count_++] = arguments[i].operand);
   }
+  operands_[operand_count_++] = Operand{.role = capture::Use::Role::kernel}.keep(kernel);
   // Not left to a refusal and a second try: a refused launch would spoil a capture.
   if (config.shmem_size > 0) kernel.share()->allow_shared_memory(config.shmem_size, target.device);
 }
 
-// Flattened: the driver's own work empties the instruction cache between launches, so every line of code counts.
-[[gnu::flatten]] void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
-                                  std::span<const Argument> arguments) {
-  CUfunction function = last_seen_current == stream.context ? kernel.share()->bound_function(stream) : nullptr;
-  if (!function) return launch_unbound(stream, config, kernel, arguments);
-  launch_bound(function, stream, config, kernel, arguments);
+void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,
+                 std::span<const Argument> arguments) {
+  launch_on(Target(stream), config, kernel, arguments);
 }
 
-[[gnu::flatten]] void launch_with(const Stream& stream, const LaunchConfig& config, const Kernel& kernel,
-                                  std::span<const Argument> arguments) {
+void launch_with(const Stream& stream, const LaunchConfig& config, const Kernel& kernel,
+                 std::span<const Argument> arguments) {
   const StreamHome* home = stream.share()->direct();
-  CUfunction function = home ? kernel.share()->bound_function(*home) : nullptr;
-  if (!function) [[unlikely]] {
-    return launch_in_context(stream, config, kernel, arguments);
+  launch_on(Target(home ? home->ref : stream.ref(), &stream), config, kernel, arguments);
+}
+
+void launch_with(const ChosenStream& stream, const LaunchConfig& config, const Kernel& kernel,
+                 std::span<const Argument> arguments) {
+  launch_on(stream, config, kernel, arguments);
+}
+
+ChosenStream choose_stream(std::span<const Argument> arguments) {
+  SmallArray<Operand> operands(arguments.size());
+  std::size_t count = 0;
+  for (const Argument& argument : arguments) {
+    if (argument.is_array()) operands[count++] = argument.operand;
   }
-  launch_bound(function, home->ref, config, kernel, arguments,
-               stream.share()->is_recorded.load(std::memory_order_relaxed));
+  return choose_stream(operands.span().first(count));
 }
 
 }  // namespace cupola

@@ -17,17 +17,16 @@ class PreparedLaunch {
 
   const NativeConfig& config() const noexcept { return config_; }
   void** parameters() noexcept { return const_cast<void**>(parameters_.data()); }
+  /// The arguments' operands, each marked as the kernel uses it, and the kernel's own.
+  std::span<const Operand> operands() const noexcept { return operands_.span().first(operand_count_); }
 
  private:
   NativeConfig config_;
   SmallArray<Slot> slots_;
   SmallArray<const void*> parameters_;
+  SmallArray<Operand> operands_;
+  std::size_t operand_count_ = 0;
 };
-
-/// What a graph must keep alive for an argument; empty where that is nothing.
-capture::Use use_of(const Argument& argument);
-/// Adds what a graph must keep alive for these arguments.
-void collect_uses(std::span<const Argument> arguments, std::vector<capture::Use>& uses);
 
 /// Throws for a launch that `call` refused, naming the limit that it broke. `target`'s context must be current.
 [[noreturn]] void explain_launch(CUresult status, const char* call, const StreamRef& target, const LaunchConfig& config,

@@ -3,14 +3,17 @@
 #include "cupola/launch/argument.hpp"
 #include "cupola/memory/tensor_map.hpp"
 #include "cupola/memory/texture.hpp"
+#include "memory/context_object.hpp"
 
 namespace cupola {
 namespace {
 
 template <class T>
 Argument handle_argument(const T& object) {
-  object.share();
-  return Argument::of_integer(object.handle(), dtype_of<std::uint64_t>()).owned_by(object);
+  const ContextObject& state = *object.share();
+  Argument argument = Argument::of_integer(object.handle(), dtype_of<std::uint64_t>());
+  argument.operand.keep(object).buffer = state.memory ? &state.memory : nullptr;
+  return argument;
 }
 
 }  // namespace
@@ -20,7 +23,9 @@ Argument to_argument(const TextureObject& texture) { return handle_argument(text
 Argument to_argument(const SurfaceObject& surface) { return handle_argument(surface); }
 
 Argument to_argument(const TensorMapDescriptor& map) {
-  return Argument::of_bytes(&map.handle(), sizeof(CUtensorMap)).owned_by(map);
+  Argument argument = Argument::of_bytes(&map.handle(), sizeof(CUtensorMap));
+  argument.operand = map.operand();
+  return argument;
 }
 
 }  // namespace cupola

@@ -4,7 +4,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/memory/resource.hpp"
-#include "cupola/runtime/capture.hpp"
+#include "runtime/captures.hpp"
 
 namespace cupola {
 
@@ -23,25 +23,6 @@ void require_support(bool supported, const Device& device, const char* lack);
 /// A machine without NUMA reports -1, and has just node 0.
 int nearest_numa_node(const Device& device);
 
-/// Whether work on this stream would join or break a capture. Its context must be current.
-bool touches_capture(CUstream stream);
-
-/// Lets this thread allocate, free and wait for a scope without breaking a capture in global mode.
-class RelaxedCapture {
- public:
-  /// Destructors use it, so a failure is left for the next call to report.
-  RelaxedCapture() : entered_(api::cuThreadExchangeStreamCaptureMode.unchecked(&mode_) == CUDA_SUCCESS) {}
-  ~RelaxedCapture() {
-    if (entered_) api::cuThreadExchangeStreamCaptureMode.unchecked(&mode_);
-  }
-  RelaxedCapture(const RelaxedCapture&) = delete;
-  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-
- private:
-  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-  bool entered_;
-};
-
 /// Makes `stream`, which is at `where`, the one that the allocation is freed on.
 void bind_stream(BufferState& state, const Stream& stream, const StreamRef& where);
 
@@ -49,7 +30,7 @@ void bind_stream(BufferState& state, const Stream& stream, const StreamRef& wher
 std::shared_ptr<BufferState> prepare_allocation(std::size_t size, MemoryKind kind, const Stream& stream,
                                                 const StreamRef& where);
 
-/// Gives the allocation back to its resource, now or after the capture that its stream is in.
+/// Gives the allocation back to its resource or owner, behind the work that uses it. A capture may put that off.
 void free_allocation(BufferState& state) noexcept;
 
 /// Waits for the stream before memory is freed at once. A stream that has failed has nothing left running.
@@ -58,10 +39,5 @@ void wait_before_freeing(const StreamRef& stream);
 inline CUmemLocation to_driver(const Location& location) {
   return {static_cast<CUmemLocationType>(location.type), {location.id}};
 }
-
-/// Frees an allocation that only graphs still hold.
-void take_back(BufferState& state) noexcept;
-/// How a graph holds a buffer that a launch or a captured copy uses.
-capture::Use use_by_graph(std::shared_ptr<const BufferState> state, capture::Use::Role role);
 
 }  // namespace cupola

@@ -2,7 +2,10 @@
 
 #include "cupola/support/text.hpp"
 #include "memory/allocation.hpp"
+#include "memory/home_streams.hpp"
 #include "memory/mapping.hpp"
+#include "memory/stream_uses.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace cupola {
 
@@ -20,7 +23,9 @@ Buffer Buffer::adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<Memo
                      const Stream& stream) {
   if (!resource) throw ValueError("Buffer::adopt needs a resource to free the memory; Buffer::borrow needs none");
   Buffer buffer = borrow(pointer, size);
-  bind_stream(*buffer.share(), stream, stream.ref());
+  const StreamRef where = stream.ref();
+  bind_stream(*buffer.share(), stream, where);
+  if (!touches_capture(where)) note_ready(*buffer.share(), stream);
   buffer.share()->resource = std::move(resource);
   return buffer;
 }
@@ -40,13 +45,21 @@ std::optional<Stream> Buffer::stream() const {
 
 void Buffer::set_deallocation_stream(const Stream& stream) const {
   const auto state = share();
-  bind_stream(*state, stream, stream.ref());
+  const Stream fresh = stream;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
+  const StreamRef where = fresh.ref();
+  if (state->stream) {
+    const HomeStream old = own_stream(*state);
+    if (!is_same_stream(old.ref, where) && !touches_capture(old.ref)) {
+      note_use(*state, record_event(old.ref), id_of(old.ref), true);
+      if (!touches_capture(where)) wait_until_ready(*state, where);
+    }
+  }
+  bind_stream(*state, fresh, where);
 }
 
 void Buffer::close() noexcept {
   if (is_closed()) return;
-  if (const BufferState& usual = *share();
-      usual.resource && usual.graph_holds == 0 && !usual.resource->frees_during_capture()) {
+  if (const BufferState& usual = *share(); usual.resource && !usual.resource->frees_during_capture()) {
     return Handle::close();
   }
   const auto state = share();
@@ -56,11 +69,10 @@ void Buffer::close() noexcept {
     return;
   }
   // The graph being captured holds the buffers of its launches, yet the free must become one of its nodes.
-  if (state->resource->frees_during_capture() && size_ == state->size) {
+  if (size_ == state->size) {
     const ContextScope scope(state->stream_ref.context, std::nothrow);
     if (scope && touches_capture(state->stream_ref.handle)) free_allocation(*state);
   }
-  if (state->graph_holds > 0 && state.use_count() == state->graph_holds + 1) take_back(*state);
 }
 
 void Buffer::close(const Stream& stream) {
@@ -76,13 +88,6 @@ Buffer Buffer::slice(std::size_t offset, std::optional<std::size_t> size) const 
                             " runs past the end of a buffer of ", size_));
   }
   return {id() + offset, size.value_or(size_ - offset), std::move(state)};
-}
-
-std::span<std::byte> Buffer::host_bytes() const {
-  if (!is_host_accessible()) {
-    throw StateError(concat("the host cannot reach this buffer, which is on GPU ", device_id(), "; use copy_to"));
-  }
-  return {reinterpret_cast<std::byte*>(id()), size_};
 }
 
 Buffer Buffer::clone(const Stream& stream) const {

@@ -22,6 +22,8 @@ struct ContextObject {
   Context context;
   /// What must outlive it.
   std::shared_ptr<const void> parent;
+  /// The buffer that a texture reads, if it reads one.
+  std::shared_ptr<BufferState> memory;
   std::uintptr_t handle = 0;
   /// Null for a borrowed one.
   void (*destroy)(const ContextObject& self) = nullptr;

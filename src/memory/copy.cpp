@@ -4,9 +4,12 @@
 #include <cstring>
 #include <vector>
 
+#include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/allocation.hpp"
 #include "memory/overlap.hpp"
-#include "memory/queueing.hpp"
+#include "memory/peer_copy.hpp"
+#include "memory/submission.hpp"
 #include "runtime/wait.hpp"
 
 namespace cupola {
@@ -23,7 +26,10 @@ struct Copy {
     check_apart(target, source, size);
   }
   Copy(const Buffer& target, const Buffer& source)
-      : Copy(address_of(target), target.size(), address_of(source), source.size()) {}
+      : Copy(address_of(target), target.size(), address_of(source), source.size()) {
+    check_write(destination(target));
+    if (size) peers = Peers::between(target, source);
+  }
 
   static CUdeviceptr address_of(const Buffer& buffer) {
     buffer.share();
@@ -31,31 +37,38 @@ struct Copy {
   }
 
   void queue(CUstream stream) const {
-    if (size) api::cuMemcpyAsync(target, source, size, stream);
+    if (size) queue_copy(target, source, size, peers, stream);
   }
 
   CUdeviceptr target;
   CUdeviceptr source;
   std::size_t size;
+  std::optional<Peers> peers;
 };
 
-void copy_and_wait(const Copy& copy, const Buffer& buffer, const Stream& stream) {
-  const StreamRef where = stream.ref();
-  const Queueing queueing(stream, buffer, buffer);
-  if (touches_capture(queueing.stream())) {
-    throw StateError(
-        "a copy with the program's own memory cannot be captured, since the graph would outlive that "
-        "memory; copy with a pinned Buffer");
+void copy_and_wait(const Copy& copy, std::span<const Operand> operands, const Stream& stream) {
+  constexpr const char* kRefusal =
+      "a copy with the program's own memory, or with another library's array, is done when the call returns, so it "
+      "cannot be captured; copy between Buffers or views";
+  const auto held = stream.share();
+  const Target target(stream);
+  const Submission submission(target, operands, kRefusal);
+  {
+    const Blocking blocking;
+    const ContextScope scope(target.ref.context);
+    if (touches_capture(target.ref.handle)) throw StateError(kRefusal);
+    const RelaxedCapture relaxed;
+    wait_ahead_if_interruptible(target.ref);
+    copy.queue(target.ref.handle);
+    api::cuStreamSynchronize(target.ref.handle);
   }
-  const RelaxedCapture relaxed;
-  wait_ahead_if_interruptible(where);
-  copy.queue(queueing.stream());
-  api::cuStreamSynchronize(queueing.stream());
+  submission.note_writes();
+  release_queued();
 }
 
 /// The driver takes options neither on the legacy stream nor into a graph.
-void check_stream_takes_options(CUstream stream, const char* what) {
-  if (!stream || stream == CU_STREAM_LEGACY) {
+void check_stream_takes_options(const StreamRef& stream, const char* what) {
+  if (is_legacy(stream.handle)) {
     throw TypeError(
         concat(what, " cannot run on LEGACY_DEFAULT_STREAM; use PER_THREAD_DEFAULT_STREAM or a created one"));
   }
@@ -84,6 +97,7 @@ CUmemcpyAttributes to_driver(const CopyOptions& options) {
 struct Batch {
   void add(const Copy& copy, const CopyOptions& options) {
     if (!copy.size) return;
+    if (copy.peers) return between_gpus.push_back(copy);
     if (!last || *last != options) {
       attributes.push_back(to_driver(options));
       starts.push_back(sizes.size());
@@ -98,6 +112,7 @@ struct Batch {
   std::vector<std::size_t> sizes, starts;
   std::vector<CUmemcpyAttributes> attributes;
   const CopyOptions* last = nullptr;
+  std::vector<Copy> between_gpus;
 };
 
 }  // namespace
@@ -125,41 +140,54 @@ void Buffer::fill(std::span<const std::byte> pattern, const Stream& stream) cons
   const CUdeviceptr pointer = id();
   const std::size_t count = size_ / width;
 
-  const Queueing queueing(stream, *this, *this);
-  if (count == 0) return;
-  if (width == 1) api::cuMemsetD8Async(pointer, value, count, queueing.stream());
-  if (width == 2) api::cuMemsetD16Async(pointer, value, count, queueing.stream());
-  if (width == 4) api::cuMemsetD32Async(pointer, value, count, queueing.stream());
-  queueing.keep_in_capture(1);
+  const Buffer held = *this;
+  const Operand operand = destination(held);
+  check_write(operand);
+  if (count == 0) return void(stream.share());
+  submit(stream, {&operand, 1}, [&](CUstream queue, Submission& /*submission*/) {
+    if (width == 1) api::cuMemsetD8Async(pointer, value, count, queue);
+    if (width == 2) api::cuMemsetD16Async(pointer, value, count, queue);
+    if (width == 4) api::cuMemsetD32Async(pointer, value, count, queue);
+  });
 }
 
 void Buffer::copy_from(const Buffer& source, const Stream& stream) const {
-  const Copy copy(*this, source);
-  const Queueing queueing(stream, *this, source);
-  copy.queue(queueing.stream());
-  if (copy.size) queueing.keep_in_capture(2);
+  const CopyOperands operands(*this, source);
+  const Copy copy(operands.target, operands.source);
+  if (copy.size == 0) return void(stream.share());
+  submit(stream, operands.both, [&](CUstream queue, Submission& /*submission*/) { copy.queue(queue); });
 }
 
 void Buffer::copy_from(const Buffer& source, const Stream& stream, const CopyOptions& options) const {
-  const Copy copy(*this, source);
-  const Queueing queueing(stream, *this, source);
-  check_stream_takes_options(queueing.stream(), "a copy with options");
-  if (!api::cuMemcpyWithAttributesAsync.available()) {
-    check_can_be_ignored(options, "13.2");
-    return copy.queue(queueing.stream());
-  }
-  CUmemcpyAttributes attributes = to_driver(options);
-  if (copy.size) api::cuMemcpyWithAttributesAsync(copy.target, copy.source, copy.size, &attributes, queueing.stream());
+  const CopyOperands operands(*this, source);
+  const Copy copy(operands.target, operands.source);
+  check_stream_takes_options(stream.ref(), "a copy with options");
+  const bool takes_options = api::cuMemcpyWithAttributesAsync.available();
+  if (!takes_options) check_can_be_ignored(options, "13.2");
+  if (copy.size == 0) return;
+  submit(stream, operands.both, [&](CUstream queue, Submission& /*submission*/) {
+    if (!takes_options || copy.peers) return copy.queue(queue);
+    CUmemcpyAttributes attributes = to_driver(options);
+    api::cuMemcpyWithAttributesAsync(copy.target, copy.source, copy.size, &attributes, queue);
+  });
+}
+
+void Buffer::copy_from_and_wait(const Buffer& source, const Stream& stream) const {
+  const CopyOperands operands(*this, source);
+  copy_and_wait({operands.target, operands.source}, operands.both, stream);
 }
 
 void Buffer::copy_from_host(std::span<const std::byte> source, const Stream& stream) const {
-  share();
-  copy_and_wait({id(), size_, reinterpret_cast<CUdeviceptr>(source.data()), source.size()}, *this, stream);
+  const Buffer held = *this;
+  const Operand operand = destination(held);
+  check_write(operand);
+  copy_and_wait({id(), size_, reinterpret_cast<CUdeviceptr>(source.data()), source.size()}, {&operand, 1}, stream);
 }
 
 void Buffer::copy_to_host(std::span<std::byte> target, const Stream& stream) const {
-  share();
-  copy_and_wait({reinterpret_cast<CUdeviceptr>(target.data()), target.size(), id(), size_}, *this, stream);
+  const Buffer held = *this;
+  const Operand operand = source(held);
+  copy_and_wait({reinterpret_cast<CUdeviceptr>(target.data()), target.size(), id(), size_}, {&operand, 1}, stream);
 }
 
 void copy_batch(const Stream& stream, std::span<const Buffer> sources, std::span<const Buffer> targets,
@@ -182,18 +210,24 @@ void copy_batch(const Stream& stream, std::span<const Buffer> sources, std::span
     }
   }
 
-  const Queueing queueing(stream, sources[0], targets[0]);
-  check_stream_takes_options(queueing.stream(), "copy_batch");
-  if (batch.sizes.empty()) return;
-  if (api::cuMemcpyBatchAsync.available()) {
-    return api::cuMemcpyBatchAsync(batch.targets.data(), batch.sources.data(), batch.sizes.data(), batch.sizes.size(),
-                                   batch.attributes.data(), batch.starts.data(), batch.starts.size(),
-                                   queueing.stream());
+  check_stream_takes_options(stream.ref(), "copy_batch");
+  const bool is_batched = api::cuMemcpyBatchAsync.available();
+  if (!is_batched) {
+    for (const CopyOptions& each : options) check_can_be_ignored(each, "13.0");
   }
-  for (const CopyOptions& each : options) check_can_be_ignored(each, "13.0");
-  for (std::size_t i = 0; i < batch.sizes.size(); ++i) {
-    api::cuMemcpyAsync(batch.targets[i], batch.sources[i], batch.sizes[i], queueing.stream());
-  }
+  std::vector<Operand> operands;
+  for (const Buffer& each : targets) operands.push_back(destination(each));
+  for (const Buffer& each : sources) operands.push_back(source(each));
+  submit(stream, operands, [&](CUstream queue, Submission& /*submission*/) {
+    for (const Copy& copy : batch.between_gpus) copy.queue(queue);
+    if (is_batched && !batch.sizes.empty()) {
+      return api::cuMemcpyBatchAsync(batch.targets.data(), batch.sources.data(), batch.sizes.data(), batch.sizes.size(),
+                                     batch.attributes.data(), batch.starts.data(), batch.starts.size(), queue);
+    }
+    for (std::size_t i = 0; i < batch.sizes.size(); ++i) {
+      api::cuMemcpyAsync(batch.targets[i], batch.sources[i], batch.sizes[i], queue);
+    }
+  });
 }
 
 }  // namespace cupola

@@ -1,5 +1,6 @@
 #include "cupola/memory/dtype.hpp"
 
+#include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
 
 namespace cupola {
@@ -60,6 +61,13 @@ DType DType::from_typestr(std::string_view typestr) {
     if (row.typestr == typestr.substr(1)) return row.type;
   }
   return {};
+}
+
+void check_byte_order(DType type) {
+  if (type.kind != DType::byte_swapped) return;
+  throw TypeError(
+      "the array's element type is big-endian, which is not one that a GPU reads; convert it with astype, or pass "
+      "cupola.unchecked(x) for its bytes as they are");
 }
 
 std::string DType::typestr() const {

@@ -4,6 +4,7 @@
 #include "cupola/support/text.hpp"
 #include "memory/context_object.hpp"
 #include "memory/mapping.hpp"
+#include "memory/stream_uses.hpp"
 
 namespace cupola {
 
@@ -96,7 +97,12 @@ std::shared_ptr<GraphicsState> enrol(const Function& function, const Device& dev
 }  // namespace
 
 void end_mapping(BufferState& state) noexcept {
-  if (std::get_deleter<Unmap>(state.owner)) static_cast<Mapping*>(state.owner.get())->end_quietly(*state.stream);
+  if (!std::get_deleter<Unmap>(state.owner)) return;
+  try {
+    if (process::may_release()) wait_for_uses(state, state.stream_ref, true);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the context has gone, and its work with it
+  }
+  static_cast<Mapping*>(state.owner.get())->end_quietly(*state.stream);
 }
 
 GraphicsResource::GraphicsResource(const std::shared_ptr<GraphicsState>& state) noexcept
@@ -125,6 +131,7 @@ Buffer GraphicsResource::map(const Stream& stream) const {
   auto memory = prepare_allocation(size, kind, mapping->stream, mapping->stream.ref());
   memory->pointer = pointer;
   memory->owner = mapping;
+  note_ready(*memory, mapping->stream);
   return Buffer(std::move(memory));
 }
 

@@ -168,6 +168,14 @@ std::shared_ptr<void> pool_of_import(const BufferState& buffer) noexcept {
   return static_cast<const Import*>(buffer.owner.get())->pool;
 }
 
+Device device_with_uuid(std::string_view uuid) {
+  for (const Device& device : Device::all()) {
+    if (device.uuid() == uuid) return device;
+  }
+  throw ValueError(
+      concat("this process does not see GPU-", uuid, ", which holds the pool; check CUDA_VISIBLE_DEVICES"));
+}
+
 IPCBufferDescriptor ipc_descriptor(const Buffer& buffer) {
   const BufferState& state = *buffer.share();
   auto* pool = state.mapped || !dynamic_cast<const MemoryPool*>(state.resource.get())

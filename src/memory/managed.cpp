@@ -4,7 +4,8 @@
 
 #include "cupola/memory/pool.hpp"
 #include "cupola/support/text.hpp"
-#include "memory/queueing.hpp"
+#include "memory/allocation.hpp"
+#include "memory/submission.hpp"
 
 namespace cupola {
 namespace {
@@ -44,6 +45,18 @@ std::vector<int> range_attribute(const Buffer& buffer, CUmem_range_attribute whi
   return values;
 }
 
+/// Discarding loses the bytes, so it counts as a write.
+template <class Work>
+void submit_to(const Stream& stream, std::span<const Buffer> buffers, bool discards, Work work) {
+  std::vector<Operand> operands;
+  for (const Buffer& buffer : buffers) {
+    if (buffer.size() > 0)
+      check_write(operands.emplace_back(Operand{.buffer = &buffer.share(), .is_written = discards}));
+  }
+  if (operands.empty()) return void(stream.share());
+  submit(stream, operands, [&](CUstream queue, Submission& /*submission*/) { work(queue); });
+}
+
 /// The driver's form of a batch, without the empty buffers.
 struct Batch {
   Batch(const char* name, std::span<const Buffer> buffers, std::optional<std::span<const Location>> places) {
@@ -65,7 +78,6 @@ struct Batch {
 
   template <class Function>
   void queue(const Function& call, CUstream stream) {
-    if (sizes.empty()) return;
     call(pointers.data(), sizes.data(), sizes.size(), locations.data(), starts.data(), starts.size(), 0, stream);
   }
 
@@ -125,8 +137,9 @@ void ManagedBuffer::set_accessed_by(const std::vector<Location>& locations) cons
 
 void ManagedBuffer::prefetch(const Location& location, const Stream& stream) const {
   const Buffer held = managed(*this);
-  const Queueing queueing(stream, held, held);
-  if (held.size()) api::cuMemPrefetchAsync(held.handle(), held.size(), to_driver(location), 0, queueing.stream());
+  submit_to(stream, {&held, 1}, false, [&](CUstream queue) {
+    api::cuMemPrefetchAsync(held.handle(), held.size(), to_driver(location), 0, queue);
+  });
 }
 
 void ManagedBuffer::discard(const Stream& stream) const {
@@ -139,29 +152,29 @@ void ManagedBuffer::discard_prefetch(const Location& location, const Stream& str
 
 void prefetch_batch(const Stream& stream, std::span<const Buffer> buffers, std::span<const Location> locations) {
   Batch batch("prefetch_batch", buffers, locations);
-  const Queueing queueing(stream, buffers[0], buffers[0]);
-  // The batched call is from CUDA 13, and takes no legacy stream.
-  if (api::cuMemPrefetchBatchAsync.available() && queueing.stream() && queueing.stream() != CU_STREAM_LEGACY) {
-    return batch.queue(api::cuMemPrefetchBatchAsync, queueing.stream());
-  }
-  for (std::size_t i = 0; i < batch.sizes.size(); ++i) {
-    const CUmemLocation location = batch.locations[std::min(i, batch.locations.size() - 1)];
-    api::cuMemPrefetchAsync(batch.pointers[i], batch.sizes[i], location, 0, queueing.stream());
-  }
+  submit_to(stream, buffers, false, [&](CUstream queue) {
+    // The batched call is from CUDA 13, and takes no legacy stream.
+    if (api::cuMemPrefetchBatchAsync.available() && !is_legacy(queue)) {
+      return batch.queue(api::cuMemPrefetchBatchAsync, queue);
+    }
+    for (std::size_t i = 0; i < batch.sizes.size(); ++i) {
+      const CUmemLocation location = batch.locations[std::min(i, batch.locations.size() - 1)];
+      api::cuMemPrefetchAsync(batch.pointers[i], batch.sizes[i], location, 0, queue);
+    }
+  });
 }
 
 void discard_batch(const Stream& stream, std::span<const Buffer> buffers) {
   Batch batch("discard_batch", buffers, std::nullopt);
-  const Queueing queueing(stream, buffers[0], buffers[0]);
-  if (batch.sizes.empty()) return;
-  api::cuMemDiscardBatchAsync(batch.pointers.data(), batch.sizes.data(), batch.sizes.size(), 0, queueing.stream());
+  submit_to(stream, buffers, true, [&](CUstream queue) {
+    api::cuMemDiscardBatchAsync(batch.pointers.data(), batch.sizes.data(), batch.sizes.size(), 0, queue);
+  });
 }
 
 void discard_prefetch_batch(const Stream& stream, std::span<const Buffer> buffers,
                             std::span<const Location> locations) {
   Batch batch("discard_prefetch_batch", buffers, locations);
-  const Queueing queueing(stream, buffers[0], buffers[0]);
-  batch.queue(api::cuMemDiscardAndPrefetchBatchAsync, queueing.stream());
+  submit_to(stream, buffers, true, [&](CUstream queue) { batch.queue(api::cuMemDiscardAndPrefetchBatchAsync, queue); });
 }
 
 }  // namespace cupola

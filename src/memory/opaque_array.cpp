@@ -7,6 +7,7 @@
 #include "cupola/runtime/capture.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/context_object.hpp"
+#include "memory/submission.hpp"
 #include "runtime/wait.hpp"
 
 namespace cupola {
@@ -104,20 +105,30 @@ CUDA_MEMCPY3D describe_copy(const OpaqueArray& array, bool inward, CUdeviceptr a
   return copy;
 }
 
-void copy_buffer(const OpaqueArray& array, bool inward, const Buffer& buffer, const Stream& stream) {
-  using Role = capture::Use::Role;
-  const auto memory = buffer.share();
-  const auto held = stream.share();
-  capture::Use uses[] = {{array.share(), inward ? Role::destination : Role::source}, {}};
+Operand texels_of(const OpaqueArray& array, bool inward) {
+  return Operand{.role = inward ? capture::Use::Role::destination : capture::Use::Role::source}.keep(array);
+}
+
+/// With `waits`, it returns when the copy is done, unless that is captured.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): another thread may close the caller's
+void copy_buffer(OpaqueArray array, bool inward, Buffer buffer, const Stream& stream, bool waits) {
+  const std::array operands{texels_of(array, inward), inward ? source(buffer) : destination(buffer)};
+  check_write(operands[1]);
   const CUDA_MEMCPY3D copy =
       describe_copy(array, inward, buffer.handle(), buffer.size(), !buffer.is_device_accessible());
-  const StreamRef where = stream.ref();
-  const Blocking blocking;
-  const ContextScope scope(where.context);
-  api::cuMemcpy3DAsync(&copy, where.handle);
-  if (!capture::any()) return;
-  uses[1] = use_by_graph(memory, inward ? Role::source : Role::destination);
-  capture::keep(where.handle, uses);
+  const Target target(stream);
+  const BufferState& memory = *buffer.share();
+  const bool is_unowned = waits && !memory.owner && !memory.array && !memory.resource;
+  submit(
+      target, operands,
+      [&](CUstream queue, const Submission& submission) {
+        if (!waits || submission.is_captured()) return api::cuMemcpy3DAsync(&copy, queue);
+        const RelaxedCapture relaxed;
+        wait_ahead_if_interruptible(target.ref);
+        api::cuMemcpy3DAsync(&copy, queue);
+        api::cuStreamSynchronize(queue);
+      },
+      is_unowned ? "to be captured, a copy with the program's own memory needs its owner" : nullptr);
 }
 
 }  // namespace
@@ -129,6 +140,16 @@ ContextObject::~ContextObject() {
     destroy(*this);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it went with its context
   }
+}
+
+void check_texels(DType elements, ArrayFormat format) {
+  if (!elements.is_known() || elements.kind == DType::unsigned_int || elements.bits == 8) return;
+  const bool is_float = format == ArrayFormat::float16 || format == ArrayFormat::float32;
+  const DType channel{is_float ? DType::floating : DType::signed_int,
+                      static_cast<std::uint8_t>(8 * texel_bytes(format, 1))};
+  if (elements == channel || (is_float && elements.kind == DType::complex && elements.bits == 2 * channel.bits)) return;
+  throw TypeError(concat("the texels are made of ", int{channel.bits}, "-bit ", is_float ? "floats" : "integers",
+                         ", and the array is of ", elements, "; convert it, or pass cupola.unchecked(x)"));
 }
 
 std::size_t texel_bytes(ArrayFormat format, int num_channels) {
@@ -176,29 +197,28 @@ std::size_t OpaqueArray::size_bytes() const {
 }
 
 void OpaqueArray::copy_from(const Buffer& source, const Stream& stream) const {
-  copy_buffer(*this, true, source, stream);
+  copy_buffer(*this, true, source, stream, false);
 }
 
 void OpaqueArray::copy_to(const Buffer& target, const Stream& stream) const {
-  copy_buffer(*this, false, target, stream);
+  copy_buffer(*this, false, target, stream, false);
 }
 
 void OpaqueArray::copy_host(bool inward, std::span<const std::byte> bytes, const Stream& stream,
                             const std::shared_ptr<void>& owner) const {
-  const auto held = stream.share();
-  capture::Use uses[] = {{share()}, {owner}};
-  const CUDA_MEMCPY3D copy =
-      describe_copy(*this, inward, reinterpret_cast<CUdeviceptr>(bytes.data()), bytes.size(), true);
-  const StreamRef where = stream.ref();
-  const Blocking blocking;
-  const ContextScope scope(where.context);
-  const bool captured = touches_capture(where.handle);
-  if (captured && !owner) throw StateError("to be captured, a copy with the program's own memory needs its owner");
-  const RelaxedCapture relaxed;
-  if (!captured) wait_ahead_if_interruptible(where);
-  api::cuMemcpy3DAsync(&copy, where.handle);
-  if (!captured) return api::cuStreamSynchronize(where.handle);
-  if (capture::any()) capture::keep(where.handle, uses);
+  const Buffer memory = Buffer::borrow(reinterpret_cast<CUdeviceptr>(bytes.data()), bytes.size(), owner);
+  memory.share()->set_kind({.host_accessible = true});
+  copy_buffer(*this, inward, memory, stream, true);
+}
+
+void OpaqueArray::copy_from_array(const Buffer& source, DType elements, const Stream& stream) const {
+  check_texels(elements, options_.format);
+  copy_buffer(*this, true, source, stream, source.is_host_accessible());
+}
+
+void OpaqueArray::copy_to_array(const Buffer& target, DType elements, const Stream& stream) const {
+  check_texels(elements, options_.format);
+  copy_buffer(*this, false, target, stream, target.is_host_accessible());
 }
 
 MipmappedArray::MipmappedArray(const Device& device, const ArrayOptions& options, unsigned num_levels)

@@ -5,6 +5,7 @@
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/pool_state.hpp"
+#include "memory/stream_uses.hpp"
 #include "runtime/may_queue.hpp"
 
 namespace cupola {
@@ -43,8 +44,16 @@ void PoolState::open_to(int device) {
   if (opened.load(std::memory_order_relaxed) & bit) return;
   const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, {device}}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
   const MayQueue may_queue;
+  const RelaxedCapture relaxed;
   api::cuMemPoolSetAccess(handle, &access, 1);
   opened |= bit;
+}
+
+void open_pool_to(const BufferState& buffer, int device) {
+  if (!buffer.owner || !dynamic_cast<const MemoryPool*>(buffer.resource.get())) return;
+  const std::shared_ptr<void> owner = buffer.mapped ? pool_of_import(buffer) : buffer.owner;
+  auto& pool = *static_cast<PoolState*>(owner.get());
+  if (pool.pinned) pool.open_to(device);
 }
 
 void free_async(CUdeviceptr pointer, const Stream& stream) {
@@ -82,6 +91,7 @@ Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
     }
   }
   state->resource = std::move(self);
+  if (size) note_ready(*state, *state->stream);
   return Buffer(std::move(state));
 }
 

@@ -50,6 +50,9 @@ void note_free(const BufferState& buffer) noexcept;
 /// The pool of a buffer that came from another process.
 std::shared_ptr<void> pool_of_import(const BufferState& buffer) noexcept;
 
+/// Lets `device` use a buffer from a pool of pinned memory. Any other buffer is left alone.
+void open_pool_to(const BufferState& buffer, int device);
+
 /// Maps another process's pool.
 std::shared_ptr<PoolState> import_pool(const Device& device, const IPCAllocationHandle& handle);
 

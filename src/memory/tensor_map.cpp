@@ -13,6 +13,7 @@ namespace cupola {
 struct TensorMapDescriptor::State {
   CUtensorMap map;
   Buffer memory;
+  bool is_read_only;
   Device device;
   std::size_t alignment;
   /// The bytes from the first element to the end of the last.
@@ -62,6 +63,7 @@ std::array<T, 5> inner_first(const char* name, const Extents& values, std::size_
 }
 
 void check_address(const StridedMemoryView& view, std::size_t alignment) {
+  check_byte_order(view.dtype());
   if (!view.is_device_accessible()) throw ValueError("a tensor map needs device-accessible memory, and this is not");
   if (view.ptr() % alignment) {
     throw ValueError(
@@ -165,7 +167,7 @@ struct Tensor {
     const Device device = home_of(view).value_or(Device::current());
     const std::string description = concat(kind, ", ", times(shape), " ", row_of(type).name, ", ", tile);
     auto state = std::make_shared<TensorMapDescriptor::State>(
-        TensorMapDescriptor::State{{}, view.buffer(), device, alignment, reach_of(view), description});
+        TensorMapDescriptor::State{{}, view.buffer(), view.readonly(), device, alignment, reach_of(view), description});
     const ContextScope scope(device.context());
     const CUresult status = call(&state->map, static_cast<CUtensorMapDataType>(type), rank,
                                  reinterpret_cast<void*>(view.ptr()), dims.data(), strides.data());
@@ -277,11 +279,16 @@ void TensorMapDescriptor::replace_address(const StridedMemoryView& view) {
   api::cuTensorMapReplaceAddress(&state->map, reinterpret_cast<void*>(view.ptr()));
   state->map.opaque[1] &= ~state->misencoded;
   state->memory = view.buffer();
+  state->is_read_only = view.readonly();
   // The old tensor goes last: freeing it can block.
   const auto old = std::exchange(state_, std::move(state));
 }
 
 Device TensorMapDescriptor::device() const noexcept { return state_->device; }
+
+Operand TensorMapDescriptor::operand() const {
+  return {.buffer = &state_->memory.share(), .is_read_only = state_->is_read_only};
+}
 
 const CUtensorMap& TensorMapDescriptor::handle() const noexcept { return state_->map; }
 

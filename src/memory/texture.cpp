@@ -92,6 +92,9 @@ std::shared_ptr<ContextObject> TextureRequest::texture(const TextureOptions& opt
   if (resource.kind_ != Kind::linear) warn_of_ignored(options, resource.texels_.format);
   const CUDA_TEXTURE_DESC sampling = to_driver(options);
   auto state = std::make_shared<ContextObject>(device.context(), resource.source_);
+  if (resource.kind_ >= Kind::linear) {
+    state->memory = std::const_pointer_cast<BufferState>(std::static_pointer_cast<const BufferState>(resource.source_));
+  }
   const ContextWork work(state->context);
   CUtexObject handle = 0;
   if (const CUresult status = api::cuTexObjectCreate.unchecked(&handle, &native, &sampling, nullptr)) {

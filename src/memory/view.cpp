@@ -74,7 +74,11 @@ std::size_t detail::bytes_for(std::size_t count, std::size_t size) {
 }
 
 StridedMemoryView::StridedMemoryView(Buffer buffer, CUdeviceptr base, StridedLayout layout, DType dtype, bool readonly)
-    : buffer_(std::move(buffer)), base_(base), layout_(std::move(layout)), dtype_(dtype), readonly_(readonly) {
+    : buffer_(std::move(buffer)),
+      base_(base),
+      layout_(std::move(layout)),
+      dtype_(dtype),
+      readonly_(readonly || buffer_.share()->is_read_only) {
   if (dtype.is_known() && dtype.size() != layout_.itemsize()) {
     throw ValueError(
         concat("the itemsize of ", dtype, ", ", dtype.size(), ", does not match the layout's, ", layout_.itemsize()));
@@ -103,6 +107,7 @@ StridedMemoryView StridedMemoryView::borrow(CUdeviceptr pointer, StridedLayout l
       Buffer::borrow(base + lowest * layout.itemsize(), (highest - lowest + 1) * layout.itemsize(), std::move(owner));
   memory.share()->set_kind(kind);
   memory.share()->bounded = true;
+  memory.share()->is_read_only = readonly;
   return {std::move(memory), base, std::move(layout), dtype, readonly};
 }
 
@@ -110,20 +115,6 @@ StridedMemoryView StridedMemoryView::view(StridedLayout layout, DType dtype) con
   StridedMemoryView result(buffer_, base_, std::move(layout), dtype, readonly_);
   // Another library's array is taken as it lies, and so are its parts.
   return dtype == dtype_ ? result : aligned(result);
-}
-
-void StridedMemoryView::order_before(CUstream consumer) const {
-  const StreamRef* stream = buffer_.stream_ref();
-  if (!stream) return;
-  const StreamRef producer = *stream;
-  const std::optional<Stream> held = buffer_.share()->stream;
-  const ContextScope scope(producer.context);
-  // Ordering would draw the consumer's stream into the capture.
-  if (touches_capture(producer.handle)) return;
-  const bool legacy = !consumer || consumer == CU_STREAM_LEGACY;
-  if (legacy && touches_capture(CU_STREAM_LEGACY)) return;
-  StreamRef{consumer, producer.context, producer.device}.wait(producer);
-  if (legacy) buffer_.share()->used_on_legacy_stream = true;
 }
 
 }  // namespace cupola

@@ -6,7 +6,8 @@
 
 #include "cupola/memory/view.hpp"
 #include "cupola/support/text.hpp"
-#include "memory/queueing.hpp"
+#include "memory/peer_copy.hpp"
+#include "memory/submission.hpp"
 
 namespace cupola {
 namespace {
@@ -65,7 +66,7 @@ struct Plan {
     return count;
   }
 
-  void queue(std::int64_t call, CUstream stream) const {
+  void queue(std::int64_t call, const std::optional<Peers>& peers, CUstream stream) const {
     CUdeviceptr to = target;
     CUdeviceptr from = source;
     for (const Axis& axis : loops) {
@@ -73,7 +74,7 @@ struct Plan {
       from += call % axis.extent * axis.from;
       call /= axis.extent;
     }
-    if (!rows) return api::cuMemcpyAsync(to, from, width, stream);
+    if (!rows) return queue_copy(to, from, width, peers, stream);
     CUDA_MEMCPY2D copy{};
     copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
     copy.srcDevice = from;
@@ -82,7 +83,7 @@ struct Plan {
     copy.dstPitch = rows->to;
     copy.WidthInBytes = width;
     copy.Height = rows->extent;
-    api::cuMemcpy2DAsync(&copy, stream);
+    queue_copy(copy, peers, stream);
   }
 
   CUdeviceptr target;
@@ -136,39 +137,61 @@ bool are_apart(const StridedMemoryView& one, const StridedMemoryView& other) {
   return false;
 }
 
-}  // namespace
-
-void StridedMemoryView::copy_from(const StridedMemoryView& source, const Stream& stream) const {
-  if (shape() != source.shape()) {
+/// Checks a copy, and gives its plan unless it is empty.
+std::optional<Plan> plan_copy(const StridedMemoryView& target, const StridedMemoryView& source) {
+  check_byte_order(target.dtype());
+  check_byte_order(source.dtype());
+  if (target.shape() != source.shape()) {
     throw ValueError(concat("the source has shape ", StridedLayout::describe(source.shape()), " and the destination ",
-                            StridedLayout::describe(shape())));
+                            StridedLayout::describe(target.shape())));
   }
-  if (layout_.itemsize() != source.layout_.itemsize() ||
-      (dtype_.is_known() && source.dtype_.is_known() && dtype_ != source.dtype_)) {
-    throw TypeError(concat("a copy does not convert, and the source is ", source.dtype_, " of itemsize ",
-                           source.layout_.itemsize(), " but the destination ", dtype_, " of itemsize ",
-                           layout_.itemsize()));
+  if (target.layout().itemsize() != source.layout().itemsize() ||
+      (target.dtype().is_known() && source.dtype().is_known() && target.dtype() != source.dtype())) {
+    throw TypeError(concat("a copy does not convert, and the source is ", source.dtype(), " of itemsize ",
+                           source.layout().itemsize(), " but the destination ", target.dtype(), " of itemsize ",
+                           target.layout().itemsize()));
   }
-  if (readonly_) throw ValueError("the destination is read-only");
-  if (!layout_.is_unique()) throw ValueError("the destination's elements overlap one another");
-  if (size() == 0) return;
-  const bool is_same = ptr() == source.ptr() && std::ranges::equal(strides(), source.strides());
-  if (!is_same && !are_apart(*this, source)) {
-    throw ValueError(concat("the source at ", hex(source.ptr()), " and the destination at ", hex(ptr()),
+  if (target.readonly()) throw ValueError("the destination is read-only");
+  if (!target.layout().is_unique()) throw ValueError("the destination's elements overlap one another");
+  if (target.size() == 0) return std::nullopt;
+  const bool is_same = target.ptr() == source.ptr() && std::ranges::equal(target.strides(), source.strides());
+  if (!is_same && !are_apart(target, source)) {
+    throw ValueError(concat("the source at ", hex(source.ptr()), " and the destination at ", hex(target.ptr()),
                             " may overlap; copy through a third array"));
   }
-  const Plan plan(*this, source);
+  Plan plan(target, source);
   if (plan.calls() > kMostCalls) {
     throw ValueError(concat("with strides ", StridedLayout::describe(source.strides()), " and ",
-                            StridedLayout::describe(strides()), " the copy needs ", plan.calls(),
+                            StridedLayout::describe(target.strides()), " the copy needs ", plan.calls(),
                             " calls of the driver, above the limit of ", kMostCalls,
                             "; give both one layout, or use a kernel"));
   }
-  const Queueing queueing(stream, buffer_, source.buffer_);
-  for (std::int64_t call = 0; call < plan.calls(); ++call) {
-    plan.queue(call, queueing.stream());
-    queueing.keep_in_capture(2);
-  }
+  return plan;
+}
+
+void queue_plan(const Plan& plan, const CopyOperands& operands, const Target& target) {
+  check_write(operands.both[0]);
+  const std::optional<Peers> peers = Peers::between(operands.target, operands.source);
+  submit(target, operands.both, [&](CUstream stream, Submission& submission) {
+    for (std::int64_t call = 0; call < plan.calls(); ++call) {
+      if (call > 0) submission.keep_in_capture();
+      plan.queue(call, peers, stream);
+    }
+  });
+}
+
+}  // namespace
+
+void StridedMemoryView::copy_from(const StridedMemoryView& source, const Stream& stream) const {
+  if (const std::optional<Plan> plan = plan_copy(*this, source)) queue_plan(*plan, {buffer_, source.buffer_}, stream);
+}
+
+ChosenStream StridedMemoryView::copy_from(const StridedMemoryView& source) const {
+  const std::optional<Plan> plan = plan_copy(*this, source);
+  const CopyOperands operands(buffer_, source.buffer_);
+  ChosenStream chosen = choose_stream(operands.both);
+  if (plan) queue_plan(*plan, operands, chosen);
+  return chosen;
 }
 
 }  // namespace cupola

@@ -1,11 +1,16 @@
 #include "cupola/runtime/capture.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
+#include <unordered_map>
 
-#include "api/driver.hpp"
+#include "api/driver_graph.hpp"
+#include "cupola/runtime/device.hpp"
 #include "runtime/body_captures.hpp"
-#include "runtime/loan.hpp"
+#include "runtime/captures.hpp"
+#include "runtime/may_queue.hpp"
+#include "runtime/stream_state.hpp"
 
 namespace cupola {
 namespace {
@@ -32,33 +37,117 @@ void refuse_during_body_capture(CUcontext context) {
                              "a GPU cannot be waited for while the body of a graph's conditional is being captured");
 }
 
+bool touches_capture(CUstream stream) {
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  const MayQueue may_queue;
+  const CUresult status = api::cuStreamIsCapturing.unchecked(stream, &capture);
+  // The legacy stream, while a stream that it waits for is being captured.
+  if (status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
+  return status == CUDA_SUCCESS && capture != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool touches_capture(const StreamRef& stream) {
+  std::optional<ContextScope> scope;
+  if (is_legacy(stream.handle) || stream.handle == CU_STREAM_PER_THREAD) scope.emplace(stream.context);
+  return touches_capture(stream.handle);
+}
+
+bool is_captured(const StreamRef& stream) {
+  if (is_legacy(stream.handle)) return false;
+  if (stream.handle == CU_STREAM_PER_THREAD) return stream.is_capturing();
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const MayQueue may_queue;
+  api::cuStreamIsCapturing(stream.handle, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner) {
+  auto parcel = std::make_unique<Parcel>(std::move(owner));
+  CUuserObject object = nullptr;
+  api::cuUserObjectCreate(&object, parcel.get(), queue_release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  std::ignore = parcel.release();
+  try {
+    api::cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+  } catch (const Error&) {
+    api::cuUserObjectRelease.release(object, 1);
+    throw;
+  }
+  return object;
+}
+
 }  // namespace cupola
 
 namespace cupola::capture {
 namespace {
 
-std::atomic<void (*)(CUstream, std::span<Use>)> installed;
-std::atomic<void (*)(CUstream, std::span<const Loan>)> installed_for_loans;
+std::atomic<bool (*)(CUstream, std::span<Use>)> installed;
+constinit LibraryHooks libraries;
 thread_local const Stream* current = nullptr;
+
+using Owners = std::unordered_map<const void*, std::shared_ptr<const void>>;
+
+/// What other libraries' captures hold, by the capture's number. Each has one user object, since they slow launches.
+struct ForeignCaptures {
+  std::mutex mutex;
+  std::map<cuuint64_t, std::weak_ptr<Owners>> owners;
+};
+
+void keep_in_foreign_graph(CUstream stream, std::span<Use> uses) {
+  static auto& captures = *new ForeignCaptures;
+  const Blocking blocking;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t id = 0;
+  CUgraph graph = nullptr;
+  api::cuStreamGetCaptureInfo(stream, &status, &id, &graph, nullptr, nullptr, nullptr);
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return;
+  std::shared_ptr<Owners> owners;
+  const std::lock_guard lock(captures.mutex);
+  std::erase_if(captures.owners, [](const auto& entry) { return entry.second.expired(); });
+  owners = captures.owners[id].lock();
+  if (!owners) {
+    captures.owners[id] = owners = std::make_shared<Owners>();
+    try {
+      attach(graph, owners);
+    } catch (const CudaError&) {
+      // The node is in the graph already, and nothing will say when that has gone.
+      std::ignore = new std::shared_ptr(owners);
+    }
+  }
+  for (const Use& use : uses) owners->try_emplace(use.owner.get(), use.owner);
+}
 
 }  // namespace
 
 constinit std::atomic<int> open_count{0};
 
 void keep(CUstream stream, std::span<Use> uses) {
-  if (const auto keeper = installed.load(std::memory_order_acquire)) keeper(stream, uses);
+  const auto keeper = installed.load(std::memory_order_acquire);
+  if (!any() || !keeper(stream, uses)) keep_in_foreign_graph(stream, uses);
 }
 
-void set_keeper(void (*keeper)(CUstream, std::span<Use>)) noexcept { installed = keeper; }
-
-void keep_loans(CUstream stream, std::span<const Loan> loans) {
-  if (const auto keeper = installed_for_loans.load(std::memory_order_acquire)) keeper(stream, loans);
-}
-
-void set_loan_keeper(void (*keeper)(CUstream, std::span<const Loan>)) noexcept { installed_for_loans = keeper; }
+void set_keeper(bool (*keeper)(CUstream, std::span<Use>)) noexcept { installed = keeper; }
 
 const Stream* current_stream() noexcept { return current && !current->is_closed() ? current : nullptr; }
 
 void set_current_stream(const Stream* stream) noexcept { current = stream; }
+
+void set_library_hooks(const LibraryHooks& hooks) noexcept { libraries = hooks; }
+
+bool can_ask_libraries() noexcept { return !libraries.can_ask || libraries.can_ask(); }
+
+LibraryStreams library_streams(int device) {
+  return libraries.current_streams && can_ask_libraries() ? libraries.current_streams(device) : LibraryStreams{};
+}
+
+bool is_under_way(const Context& context) {
+  if (any()) return true;
+  const ContextScope scope(context);
+  const auto has_capture = [](const LibraryStreams& streams) {
+    return std::ranges::any_of(streams, [](const auto& stream) { return stream && touches_capture(*stream); });
+  };
+  return touches_capture(CU_STREAM_LEGACY) || has_capture(library_streams(context.device().id())) ||
+         (libraries.capture_streams && can_ask_libraries() && has_capture(libraries.capture_streams())) ||
+         is_any_own_stream_captured();
+}
 
 }  // namespace cupola::capture

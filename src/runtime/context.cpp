@@ -58,6 +58,16 @@ const Context& primary_context(int device) {
   return *slot.load();
 }
 
+bool is_primary_context(CUcontext handle) { return known_primary(handle) != nullptr; }
+
+std::vector<Context> active_primary_contexts() {
+  std::vector<Context> contexts;
+  for (int device = 0; device < Device::count(); ++device) {
+    if (primary_is_active(device)) contexts.push_back(primary_context(device));
+  }
+  return contexts;
+}
+
 void revive_primary_context(int device) {
   if (primary_is_active(device)) return;
   const Blocking blocking;

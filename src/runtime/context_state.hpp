@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "cupola/runtime/context.hpp"
 
 namespace cupola {
@@ -16,6 +18,12 @@ std::shared_ptr<const ContextState> known_green(CUcontext handle);
 
 /// The primary context of a device, retained on first use and kept until the process ends.
 const Context& primary_context(int device);
+
+/// Whether a context is one that `primary_context` has given.
+bool is_primary_context(CUcontext handle);
+
+/// The primary contexts that any library has started.
+std::vector<Context> active_primary_contexts();
 
 /// Starts the primary context again after another library has reset it.
 void revive_primary_context(int device);

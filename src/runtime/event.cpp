@@ -3,6 +3,7 @@
 #include "api/driver.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/host.hpp"
+#include "runtime/context_state.hpp"
 #include "runtime/event_state.hpp"
 #include "runtime/may_queue.hpp"
 #include "runtime/wait.hpp"
@@ -23,6 +24,7 @@ std::shared_ptr<EventState> create(Context context, const EventOptions& options)
   const Blocking blocking;
   const ContextScope scope(context);
   auto state = std::make_shared<EventState>(std::move(context), options);
+  if (is_primary_context(state->context.handle())) api::cuCtxGetId(nullptr, &state->context_id);
   api::cuEventCreate(&state->handle, flags);
   return state;
 }
@@ -32,7 +34,11 @@ std::shared_ptr<EventState> create(Context context, const EventOptions& options)
 EventState::~EventState() {
   if (!handle) return;
   const Blocking blocking;
-  api::cuEventDestroy.release(handle);
+  if (!process::may_release()) return;
+  unsigned long long id = context_id;
+  const bool is_gone =
+      context_id != 0 && api::cuCtxGetId.unchecked(context.handle(), &id) == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  if (!is_gone && id == context_id) api::cuEventDestroy.release(handle);
 }
 
 Event::Event(Context context, const EventOptions& options) : Event(create(std::move(context), options)) {}

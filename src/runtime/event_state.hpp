@@ -13,6 +13,8 @@ struct EventState {
   Context context;
   EventOptions options;
   CUevent handle = nullptr;
+  /// The number of a primary context, which a reset changes; else 0. Destroying an event from before one could crash.
+  unsigned long long context_id = 0;
 };
 
 }  // namespace cupola

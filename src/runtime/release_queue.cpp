@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cupola/support/process.hpp"
+#include "runtime/in_flight.hpp"
 
 namespace cupola {
 namespace {
@@ -23,12 +24,14 @@ void queue_release(void* parcel) noexcept {
 }
 
 void release_queued() noexcept {
-  if (!newest.load(std::memory_order_relaxed) || forbidden > 0 || !process::may_release()) return;
+  if (!newest.load(std::memory_order_relaxed) && !is_anything_in_flight()) return;
+  if (forbidden > 0 || !process::may_release()) return;
   // A loop and not recursion, though what is released may hold graphs of its own.
   const NoRelease not_again;
-  while (Parcel* parcel = newest.exchange(nullptr)) {
-    while (parcel) delete std::exchange(parcel, parcel->next);
-  }
+  do {
+    for (Parcel* parcel = newest.exchange(nullptr); parcel;) delete std::exchange(parcel, parcel->next);
+    release_finished();
+  } while (newest.load());
 }
 
 void set_release_waker(void (*wake)() noexcept) noexcept { waker = wake; }

@@ -1,6 +1,9 @@
 #include "cupola/runtime/stream.hpp"
 
+#include <algorithm>
 #include <cstdlib>
+#include <mutex>
+#include <set>
 
 #include "api/driver.hpp"
 #include "cupola/api/symbols.hpp"
@@ -20,9 +23,18 @@ namespace {
 /// The oldest driver that was seen to launch on a stream whose context is not current.
 constexpr int kTakesContextFromStream = 13000;
 
-bool is_default_handle(CUstream handle) {
-  return !handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD;
+/// The streams that Cupola made and has not destroyed. Take its lock only within Blocking.
+struct OwnStreams {
+  std::mutex mutex;
+  std::set<CUstream> handles;
+};
+
+OwnStreams& own_streams() {
+  static auto& instance = *new OwnStreams;
+  return instance;
 }
+
+bool is_default_handle(CUstream handle) { return is_legacy(handle) || handle == CU_STREAM_PER_THREAD; }
 
 void check_priority(int priority) {
   int lowest = 0;
@@ -51,6 +63,8 @@ std::shared_ptr<StreamState> create(Context context, const StreamOptions& option
                                   options.priority.value_or(0));
   state->owned = true;
   state->home = make_home(state->handle, context).release();
+  const std::lock_guard lock(own_streams().mutex);
+  own_streams().handles.insert(state->handle);
   return state;
 }
 
@@ -100,22 +114,40 @@ Event plain_event(StreamState& stream, const Context& context) {
 }
 
 void order(const StreamRef& consumer, const StreamRef& producer) {
-  // The driver keeps what it needs of the event, so it can go at once.
-  const Event event(Context::borrow(producer.context));
   const Blocking blocking;
-  {
-    const ContextScope scope(producer.context);
-    api::cuEventRecord(event.handle(), producer.handle);
-  }
-  const ContextScope scope(consumer.context);
-  api::cuStreamWaitEvent(consumer.handle, event.handle(), 0);
+  // The driver keeps what it needs of the event, so it can go at once.
+  queue_wait(consumer, record_event(producer));
 }
 
 }  // namespace
 
+Event record_event(const StreamRef& stream) {
+  const Blocking blocking;
+  Event event(Context::borrow(stream.context));
+  const ContextScope scope(stream.context);
+  api::cuEventRecord(event.handle(), stream.handle);
+  return event;
+}
+
+void queue_wait(const StreamRef& stream, const Event& event) {
+  const Blocking blocking;
+  const ContextScope scope(stream.context);
+  api::cuStreamWaitEvent(stream.handle, event.handle(), 0);
+}
+
+bool is_any_own_stream_captured() {
+  const Blocking blocking;
+  const std::lock_guard lock(own_streams().mutex);
+  return std::ranges::any_of(own_streams().handles, [](CUstream stream) { return touches_capture(stream); });
+}
+
 StreamState::~StreamState() {
-  if (owned) {
+  if (owned && process::may_release()) {
     const Blocking blocking;
+    {
+      const std::lock_guard lock(own_streams().mutex);
+      own_streams().handles.erase(handle);
+    }
     api::cuStreamDestroy.release(handle);
   }
   delete home.load();
@@ -123,15 +155,16 @@ StreamState::~StreamState() {
 
 StreamRef StreamRef::on_device(CUstream handle, int device) {
   CUcontext current = current_context_handle();
-  if (current && device_of_current(current) == device) return {handle, current, device};
+  if (current && device_of_current(current) == device) {
+    // A context of the program's own may be current, while the stream is from another.
+    if (!is_default_handle(handle) && !is_primary_context(current)) return Stream::borrow(handle).ref();
+    return {handle, current, device};
+  }
   return {handle, primary_context(Device(device).id()).handle(), device};
 }
 
 void StreamRef::wait(const StreamRef& producer) const {
-  const auto canonical = [](CUstream stream) { return stream ? stream : CU_STREAM_LEGACY; };
-  if (canonical(handle) == canonical(producer.handle) && device == producer.device) return;
-  // Asking about a blocking stream's legacy partner during a capture is itself an error, hence the first test.
-  if (is_capturing() && (canonical(producer.handle) == CU_STREAM_LEGACY || !producer.is_capturing())) return;
+  if (is_same_stream(*this, producer) || (is_captured(*this) && !is_captured(producer))) return;
   order(*this, producer);
 }
 
@@ -245,8 +278,18 @@ int Stream::priority() const {
 
 bool Stream::is_default() const noexcept { return !is_closed() && is_default_handle(handle()); }
 
+bool Stream::has_device() const { return !is_default() || share()->device >= 0; }
+
 Context Stream::context() const { return is_default() ? Context::borrow(ref().context) : home_of(share()).context; }
 
 Device Stream::device() const { return Device(ref().device); }
+
+bool operator==(const Stream& a, const Stream& b) noexcept {
+  if (!(static_cast<const Stream::Handle&>(a) == static_cast<const Stream::Handle&>(b))) return false;
+  if (!a.is_default()) return true;
+  const int first = a.share()->device;
+  const int second = b.share()->device;
+  return first == second || first < 0 || second < 0;
+}
 
 }  // namespace cupola

@@ -5,6 +5,7 @@
 
 #include "cupola/runtime/stream.hpp"
 #include "cupola/support/process.hpp"
+#include "runtime/captures.hpp"
 
 namespace cupola {
 
@@ -32,8 +33,6 @@ struct StreamState {
   std::atomic<const StreamHome*> home{nullptr};
   CUstream handle = nullptr;
   bool owned = false;
-  /// A graph builder began its capture on this very object, which saves a launch asking the driver.
-  std::atomic<bool> is_recorded{false};
   /// For a default stream, its GPU, or -1 to follow the thread.
   int device = -1;
   std::shared_ptr<void> owner;
@@ -42,5 +41,18 @@ struct StreamState {
   std::array<std::shared_ptr<EventState>, 2> spare_events;
   std::atomic_flag spare_events_busy;
 };
+
+/// Whether any library is capturing one of the streams that Cupola made.
+bool is_any_own_stream_captured();
+
+/// Whether two streams are one. Each context has default streams of its own.
+inline bool is_same_stream(const StreamRef& a, const StreamRef& b) noexcept {
+  return a.context == b.context && (a.handle == b.handle || (is_legacy(a.handle) && is_legacy(b.handle)));
+}
+
+/// A new event behind the work now in `stream`.
+Event record_event(const StreamRef& stream);
+/// Makes later work on `stream` wait for `event`.
+void queue_wait(const StreamRef& stream, const Event& event);
 
 }  // namespace cupola

@@ -96,4 +96,14 @@ void wait_for_context(const Context& context) {
   api::cuCtxSynchronize();
 }
 
+std::optional<Event> record_context(const Context& context) {
+  if (!api::cuCtxRecordEvent.available()) {
+    api::cuCtxSynchronize();
+    return std::nullopt;
+  }
+  Event event(context);
+  api::cuCtxRecordEvent(context.handle(), event.handle());
+  return event;
+}
+
 }  // namespace cupola

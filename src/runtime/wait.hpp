@@ -13,4 +13,8 @@ void wait_ahead_if_interruptible(const StreamRef& stream);
 void wait_for_event(const EventState& event);
 void wait_for_context(const Context& context);
 
+/// An event behind all the work now in `context`. It breaks any capture there. A driver for CUDA 12.4 has no such
+/// event, so there this waits for the work and gives nothing.
+std::optional<Event> record_context(const Context& context);
+
 }  // namespace cupola

@@ -5,6 +5,7 @@
 // Read from the environment when it loads:
 //   FAKE_CUDA_VERSION   the driver's CUDA version (13030); newer functions and attributes are missing
 //   FAKE_CUDA_DEVICES   how many GPUs there are (2)
+//   FAKE_CUDA_FIRST     1 swaps the UUIDs of each pair of GPUs, as CUDA_VISIBLE_DEVICES can (0)
 //   FAKE_CUDA_ARCH      their compute capability (90)
 //   FAKE_CUDA_INIT      what cuInit returns (0)
 

@@ -57,7 +57,8 @@ State& state() {
 constexpr int kCallsKept = 100'000;
 
 bool cleans_up(std::string_view name) {
-  for (const char* word : {"Destroy", "Free", "Release", "Unload", "Unmap", "PopCurrent", "ThreadExchange"}) {
+  for (const char* word :
+       {"Destroy", "Free", "Release", "Unload", "Unmap", "PopCurrent", "ThreadExchange", "CtxGetId"}) {
     if (name.find(word) != std::string_view::npos) return true;
   }
   return false;
@@ -135,6 +136,10 @@ Object* find_object(const void* handle) {
 void remove_object(const void* handle) {
   // Out of the table first: its destructor may remove others.
   const auto node = state().objects.extract(handle);
+}
+
+void remove_objects(const std::function<bool(Object&)>& test) {
+  std::erase_if(state().objects, [&](const auto& entry) { return test(*find_object(entry.first)); });
 }
 
 void misuse(const std::string& what, CUresult status) {

@@ -10,6 +10,8 @@
 namespace fake {
 namespace {
 
+const int first_device = setting("FAKE_CUDA_FIRST", 0);
+
 auto& scripted = *new std::map<std::pair<int, int>, int>;
 const bool resets = on_reset([] { scripted.clear(); });
 
@@ -124,7 +126,8 @@ FAKE(cuDeviceGetName, 2000, char* name, int size, CUdevice device) {
 
 FAKE(cuDeviceGetUuid, 11040, CUuuid* uuid, CUdevice device) {
   check_device(device);
-  for (int i = 0; i < 16; ++i) uuid->bytes[i] = static_cast<char>(i * 0x11 + device);
+  const int physical = (device + first_device) % 2 + device / 2 * 2;
+  for (int i = 0; i < 16; ++i) uuid->bytes[i] = static_cast<char>(i * 0x11 + physical);
 }
 
 FAKE(cuDeviceGetPCIBusId, 4010, char* text, int size, CUdevice device) {
@@ -162,6 +165,10 @@ FAKE(cuDevicePrimaryCtxReset, 11000, CUdevice device) {
   if (!primaries.contains(device)) return;
   get<Context>(primaries[device]).active = false;
   ++resets_of[primaries[device]];
+  remove_objects([&](Object& object) {
+    const auto* event = dynamic_cast<Event*>(&object);
+    return event && event->context == primaries[device];
+  });
 }
 
 FAKE(cuDevicePrimaryCtxGetState, 7000, CUdevice device, unsigned* flags, int* active) {

@@ -35,6 +35,7 @@ struct Object {
 void* add_object(const char* kind, std::shared_ptr<Object> object);
 Object* find_object(const void* handle);
 void remove_object(const void* handle);
+void remove_objects(const std::function<bool(Object&)>& test);
 /// Notes a misuse and fails with `status`.
 [[noreturn]] void misuse(const std::string& what, CUresult status = CUDA_ERROR_INVALID_HANDLE);
 

@@ -150,6 +150,11 @@ void refuse_if_capturing(CUstream stream) {
   }
 }
 
+void refuse_during_any_capture() {
+  for (auto& [stream, at] : streams) at.capture->spoiled = true;
+  require(streams.empty(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
 FAKE(cuStreamBeginCapture, 10010, CUstream stream, CUstreamCaptureMode mode) {
   trace(std::to_string(mode));
   begin(stream, nullptr, {});

@@ -23,5 +23,7 @@ void capture_wait(CUstream stream, CUevent event);
 
 /// For a call that capture forbids on this stream: spoils the capture, and fails.
 void refuse_if_capturing(CUstream stream);
+/// For a call that concerns every stream. It spoils each capture, whatever its mode or thread.
+void refuse_during_any_capture();
 
 }  // namespace fake

@@ -60,6 +60,22 @@ FAKE(cuMemcpy2DAsync, 3020, const CUDA_MEMCPY2D* rows, CUstream stream) {
   }
 }
 
+FAKE(cuMemcpyPeerAsync, 4000, CUdeviceptr target, CUcontext to, CUdeviceptr source, CUcontext from, size_t size,
+     CUstream stream) {
+  refuse_if_capturing(stream);
+  trace(std::to_string(get<Context>(from).device) + " to " + std::to_string(get<Context>(to).device));
+  copy(target, source, size, stream);
+}
+
+FAKE(cuMemcpy3DPeerAsync, 4000, const CUDA_MEMCPY3D_PEER* rows, CUstream stream) {
+  require(rows->srcMemoryType == CU_MEMORYTYPE_DEVICE && rows->dstMemoryType == CU_MEMORYTYPE_DEVICE &&
+          rows->Depth == 1);
+  for (size_t row = 0; row < rows->Height; ++row) {
+    cuMemcpyPeerAsync_4000(rows->dstDevice + row * rows->dstPitch, rows->dstContext,
+                           rows->srcDevice + row * rows->srcPitch, rows->srcContext, rows->WidthInBytes, stream);
+  }
+}
+
 FAKE(cuMemcpyHtoD, 3020, CUdeviceptr target, const void* source, size_t size) {
   copy(target, reinterpret_cast<CUdeviceptr>(source), size, nullptr);
 }

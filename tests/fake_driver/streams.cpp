@@ -30,6 +30,12 @@ FAKE(cuStreamGetCtx, 9020, CUstream handle, CUcontext* context) { *context = str
 
 FAKE(cuStreamGetFlags, 5050, CUstream handle, unsigned* flags) { *flags = stream_of(handle).flags; }
 
+FAKE(cuStreamGetId, 12000, CUstream handle, unsigned long long* id) {
+  refuse_if_capturing(handle);
+  *id = find_object(handle) ? reinterpret_cast<std::uintptr_t>(handle)
+                            : reinterpret_cast<std::uintptr_t>(&stream_of(handle));
+}
+
 FAKE(cuStreamGetPriority, 5050, CUstream handle, int* priority) { *priority = stream_of(handle).priority; }
 
 FAKE(cuThreadExchangeStreamCaptureMode, 10010, CUstreamCaptureMode* mode) {
@@ -78,7 +84,9 @@ FAKE(cuEventRecord, 2000, CUevent handle, CUstream stream) {
 
 FAKE(cuCtxRecordEvent, 12050, CUcontext context, CUevent handle) {
   require(get<Event>(handle).context == context, CUDA_ERROR_INVALID_HANDLE);
+  refuse_during_any_capture();
   get<Event>(handle).time = 1;
+  get<Event>(handle).stream = reinterpret_cast<CUstream>(context);
 }
 
 FAKE(cuEventQuery, 2000, CUevent handle) { require(!get<Event>(handle).time || !poll_busy(), CUDA_ERROR_NOT_READY); }

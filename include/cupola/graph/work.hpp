@@ -32,7 +32,7 @@ class Arguments {
 
   /// In the kernel's order, not yet checked against its signature.
   std::span<const Argument> values() const noexcept { return values_; }
-  /// What a graph must keep for them.
+  /// What `keep` was given.
   std::span<const capture::Use> uses() const noexcept { return uses_; }
   /// Keeps something more alive with them.
   void keep(std::shared_ptr<const void> owner) { uses_.push_back({std::move(owner)}); }
@@ -40,6 +40,8 @@ class Arguments {
  private:
   std::vector<Argument> values_;
   std::vector<capture::Use> uses_;
+  /// What the values and their operands point to.
+  std::vector<std::shared_ptr<const void>> sources_;
 };
 
 /// Runs a kernel. Clusters and cooperative launches can be captured, but not added or updated as nodes.
@@ -59,7 +61,7 @@ Launch launch(const LaunchConfig& config, const Kernel& kernel, const Args&... a
 
 /// Memory that a node reads or writes.
 struct Operand {
-  /// The graph keeps the buffer's memory, even past `close()`.
+  /// The graph keeps the buffer's memory.
   Operand(const Buffer& buffer);
   /// The graph keeps `owner`, if there is one.
   Operand(CUdeviceptr address, std::shared_ptr<const void> owner = {}) : address(address), owner(std::move(owner)) {}
@@ -68,6 +70,8 @@ struct Operand {
   std::shared_ptr<const void> owner;
   /// How many bytes there are, where that is known.
   std::optional<std::size_t> size;
+  /// Whether `owner` is a BufferState, which launches of the graph are ordered against.
+  bool is_buffer = false;
 };
 
 /// Fills `height` rows, `pitch` bytes apart, of `width` elements each.

@@ -11,6 +11,7 @@
 
 namespace cupola {
 
+struct ArrayInfo;
 class StridedMemoryView;
 class SurfaceObject;
 class TensorMapDescriptor;
@@ -51,8 +52,6 @@ struct Argument {
   };
 
   Kind kind;
-  /// Whether `source`, below, is a Buffer, which a graph treats in its own way.
-  bool source_is_buffer = false;
   /// Its type and layout are not checked. See `unchecked`.
   bool is_unchecked = false;
   /// It is an array of one element, which may well have been meant as a number.
@@ -67,12 +66,11 @@ struct Argument {
     CUdeviceptr address;
     Bytes bytes;
   };
-  /// With `share`, how a graph keeps the value's source alive. Null where nothing owns it.
-  const void* source = nullptr;
-  std::shared_ptr<const void> (*share)(const void* source) = nullptr;
+  /// What the launch must be ordered against, and keep alive.
+  Operand operand;
 
   /// Whether a pointer comes from a buffer or an array, and is not a raw address.
-  bool is_array() const noexcept { return source != nullptr; }
+  bool is_array() const noexcept { return operand.buffer || operand.array; }
 
   /// A truth value.
   static Argument of_bool(bool value) noexcept {
@@ -98,15 +96,6 @@ struct Argument {
   static Argument of_bytes(const void* data, std::size_t size, DType type = {}) noexcept {
     return {.kind = Kind::bytes, .type = type, .bytes = {data, size}};
   }
-
-  /// Notes that `handle`, one of Cupola's value classes, owns what this refers to.
-  template <class T>
-  Argument& owned_by(const T& handle) noexcept {
-    source = &handle;
-    source_is_buffer = std::is_same_v<T, Buffer>;
-    share = [](const void* owner) -> std::shared_ptr<const void> { return static_cast<const T*>(owner)->share(); };
-    return *this;
-  }
 };
 
 /// What `launch` makes of each argument. Overload it beside a type of your own to make that type launchable.
@@ -115,12 +104,14 @@ inline Argument to_argument(const Buffer& buffer) {
   int device = Argument::kUnlocated;
   if (memory.device_accessible) device = memory.host_accessible ? Argument::kAnywhere : memory.device;
   Argument argument = Argument::of_pointer(buffer.handle(), {}, device);
-  argument.owned_by(buffer);
+  argument.operand.buffer = &buffer.share();
   return argument;
 }
 
 /// It must be contiguous. Its element type is checked against the parameter's, as a Span's is.
 Argument to_argument(const StridedMemoryView& view);
+/// The same for an array that `import_array` gave, which `source` orders and keeps alive. Both must outlive the launch.
+Argument to_argument(const ArrayInfo& array, const ForeignArray& source, bool is_unchecked = false);
 /// For a `cudaTextureObject_t` parameter.
 Argument to_argument(const TextureObject& texture);
 /// For a `cudaSurfaceObject_t` parameter.
@@ -133,6 +124,8 @@ template <class T>
 Argument to_argument(const Span<T>& span) {
   Argument argument = to_argument(span.buffer());
   argument.type = dtype_of<T>();
+  argument.has_one_element = span.size() == 1;
+  argument.operand.is_read_only = std::is_const_v<T>;
   return argument;
 }
 
@@ -167,6 +160,16 @@ Argument to_argument(const T& value) {
                   "a kernel's argument must be a Buffer, a number, a pointer, or a struct that can be copied as bytes");
     return Argument::of_bytes(&value, sizeof(T), dtype_of<T>());
   }
+}
+
+/// Passes a buffer, span or view whatever its element type, layout and alignment. Unlike its raw address, it is still
+/// ordered and kept alive.
+Argument unchecked(const StridedMemoryView& view);
+template <class T>
+Argument unchecked(const T& array) {
+  Argument argument = to_argument(array);
+  argument.is_unchecked = true;
+  return argument;
 }
 
 }  // namespace cupola

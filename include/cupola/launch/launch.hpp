@@ -21,27 +21,16 @@ void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kern
 void launch_with(const Stream& stream, const LaunchConfig& config, const Kernel& kernel,
                  std::span<const Argument> arguments);
 
-/// The stream of a launch that names none.
-struct ChosenStream {
-  StreamRef ref;
-  /// What keeps it alive, unless it is another library's.
-  std::optional<Stream> owner;
+/// The same on a stream that `choose_stream` gave. The arguments' own streams wait for the launch, as it does for them.
+void launch_with(const ChosenStream& stream, const LaunchConfig& config, const Kernel& kernel,
+                 std::span<const Argument> arguments);
 
-  /// `launch_with` on it.
-  void launch(const LaunchConfig& config, const Kernel& kernel, std::span<const Argument> arguments) const {
-    owner && !owner->is_default() ? launch_with(*owner, config, kernel, arguments)
-                                  : launch_with(ref, config, kernel, arguments);
-  }
-};
-
-/// Chooses this thread's CaptureScope, else `preferred`, else the stream of the first buffer among `arguments`, else
-/// the default stream of `fallback` or of the current GPU. Outside a scope it then waits for the buffers' streams.
-ChosenStream choose_stream(std::span<const Argument> arguments, std::optional<StreamRef> preferred = std::nullopt,
-                           std::optional<int> fallback = std::nullopt);
+/// The stream for a launch that names none: see `choose_stream` for operands.
+ChosenStream choose_stream(std::span<const Argument> arguments);
 
 /// Queues `kernel` on `stream`, after checking the arguments against its signature and converting numbers to the
 /// parameters' types. Throws TypeError for a wrong count or kind, OverflowError for a number that does not fit, and
-/// ValueError for memory out of the GPU's reach. With up to 64 arguments it allocates nothing.
+/// ValueError for memory that is out of the GPU's reach, or read-only where the kernel writes it.
 template <class... Args>
 void launch(const Stream& stream, const LaunchConfig& config, const Kernel& kernel, const Args&... args) {
   const std::array<Argument, sizeof...(Args)> arguments{to_argument(args)...};
@@ -52,7 +41,7 @@ void launch(const Stream& stream, const LaunchConfig& config, const Kernel& kern
 template <class... Args>
 void launch(const LaunchConfig& config, const Kernel& kernel, const Args&... args) {
   const std::array<Argument, sizeof...(Args)> arguments{to_argument(args)...};
-  choose_stream(arguments).launch(config, kernel, arguments);
+  launch_with(choose_stream(arguments), config, kernel, arguments);
 }
 
 }  // namespace cupola

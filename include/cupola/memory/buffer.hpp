@@ -3,10 +3,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "cupola/memory/location.hpp"
+#include "cupola/memory/operand.hpp"
 
 namespace cupola {
 
@@ -32,6 +35,13 @@ struct BufferState {
     bool device_accessible, host_accessible, managed, known;
   };
 
+  /// The latest read or write in one stream.
+  struct StreamUse {
+    Event event;
+    unsigned long long stream;
+    bool is_write;
+  };
+
   /// Notes who can reach the memory, so that the driver is never asked.
   void set_kind(MemoryKind known) noexcept {
     kind.store({known.device, known.device_accessible, known.host_accessible, known.managed, true},
@@ -48,21 +58,29 @@ struct BufferState {
   StreamRef stream_ref{};
   const void* thread = nullptr;
   std::shared_ptr<void> owner;
+  /// The other library's array that it is, if any.
+  std::shared_ptr<const ForeignArray> array;
   /// It came from another process.
   bool mapped = false;
   /// It is borrowed, yet no view may reach outside it.
   bool bounded = false;
-  /// Another library was given it for the legacy default stream, which the free must therefore follow.
-  bool used_on_legacy_stream = false;
+  /// It is another library's, which forbids writing.
+  bool is_read_only = false;
   /// It was freed ahead of its last copy.
   bool freed = false;
-  /// How many of its holders are graphs that give way to `close()`, and whether they have had to.
-  mutable std::atomic<long> graph_holds{0};
-  std::atomic<bool> taken_back{false};
+  /// Another library has been given it, which may use it on any stream; and one named the legacy default stream.
+  std::atomic<bool> is_exported{false};
+  std::atomic<bool> is_exported_to_legacy_stream{false};
+  /// Behind its allocation, or its producer's work, for other streams to wait for.
+  std::optional<Event> ready;
+  /// The work on it that its own stream's order does not cover.
+  std::atomic<bool> has_uses{false};
+  std::mutex uses_mutex;
+  std::vector<StreamUse> uses;
 };
 
-/// A range of bytes on a GPU or in the host's memory. Copies and slices share it; when the last goes, it is freed in
-/// the order of its deallocation stream.
+/// A range of bytes on a GPU or in the host's memory. Copies and slices share it. When the last goes it is freed,
+/// behind the work of its deallocation stream and whatever Cupola has queued on it elsewhere.
 class Buffer : public Handle<Buffer, BufferState> {
  public:
   static constexpr const char* kName = "Buffer";
@@ -107,19 +125,30 @@ class Buffer : public Handle<Buffer, BufferState> {
   std::optional<Stream> stream() const;
   /// The same at no cost, or null. It is valid until the stream is changed.
   const StreamRef* stream_ref() const { return share()->stream ? &share()->stream_ref : nullptr; }
-  /// Changes it, for every copy and slice. Ordering earlier uses before `stream` is up to the caller.
+  /// Changes it, for every copy and slice. The free still comes after the work now in the old one.
   void set_deallocation_stream(const Stream& stream) const;
 
-  /// Lets go of the memory. Where only graphs still hold it, for their launches and captured copies, it is freed and
-  /// they refuse to launch. Closing a graph's allocation during the capture frees it there, whoever else holds it.
+  /// Lets go of the memory. Slices, views and graphs still hold it, but closing a graph's allocation during the capture
+  /// frees it there.
   void close() noexcept;
   /// Likewise, after making `stream` the deallocation stream.
   void close(const Stream& stream);
 
   /// `size` bytes from `offset` on, or all the rest. It keeps the memory alive.
   Buffer slice(std::size_t offset, std::optional<std::size_t> size = std::nullopt) const;
-  /// The bytes, where the host can reach them. Wait for the stream that writes them first.
+  /// The bytes, where the host can reach them. It first waits for the copies and fills that are queued on them, and for
+  /// the kernels that write them.
   std::span<std::byte> host_bytes() const;
+
+  /// Makes `consumer` wait for the work now in the buffer's stream, and for what Cupola has queued on it elsewhere.
+  void order_before(const StreamRef& consumer) const;
+  /// Notes that another library has the memory, so that its free waits for all the work queued by then. `consumer`, if
+  /// given, is ordered as by `order_before`.
+  void export_to(std::optional<CUstream> consumer) const;
+  /// The same for a protocol in which the consumer does the waiting. Gives the stream to wait for, if there is one.
+  std::optional<CUstream> export_stream() const;
+  /// What a stream's bare handle means beside this memory: a default stream is that of its GPU.
+  StreamRef stream_on_own_gpu(CUstream stream) const;
 
   /// Queues a fill with one byte, or with a pattern of 1, 2 or 4.
   void fill(std::uint8_t value, const Stream& stream) const;
@@ -133,6 +162,8 @@ class Buffer : public Handle<Buffer, BufferState> {
   void copy_to(const Buffer& target, const Stream& stream, const CopyOptions& options) const {
     target.copy_from(*this, stream, options);
   }
+  /// Copies from a buffer of the same size, after the stream's work. Returns when it is done, so it cannot be captured.
+  void copy_from_and_wait(const Buffer& source, const Stream& stream) const;
   /// A new buffer from the same resource, with a copy queued into it.
   Buffer clone(const Stream& stream) const;
 
@@ -166,10 +197,7 @@ class Buffer : public Handle<Buffer, BufferState> {
 /// Allocates from the current resource of the stream's GPU, in the stream's order.
 Buffer allocate(std::size_t size, const Stream& stream);
 
-/// How many buffers `close()` has taken back from graphs. While it stays the same, no graph needs checking.
-std::uint64_t buffers_taken_back() noexcept;
-
-/// Frees the buffers that were dropped while their stream was being captured, where that capture has ended.
+/// Frees the buffers whose free had to wait for a capture, where that capture has ended.
 /// Allocating or dropping any buffer does so too.
 void free_deferred_buffers() noexcept;
 

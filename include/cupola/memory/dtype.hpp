@@ -35,6 +35,8 @@ struct DType {
     float6_e2m3fn = 15,
     float6_e3m2fn = 16,
     float4_e2m1fn = 17,
+    /// Big-endian, which DLPack has no code for. A view can describe such an array, and no work takes it.
+    byte_swapped = 255,
   };
 
   Kind kind = opaque;
@@ -51,7 +53,7 @@ struct DType {
   /// The array interface's form, or "" where it has none.
   std::string typestr() const;
   /// Whether it says what the bytes mean. An opaque type is never checked against another.
-  constexpr bool is_known() const noexcept { return kind != opaque; }
+  constexpr bool is_known() const noexcept { return kind != opaque && kind != byte_swapped; }
   /// True for signed and unsigned integers, and false for bool.
   constexpr bool is_integer() const noexcept { return kind == signed_int || kind == unsigned_int; }
   /// In bytes, rounded up.
@@ -59,6 +61,9 @@ struct DType {
 
   friend constexpr bool operator==(const DType&, const DType&) = default;
 };
+
+/// Throws TypeError for big-endian elements.
+void check_byte_order(DType type);
 
 /// std::complex and its likes in libcu++ and Thrust.
 template <class T>

@@ -35,6 +35,10 @@ struct IPCBufferDescriptor {
   friend bool operator==(const IPCBufferDescriptor&, const IPCBufferDescriptor&) = default;
 };
 
+/// The GPU whose `uuid()` another process has sent with a pool. Each process numbers the GPUs in its own way. Throws
+/// ValueError where this one does not see that GPU.
+Device device_with_uuid(std::string_view uuid);
+
 /// Describes a buffer, or a slice of one, from a pool with `ipc_enabled`.
 IPCBufferDescriptor ipc_descriptor(const Buffer& buffer);
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cupola/memory/buffer.hpp"
+#include "cupola/memory/dtype.hpp"
 
 namespace cupola {
 
@@ -13,6 +14,8 @@ enum class ArrayFormat { uint8 = 1, uint16, uint32, int8 = 8, int16, int32, floa
 
 /// The bytes of a texel. Throws unless it has 1, 2 or 4 channels.
 std::size_t texel_bytes(ArrayFormat format, int num_channels);
+/// Throws TypeError where an array's elements contradict a channel's. Bytes and unsigned integers stand for any bits.
+void check_texels(DType elements, ArrayFormat format);
 
 /// The size and the texels of an OpaqueArray or a MipmappedArray.
 struct ArrayOptions {
@@ -39,6 +42,11 @@ class OpaqueArray : public Handle<OpaqueArray, const ContextObject> {
   void copy_from(const Buffer& source, const Stream& stream) const;
   /// Queues a copy of every texel into a buffer, with the rows packed. The buffer may be larger.
   void copy_to(const Buffer& target, const Stream& stream) const;
+
+  /// The same two for the bytes of an array of `elements`, which `check_texels` must accept. A copy with host memory is
+  /// done when it returns.
+  void copy_from_array(const Buffer& source, DType elements, const Stream& stream) const;
+  void copy_to_array(const Buffer& target, DType elements, const Stream& stream) const;
 
   /// Copies from the program's own memory, and returns when it is done. To be captured into a graph it needs the
   /// memory's `owner`, for the graph to keep.

@@ -50,7 +50,7 @@ class Span {
     const std::size_t start = detail::bytes_for(offset, sizeof(T));
     return Span(count ? buffer_.slice(start, detail::bytes_for(*count, sizeof(T))) : buffer_.slice(start));
   }
-  /// The elements, where the host can reach them. Wait for the stream that writes them first.
+  /// The elements, where the host can reach them. It waits as Buffer::host_bytes does.
   std::span<T> host() const { return {reinterpret_cast<T*>(buffer_.host_bytes().data()), size()}; }
 
   /// Queues a fill. For a value of more than 4 bytes that may take a copy for each doubling of the size.

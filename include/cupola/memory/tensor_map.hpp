@@ -66,6 +66,8 @@ class TensorMapDescriptor {
 
   /// The GPU that holds the tensor.
   Device device() const noexcept;
+  /// Its tensor, for the order and lifetime of a launch.
+  Operand operand() const;
   /// The 128 bytes that a kernel receives.
   const CUtensorMap& handle() const noexcept;
   /// "tiled, 64 x 64 float32, box 16 x 16".

@@ -34,8 +34,8 @@ class StridedMemoryView {
   DLManagedTensor* to_unversioned_dlpack() const;
   /// DLPack's device type and number.
   std::pair<int, int> dlpack_device() const;
-  /// Makes another library's stream wait for the work now in the buffer's stream, if it has one.
-  void order_before(CUstream consumer) const;
+  /// Makes another library's stream wait for the work on the buffer. See Buffer::export_to.
+  void order_before(CUstream consumer) const { buffer_.export_to(consumer); }
 
   /// The address of the element at index zero.
   CUdeviceptr ptr() const noexcept { return base_ + layout_.slice_offset_in_bytes(); }
@@ -61,9 +61,11 @@ class StridedMemoryView {
   /// The same memory under another layout and type, which must stay inside it.
   StridedMemoryView view(StridedLayout layout, DType dtype) const;
 
-  /// Queues a copy from a view of the same shape and type, whatever the strides. Both must outlive the copy.
+  /// Queues a copy from a view of the same shape and type, whatever the strides.
   /// It is refused where it would take more than 65,536 calls of the driver, as a large transpose does.
   void copy_from(const StridedMemoryView& source, const Stream& stream) const;
+  /// The same on the stream that `choose_stream` gives, which it returns.
+  ChosenStream copy_from(const StridedMemoryView& source) const;
   /// `copy_from`, the other way round.
   void copy_to(const StridedMemoryView& target, const Stream& stream) const { target.copy_from(*this, stream); }
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// How the rooms below graph/ tell a graph what its captured work uses, without depending on it.
+// How the folders below graph/ find out about captures, and tell a graph what its captured work uses.
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -15,28 +16,46 @@ namespace cupola::capture {
 struct Use {
   /// What it is to the work, so that an update can replace one part and keep the others.
   enum class Role : std::uint8_t { other, kernel, destination, source };
+  /// What `owner` points to: anything, a BufferState or a ForeignArray.
+  enum class Kind : std::uint8_t { other, buffer, array };
 
   std::shared_ptr<const void> owner;
   Role role = Role::other;
-  /// `owner` is a BufferState, which an explicit `close()` takes back from the graph.
-  bool closable = false;
+  Kind kind = Kind::other;
+  bool is_written = false;
 };
 
 /// How many graph builders are capturing, in all threads.
 extern std::atomic<int> open_count;
 
-/// Whether it is worth calling `keep`.
+/// Whether one of Cupola's graph builders is capturing.
 inline bool any() noexcept { return open_count.load(std::memory_order_relaxed) > 0; }
 
-/// Where a graph builder is capturing `stream`, moves `uses` to the node that was just added. The stream's context
-/// must be current.
+/// Gives `uses` to the graph that is capturing `stream`, whichever library began it. The stream's context must be
+/// current.
 void keep(CUstream stream, std::span<Use> uses);
-/// Sets what `keep` does.
-void set_keeper(void (*keeper)(CUstream stream, std::span<Use> uses)) noexcept;
+/// Sets what `keep` does with a builder's capture. It returns false for any other.
+void set_keeper(bool (*keeper)(CUstream stream, std::span<Use> uses)) noexcept;
 
 /// The stream of this thread's innermost CaptureScope, or null. Work that names no stream goes there.
 const Stream* current_stream() noexcept;
 /// Sets what `current_stream` gives. The stream must last until it is replaced.
 void set_current_stream(const Stream* stream) noexcept;
+
+/// The streams that other libraries are using on one GPU. A library that is not in use has no entry.
+using LibraryStreams = std::array<std::optional<CUstream>, 2>;
+
+/// How the language that embeds Cupola tells it of libraries with a current stream, such as PyTorch.
+struct LibraryHooks {
+  /// Whether the two functions below may be called on this thread.
+  bool (*can_ask)() noexcept = nullptr;
+  /// Their current streams on this thread.
+  LibraryStreams (*current_streams)(int device) = nullptr;
+  /// The streams on which they capture by default, on any thread.
+  LibraryStreams (*capture_streams)() = nullptr;
+};
+
+/// Installs the hooks. Call it before other threads use Cupola.
+void set_library_hooks(const LibraryHooks& hooks) noexcept;
 
 }  // namespace cupola::capture

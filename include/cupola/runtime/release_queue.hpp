@@ -16,7 +16,8 @@ struct Parcel {
 /// Queues a Parcel made with `new`. It has a host function's signature, takes no lock, and runs no destructor.
 void queue_release(void* parcel) noexcept;
 
-/// Lets go of all that is queued. Waiting for a stream or device does so, as does changing or dropping any graph.
+/// Lets go of all that is queued, and of what finished work was using. Waiting for a stream or a device does
+/// so, as does changing or dropping any graph.
 void release_queued() noexcept;
 
 /// Sets a function to call, on any thread, when something has been queued. Python uses it to wake its main thread.

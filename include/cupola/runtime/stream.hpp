@@ -72,6 +72,8 @@ class Stream : public Handle<Stream, StreamState> {
   int priority() const;
   /// Whether this is the legacy or the per-thread default stream.
   bool is_default() const noexcept;
+  /// Whether it stays on one GPU, unlike a default stream that follows the thread's context.
+  bool has_device() const;
   /// The context that it runs in, which it keeps alive.
   Context context() const;
   /// The GPU that it runs on.
@@ -82,6 +84,9 @@ class Stream : public Handle<Stream, StreamState> {
   StreamRef ref() const;
   /// For the driver's calls, and as a cudaStream_t for other libraries. Null once closed.
   CUstream handle() const noexcept { return raw<CUstream>(); }
+
+  /// Open streams are equal where their handles are, but for the default streams of two GPUs.
+  friend bool operator==(const Stream& a, const Stream& b) noexcept;
 };
 
 }  // namespace cupola

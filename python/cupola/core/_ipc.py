@@ -20,6 +20,7 @@ from cupola._core import (
     IPCBufferDescriptor,
     IPCEventDescriptor,
     PinnedMemoryResource,
+    _device_with_uuid,
 )
 from cupola.core._errors import NotSharedError
 
@@ -85,15 +86,16 @@ def pickle_resource(pool: Pool) -> Reduced:
 
 
 def _send_resource(pool: Pool) -> Reduced:
-    return rebuild_resource, (pool.device_id, pool.allocation_handle)
+    gpu = Device(pool.device_id).uuid if pool.device_id >= 0 else None
+    return rebuild_resource, (gpu, pool.allocation_handle)
 
 
-def rebuild_resource(device_id: int, handle: IPCAllocationHandle) -> Pool:
+def rebuild_resource(gpu: str | None, handle: IPCAllocationHandle) -> Pool:
     if original := _open_pool(_originals, handle.uuid):
         return original
-    if device_id < 0:
+    if gpu is None:
         return PinnedMemoryResource.from_allocation_handle(handle)
-    return DeviceMemoryResource.from_allocation_handle(device_id, handle)
+    return DeviceMemoryResource.from_allocation_handle(_device_with_uuid(gpu), handle)
 
 
 def _send_handle(handle: IPCAllocationHandle) -> Reduced:

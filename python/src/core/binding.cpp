@@ -7,8 +7,13 @@ namespace {
 
 struct DropReference {
   void operator()(void* object) const noexcept {
-    if (const AcquireGil gil; gil) Py_DECREF(static_cast<PyObject*>(object));
+    const AcquireGil gil;
+    if (!gil) return;
+    Py_DECREF(static_cast<PyObject*>(object));
+    Py_XDECREF(companion);
   }
+
+  PyObject* companion;
 };
 
 }  // namespace
@@ -18,7 +23,9 @@ nb::handle Lazy::get() const {
   return value_;
 }
 
-std::shared_ptr<void> keep(nb::handle object) { return {static_cast<void*>(object.inc_ref().ptr()), DropReference()}; }
+std::shared_ptr<void> keep(nb::handle object, nb::handle companion) {
+  return {static_cast<void*>(object.inc_ref().ptr()), DropReference{companion.inc_ref().ptr()}};
+}
 
 nb::object kept(const std::shared_ptr<void>& owner) {
   if (!std::get_deleter<DropReference>(owner)) return nb::none();

@@ -31,7 +31,8 @@ class Lazy {
 };
 
 /// Keeps a Python object alive from C++. It is the only thing that may: it can be dropped on any thread, and at exit.
-std::shared_ptr<void> keep(nb::handle object);
+/// `companion`, if given, lives as long.
+std::shared_ptr<void> keep(nb::handle object, nb::handle companion = {});
 /// The object behind a result of `keep`, or None for any other owner.
 nb::object kept(const std::shared_ptr<void>& owner);
 

@@ -3,6 +3,7 @@
 
 #include "cupola/support/text.hpp"
 #include "io/cufile/objects.hpp"
+#include "memory/submission.hpp"
 
 namespace cupola::io::cufile {
 
@@ -55,7 +56,7 @@ std::shared_ptr<BatchState> submit(std::vector<Batch::Request> requests) {
       state->results.push_back({.status = CUFILE_COMPLETE, .ret = moved});
       continue;
     }
-    if (const std::optional<Stream> stream = request.buffer.stream()) stream->sync();
+    wait_for_access(request.buffer, !request.write);
     CUfileIOParams_t entry{};
     entry.mode = CUFILE_BATCH;
     entry.u.batch = {reinterpret_cast<void*>(request.buffer.handle()), static_cast<off_t>(request.offset), 0,

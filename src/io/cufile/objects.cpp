@@ -6,6 +6,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/submission.hpp"
 #include "runtime/context_state.hpp"
 
 namespace cupola::io::cufile {
@@ -67,11 +68,8 @@ std::size_t move_all(const FileHandle& file, bool write, const Buffer& given, st
   const auto state = file.share();
   const Buffer buffer = given;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
   const BufferScope scope(buffer);
+  wait_for_access(buffer, !write);
   const Blocking blocking;
-  if (const StreamRef* stream = buffer.stream_ref()) {
-    const ContextScope stream_scope(stream->context);
-    api::cuStreamSynchronize(stream->handle);
-  }
   return state->move(write, buffer.handle(), 0, buffer.size(), offset);
 }
 
@@ -83,11 +81,16 @@ StreamOperation enqueue(const FileHandle& file, bool write, const Buffer& buffer
   const std::shared_ptr<StreamOperationState> state(
       new StreamOperationState{file, buffer, Event(context), write, buffer.size(), static_cast<off_t>(offset)});
   if (state->size == 0) return StreamOperation(state);
-  const ContextScope scope(context);
-  const Blocking blocking;
+  const Operand operand = write ? source(state->buffer) : destination(state->buffer);
+  check_write(operand);
   const auto& call = write ? api::cuFileWriteAsync : api::cuFileReadAsync;
-  call(file.handle(), reinterpret_cast<void*>(buffer.handle()), &state->size, &state->offset, &state->skip,
-       &state->moved, stream.handle());
+  submit(
+      stream, {&operand, 1},
+      [&](CUstream queue, Submission& /*submission*/) {
+        call(file.handle(), reinterpret_cast<void*>(state->buffer.handle()), &state->size, &state->offset, &state->skip,
+             &state->moved, queue);
+      },
+      "a file cannot be read or written in a stream that is being captured");
   stream.record(state->end);
   return StreamOperation(state);
 }

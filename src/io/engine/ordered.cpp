@@ -13,6 +13,7 @@
 #include "io/engine/plan.hpp"
 #include "io/engine/ring.hpp"
 #include "memory/allocation.hpp"
+#include "memory/stream_uses.hpp"
 #include "support/interrupt.hpp"
 
 namespace cupola::io {
@@ -256,7 +257,10 @@ void enqueue_in_turn(Plan plan, const Stream& stream, const std::shared_ptr<Tran
     for (const auto& file : plan.files) {
       if (file->registered) file->method = "buffered";
     }
+    const std::vector<Buffer> buffers = plan.buffers;
+    const bool fills_them = !plan.write;
     enqueue_staged(std::move(plan), stream, state);
+    note_uses(buffers, where, fills_them);
   }
   Scheduler::instance().note_queued(*state, sequence);
 }

@@ -4,6 +4,7 @@
 
 #include "cupola/support/text.hpp"
 #include "io/engine/ring.hpp"
+#include "memory/submission.hpp"
 #include "runtime/context_state.hpp"
 
 namespace cupola::io {
@@ -91,12 +92,10 @@ void Plan::add(const std::shared_ptr<const OpenFile>& file, std::span<const Rang
     const int device = copying_device(buffer, stream);
     spans.push_back({file.get(), offset, reinterpret_cast<std::byte*>(buffer.handle()), size, device, false,
                      buffer.is_managed() || appending ? nullptr : base});
-    buffers.push_back(buffer);
-    if (const StreamRef* home = buffer.stream_ref()) {
-      add_producer(producers, *home);
-    } else if (device >= 0) {
-      add_producer(producers, StreamRef::on_device(nullptr, device));
+    if (buffers.empty() || buffers.back().share() != buffer.share()) {
+      if (const auto home = prepare_access(buffer, !write, device)) add_producer(producers, home->ref);
     }
+    buffers.push_back(buffer);
   }
 
   const std::span added = std::span(spans).subspan(first);
@@ -114,9 +113,6 @@ void Plan::add(const std::shared_ptr<const OpenFile>& file, std::span<const Rang
 void Plan::refuse_capture() const {
   if (stream && stream->ref().is_capturing()) {
     throw StateError("a file cannot be read or written in a stream that is being captured");
-  }
-  if (std::ranges::any_of(producers, &StreamRef::is_capturing)) {
-    throw StateError("a file cannot be read or written while its buffer's stream is being captured into a graph");
   }
 }
 

@@ -49,16 +49,21 @@ TEST_F(CaptureHoldings, ABufferLivesExactlyAsLongAsTheLastNodeThatUsesIt) {
   }
 }
 
-TEST_F(CaptureHoldings, ClosingABufferTakesItBackOnlyOnceTheCaptureHasEnded) {
+TEST_F(CaptureHoldings, AClosedBufferStaysWithTheGraph) {
   Buffer during = allocate(4, stream);
   Buffer after = allocate(4, stream);
-  const Graph graph(capture_graph(stream, [&] {
+  const std::weak_ptr<BufferState> first = during.share();
+  const std::weak_ptr<BufferState> second = after.share();
+  std::optional<Graph> graph(capture_graph(stream, [&] {
     for (int i = 0; i < 3; ++i) launch({}, pair, during, after);
     during.close();
   }));
-  graph.launch(stream);
   after.close();
-  EXPECT_ERROR(graph.launch(stream), StateError, "which has been closed");
+  graph->launch(stream);
+  EXPECT_FALSE(first.expired() || second.expired());
+  graph.reset();
+  stream.sync();
+  EXPECT_TRUE(first.expired() && second.expired());
 }
 
 }  // namespace

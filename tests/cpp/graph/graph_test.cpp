@@ -123,40 +123,33 @@ TEST_F(Graphs, CapturedWorkIsOwnedUntilTheLastLaunchEnds) {
   EXPECT_TRUE(buffer.expired() && kernel.expired());
 }
 
-TEST_F(Graphs, CloseTakesABufferBackOnlyFromGraphs) {
+TEST_F(Graphs, AClosedBufferIsNotFreedUnderAGraphWhoseChildWasReplaced) {
   Buffer buffer = allocate(64, stream);
-  Buffer other = buffer;
-  const Graph graph(capture_graph(stream, [&] { launch(stream, {}, fill, buffer, 1); }));
+  const GraphDefinition parent;
+  const GraphDefinition child;
+  child.add(node::launch({}, fill, out, 1));
+  parent.add(node::launch({}, fill, buffer, 1));
+  const GraphNode embedded = parent.add(node::Child{child});
+  const Graph graph(parent);
+  graph.update(embedded, node::Child{child});
+  fake_reset();
   buffer.close();
   graph.launch(stream);
-  fake_reset();
-  other.close();
-  EXPECT_THAT(fake_calls(), HasSubstr("cuMemFreeAsync"));
-  EXPECT_ERROR(graph.launch(stream), StateError, "which has been closed");
+  EXPECT_THAT(fake_calls(), testing::Not(HasSubstr("cuMemFreeAsync")));
+  EXPECT_EQ(fake_last_launch()->count, 2);
 }
 
-TEST_F(Graphs, AClosedBufferStopsJustTheGraphsThatWouldUseIt) {
-  Buffer replaced = allocate(64, stream);
-  Buffer brought = allocate(64, stream);
-  Buffer beside = allocate(64, stream);
+TEST_F(Graphs, OnlyTheFirstLaunchWaitsForAllocations) {
+  const Stream other = gpu.create_stream();
   const GraphDefinition definition;
-  const GraphNode first = definition.add(node::launch({}, fill, replaced, 1));
-  const GraphNode second = definition.add(node::launch({}, fill, beside, 1));
+  definition.add(node::launch({}, fill, allocate(64, other), 1));
   const Graph graph(definition);
-  graph.update(first, node::launch({}, fill, brought, 1));
-  replaced.close();
+  fake_reset();
   graph.launch(stream);
-
-  for (auto [buffer, user] : {std::pair(&brought, first), std::pair(&beside, second)}) {
-    const std::string address = hex(buffer->handle());
-    buffer->close();
-    EXPECT_ERROR(graph.launch(stream), StateError, "uses the Buffer at " + address);
-    graph.set_enabled(user, false);
-    graph.launch(stream);
-  }
-  graph.set_enabled(first, true);
-  EXPECT_ERROR(graph.launch(stream), StateError, "which has been closed");
-  stream.sync();
+  EXPECT_THAT(fake_calls(), HasSubstr(concat("cuStreamWaitEvent ", hex(stream.id()), " after ", hex(other.id()))));
+  fake_reset();
+  graph.launch(stream);
+  EXPECT_THAT(fake_calls(), StartsWith("cuGraphLaunch"));
 }
 
 TEST_F(Graphs, RandomEditsReleaseExactlyWhatNothingUses) {

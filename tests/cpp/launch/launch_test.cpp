@@ -125,8 +125,7 @@ TEST_F(Launch, WithNoStreamRunsOnThatOfItsFirstBuffer) {
   EXPECT_THAT(fake_calls(), HasSubstr(concat("cuStreamWaitEvent ", hex(other.id()), " after ", hex(stream.id()))));
   launch(one, pair, nullptr, nullptr);
   EXPECT_EQ(fake_last_launch()->stream, CU_STREAM_LEGACY);
-  EXPECT_EQ(choose_stream({}, std::nullopt, 1).ref.device, 1);
-  EXPECT_EQ(choose_stream(std::array{to_argument(out)}, other.ref()).ref.handle, other.handle());
+  EXPECT_EQ(choose_stream(std::span<const Operand>(), 1).ref.device, 1);
 }
 
 TEST_F(Launch, RefusesClosedObjects) {
@@ -186,7 +185,7 @@ TEST_F(Launch, ReadsTheSignatureOnceAndThenOnlyLaunches) {
   fake_reset();
   launch(stream, one, fill, out, 1, 1);
   launch_with(stream.ref(), one, fill, std::array{to_argument(out), to_argument(1), to_argument(1)});
-  EXPECT_STREQ(fake_calls(), "cuLaunchKernel\ncuCtxGetId\ncuLaunchKernel\n");
+  EXPECT_STREQ(fake_calls(), "cuStreamIsCapturing\ncuLaunchKernel\ncuCtxGetId\ncuStreamIsCapturing\ncuLaunchKernel\n");
 }
 
 TEST_F(Launch, ReadsASignatureWithNoRefusedCallWhereThePtxIsKnown) {
@@ -202,8 +201,8 @@ TEST_F(Launch, DoesNotUseAFunctionFromBeforeAReset) {
   gpu.set_current();
   const Stream fresh = gpu.create_stream();
   fake_reset();
-  launch(fresh, one, fill, out, 1, 1);
-  EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuCtxGetCurrent\ncuCtxGetCurrent\ncuLaunchKernel\n");
+  launch(fresh, one, fill, nullptr, 1, 1);
+  EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuCtxGetCurrent\ncuCtxGetCurrent\ncuStreamIsCapturing\ncuLaunchKernel\n");
 }
 
 TEST_F(Launch, WorksFromManyThreadsWithNoContext) {

@@ -30,7 +30,7 @@ TEST_F(BufferTest, IsFreedOnTheStreamGivenLast) {
 TEST_F(BufferTest, OutlivesItsResourceAndStream) {
   Buffer buffer =
       std::make_shared<DeviceMemoryResource>(gpu, DeviceMemoryResourceOptions{})->allocate(4, gpu.create_stream());
-  EXPECT_EQ(ledger(), "allocation: 1, pool: 1, stream: 2");
+  EXPECT_EQ(ledger(), "allocation: 1, event: 1, pool: 1, stream: 2");
   const Buffer part = buffer.slice(1, 2);
   buffer.close();
   part.fill(7, stream);
@@ -60,9 +60,9 @@ TEST_F(BufferTest, WaitsForTheEndOfACaptureThatItsFreeWouldBreak) {
   Buffer buffer = allocate(8, stream);
   fake_fail("cuStreamIsCapturing", CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 0);
   buffer.close();
-  EXPECT_EQ(ledger(), "allocation: 1, stream: 1");
+  EXPECT_EQ(ledger(), "allocation: 1, event: 1, stream: 1");
   free_deferred_buffers();
-  EXPECT_EQ(ledger(), "stream: 1");
+  EXPECT_EQ(ledger(), "event: 1, stream: 1");
 }
 
 TEST_F(BufferTest, RefusesImpossibleSizesBeforeTheDriverSeesThem) {

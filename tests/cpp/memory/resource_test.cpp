@@ -69,9 +69,9 @@ TEST_F(ResourceTest, AClosedPoolLastsUntilItsLastBuffer) {
   EXPECT_EQ(pool->attributes().used_mem_current(), 40U);
   pool->close();
   EXPECT_ERROR(pool->allocate(1, stream), StateError, "has been closed");
-  EXPECT_EQ(ledger(), "allocation: 1, pool: 1, stream: 1");
+  EXPECT_EQ(ledger(), "allocation: 1, event: 1, pool: 1, stream: 1");
   buffer.close();
-  EXPECT_EQ(ledger(), "stream: 1");
+  EXPECT_EQ(ledger(), "event: 1, stream: 1");
   EXPECT_EQ(DeviceMemoryResource(gpu).attributes().release_threshold(), UINT64_MAX);
 }
 

@@ -228,20 +228,24 @@ def test_a_captured_launch_keeps_a_tensor_from_being_handed_out_again(ours):
     assert ours.released(tensor)
 
 
-def test_close_frees_a_captured_buffer_and_the_graph_then_refuses(ours):
+def test_a_closed_buffer_stays_until_the_graph_no_longer_uses_it(ours):
     resource = Counting(ours)
     buffer = resource.allocate()
     with ours.capture() as builder:
         ours.add[1, 1](buffer, 1)
     graph = builder.complete()
     buffer.close()
-    assert not resource.live
-    with pytest.raises(RuntimeError, match=r"uses the Buffer at 0x\w+, which has been closed"):
-        graph.launch(ours.stream)
+    ours.run(graph)
+    assert len(resource.live) == 1
     with ours.capture() as builder:
         ours.add[1, 1](ours.out, 1)
     graph.update(builder)
     ours.run(graph)
+    ours.stream.device.sync()
+    deadline = time.monotonic() + 10
+    while resource.live and time.monotonic() < deadline:
+        ours.stream.sync()
+    assert not resource.live
 
 
 def test_a_copy_node_keeps_its_memory_even_past_close(both):

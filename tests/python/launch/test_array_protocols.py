@@ -137,7 +137,7 @@ def test_the_interface_gives_its_stream_and_buffers_are_waited_for(fake, take, a
     producer = Device().create_stream()
     take[1, 1](out, interface(address, stream=address_of(producer)))
     assert fake.last_launch().stream == address_of(producer)
-    assert waits(fake) == [[address_of(producer), address_of(stream)]]
+    assert waits(fake) == [[address_of(producer), address_of(stream)], [address_of(stream), address_of(producer)]]
 
 
 def test_dlpack_is_told_the_stream(fake, take, address, stream):
@@ -211,13 +211,14 @@ def test_cupy_arrays_are_read_by_their_attributes(fake, take, address, stream, m
     class Cupy(type("cupy._core.core._ndarray_base", (Packed,), {})):
         def __init__(self, address, dtype="f4", **layout):
             super().__init__(address, **layout)
-            self._c_contiguous, self.dtype = not layout, np.dtype(dtype)
+            self._c_contiguous, self.dtype, self.size = not layout, np.dtype(dtype), 4
             self.data = types.SimpleNamespace(ptr=address, device_id=0)
 
     plain = Cupy(address)
     take[1, 1](plain, Cupy(address + 16))
     assert fake.last_launch().parameters == struct.pack("QQ", address, address + 16)
-    assert (fake.last_launch().stream, asked, hasattr(plain, "told")) == (address_of(stream), [0], False)
+    # Once for the arrays, and once to look for a capture.
+    assert (fake.last_launch().stream, asked, hasattr(plain, "told")) == (address_of(stream), [0, 0], False)
     with pytest.raises(TypeError, match="argument 2 must be float\\*, not an array of float64"):
         take[1, 1](plain, Cupy(address, "f8"))
     with pytest.raises(ValueError, match="argument 1 is not contiguous"):
@@ -237,11 +238,11 @@ def test_cupy_before_13_names_its_stream_without_a_gpu():
 
         class Cupy(type("cupy._core.core._ndarray_base", (), {{}})):
             __cuda_array_interface__ = None
-            _c_contiguous, dtype = True, numpy.dtype("f4")
+            _c_contiguous, dtype, size = True, numpy.dtype("f4"), 4
             data = types.SimpleNamespace(ptr=int(memory.handle), device_id=0)
 
         for _ in range(2):
             cupola.kernel({SOURCE!r}, "take<float>")[1, 1](Cupy(), None)
         print(len(asked))
     """
-    assert run_python(code=code).stdout == "2\n"
+    assert run_python(code=code).stdout == "4\n"

@@ -76,8 +76,8 @@ def test_a_failing_deallocate_warns_and_keeps_the_exception_in_flight(capfd):
     assert "cannot free" in capfd.readouterr().err
 
 
-def test_threads_allocate_and_drop_each_others_buffers(fake, gpu, stream):
-    before, shared = fake.ledger(), []
+def test_threads_allocate_and_drop_each_others_buffers(fake, gpu):
+    before, shared, stream = fake.ledger(), [], gpu.create_stream()
 
     def churn():
         for _ in range(200):
@@ -89,6 +89,7 @@ def test_threads_allocate_and_drop_each_others_buffers(fake, gpu, stream):
         thread.start()
     for thread in threads:
         thread.join()
+    stream.close()
     assert fake.ledger() == before
 
 

@@ -40,6 +40,18 @@ def serve(inbox):
     increment(core.Buffer.from_ipc_descriptor(pool, inbox.get(), stream=stream))
     increment(inbox.get())
 
+def write_late(pool, descriptor):
+    import cupola
+    spin = cupola.kernel("__global__ void spin(long n) { for (auto t = clock64(); clock64() - t < n;) {} }", "spin")
+    source = device.allocate(4, stream=stream)
+    for value in b"yz":
+        buffer = core.Buffer.from_ipc_descriptor(pool, descriptor, stream=device.default_stream)
+        spin[1, 1, stream](10**8)
+        source.fill(value, stream=stream)
+        buffer.copy_from(source, stream=stream)
+        buffer.close()
+    stream.sync()
+
 def import_from_threads(pool, descriptor):
     seen = []
     def work():
@@ -128,3 +140,24 @@ def test_no_descriptor_leaks(stream):
     before = os.listdir("/proc/self/fd")
     share()
     assert os.listdir("/proc/self/fd") == before
+
+
+@pytest.mark.fake
+def test_a_pool_finds_its_gpu_under_another_number(tmp_path):
+    body = """
+    import os
+    os.environ["FAKE_CUDA_FIRST"] = "1"
+    with multiprocessing.Pool(1) as workers:
+        print(a.device_id, workers.apply(getattr, (a, "device_id")))
+    """
+    assert run(tmp_path, "cupola.core", "device", body) == "0 1"
+
+
+@pytest.mark.gpu
+def test_a_worker_may_close_a_buffer_under_its_queued_copy(tmp_path):
+    body = """
+    with multiprocessing.Pool(1) as workers:
+        workers.apply(write_late, (pool, a.ipc_descriptor))
+    print(read(a).decode())
+    """
+    assert run(tmp_path, "cupola.core", "device", body) == "zzzz"

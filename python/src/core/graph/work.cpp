@@ -3,7 +3,7 @@
 #include <climits>
 #include <cstring>
 
-#include "core/arrays/type_cache.hpp"
+#include "core/array/type_cache.hpp"
 #include "core/graph/graph.hpp"
 #include "core/graph/host_callback.hpp"
 #include "core/launch/arguments.hpp"
@@ -56,20 +56,25 @@ node::Launch to_launch(nb::handle config, nb::handle kernel, nb::handle argument
   node::Launch launch{expect<LaunchConfig>(config, "config"), expect<Kernel>(kernel, "kernel")};
   const nb::tuple objects(arguments);
   Arguments converted(launch.kernel->signature(), {PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
-  launch.arguments.emplace(converted.finish_unordered());
+  launch.arguments.emplace(converted.finish(nullptr));
   // Any of them may own what an address among them points to.
   if (!objects.empty()) launch.arguments->keep(keep(objects));
   return launch;
 }
 
 node::Operand to_operand(nb::handle memory, nb::handle owner, const char* name) {
-  if (const Buffer* buffer = instance_of<Buffer>(memory)) {
-    if (!owner.is_none()) throw ValueError(concat(name, "_owner cannot be used with a Buffer, which owns its memory"));
-    return *buffer;
+  const bool is_written = std::string_view(name) == "dst";
+  // An array of one integer would pass for an address.
+  const bool is_array = instance_of<Unchecked>(memory) || protocol_of(memory).kind != ArrayProtocol::none;
+  if (const auto array = is_array ? import_bytes(memory, is_written) : std::nullopt) {
+    if (!owner.is_none()) {
+      throw ValueError(concat(name, "_owner cannot be used with a Buffer or an array, which owns its memory"));
+    }
+    return array->buffer;
   }
   const CUdeviceptr address = to_address(memory, name);
   if (const Buffer* buffer = instance_of<Buffer>(owner)) return {address, buffer->share()};
-  return {address, owner.is_none() ? nullptr : keep(owner)};
+  return {address, owner.is_none() ? nullptr : keep_storage(owner)};
 }
 
 void set_value(node::Memset& memset, nb::handle value) {

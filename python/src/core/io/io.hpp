@@ -6,7 +6,6 @@
 namespace cupola::python {
 
 /// The bytes of a Buffer, or of any contiguous array on a GPU or on the host, which the result keeps alive.
-/// Its stream is the one that the array's library is working on.
 Buffer to_bytes(nb::handle object, bool writable);
 
 /// From a str, bytes or os.PathLike.

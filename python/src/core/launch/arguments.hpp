@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
+#include <forward_list>
 #include <span>
 #include <vector>
 
+#include "core/array/import.hpp"
 #include "core/launch/converter.hpp"
 #include "cupola/launch/launch.hpp"
 #include "cupola/support/small_array.hpp"
@@ -15,47 +18,32 @@ class Arguments {
  public:
   Arguments(const Signature& signature, std::span<PyObject* const> objects);
 
-  /// Where a launch runs that was given no stream. The first array's current stream is preferred.
-  ChosenStream choose_stream();
+  /// Where a launch runs that was given no stream.
+  ChosenStream choose_stream() const { return cupola::choose_stream(arguments_.span()); }
 
-  /// Completes the arguments, and makes `stream` wait for the streams of the arrays' producers.
-  std::span<const Argument> finish(const StreamRef& stream) {
-    if (producer_count_ > 0 || !waiting_for_dlpack_.empty()) order_after_producers(stream);
+  /// Completes the arguments for a launch on `stream`, or with null for a graph's node.
+  std::span<const Argument> finish(const StreamRef* stream) {
+    if (!waiting_.empty()) order_producers(stream);
     return arguments_.span();
   }
-  /// Completes the arguments and orders nothing, for a graph's node.
-  std::span<const Argument> finish_unordered();
 
  private:
-  struct Producer {
-    CUstream stream;
-    int device;
-  };
-
-  void convert(std::size_t index, const PyTypeObject* buffer_type);
-  void convert_array(std::size_t index, ArrayProtocol protocol);
-  void convert_exchanged(std::size_t index, const DLPackExchangeAPI& table);
-  bool convert_cupy(std::size_t index);
-  void order_after_producers(const StreamRef& stream);
-  void read_waiting(std::optional<CUstream> consumer);
-  void take(std::size_t index, ForeignArray&& array);
-  bool wants_struct(std::size_t index) const;
-  [[noreturn, gnu::cold]] void refuse(std::size_t index, const ForeignArray& array) const;
-  std::string subject(std::size_t index) const;
+  void convert(std::size_t index, nb::handle object, bool is_unchecked);
+  void convert_array(std::size_t index, nb::handle object, const ArrayProtocol& protocol, bool is_unchecked);
+  void order_producers(const StreamRef* stream);
+  bool wants_struct(std::size_t index, nb::handle array) const;
+  /// Throws the error being handled again, with the argument named.
+  [[noreturn, gnu::cold]] void blame(std::size_t index) const;
 
   const Signature& signature_;
-  std::span<PyObject* const> objects_;
   SmallArray<Argument> arguments_;
-  /// Without repeats.
-  SmallArray<Producer> producers_;
-  std::size_t producer_count_ = 0;
-  /// The producer and GPU whose stream was last asked for.
-  const DLPackExchangeAPI* asked_table_ = nullptr;
-  int asked_device_ = 0;
-  int asked_cupy_device_ = -1;
-  // These stay empty, and so allocate nothing, for numbers, buffers and arrays with an exchange table.
-  std::vector<std::size_t> waiting_for_dlpack_;
-  std::vector<nb::object> held_;
+  StreamMemo memo_;
+  /// The first arrays need no allocation.
+  std::array<std::optional<ImportedArray>, 8> arrays_;
+  std::size_t array_count_ = 0;
+  std::forward_list<ImportedArray> more_arrays_;
+  /// Those whose producers have yet to be told the stream.
+  std::vector<std::pair<std::size_t, ImportedArray*>> waiting_;
 };
 
 }  // namespace cupola::python

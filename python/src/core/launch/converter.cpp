@@ -4,7 +4,6 @@
 #include <ranges>
 #include <vector>
 
-#include "core/arrays/cupy.hpp"
 #include "core/launch/struct_members.hpp"
 
 namespace cupola::python {
@@ -107,7 +106,7 @@ Converter resolve(nb::handle object) {
   if (PyLong_Check(object.ptr())) return {.convert = convert_integer};
   if (PyFloat_Check(object.ptr())) return {.convert = convert_real};
   if (PyComplex_Check(object.ptr())) return {.convert = convert_complex};
-  if (array.kind != ArrayProtocol::none) return {.array = array, .is_cupy = is_cupy_array(type)};
+  if (array.kind != ArrayProtocol::none) return {.array = array};
   if (derives_from(type, "_ctypes._SimpleCData")) return ctypes_converter(object);
   if (derives_from(type, "_ctypes._Pointer")) return {.convert = convert_ctypes_pointer};
   if (PyObject_CheckBuffer(object.ptr())) return {.convert = convert_bytes};

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/arrays/foreign_array.hpp"
-#include "core/arrays/type_cache.hpp"
+#include "core/array/protocols.hpp"
+#include "core/array/type_cache.hpp"
 #include "cupola/launch/argument.hpp"
 
 namespace cupola::python {
@@ -12,7 +12,6 @@ struct Converter {
   Argument (*convert)(nb::handle object, DType type) = nullptr;
   DType type;
   ArrayProtocol array;
-  bool is_cupy = false;
 };
 
 extern TypeCache<Converter> known_converters;

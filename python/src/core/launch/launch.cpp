@@ -55,7 +55,7 @@ PyMethodDef methods[] = {
      "launch(stream, config, kernel, *kernel_args)\n--\n\n"
      "Queue `kernel` on `stream`, after checking the arguments against its signature.\n\n"
      "Numbers convert to their parameters' types. A pointer takes a Buffer, an array on the GPU, an address or None.\n"
-     "A struct comes from ctypes or NumPy. The launch waits for the streams that produced its arrays."},
+     "A struct comes from ctypes or NumPy. The launch waits for its arrays' libraries, and keeps them alive."},
     {},
 };
 
@@ -70,12 +70,12 @@ void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel&
   if (!stream) {
     Arguments arguments(kernel.signature(), objects);
     const ChosenStream target = arguments.choose_stream();
-    return target.launch(config, kernel, arguments.finish(target.ref));
+    return launch_with(target, config, kernel, arguments.finish(&target.ref));
   }
   const HeldStream held(stream);
   const StreamRef target = held->ref();
   Arguments arguments(kernel.signature(target.context), objects);
-  launch_with(*held, config, kernel, arguments.finish(target));
+  launch_with(*held, config, kernel, arguments.finish(&target));
 }
 
 void bind_launch(nb::module_& module) {

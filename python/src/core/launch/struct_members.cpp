@@ -4,8 +4,8 @@
 #include <set>
 #include <tuple>
 
-#include "core/arrays/foreign_array.hpp"
-#include "core/arrays/type_cache.hpp"
+#include "core/array/protocols.hpp"
+#include "core/array/type_cache.hpp"
 
 namespace cupola::python {
 namespace {

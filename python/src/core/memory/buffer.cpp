@@ -1,3 +1,4 @@
+#include "core/array/import.hpp"
 #include "core/classes.hpp"
 #include "core/memory/memory.hpp"
 #include "core/shortcut.hpp"
@@ -58,7 +59,7 @@ Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resour
   const std::size_t bytes = to_size(size);
   if (resource.is_none()) {
     if (!stream.is_none()) throw ValueError("stream orders the deallocation, so it requires a memory resource (mr)");
-    return Buffer::borrow(address, bytes, owner.is_none() ? nullptr : keep(owner));
+    return Buffer::borrow(address, bytes, owner.is_none() ? nullptr : keep_storage(owner));
   }
   if (!owner.is_none()) throw ValueError("owner and memory resource (mr) cannot both be specified");
   return Buffer::adopt(address, bytes, to_resource(resource),
@@ -101,7 +102,7 @@ void bind_buffer(nb::class_<Buffer>& type) {
             self.share();
             self.set_deallocation_stream(to_stream(stream));
           },
-          "stream"_a.none(), "Free it on `stream` when it goes. Ordering earlier uses before that stream is up to you.")
+          "stream"_a.none(), "Free it on `stream` when it goes. The free still follows all earlier uses.")
       .def("__getitem__", subscript, "key"_a, "A slice of the bytes, which keeps the memory alive.")
       .def_prop_ro(
           "is_closed", [](const Buffer& self) { return self.is_closed(); }, "Whether close() has been called.")

@@ -1,5 +1,3 @@
-#include "core/arrays/foreign_array.hpp"
-#include "core/memory/host_bytes.hpp"
 #include "core/memory/views.hpp"
 
 namespace cupola::python {
@@ -29,29 +27,6 @@ void copy_between(const Buffer& target, const Buffer& source, const Stream& stre
   options.is_none() ? target.copy_from(source, stream) : target.copy_from(source, stream, copy_options(options));
 }
 
-bool is_on_gpu(nb::handle array) {
-  if (nb::hasattr(array, "__dlpack_device__")) return dlpack_device(array).device_type != kDLCPU;
-  return nb::hasattr(array, "__cuda_array_interface__");
-}
-
-void copy_with_array(const Buffer& buffer, nb::handle other, bool into_other, const Stream& stream) {
-  if (!has_array_protocol(other)) {
-    throw TypeError(
-        concat(into_other ? "dst" : "src", " must be a Buffer, bytes or an array, not ", class_name(other)));
-  }
-  const StridedMemoryView view = to_view(other, stream.handle());
-  if (!view.layout().is_contiguous_c()) throw not_contiguous(other);
-  if (into_other && view.readonly()) throw ValueError(concat("this ", class_name(other), " is read-only"));
-  const std::size_t size = view.size() * view.layout().itemsize();
-  if (instance_of<StridedMemoryView>(other) && view.buffer().memory_resource()) {
-    const Buffer part = view.buffer().slice(size ? view.ptr() - view.buffer().handle() : 0, size);
-    return into_other ? buffer.copy_to(part, stream) : buffer.copy_from(part, stream);
-  }
-  // This waits: nothing would stop the other library from reusing the memory under a queued copy.
-  const std::span bytes(reinterpret_cast<std::byte*>(view.ptr()), size);
-  into_other ? buffer.copy_to(bytes, stream) : buffer.copy_from(bytes, stream);
-}
-
 /// Copies between a buffer and anything else, in either direction.
 void copy_with(const Buffer& buffer, nb::handle other, bool into_other, const Stream& stream, nb::handle options) {
   if (const Buffer* peer = instance_of<Buffer>(other)) {
@@ -59,12 +34,14 @@ void copy_with(const Buffer& buffer, nb::handle other, bool into_other, const St
   }
   if (!options.is_none())
     throw TypeError(concat("options apply to a copy between Buffers, not to one with ", class_name(other)));
-  // GPU arrays have the buffer protocol only to refuse it.
-  if (!PyObject_CheckBuffer(other.ptr()) || is_on_gpu(other)) {
-    return copy_with_array(buffer, other, into_other, stream);
+  const auto bytes = import_bytes(other, into_other, {Consumer::on_stream, stream.handle()});
+  if (!bytes) {
+    throw TypeError(
+        concat(into_other ? "dst" : "src", " must be a Buffer, bytes or an array, not ", class_name(other)));
   }
-  const HostBytes host(other, into_other);
-  into_other ? buffer.copy_to(host.bytes, stream) : buffer.copy_from(host.bytes, stream);
+  const Buffer& target = into_other ? bytes->buffer : buffer;
+  const Buffer& source = into_other ? buffer : bytes->buffer;
+  bytes->buffer.memory_resource() ? target.copy_from(source, stream) : target.copy_from_and_wait(source, stream);
 }
 
 nb::object copy_to(const Buffer& self, nb::handle target, nb::handle stream, nb::handle options) {
@@ -114,11 +91,12 @@ std::string to_fill_pattern(nb::handle value) {
     }
     return {static_cast<char>(PyLong_AsLong(value.ptr()))};
   }
-  if (!PyObject_CheckBuffer(value.ptr())) {
+  const auto bytes = PyObject_CheckBuffer(value.ptr()) ? import_bytes(value, false) : std::nullopt;
+  if (!bytes || !bytes->buffer.is_host_accessible()) {
     throw TypeError(concat("value must be an int, or support the buffer protocol, not ", class_name(value)));
   }
-  const HostBytes host(value, false);
-  return {reinterpret_cast<const char*>(host.bytes.data()), host.bytes.size()};
+  const std::span<const std::byte> pattern = bytes->buffer.host_bytes();
+  return {reinterpret_cast<const char*>(pattern.data()), pattern.size()};
 }
 
 void bind_copies(nb::module_& module, nb::class_<Buffer>& type) {

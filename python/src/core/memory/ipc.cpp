@@ -215,6 +215,7 @@ void start_sharing(nb::handle self) {
 
 void bind_ipc(nb::module_& module) {
   bind_shareable(module);
+  module.def("_device_with_uuid", [](const std::string& uuid) { return to_python(device_with_uuid(uuid)); }, "uuid"_a);
   extend<Pool>().def_prop_ro("uuid", uuid_of, "What names a shared pool in every process; None for any other.");
   def_class_method(
       def_sharing<DevicePool>(), "from_allocation_handle",

@@ -2,6 +2,8 @@
 
 #include <climits>
 
+#include "core/array/import.hpp"
+
 namespace cupola::python {
 namespace {
 
@@ -17,7 +19,10 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
     // A memoryview must not dangle after close().
     auto held = std::make_unique<Buffer>(buffer);
     const auto bytes = buffer.host_bytes();
-    if (PyBuffer_FillInfo(view, self, bytes.data(), static_cast<Py_ssize_t>(bytes.size()), 0, flags) < 0) return -1;
+    buffer.export_to(std::nullopt);
+    if (PyBuffer_FillInfo(view, self, bytes.data(), static_cast<Py_ssize_t>(bytes.size()), buffer.share()->is_read_only,
+                          flags) < 0)
+      return -1;
     view->internal = held.release();
     return 0;
   } catch (...) {
@@ -90,6 +95,7 @@ void bind_memory(nb::module_& module) {
   bind_special_resources(module);
   bind_managed(module);
   bind_ipc(module);
+  bind_import(module);
   bind_views(module);
 }
 

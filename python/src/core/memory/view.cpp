@@ -1,6 +1,5 @@
 #include <climits>
 
-#include "core/arrays/foreign_array.hpp"
 #include "core/classes.hpp"
 #include "core/memory/views.hpp"
 
@@ -34,23 +33,51 @@ nb::object exporter_of(nb::handle self) {
 
 nb::object dtype_of_view(nb::handle self) {
   const DType type = view_in(self).dtype();
-  if (nb::object known = nb::getattr(self, "_dtype", nb::none()); !known.is_none() || type == DType{}) return known;
+  if (nb::object known = nb::getattr(self, "_dtype", nb::none()); !known.is_none() || type.bits == 0) return known;
   return numpy_dtype(type);
 }
 
-std::optional<CUstream> to_consumer(nb::handle stream) {
+/// Nothing for -1.
+std::optional<Stream> to_consumer(nb::handle stream) {
   if (stream.is_none()) {
     throw nb::buffer_error(
         "stream=None is ambiguous with a view: give the address of the stream that will use it, or -1 for no ordering");
   }
   if (PyIndex_Check(stream.ptr()) && nb::int_(stream).equal(nb::int_(-1))) return std::nullopt;
-  if (nb::hasattr(stream, "__cuda_stream__")) return to_stream(stream).handle();
-  return reinterpret_cast<CUstream>(to_address(stream, "stream_ptr"));
+  if (nb::hasattr(stream, "__cuda_stream__")) return to_stream(stream);
+  return Stream::borrow(reinterpret_cast<CUstream>(to_address(stream, "stream_ptr")));
+}
+
+/// A view whose address may be used on `consumer`.
+View view_for(nb::handle object, const std::optional<Stream>& consumer, ArrayProtocol::Kind via) {
+  View view = import_view(object, consumer ? Consumer{Consumer::on_stream, consumer->handle()} : Consumer(), via);
+  const Buffer& memory = view.buffer();
+  if (!consumer || !view.is_device_accessible() || view.size() == 0) return view;
+  if (!memory.share()->array) memory.export_to(std::nullopt);
+  memory.order_before(consumer->has_device() ? consumer->ref() : memory.stream_on_own_gpu(consumer->handle()));
+  return view;
+}
+
+/// What cuda.core asks of an interface before it makes a view of it.
+void check_interface(nb::handle interface) {
+  if (!PyDict_Check(interface.ptr())) {
+    throw TypeError(concat("the array interface must be a dict, not ", class_name(interface)));
+  }
+  const nb::object field = interface.attr("get");
+  if (const nb::object version = field("version"); !PyLong_Check(version.ptr()) || version < nb::int_(3)) {
+    throw nb::buffer_error(
+        concat("only array interfaces of v3 or above are supported, not version ", nb::str(version).c_str()).c_str());
+  }
+  if (!field("mask").is_none()) throw nb::buffer_error("an array with a mask is not supported");
+  const nb::object data = field("data");
+  if (!nb::isinstance<nb::str>(field("typestr")) || !PySequence_Check(data.ptr()) || nb::len(data) != 2) {
+    throw nb::buffer_error(R"(the array interface needs a "typestr", and "data" as (address, read_only))");
+  }
 }
 
 /// The interface's type, where DLPack has none for it.
 nb::object odd_dtype(const View& view, nb::handle interface) {
-  return view.dtype().is_known() ? nb::none() : to_element_type(interface["typestr"]).numpy;
+  return view.dtype().is_known() || interface.is_none() ? nb::none() : to_element_type(interface["typestr"]).numpy;
 }
 
 Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
@@ -58,10 +85,10 @@ Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
   bool unordered = false;
   if (stream.is_none()) {
     const DLDeviceType type = dlpack_device(object).device_type;
-    unordered = type == kDLCUDAHost || (type == kDLCPU && ArrayProtocol::of(object.type()).table);
+    unordered = type == kDLCUDAHost || (type == kDLCPU && protocol_of(object).table);
   }
-  Result self = annotated(cls, view_through_dlpack(object, unordered ? std::nullopt : to_consumer(stream)), object,
-                          instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
+  Result self = annotated(cls, view_for(object, unordered ? std::nullopt : to_consumer(stream), ArrayProtocol::dlpack),
+                          object, instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
   // DLPack numbers pinned and managed memory 0, and a view of our own must read as another library's would.
   if (const View& view = view_in(self); view.is_device_accessible() && view.device_id() < 0) {
     nb::setattr(self, "_device_id", nb::int_(0));
@@ -70,14 +97,20 @@ Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
 }
 
 Result from_cuda_interface(nb::handle cls, nb::handle object, nb::handle stream) {
-  const nb::object interface = object.attr("__cuda_array_interface__");
-  const View view = view_through_cuda_interface(object, interface, to_consumer(stream));
+  // These two give an interface of version 2, and are read as they are everywhere else.
+  const ArrayProtocol::Kind kind = protocol_of(object).kind;
+  const bool is_older = kind == ArrayProtocol::torch || kind == ArrayProtocol::jax;
+  const nb::object interface = is_older ? nb::none() : nb::getattr(object, "__cuda_array_interface__");
+  if (!is_older) check_interface(interface);
+  const View view = view_for(object, to_consumer(stream), ArrayProtocol::cuda_interface);
+  if (!view.is_device_accessible()) throw nb::buffer_error("memory that no GPU can reach has no CUDA array interface");
   return annotated(cls, view, object, odd_dtype(view, interface));
 }
 
 Result from_host_interface(nb::handle cls, nb::handle object) {
   const nb::object interface = object.attr("__array_interface__");
-  const View view = view_through_host_interface(object, interface);
+  check_interface(interface);
+  const View view = import_view(object, {}, ArrayProtocol::host_interface);
   Result self = annotated(cls, view, object, odd_dtype(view, interface));
   nb::setattr(self, "_on_current_device", nb::bool_(true));
   return self;
@@ -94,7 +127,7 @@ int device_id_of(nb::handle self) {
 }
 
 Result from_any(nb::handle cls, nb::handle object, nb::handle stream) {
-  if (!has_array_protocol(object)) return annotated(cls, to_view(object, std::nullopt), object);
+  if (!has_array_protocol(object)) return annotated(cls, import_view(object, {}), object);
   return nb::hasattr(object, "__dlpack_device__") ? from_dlpack(cls, object, stream)
                                                   : from_cuda_interface(cls, object, stream);
 }
@@ -133,6 +166,7 @@ Result from_buffer(nb::handle cls, nb::handle buffer, nb::handle shape, nb::hand
 Result buffer_view(nb::handle self, nb::handle dtype, nb::handle shape) {
   const Buffer& buffer = to_buffer(self, "self");
   const ElementType element = to_element_type(dtype);
+  check_byte_order(element.type);
   const Extents extents = shape.is_none() ? Extents{-1} : to_extents(shape, "shape");
   return annotated(
       nb::type<View>(),
@@ -158,17 +192,23 @@ Result review(nb::handle self, const StridedLayout* layout, nb::handle dtype) {
 
 void copy(nb::handle self, nb::handle other, bool into_other, nb::handle stream, nb::handle blocking) {
   const View own = view_in(self);
-  const Stream queue =
-      stream.is_none() ? own.buffer().stream().value_or(Device::current().default_stream()) : to_stream(stream);
-  const View peer = to_view(other, queue.handle());
+  const std::optional<Stream> named = stream.is_none() ? std::nullopt : std::optional(to_stream(stream));
+  const View peer = import_view(other, named ? Consumer{Consumer::on_stream, named->handle()} : Consumer::later());
   if (!own.is_device_accessible() && !peer.is_device_accessible()) {
     PyErr_Format(PyExc_NotImplementedError, "%s is not supported between two arrays that no GPU can reach",
                  into_other ? "copy_to" : "copy_from");
     throw nb::python_error();
   }
-  into_other ? own.copy_to(peer, queue) : own.copy_from(peer, queue);
+  const View& target = into_other ? peer : own;
+  const View& source = into_other ? own : peer;
   const bool touches_host = own.buffer().is_host_accessible() || peer.buffer().is_host_accessible();
-  if (blocking.is_none() ? touches_host : static_cast<bool>(nb::bool_(blocking))) queue.sync();
+  const bool waits = blocking.is_none() ? touches_host : static_cast<bool>(nb::bool_(blocking));
+  if (named) {
+    target.copy_from(source, *named);
+    if (waits) named->sync();
+  } else if (const ChosenStream chosen = target.copy_from(source); waits) {
+    chosen.owner.value_or(Stream::borrow(chosen.ref.handle, Device(chosen.ref.device))).sync();
+  }
 }
 
 nb::object strides_of(const View& view) {
@@ -223,7 +263,7 @@ void bind_views(nb::module_& module) {
             copy(self, other, true, stream, blocking);
           },
           "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
-          "The reverse of copy_from. By default it runs on this view's buffer's stream.")
+          "The reverse of copy_from. With no stream it is in order with both arrays' own.")
       .def_prop_ro("ptr", &View::ptr, "The address of the element at index zero.")
       .def_prop_ro(
           "shape", [](const View& self) { return to_python(self.shape()); }, "The extent of each axis.")

@@ -3,7 +3,9 @@
 #include <dlpack/dlpack.h>
 
 #include <climits>
+#include <unordered_set>
 
+#include "core/array/libraries.hpp"
 #include "core/memory/views.hpp"
 
 namespace cupola::python {
@@ -76,7 +78,9 @@ nb::object to_capsule(nb::handle self, nb::handle stream, nb::handle version, nb
                                .c_str());
   }
   // No stream means the legacy one, unless the consumer may well be the CPU.
-  if (stream.is_none() ? !on_host : view.is_device_accessible() && !stream.equal(nb::int_(-1))) {
+  if (on_host && (stream.is_none() || on_cpu)) {
+    view.buffer().host_bytes();
+  } else if (!stream.equal(nb::int_(-1))) {
     view.order_before(stream.is_none() ? nullptr : reinterpret_cast<CUstream>(to_address(stream, "stream")));
   }
   return exporting([&] {
@@ -96,6 +100,20 @@ nb::dict array_interface(const StridedMemoryView& view) {
   return interface;
 }
 
+/// A consumer of the interface keeps only the Python object, so from now on that holds the memory past close().
+void hold_past_close(nb::handle self, const Buffer& buffer) {
+  struct Hold {
+    PyObject* object;
+    Buffer buffer;
+  };
+  static auto& holders = *new std::unordered_set<PyObject*>;
+  if (!holders.insert(self.ptr()).second) return;
+  nb::keep_alive_cb(self, new Hold{self.ptr(), buffer}, [](void* payload) noexcept {
+    const std::unique_ptr<Hold> hold(static_cast<Hold*>(payload));
+    holders.erase(hold->object);
+  });
+}
+
 nb::dict cuda_interface(nb::handle self) {
   const Buffer* buffer = instance_of<Buffer>(self);
   if (buffer && buffer->is_closed()) throw nb::attribute_error("a closed Buffer has no __cuda_array_interface__");
@@ -113,10 +131,9 @@ nb::dict cuda_interface(nb::handle self) {
     throw nb::attribute_error(
         concat("__cuda_array_interface__ cannot describe ", view.dtype(), "; use DLPack").c_str());
   }
-  const StreamRef* stream = view.buffer().stream_ref();
-  // The interface writes the legacy stream as 1, never as 0.
-  interface["stream"] =
-      stream ? nb::cast(std::max<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(stream->handle), 1)) : nb::none();
+  const std::optional<CUstream> stream = view.buffer().export_stream();
+  interface["stream"] = stream ? dlpack_stream(*stream) : nb::none();
+  if (buffer) hold_past_close(self, view.buffer());
   return interface;
 }
 
@@ -127,6 +144,8 @@ nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
     throw TypeError(
         concat("NumPy cannot reach this view, which is on GPU ", view.device_id(), "; copy it with copy_to"));
   }
+  view.buffer().host_bytes();
+  view.buffer().export_to(std::nullopt);
   // As bare bytes at first, since the interface cannot name such types as bfloat16.
   nb::dict interface = array_interface(view);
   interface["typestr"] = concat("|V", view.layout().itemsize());
@@ -155,6 +174,13 @@ int table_call(const void* in, Out* out, Action action) noexcept {
 
 DLManagedTensorVersioned* tensor_of(void* object) {
   const StridedMemoryView view = own_view(static_cast<PyObject*>(object));
+  // The table names the legacy stream. A consumer that has other libraries' arrays too may well use theirs.
+  view.order_before(nullptr);
+  if (view.is_device_accessible()) {
+    for (const auto& stream : current_library_streams(view.buffer().stream_on_own_gpu(nullptr).device)) {
+      if (stream && *stream) view.order_before(*stream);
+    }
+  }
   return exporting([&] { return view.to_dlpack(); });
 }
 
@@ -177,7 +203,11 @@ int give_borrowed(void* object, DLTensor* out) {
 }
 
 int take_managed(DLManagedTensorVersioned* tensor, void** out) {
-  return table_call(tensor, out, [&] { return nb::cast(StridedMemoryView::from_dlpack(tensor)).release().ptr(); });
+  return table_call(tensor, out, [&] {
+    const StridedMemoryView view = StridedMemoryView::from_dlpack(tensor);
+    if (view.is_device_accessible()) set_ready_after(view.buffer(), view.buffer().stream_on_own_gpu(nullptr));
+    return nb::cast(view).release().ptr();
+  });
 }
 
 /// Cupola has no current stream, so the table's users work on the legacy default one.
@@ -224,7 +254,7 @@ void bind_exports(nb::class_<StridedMemoryView>& type) {
   define(type);
   define(extend<Buffer>());
   type.def("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none(),
-           "Host memory as a NumPy array, with no copy. Wait for the stream that writes it first.");
+           "Host memory as a NumPy array, with no copy. It waits for the work that is queued to write it.");
   const nb::capsule table(&kTable, "dlpack_exchange_api");
   type.attr("__dlpack_c_exchange_api__") = table;
   // The name that it had in DLPack 1.2.

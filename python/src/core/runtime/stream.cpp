@@ -39,6 +39,14 @@ CUstream foreign_handle(nb::handle object) {
   return reinterpret_cast<CUstream>(to_address(answer[1], "the stream from __cuda_stream__"));
 }
 
+/// A default stream's handle does not name its GPU. PyTorch's and CuPy's objects do.
+std::optional<Device> device_of(nb::handle stream) {
+  for (const char* name : {"device_index", "device_id"}) {
+    if (int id = -1; nb::try_cast(nb::getattr(stream, name, nb::none()), id) && id >= 0) return Device(id);
+  }
+  return std::nullopt;
+}
+
 nb::typed<nb::object, Event> record(const Stream& self, nb::handle event, nb::handle options) {
   const Pin stream_pin(&self);
   if (event.is_none()) return new_instance(self.record(event_options(options)));
@@ -82,7 +90,10 @@ Stream to_stream(nb::handle object) {
   if (other_stream_class) {
     if (std::optional<Stream> stream = other_stream_class(object)) return std::move(*stream);
   }
-  return Stream::borrow(foreign_handle(object), keep(object));
+  CUstream handle = foreign_handle(object);
+  Stream stream = Stream::borrow(handle, keep(object));
+  const std::optional<Device> device = stream.is_default() ? device_of(object) : std::nullopt;
+  return device ? Stream::borrow(handle, *device, keep(object)) : stream;
 }
 
 nb::object default_stream_object(const Stream& stream) {

@@ -1,6 +1,6 @@
 #include <climits>
 
-#include "core/memory/host_bytes.hpp"
+#include "core/array/import.hpp"
 #include "core/texture/texture.hpp"
 
 namespace cupola::python {
@@ -29,11 +29,16 @@ MipmappedArray create_mipmap(const Device& self, nb::handle options) {
           static_cast<unsigned>(to_integer(given.attr("num_levels"), "num_levels", 1, INT_MAX))};
 }
 
+ImportedBytes to_texels(nb::handle object, bool is_written, const Stream& stream) {
+  if (auto bytes = import_bytes(object, is_written, {Consumer::on_stream, stream.handle()})) return std::move(*bytes);
+  throw TypeError(concat(is_written ? "dst" : "src", " must be a Buffer, bytes or an array, not ", class_name(object)));
+}
+
 void copy_from(const OpaqueArray& self, nb::handle source, nb::handle stream) {
   const Stream queue = to_stream(stream);
   if (const Buffer* buffer = instance_of<Buffer>(source)) return self.copy_from(*buffer, queue);
-  const HostBytes host(source, false);
-  self.copy_from(host.bytes, queue, host.owner);
+  const ImportedBytes bytes = to_texels(source, false, queue);
+  self.copy_from_array(bytes.buffer, bytes.elements, queue);
 }
 
 nb::object copy_to(const OpaqueArray& self, nb::handle target, nb::handle stream) {
@@ -41,8 +46,8 @@ nb::object copy_to(const OpaqueArray& self, nb::handle target, nb::handle stream
   if (const Buffer* buffer = instance_of<Buffer>(target)) {
     self.copy_to(*buffer, queue);
   } else {
-    const HostBytes host(target, true);
-    self.copy_to(host.bytes, queue, host.owner);
+    const ImportedBytes bytes = to_texels(target, true, queue);
+    self.copy_to_array(bytes.buffer, bytes.elements, queue);
   }
   return nb::borrow(target);
 }
@@ -96,7 +101,7 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("element_bytes", &OpaqueArray::element_bytes, "The size of a texel.")
       .def_prop_ro("size_bytes", &OpaqueArray::size_bytes, "The size of all its texels.")
       .def("copy_from", copy_from, "src"_a.none(), nb::kw_only(), "stream"_a.none(),
-           "Copy every texel from packed rows: queued from a Buffer, and at once from an object such as a NumPy array.")
+           "Copy every texel from packed rows: queued from a Buffer or a GPU array, and at once from host memory.")
       .def("copy_to", copy_to, "dst"_a.none(), nb::kw_only(), "stream"_a.none(),
            "The reverse of copy_from. Returns `dst`.")
       .def("__repr__", [](const OpaqueArray& self) {

@@ -76,7 +76,7 @@ Made tiled(nb::handle tensor, nb::handle box_dim, nb::handle options, const nb::
   }
   const nb::object given = options.is_none() ? from_keywords(box_dim, keywords) : to_options(options, options_type);
   const TensorMapOptions chosen = to_map_options(given);
-  const StridedMemoryView view = to_view(tensor, std::nullopt);
+  const StridedMemoryView view = import_view(tensor, Consumer::later());
   return wrap(TensorMapDescriptor::tiled(view, to_extents(given.attr("box_dim"), "box_dim"), chosen), "tiled", view,
               chosen);
 }
@@ -90,7 +90,7 @@ Im2col to_windows(nb::handle lower, nb::handle upper, nb::handle channels, nb::h
 Made im2col(nb::handle tensor, nb::handle lower, nb::handle upper, nb::handle channels, nb::handle pixels,
             const nb::kwargs& keywords) {
   const TensorMapOptions options = to_map_options(from_keywords(nb::tuple(), keywords));
-  const StridedMemoryView view = to_view(tensor, std::nullopt);
+  const StridedMemoryView view = import_view(tensor, Consumer::later());
   return wrap(TensorMapDescriptor::im2col(view, to_windows(lower, upper, channels, pixels), options), "im2col", view,
               options);
 }
@@ -100,7 +100,7 @@ Made im2col_wide(nb::handle tensor, nb::handle lower, nb::handle upper, nb::hand
   TensorMapOptions options = to_map_options(from_keywords(nb::tuple(), keywords));
   if (keywords.get("swizzle", nb::none()).is_none()) options.swizzle = TensorMapSwizzle::bytes_128;
   const bool w128 = to_integer(wide_mode_type.get()(mode), "mode", 0, 1) != 0;
-  const StridedMemoryView view = to_view(tensor, std::nullopt);
+  const StridedMemoryView view = import_view(tensor, Consumer::later());
   return wrap(TensorMapDescriptor::im2col_wide(view, to_windows(lower, upper, channels, pixels), w128, options),
               "im2col_wide", view, options);
 }
@@ -129,7 +129,9 @@ void bind_tensor_maps(nb::module_& module) {
   }
   type.def(
           "replace_address",
-          [](TensorMapDescriptor& self, nb::handle tensor) { self.replace_address(to_view(tensor, std::nullopt)); },
+          [](TensorMapDescriptor& self, nb::handle tensor) {
+            self.replace_address(import_view(tensor, Consumer::later()));
+          },
           "tensor"_a.none(), "Point it at another tensor, keeping its shape and strides.")
       .def_prop_ro(
           "device", [](const TensorMapDescriptor& self) { return to_python(self.device()); }, "The GPU that it is for.")

@@ -1,4 +1,5 @@
 #include "core/texture/texture.hpp"
+#include "core/array/import.hpp"
 
 #include <climits>
 
@@ -19,6 +20,15 @@ using Texels = ResourceDescriptor::Texels;
 constinit Lazy options_type("cupola.core.texture._options", "TextureObjectOptions");
 constexpr const char* kKindNames[] = {"array", "mipmapped_array", "linear", "pitch2d"};
 
+/// The memory of a Buffer or of a GPU array, whose elements must suit `format`.
+Buffer to_memory(nb::handle object, ArrayFormat format) {
+  const bool may_be_on_gpu = instance_of<Unchecked>(object) || has_array_protocol(object);
+  const auto bytes = may_be_on_gpu ? import_bytes(object, false) : std::nullopt;
+  if (!bytes) throw TypeError(concat("buffer must be a Buffer or an array, not ", class_name(object)));
+  check_texels(bytes->elements, format);
+  return bytes->buffer;
+}
+
 /// A ResourceDescriptor that holds the source's Python object rather than its memory, which close() can thus free.
 struct Described {
   Described(nb::handle source, const ResourceDescriptor& checked)
@@ -29,7 +39,7 @@ struct Described {
     if (kind == Kind::array) return expect<OpaqueArray>(object, "source");
     if (kind == Kind::mipmapped_array) return expect<MipmappedArray>(object, "source");
     const auto& [format, channels, size, width, height, pitch] = texels;
-    const Buffer& buffer = to_buffer(object, "source");
+    const Buffer buffer = to_memory(object, format);
     return kind == Kind::linear ? ResourceDescriptor::from_linear(buffer, format, channels, size)
                                 : ResourceDescriptor::from_pitch2d(buffer, format, channels, width, height, pitch);
   }
@@ -41,7 +51,7 @@ struct Described {
 
 nb::typed<nb::object, Described> from_linear(nb::handle cls, nb::handle buffer, nb::handle format, nb::handle channels,
                                              nb::handle size) {
-  const Buffer& memory = to_buffer(buffer, "buffer");
+  const Buffer memory = to_memory(buffer, to_format(format));
   return instance_in(cls, Described{buffer, ResourceDescriptor::from_linear(
                                                 memory, to_format(format), to_channels(channels),
                                                 size.is_none() ? memory.size() : to_size(size, "size_bytes"))});
@@ -49,7 +59,7 @@ nb::typed<nb::object, Described> from_linear(nb::handle cls, nb::handle buffer, 
 
 nb::typed<nb::object, Described> from_pitch2d(nb::handle cls, nb::handle buffer, nb::handle format, nb::handle channels,
                                               nb::handle width, nb::handle height, nb::handle pitch) {
-  const Buffer& memory = to_buffer(buffer, "buffer");
+  const Buffer memory = to_memory(buffer, to_format(format));
   return instance_in(
       cls, Described{buffer, ResourceDescriptor::from_pitch2d(memory, to_format(format), to_channels(channels),
                                                               to_size(width, "width"), to_size(height, "height"),
@@ -94,10 +104,10 @@ void bind_descriptor(nb::module_& module) {
       "mipmapped_array"_a.none(), "All the levels of a MipmappedArray, for a texture.");
   def_class_method(type, "from_linear", from_linear, "buffer"_a.none(), nb::kw_only(), "format"_a.none(),
                    "num_channels"_a.none(), "size_bytes"_a = nb::none(),
-                   "A Buffer as a row of texels for tex1Dfetch, which does not filter.");
+                   "A Buffer or array as a row of texels for tex1Dfetch, which does not filter.");
   def_class_method(type, "from_pitch2d", from_pitch2d, "buffer"_a.none(), nb::kw_only(), "format"_a.none(),
                    "num_channels"_a.none(), "width"_a, "height"_a, "pitch_bytes"_a,
-                   "A Buffer as an image whose rows start `pitch_bytes` apart.");
+                   "A Buffer or array as an image whose rows start `pitch_bytes` apart.");
   type.def_prop_ro(
           "kind", [](const Described& self) { return kKindNames[static_cast<int>(self.kind)]; },
           "'array', 'mipmapped_array', 'linear' or 'pitch2d'.")

@@ -1,11 +1,10 @@
 #include <dlpack/dlpack.h>
 
-#include "cupola/memory/view.hpp"
+#include "cupola/array/import.hpp"
 #include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/process.hpp"
 #include "cupola/support/text.hpp"
-#include "memory/layout_math.hpp"
 
 namespace cupola {
 namespace {
@@ -19,41 +18,10 @@ std::shared_ptr<void> take_over(Managed* tensor) {
   });
 }
 
-MemoryKind kind_on(DLDevice device) {
-  switch (device.device_type) {
-    case kDLCPU: return {.host_accessible = true};
-    case kDLCUDA: return {.device = device.device_id, .device_accessible = true};
-    case kDLCUDAHost: return {device.device_id, true, true, false};
-    case kDLCUDAManaged: return {device.device_id, true, true, true};
-    default:
-      throw ValueError(concat("the array is on a device of DLPack type ", static_cast<int>(device.device_type),
-                              ", which is not supported: it is neither the CPU nor a CUDA GPU"));
-  }
-}
-
-/// CuPy divides a negative stride in bytes as an unsigned number. Multiplying back the same way restores its sign.
-Extents strides_of(const DLTensor& tensor, std::size_t itemsize) {
-  Extents strides(tensor.strides, tensor.strides + tensor.ndim);
-  for (std::int64_t& stride : strides) {
-    std::uint64_t bytes = 0;
-    if (stride < 0 || __builtin_mul_overflow(stride, itemsize, &bytes)) continue;
-    stride = static_cast<std::int64_t>(bytes) / static_cast<std::int64_t>(itemsize);
-  }
-  return strides;
-}
-
 StridedMemoryView view_of(const DLTensor& tensor, bool readonly, std::shared_ptr<void> owner) {
-  const DType dtype{DType::Kind{tensor.dtype.code}, tensor.dtype.bits, tensor.dtype.lanes};
-  if (tensor.ndim < 0 || tensor.ndim > StridedLayout::kMaxDimensions || (tensor.ndim && !tensor.shape)) {
-    throw ValueError(concat("the DLPack tensor has no shape for its ", tensor.ndim, " dimensions, or more than ",
-                            StridedLayout::kMaxDimensions));
-  }
-  std::optional<Extents> strides;
-  if (tensor.strides && tensor.ndim) strides = strides_of(tensor, whole_bytes(dtype));
-  return StridedMemoryView::borrow(
-      reinterpret_cast<CUdeviceptr>(tensor.data) + tensor.byte_offset,
-      {Extents(tensor.shape, tensor.shape + tensor.ndim), std::move(strides), whole_bytes(dtype)}, dtype,
-      kind_on(tensor.device), readonly, std::move(owner));
+  StridedMemoryView view = view_of(import_array(ArrayInfo::of(tensor, readonly)), nullptr);
+  view.buffer().share()->owner = std::move(owner);
+  return view;
 }
 
 template <class Managed>
@@ -66,6 +34,7 @@ Managed* exported(const StridedMemoryView& source) {
   if (!dtype.is_known())
     throw TypeError("DLPack has no dtype for this view's elements; make the view with a plain numeric dtype");
   const auto [type, id] = source.dlpack_device();
+  source.buffer().export_to(std::nullopt);
   auto* made = new Export{source};
   const StridedMemoryView& view = made->view;
   made->managed.manager_ctx = made;

@@ -1,0 +1,130 @@
+#include "runtime/in_flight.hpp"
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "cupola/runtime/release_queue.hpp"
+#include "cupola/support/host.hpp"
+#include "runtime/may_queue.hpp"
+#include "runtime/stream_state.hpp"
+
+namespace cupola {
+namespace {
+
+struct Held {
+  Event event;
+  std::shared_ptr<const void> owner;
+};
+
+/// One stream's, which finish in this order.
+struct Queue {
+  std::deque<Held> held;
+  /// The Alarm that will have this queue looked at, if one is set.
+  std::weak_ptr<const void> alarm;
+};
+
+/// Take its lock only within Blocking.
+struct InFlight {
+  std::mutex mutex;
+  std::map<StreamId, Queue> queues;
+  std::map<CUcontext, std::weak_ptr<StreamState>> release_streams;
+};
+
+std::atomic<bool> any_in_flight{false};
+
+InFlight& in_flight() {
+  static auto& instance = *new InFlight;
+  return instance;
+}
+
+/// A host function behind an event. It goes through the release queue, which wakes the program to look at what has
+/// finished. One for each launch would cost more than the launch, so a queue has one at a time.
+struct Alarm {
+  Event event;
+  std::optional<Stream> stream;
+};
+
+void set(const std::shared_ptr<Alarm>& alarm) {
+  const Stream& stream = alarm->stream.emplace(release_stream(alarm->event.context()));
+  stream.wait(alarm->event);
+  const ContextScope scope(alarm->event.context());
+  auto parcel = std::make_unique<Parcel>(alarm);
+  api::cuLaunchHostFunc(stream.handle(), queue_release, parcel.get());
+  std::ignore = parcel.release();
+}
+
+void take_finished(std::vector<Held>& finished, std::vector<std::shared_ptr<Alarm>>& alarms) {
+  const std::lock_guard lock(in_flight().mutex);
+  auto& queues = in_flight().queues;
+  for (auto& [stream, queue] : queues) {
+    for (; !queue.held.empty() && !is_pending(queue.held.front().event); queue.held.pop_front()) {
+      finished.push_back(std::move(queue.held.front()));
+    }
+    if (queue.held.empty() || !queue.alarm.expired()) continue;
+    queue.alarm = alarms.emplace_back(std::make_shared<Alarm>(queue.held.back().event));
+  }
+  std::erase_if(queues, [](const auto& entry) { return entry.second.held.empty(); });
+  any_in_flight = !queues.empty();
+}
+
+}  // namespace
+
+StreamId id_of(const StreamRef& stream) {
+  const ContextScope scope(stream.context);
+  const MayQueue may_queue;
+  StreamId id = 0;
+  api::cuStreamGetId(stream.handle, &id);
+  return id;
+}
+
+bool is_pending(const Event& event) {
+  const MayQueue may_queue;
+  const ContextScope scope(event.context().handle(), std::nothrow);
+  const RelaxedCapture relaxed;
+  return scope && api::cuEventQuery.unchecked(event.handle()) == CUDA_ERROR_NOT_READY;
+}
+
+void release_after(const Event& event, StreamId stream, std::shared_ptr<const void> owner) {
+  {
+    const Blocking blocking;
+    const std::lock_guard lock(in_flight().mutex);
+    in_flight().queues[stream].held.push_back({event, std::move(owner)});
+    any_in_flight = true;
+  }
+  release_queued();
+}
+
+Stream release_stream(const Context& context) {
+  const Blocking blocking;
+  const std::lock_guard lock(in_flight().mutex);
+  auto& streams = in_flight().release_streams;
+  std::erase_if(streams, [](const auto& entry) { return entry.second.expired(); });
+  if (const auto known = streams[context.handle()].lock()) return Stream(known);
+  Stream made(context);
+  streams[context.handle()] = made.share();
+  return made;
+}
+
+bool is_anything_in_flight() noexcept { return any_in_flight.load(std::memory_order_relaxed); }
+
+void release_finished() noexcept {
+  // What is released may put more in flight, as a buffer's free does.
+  for (bool again = is_anything_in_flight(); again;) {
+    std::vector<Held> finished;
+    try {
+      const Blocking blocking;
+      const RelaxedCapture relaxed;
+      std::vector<std::shared_ptr<Alarm>> alarms;
+      take_finished(finished, alarms);
+      for (const auto& alarm : alarms) set(alarm);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next wait looks again
+    }
+    again = !finished.empty();
+    finished.clear();
+    again = again && is_anything_in_flight();
+  }
+}
+
+}  // namespace cupola
