@@ -28,13 +28,14 @@ constexpr Version kFirstWithTmpfs{1, 17};
 std::string tegra_obstacle(const StorageFacts& facts) {
   // A container may hide the files that mark a Tegra, but not what the driver says of its GPU.
   const bool integrated = facts.gpu && facts.gpu->integrated;
-  const std::optional<Version> capability = integrated ? facts.gpu->compute_capability : std::nullopt;
+  const bool has_capability = integrated && facts.gpu->compute_capability;
+  const Version capability = has_capability ? *facts.gpu->compute_capability : Version{};
   const std::string names =
       concat(integrated ? facts.gpu->name : "", ' ', facts.platform.tegra ? facts.platform.board : "");
   const auto chip = std::ranges::find_if(kTegras, [&](const Tegra& row) {
     return row.compute_capability == capability || names.find(row.name) != names.npos;
   });
-  const bool is_tegra = facts.platform.tegra || (capability && capability < kFirstIntegratedWithoutTegra);
+  const bool is_tegra = facts.platform.tegra || (has_capability && capability < kFirstIntegratedWithoutTegra);
   if (chip == kTegras.end() && !is_tegra) return {};
   if (chip == kTegras.end()) return "cuFile is not known to run on this Tegra, and trying can break the CUDA context";
   if (!chip->first) return concat("cuFile does not run on Jetson ", chip->name);
