@@ -1,5 +1,6 @@
 // Gives an allocation back once nothing uses it.
 
+#include <algorithm>
 #include <cstdio>
 #include <mutex>
 #include <vector>
