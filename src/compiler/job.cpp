@@ -5,10 +5,11 @@
 #include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
-#include "compiler/errand.hpp"
+#include "compiler/compile_task.hpp"
 #include "compiler/object_code.hpp"
 #include "compiler/options.hpp"
-#include "compiler/standard_headers.hpp"
+#include "compiler/source/standard_headers.hpp"
+#include "compiler/source/translation_unit.hpp"
 #include "compiler/tool_scope.hpp"
 #include "compiler/tools.hpp"
 #include "cupola/compiler/linker.hpp"
@@ -30,12 +31,14 @@ CacheSlot slot_of(const Job& job) {
   if (job.type == SourceType::cuda) {
     for (const auto& folder : pathfinder::toolkit().include_dirs) identity.text(folder.native());
     for (const auto& [name, text] : standard_headers()) identity.text(name).text(text);
+    if (depends_on_folders(job)) identity.text(job.origin.working_folder.native()).text(job.origin.folder.native());
+    identity.number(job.origin.is_file);
   }
   if (job.type == SourceType::nvvm && job.options.use_libdevice == true) identity.text(find_libdevice().native());
   // Line information holds full paths.
   if (job.options.debug == true || job.options.lineinfo == true) {
     std::error_code ignored;
-    identity.text(std::filesystem::current_path(ignored).native());
+    identity.text(std::filesystem::current_path(ignored).native()).text(job.origin.folder.native());
   }
   return CacheSlot(std::move(identity));
 }
@@ -67,6 +70,13 @@ Outcome run_or_fall_back(Job& job, bool use_cache, Dependencies* dependencies) {
 }
 
 }  // namespace
+
+Origin Origin::of(const std::filesystem::path& path, bool is_file) {
+  std::error_code error;
+  std::filesystem::path working = std::filesystem::current_path(error);
+  if (error) working = "/proc/self/cwd";  // It has been removed, and holds nothing.
+  return {working, (working / path).parent_path(), is_file};
+}
 
 Backend backend_of(SourceType type) {
   if (type == SourceType::ptx) return Linker::default_backend();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,18 @@
 
 namespace cupola::compiler {
 
+/// Where a program's relative paths start. It is settled when the program is made, so a later chdir changes nothing.
+struct Origin {
+  /// For `include_path` and `pre_include`.
+  std::filesystem::path working_folder;
+  /// For the source's quoted includes.
+  std::filesystem::path folder;
+  bool is_file = false;
+
+  /// For a source that is, or is named as, the file at `path`.
+  static Origin of(const std::filesystem::path& path, bool is_file = false);
+};
+
 /// One compile.
 struct Job {
   std::string_view source;
@@ -20,6 +33,7 @@ struct Job {
   ProgramOptions options;
   CodeType target;
   std::vector<std::string> name_expressions;
+  Origin origin{};
 };
 
 /// What a compile gave.
@@ -40,6 +54,8 @@ void check_target(SourceType type, CodeType target);
 ProgramOptions with_defaults(ProgramOptions options);
 /// All of a job that can change its result, other than files and the tool.
 RecordWriter identity_of(const Job& job);
+/// What `program_cache_key` gives.
+std::string explicit_key_of(const Job& job, const std::optional<std::string>& extra_digest = {});
 
 /// Does the job, or finds it done in the automatic cache.
 Outcome run(Job job, bool use_cache = true);

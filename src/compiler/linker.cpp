@@ -11,7 +11,7 @@
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
 #include "compiler/cache/digest.hpp"
-#include "compiler/errand.hpp"
+#include "compiler/compile_task.hpp"
 #include "compiler/link_session.hpp"
 #include "compiler/log.hpp"
 #include "compiler/object_code.hpp"
@@ -192,7 +192,7 @@ void pursue(const std::shared_ptr<LinkerState>& state, CodeType target, Goal goa
     const std::lock_guard lock(state->mutex);
     LinkRoute& route = route_to(*state, target);
     if (route.result || route.failure) return;
-    // nvJitLink keeps part of a session with the thread, so one that starts on an errand ends there too. Taking PTX is
+    // nvJitLink keeps part of a session with the thread, so one that starts on a task ends there too. Taking PTX is
     // most of the work, which is not to be done twice.
     const bool is_passing = !route.session && std::this_thread::get_id() != caller;
     if (!route.session) start(*state, route);

@@ -5,12 +5,12 @@
 #include <mutex>
 
 #include "compiler/architecture.hpp"
-#include "compiler/errand.hpp"
-#include "compiler/header_survey.hpp"
+#include "compiler/compile_task.hpp"
 #include "compiler/job.hpp"
 #include "compiler/log.hpp"
 #include "compiler/options.hpp"
 #include "compiler/probe.hpp"
+#include "compiler/source/supplements.hpp"
 #include "compiler/tool_scope.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 
@@ -52,18 +52,15 @@ void derive_options(Job& job) {
         concat("use_bundled_headers needs NVRTC ", kFirstWithHeaders, " or later, and this is ", toolkit.version));
   }
   options.no_cache = toolkit.version >= kFirstWithCache;
-  if (options.use_bundled_headers != true) {
-    options.include_path.insert(options.include_path.end(), toolkit.include_dirs.begin(), toolkit.include_dirs.end());
-  }
 }
 
 /// Has NVRTC give up, between two of its passes, once nobody waits for the result.
-void stop_with(nvrtcProgram program, const Errand::State* errand) {
+void stop_with(nvrtcProgram program, const CompileTask::State* task) {
   if (!api::nvrtcSetFlowCallback.available()) return;
   const auto should_stop = [](void* watched, void* /*reserved*/) {
-    return is_abandoned(static_cast<const Errand::State*>(watched)) || tools_must_stop() ? 1 : 0;
+    return is_abandoned(static_cast<const CompileTask::State*>(watched)) || tools_must_stop() ? 1 : 0;
   };
-  api::nvrtcSetFlowCallback(program, should_stop, const_cast<Errand::State*>(errand));
+  api::nvrtcSetFlowCallback(program, should_stop, const_cast<CompileTask::State*>(task));
 }
 
 /// Throughout its first compile NVRTC has signal handlers of its own, and it puts the program's back with other flags,
@@ -85,31 +82,33 @@ struct Attempt {
   std::string log;
 };
 
-Attempt attempt(const Job& job, HeaderTexts headers, const Probes& probes) {
-  std::string source(job.source);
+Attempt attempt(const Job& job, const TranslationUnit& unit, const Probes& probes) {
+  std::string source = unit.source;
+  HeaderTexts headers = unit.headers;
   if (!probes.empty()) {
     source += concat("\n\n#include <", kProbeName, ">\n");
     headers.emplace(kProbeName, probes.header());
   }
-  Native native = create(source, job.options.name.value(), headers);
+  Native native = create(source, unit.name, headers);
   for (const std::string& name : job.name_expressions) api::nvrtcAddNameExpression(native.get(), name.c_str());
   for (const std::string& name : probes.name_expressions()) api::nvrtcAddNameExpression(native.get(), name.c_str());
-  const std::vector<std::string> flags = option_flags(job.options);
-  stop_with(native.get(), current_errand());
+  const std::vector<std::string> flags = option_flags(unit.options);
+  stop_with(native.get(), current_task());
   const nvrtcResult status =
       api::nvrtcCompileProgram.unchecked(native.get(), static_cast<int>(flags.size()), c_strings(flags).data());
-  // The program outlives the errand.
+  // The program outlives the task.
   stop_with(native.get(), nullptr);
   std::string log = fetch_text(api::nvrtcGetProgramLogSize, api::nvrtcGetProgramLog, native.get());
   return {std::move(native), status, std::move(log)};
 }
 
-[[noreturn]] void fail(const Job& job, Attempt failed) {
+[[noreturn]] void fail(const Job& job, Attempt failed, const std::string& advice) {
   const std::string what =
       unknown_architecture(job.options.arch.value())
           .value_or(failed.status == NVRTC_ERROR_INVALID_OPTION ? "the compiler refuses an option"
                                                                 : job.options.name.value() + " does not compile");
-  throw_compile_error(failed.status, "nvrtcCompileProgram", what, std::move(failed.log));
+  throw_compile_error(failed.status, "nvrtcCompileProgram", advice.empty() ? what : concat(advice, "\n", what),
+                      std::move(failed.log));
 }
 
 std::string lowered_name(nvrtcProgram program, const std::string& expression) {
@@ -133,13 +132,6 @@ ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
     throw ValueError(concat("with these options NVRTC gives no ", to_string(job.target), " for ", info.name));
   }
   return {job.target, std::move(bytes), std::move(info)};
-}
-
-bool misses_standard_header(const std::string& log) {
-  for (const auto& [name, text] : standard_headers()) {
-    if (log.find(concat("open source file \"", name, "\"")) != std::string::npos) return true;
-  }
-  return false;
 }
 
 nvrtcResult pch_result(const Job& job, const Attempt& done) {
@@ -166,24 +158,26 @@ std::shared_ptr<void> create_nvrtc_program(const std::string& source, const std:
 Outcome run_nvrtc(Job job, Dependencies* dependencies) {
   static std::once_flag first;
   std::call_once(first, keep_signal_handlers, pathfinder::toolkit().version);
-  const Job given = job;
-  HeaderSurvey survey = survey_headers(given, StandIns::named_by_user, dependencies);
   derive_options(job);
-  Probes probes(survey.kernels, job.name_expressions);
-  Attempt result = attempt(job, survey.headers, probes);
-  if (result.status != NVRTC_SUCCESS && misses_standard_header(result.log)) {
-    survey = survey_headers(given, StandIns::all, dependencies);
-    result = attempt(job, survey.headers, probes);
-  }
-  while (result.status != NVRTC_SUCCESS && probes.drop_failed(result.log))
-    result = attempt(job, survey.headers, probes);
+  const Dependencies of_tool = dependencies ? *dependencies : Dependencies();
+  Supplements supplements;
+  TranslationUnit unit;
+  Probes probes;
+  Attempt result{};
+  do {
+    if (dependencies) *dependencies = of_tool;
+    unit = read_translation_unit(job, supplements, dependencies);
+    probes = Probes(unit.kernels, job.name_expressions);
+    result = attempt(job, unit, probes);
+  } while (result.status != NVRTC_SUCCESS && supplements.learn(without_diagnostics(result.log, kProbeName), unit));
+  while (result.status != NVRTC_SUCCESS && probes.drop_failed(result.log)) result = attempt(job, unit, probes);
   if (pch_result(job, result) == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED) {
     std::size_t size = 0;
     api::nvrtcGetPCHHeapSizeRequired(result.native.get(), &size);
     api::nvrtcSetPCHHeapSize(size);
-    result = attempt(job, survey.headers, probes);
+    result = attempt(job, unit, probes);
   }
-  if (result.status != NVRTC_SUCCESS) fail(job, std::move(result));
+  if (result.status != NVRTC_SUCCESS) fail(job, std::move(result), supplements.advice);
   return {collect(job, result, probes), result.native, pch_status(pch_result(job, result))};
 }
 

@@ -6,8 +6,8 @@
 
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
+#include "compiler/compile_task.hpp"
 #include "compiler/debug_source.hpp"
-#include "compiler/errand.hpp"
 #include "compiler/image.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
@@ -25,6 +25,7 @@ struct ProgramState {
   std::string source;
   SourceType type = SourceType::cuda;
   ProgramOptions options;
+  compiler::Origin origin;
   std::shared_ptr<const std::filesystem::path> debug_source;
 
   /// Guards the members below.
@@ -50,6 +51,7 @@ std::shared_ptr<ProgramState> make_state(std::string source, SourceType type, Pr
   if (type == SourceType::cuda && options.debug == true && options.name == compiler::kDefaultName) {
     state->debug_source = compiler::write_debug_source(state->source);
   }
+  state->origin = compiler::Origin::of(*options.name);
   state->options = std::move(options);
   return state;
 }
@@ -64,11 +66,11 @@ ObjectCode compile_with(ProgramState& state, ProgramOptions options, CodeType ta
   }
   if (state.debug_source) {
     options.name = *state.debug_source;
-    if (options.no_source_include != true) options.include_path.insert(options.include_path.begin(), ".");
     use_cache = false;  // The file's name is in the code, and never comes again.
   }
-  compiler::Outcome outcome = compiler::run(
-      Job{state.source, state.type, compiler::with_defaults(std::move(options)), target, name_expressions}, use_cache);
+  compiler::Outcome outcome = compiler::run(Job{state.source, state.type, compiler::with_defaults(std::move(options)),
+                                                target, name_expressions, state.origin},
+                                            use_cache);
   const std::lock_guard lock(state.mutex);
   state.pch_status = outcome.pch_status;
   if (!state.native_given_out) std::swap(state.native, outcome.native);
@@ -99,10 +101,9 @@ Program Program::from_file(const std::filesystem::path& path, ProgramOptions opt
   if (extension == ".ll" || extension == ".bc") type = SourceType::nvvm;
 
   if (!options.name || options.name == compiler::kDefaultName) options.name = path;
-  if (type == SourceType::cuda && options.no_source_include != true) {
-    options.include_path.push_back(std::filesystem::absolute(path).parent_path());
-  }
-  return {std::move(source), type, std::move(options)};
+  const auto state = make_state(std::move(source), type, std::move(options));
+  state->origin = compiler::Origin::of(path, true);
+  return Program(state);
 }
 
 ObjectCode Program::compile(CodeType target, const std::vector<std::string>& name_expressions) const {
@@ -123,7 +124,8 @@ ObjectCode Program::compile_for(const Device& device, const std::vector<std::str
 
 ObjectCode Program::compile(CodeType target, ProgramCache& cache) const {
   const auto state = share();
-  const std::string key = program_cache_key(state->source, type_, state->options, target);
+  const std::string key = compiler::explicit_key_of(
+      {state->source, type_, compiler::with_defaults(state->options), target, {}, state->origin});
   // Such a cache holds bare images. Their kernels' types go to the automatic one, so that launches stay checked.
   const auto types_of = [](const std::string& bytes) {
     return compiler::CacheSlot(compiler::RecordWriter().text("types").text(bytes));
@@ -162,18 +164,18 @@ ObjectCode Program::compile_fatbin(const std::vector<std::string>& architectures
   const auto results = std::make_shared<std::vector<std::optional<ObjectCode>>>(distinct.size());
   // Each compile can take gigabytes, so no more run than can make progress.
   const std::size_t width = std::max(std::thread::hardware_concurrency(), 1U);
-  std::vector<compiler::Errand> errands;
+  std::vector<compiler::CompileTask> tasks;
   for (std::size_t index = 0; index < distinct.size(); ++index) {
-    if (index >= width) errands[index - width].wait();
-    errands.emplace_back([state, results, index, name_expressions, arch = distinct[index]] {
+    if (index >= width) tasks[index - width].wait();
+    tasks.emplace_back([state, results, index, name_expressions, arch = distinct[index]] {
       ProgramOptions options = state->options;
       options.arch = arch;
       options.arch_is_default = false;
       (*results)[index] = compile_with(*state, std::move(options), loadable(state->type, arch), name_expressions);
     });
   }
-  for (compiler::Errand& errand : errands) errand.wait();
-  for (const compiler::Errand& errand : errands) errand.check();
+  for (compiler::CompileTask& task : tasks) task.wait();
+  for (const compiler::CompileTask& task : tasks) task.check();
   std::vector<ObjectCode> images;
   for (const std::optional<ObjectCode>& result : *results) images.push_back(result.value());
   return compiler::bundle(images, distinct);

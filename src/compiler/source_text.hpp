@@ -13,10 +13,6 @@ constexpr std::size_t kSourceLimit = std::size_t{1} << 30;
 /// Throws ValueError, naming `name`, for a NUL inside it, since NVIDIA's compilers stop there in silence.
 std::string clean_text(std::string bytes, std::string_view name);
 
-inline bool has_byte_order_mark(std::string_view bytes) {
-  return bytes.starts_with("\xef\xbb\xbf") || bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-}
-
 inline bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 inline bool is_space(char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); }
 /// Whether an identifier may hold it.

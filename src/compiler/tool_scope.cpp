@@ -6,7 +6,7 @@
 #include <atomic>
 #include <ctime>
 
-#include "compiler/errand.hpp"
+#include "compiler/compile_task.hpp"
 #include "cupola/compiler/exit.hpp"
 #include "cupola/support/process.hpp"
 

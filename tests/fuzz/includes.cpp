@@ -1,6 +1,6 @@
-#include "compiler/include_scanner.hpp"
 #include "compiler/log.hpp"
 #include "compiler/probe.hpp"
+#include "compiler/source/include_scanner.hpp"
 #include "fuzz.hpp"
 
 void fuzz(std::string_view input) {

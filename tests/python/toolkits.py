@@ -1,5 +1,6 @@
 """The other CUDA toolkits that `make setup` installs, and how to run a script on one of them."""
 
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,3 +33,11 @@ def run_on_toolkit(toolkit, script, *arguments, folder):
     # nvJitLink 12.4 asks any driver that it finds for private tables, which the fake one lacks.
     env = {"LD_LIBRARY_PATH": None, "CUPOLA_CACHE": folder / "cache", "PYTHONPATH": Path(cupola.__path__[0]).parent}
     return run_python(*arguments, code=code, env=env, cwd=folder).stdout
+
+
+def nvcc(*arguments, folder):
+    """What the newest nvcc prints. It must succeed."""
+    command = [site_of("cuda-newest") / "nvidia/cu13/bin/nvcc", "-arch=sm_90", "-w", *arguments]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stderr
+    return result.stdout

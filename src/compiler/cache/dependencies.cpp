@@ -20,6 +20,8 @@ using std::chrono::nanoseconds;
 /// Above the coarsest clock of any file system, which is two seconds.
 constexpr std::chrono::seconds kRecent{3};
 constexpr std::size_t kStampSize = 4 * sizeof(std::uint64_t);
+/// No file has this name.
+constexpr const char* kFolderItself = "/";
 
 nanoseconds now() noexcept { return std::chrono::system_clock::now().time_since_epoch(); }
 nanoseconds since_epoch(const timespec& time) { return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec); }
@@ -54,6 +56,12 @@ FileDescriptor open_folder(const std::string& folder) {
   return FileDescriptor(::open(folder.empty() ? "." : folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
+std::string folder_stamp(const FileDescriptor& folder) {
+  struct stat status{};
+  ::fstat(folder.get(), &status);
+  return RecordWriter().number(status.st_ino).bytes();
+}
+
 }  // namespace
 
 std::optional<Dependencies::File> Dependencies::read(const std::string& folder, const std::string& name,
@@ -65,15 +73,26 @@ std::optional<Dependencies::File> Dependencies::read(const std::string& folder, 
   struct stat status{};
   const std::optional<std::string> found = stamp(AT_FDCWD, path.c_str(), status);
   std::string& state = entry->second[name] = found.value_or("");
-  if (found && found->empty()) return std::nullopt;
-  if (found && *found == known) return File{"", status.st_ino, state};
+  in_doubt |= !found;
+  if (found ? found->empty() : status.st_mode == 0) return std::nullopt;
+  if (found && *found == known) return File{.state = state};
+  // Reading a pipe or a device might never end.
+  if (!found) return File{.problem = path == "/dev/null" ? "" : path + " is not a regular file"};
 
-  std::optional<std::string> text = found ? try_read(path) : std::nullopt;
-  // The files of /proc and its like change without a trace, and give themselves away by their size.
-  if (!text || std::cmp_not_equal(text->size(), status.st_size)) in_doubt = true;
-  if (!text) return std::nullopt;
-  if (since_epoch(status.st_ctim) + kRecent > now()) state += sha256(*text);
-  return File{std::move(*text), status.st_ino, state};
+  try {
+    std::string text = read_file(path, kSourceLimit);
+    // The files of /proc and its like change without a trace, and give themselves away by their size.
+    in_doubt |= std::cmp_not_equal(text.size(), status.st_size);
+    if (since_epoch(status.st_ctim) + kRecent > now()) state += sha256(text);
+    return File{std::move(text), state};
+  } catch (const FileError& error) {
+    in_doubt = true;
+    return File{.problem = error.what()};
+  }
+}
+
+void Dependencies::watch_folder(const std::string& folder) {
+  states[folder][kFolderItself] = folder_stamp(open_folder(folder));
 }
 
 void Dependencies::watch_tool(const std::filesystem::path& path) {
@@ -90,6 +109,10 @@ bool Dependencies::unchanged() const {
     const FileDescriptor base = open_folder(folder);
     if (names.empty() ? base || !is_absence(errno) : !base) return false;
     for (const auto& [name, state] : names) {
+      if (name == kFolderItself) {
+        if (folder_stamp(base) != state) return false;
+        continue;
+      }
       struct stat status{};
       if (stamp(base.get(), name.c_str(), status) != std::string_view(state).substr(0, kStampSize)) return false;
       if (state.size() <= kStampSize) continue;

@@ -10,6 +10,7 @@
 #include "compiler/cache/size_limit.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
+#include "compiler/source/supplements.hpp"
 #include "compiler/tools.hpp"
 #include "cupola/support/text.hpp"
 
@@ -72,7 +73,9 @@ class MemoryCache final : public ManagedProgramCache {
   std::uint64_t limit_;
 };
 
-void refuse_what_a_key_misses(SourceType type, const ProgramOptions& options, bool has_digest) {
+void refuse_what_a_key_misses(const compiler::Job& job, bool has_digest) {
+  const SourceType type = job.type;
+  const ProgramOptions& options = job.options;
   std::vector<std::string> reading;
   if (type == SourceType::cuda) {
     if (const auto writing = compiler::options_with(OptionInfo::Effect::writes_files, options); !writing.empty()) {
@@ -83,6 +86,7 @@ void refuse_what_a_key_misses(SourceType type, const ProgramOptions& options, bo
     if (options.name.value_or("").find_first_of("/\\") != std::string::npos) {
       reading.emplace_back("a name with a directory component");
     }
+    if (job.origin.is_file && options.no_source_include != true) reading.emplace_back("a source from a file");
   }
   if (type == SourceType::nvvm && options.use_libdevice == true) reading.emplace_back("use_libdevice");
   if (!reading.empty() && !has_digest) {
@@ -98,18 +102,26 @@ std::unique_ptr<ManagedProgramCache> make_memory_cache(std::optional<std::uint64
   return std::make_unique<MemoryCache>(compiler::checked_limit(max_size_bytes));
 }
 
+std::string compiler::explicit_key_of(const Job& job, const std::optional<std::string>& extra_digest) {
+  check_options(job.type, job.options);
+  check_target(job.type, job.target);
+  refuse_what_a_key_misses(job, extra_digest.has_value());
+  RecordWriter key = identity_of(job);
+  key.text(tool_of(backend_of(job.type)).release);
+  if (extra_digest) key.text(*extra_digest);
+  if (job.type == SourceType::cuda && (depends_on_folders(job) || !job.options.include_path.empty())) {
+    for (const std::string& digest : read_translation_unit(job, {}, nullptr).header_digests) key.text(digest);
+  }
+  return sha256(key.bytes());
+}
+
 std::string program_cache_key(std::string_view source, SourceType type, const ProgramOptions& options, CodeType target,
                               std::vector<std::string> name_expressions,
                               const std::optional<std::string>& extra_digest) {
-  compiler::check_options(type, options);
-  compiler::check_target(type, target);
-  refuse_what_a_key_misses(type, options, extra_digest.has_value());
   std::ranges::sort(name_expressions);
-  const compiler::Job job{source, type, compiler::with_defaults(options), target, std::move(name_expressions)};
-  compiler::RecordWriter key = compiler::identity_of(job);
-  key.text(compiler::tool_of(compiler::backend_of(type)).release);
-  if (extra_digest) key.text(*extra_digest);
-  return compiler::sha256(key.bytes());
+  return compiler::explicit_key_of({source, type, compiler::with_defaults(options), target, std::move(name_expressions),
+                                    compiler::Origin::of(options.name.value_or(compiler::kDefaultName))},
+                                   extra_digest);
 }
 
 }  // namespace cupola

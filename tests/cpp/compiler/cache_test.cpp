@@ -7,7 +7,7 @@
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/entry.hpp"
 #include "compiler/compiler_test.hpp"
-#include "compiler/include_scanner.hpp"
+#include "compiler/source/include_scanner.hpp"
 #include "cupola/compiler/program_cache.hpp"
 #include "cupola/support/files.hpp"
 
@@ -75,6 +75,8 @@ TEST_F(CacheTest, AnEditedHeaderIsSeenHoweverItIsIncluded) {
       {"", {.pre_include = {"inc/v.h"}}},
       {"/* a */ # /* b */ inc\\\nlude /* c */ <v.h>", path},
       {"%:include <v.h>", path},
+      {"#define HEADER \"inc/v.h\"\n#include HEADER", {}},
+      {"#include HEADER", {.define_macro = {"HEADER=<v.h>"}, .include_path = {"inc"}}},
       {"#define A \"/*\" R\"x(\")x\" 1'000 '\"'\n#include <v.h>", path},
   };
   int wanted = 100;
@@ -121,8 +123,7 @@ TEST_F(CacheTest, AHeaderThatAppearsOrMovesIsSeen) {
 
 TEST_F(CacheTest, WhatCannotBeWatchedIsNotStored) {
   define("v.h", 1);
-  EXPECT_EQ(value("#define HEADER \"v.h\"\n#include HEADER"), 1);
-  EXPECT_EQ(value("#include HEADER", {.define_macro = {"HEADER=\"v.h\""}}), 1);
+  EXPECT_EQ(value("#if __has_include(HEADER)\n#include HEADER\n#endif", {.define_macro = {"HEADER=\"v.h\""}}), 1);
   EXPECT_EQ(value("#define VALUE sizeof(NOW)", {.define_macro = {"NOW=__TIME__"}}), 9);
   ASSERT_EQ(mkfifo("pipe.h", 0600), 0);
   EXPECT_EQ(value("#if 0\n#include \"pipe.h\"\n#endif\n#define VALUE 2"), 2);
@@ -271,7 +272,6 @@ TEST_F(CacheTest, AFullFileCacheEvictsInOrderWithoutListingAtEachWrite) {
 }
 
 TEST(IncludeScanner, FindsIncludesAndOnlyThose) {
-  using Headers = std::vector<compiler::Includes::Header>;
   const compiler::Includes found = compiler::scan_includes(R"--(
     // #include NOT_THIS \
        #include NOR_THIS
@@ -285,10 +285,12 @@ TEST(IncludeScanner, FindsIncludesAndOnlyThose) {
     #  include "c.h" // why
     #endif
   )--");
-  EXPECT_EQ(found.headers, (Headers{{"a//b.h", false}, {"c.h", true}}));
+  Strings names;
+  for (const auto& header : found.headers) names.push_back((header.quoted ? '"' : '<') + header.name);
+  EXPECT_EQ(names, (Strings{"<a//b.h", "\"c.h"}));
   EXPECT_FALSE(found.in_doubt);
-  for (const char* text : {"#include A", "#define HAS __has_include", "#if __has_include(A)", "?\?=include <a>",
-                           "__DATE__", "#embed <a>", "#error don't /*", "#include __THRUST_UNKNOWN"}) {
+  for (const char* text : {"#define HAS __has_include", "#if __has_include(A)", "?\?=include <a>", "__DATE__",
+                           "#embed <a>", "#error don't /*", "#include __THRUST_UNKNOWN"}) {
     EXPECT_TRUE(compiler::scan_includes(text).in_doubt) << text;
   }
 }

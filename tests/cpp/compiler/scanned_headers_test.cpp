@@ -1,4 +1,4 @@
-#include "compiler/scanned_headers.hpp"
+#include "compiler/source/scanned_headers.hpp"
 
 #include "cupola/compiler/program.hpp"
 #include "cupola/pathfinder/toolkit.hpp"

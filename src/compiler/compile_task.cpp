@@ -1,4 +1,4 @@
-#include "compiler/errand.hpp"
+#include "compiler/compile_task.hpp"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -17,7 +17,7 @@
 
 namespace cupola::compiler {
 
-struct Errand::State {
+struct CompileTask::State {
   std::function<void()> task;
   std::exception_ptr error;
   /// Until it has been joined.
@@ -34,12 +34,12 @@ constexpr std::chrono::milliseconds kMoment{20};
 constexpr rlim_t kLargestStack = rlim_t{1} << 30;
 
 /// With no lock, for a fork to be safe at any time.
-std::atomic<Errand::State*> last_abandoned;
-thread_local const Errand::State* running = nullptr;
+std::atomic<CompileTask::State*> last_abandoned;
+thread_local const CompileTask::State* running = nullptr;
 
 [[maybe_unused]] const int registered = pthread_atfork(nullptr, nullptr, [] { last_abandoned = nullptr; });
 
-void perform(Errand::State& state) noexcept {
+void perform(CompileTask::State& state) noexcept {
   try {
     std::exchange(state.task, {})();
   } catch (...) {
@@ -49,12 +49,12 @@ void perform(Errand::State& state) noexcept {
 
 void* enter(void* state) {
   pthread_setname_np(pthread_self(), "cupola-compile");
-  running = static_cast<Errand::State*>(state);
-  perform(*static_cast<Errand::State*>(state));
+  running = static_cast<CompileTask::State*>(state);
+  perform(*static_cast<CompileTask::State*>(state));
   return nullptr;
 }
 
-std::optional<pthread_t> start_thread(Errand::State& state) {
+std::optional<pthread_t> start_thread(CompileTask::State& state) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   // As much stack as the main thread has. Where that is unlimited, a thread's would be 2 MiB.
@@ -68,7 +68,7 @@ std::optional<pthread_t> start_thread(Errand::State& state) {
 }
 
 /// Whether the thread has ended by `deadline`.
-bool join(Errand::State& state, const timespec* deadline) noexcept {
+bool join(CompileTask::State& state, const timespec* deadline) noexcept {
   if (state.thread && pthread_timedjoin_np(*state.thread, nullptr, deadline) == 0) state.thread.reset();
   return !state.thread;
 }
@@ -78,14 +78,14 @@ timespec from_now(std::chrono::nanoseconds time) {
   return {.tv_sec = total / std::nano::den, .tv_nsec = total % std::nano::den};
 }
 
-void list_as_abandoned(Errand::State* state) noexcept {
+void list_as_abandoned(CompileTask::State* state) noexcept {
   state->next = last_abandoned.load();
   while (!last_abandoned.compare_exchange_weak(state->next, state)) continue;
 }
 
 }  // namespace
 
-Errand::Errand(std::function<void()> task) : state_(std::make_shared<State>()) {
+CompileTask::CompileTask(std::function<void()> task) : state_(std::make_shared<State>()) {
   const timespec now = from_now({});
   join_abandoned(&now);
   state_->task = std::move(task);
@@ -94,7 +94,7 @@ Errand::Errand(std::function<void()> task) : state_(std::make_shared<State>()) {
   if (!state_->thread) perform(*state_);
 }
 
-Errand::~Errand() {
+CompileTask::~CompileTask() {
   if (!state_ || !state_->thread) return;
   state_->abandoned = true;
   state_->self = state_;
@@ -103,31 +103,31 @@ Errand::~Errand() {
   if (static std::atomic_flag hooked; !hooked.test_and_set()) std::atexit(stop_compilers);
 }
 
-void Errand::wait() {
+void CompileTask::wait() {
   const Blocking blocking;
   for (;; check_interrupt()) {
     if (const timespec soon = from_now(kMoment); join(*state_, &soon)) return;
   }
 }
 
-void Errand::check() const {
+void CompileTask::check() const {
   if (state_->error) std::rethrow_exception(state_->error);
 }
 
 void run_interruptibly(std::function<void()> task) {
   if (!hears_interrupts()) return task();
-  Errand errand(std::move(task));
-  errand.wait();
-  errand.check();
+  CompileTask started(std::move(task));
+  started.wait();
+  started.check();
 }
 
-const Errand::State* current_errand() noexcept { return running; }
+const CompileTask::State* current_task() noexcept { return running; }
 
-bool is_abandoned(const Errand::State* errand) noexcept { return errand && errand->abandoned; }
+bool is_abandoned(const CompileTask::State* task) noexcept { return task && task->abandoned; }
 
 void join_abandoned(const timespec* deadline) noexcept {
-  for (Errand::State* rest = last_abandoned.exchange(nullptr); rest;) {
-    Errand::State* state = std::exchange(rest, rest->next);
+  for (CompileTask::State* rest = last_abandoned.exchange(nullptr); rest;) {
+    CompileTask::State* state = std::exchange(rest, rest->next);
     if (join(*state, deadline)) {
       std::exchange(state->self, nullptr);
     } else {

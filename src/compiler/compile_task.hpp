@@ -9,12 +9,12 @@
 namespace cupola::compiler {
 
 /// A task on a thread of its own. It must own all that it uses: unless `wait` has returned, the destructor abandons it.
-class Errand {
+class CompileTask {
  public:
-  explicit Errand(std::function<void()> task);
-  Errand(Errand&&) noexcept = default;
-  Errand& operator=(Errand&&) = delete;
-  ~Errand();
+  explicit CompileTask(std::function<void()> task);
+  CompileTask(CompileTask&&) noexcept = default;
+  CompileTask& operator=(CompileTask&&) = delete;
+  ~CompileTask();
 
   /// Throws only what `check_interrupt` does. Call it outside any ToolScope.
   void wait();
@@ -27,14 +27,14 @@ class Errand {
   std::shared_ptr<State> state_;
 };
 
-/// Runs `task`: as an Errand where this thread can hear Ctrl-C, and otherwise directly.
+/// Runs `task`: as a CompileTask where this thread can hear Ctrl-C, and otherwise directly.
 void run_interruptibly(std::function<void()> task);
 
-/// The errand that this thread is running, or null.
-const Errand::State* current_errand() noexcept;
-bool is_abandoned(const Errand::State* errand) noexcept;
+/// The task that this thread is running, or null.
+const CompileTask::State* current_task() noexcept;
+bool is_abandoned(const CompileTask::State* task) noexcept;
 
-/// Waits until the threads of abandoned errands have ended, or until `deadline` if there is one.
+/// Waits until the threads of abandoned tasks have ended, or until `deadline` if there is one.
 void join_abandoned(const timespec* deadline) noexcept;
 
 }  // namespace cupola::compiler

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "compiler/include_scanner.hpp"
+#include "compiler/source/include_scanner.hpp"
 
 namespace cupola::compiler {
 

@@ -1,0 +1,19 @@
+#pragma once
+
+// The names that nvcc gives with no include, and NVRTC does not.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cupola::compiler {
+
+/// The texts that may declare a global name, in the order to try them. None if nvcc does not give it either.
+std::vector<std::string> global_declarations(std::string_view name);
+/// The same for a name in namespace std.
+std::vector<std::string> std_declarations(std::string_view name);
+
+/// Whether it is a macro among those names, which a condition could test with no error to show that it is missing.
+bool is_implicit_macro(std::string_view name);
+
+}  // namespace cupola::compiler

@@ -1,0 +1,153 @@
+#include "compiler/source/supplements.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/source/implicit_names.hpp"
+#include "compiler/source/standard_headers.hpp"
+#include "compiler/source_text.hpp"
+#include "cupola/pathfinder/search.hpp"
+#include "cupola/pathfinder/toolkit.hpp"
+#include "cupola/support/error.hpp"
+#include "cupola/support/text.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+/// Each costs a start of the compiler.
+constexpr std::size_t kMissingHeaderLimit = 1000;
+
+/// An error in NVRTC's log.
+struct Diagnostic {
+  std::string_view file;
+  std::string_view message;
+
+  /// What stands in quotes after `words`, or "".
+  std::string name_after(std::string_view words) const {
+    const std::size_t at = message.find(concat(words, '"'));
+    if (at == kNone) return "";
+    const std::string_view rest = message.substr(at + words.size() + 1);
+    return std::string(rest.substr(0, rest.find('"')));
+  }
+
+  std::string missing_from_std() const { return name_after("namespace \"std\" has no member "); }
+  std::string missing_globally() const {
+    return message.ends_with(" is undefined") ? name_after("identifier ") : name_after("the global scope has no ");
+  }
+};
+
+std::vector<Diagnostic> errors_in(std::string_view log) {
+  std::vector<Diagnostic> errors;
+  for (const std::string_view line : split(log, '\n')) {
+    const std::size_t at = line.find(" error: ");
+    // Quoted source is indented.
+    if (at == kNone || line.starts_with("  ")) continue;
+    errors.push_back({line.substr(0, line.rfind('(', at)), trim(line.substr(at + 8))});
+  }
+  return errors;
+}
+
+/// Looks for a header such as curand_kernel.h in the toolkit's component of that name.
+void find_component(Supplements& supplements, std::string_view header) {
+  for (const auto& component : pathfinder::known_components(pathfinder::Kind::headers)) {
+    if (!component.in_toolkit || !header.starts_with(component.name)) continue;
+    const pathfinder::Search search = pathfinder::search(pathfinder::Kind::headers, component.name);
+    if (!search.problems.empty()) supplements.advice = search.problems.front().string();
+    if (!search.found) continue;
+    const std::filesystem::path& folder = supplements.folders.emplace_back(search.found->path);
+    const pathfinder::Toolkit& toolkit = pathfinder::toolkit();
+    if (std::error_code ignored;
+        exists(folder / "cuda_runtime.h", ignored) && std::ranges::count(toolkit.include_dirs, folder) == 0) {
+      supplements.advice =
+          concat(header, " is from another toolkit, in ", folder, "; if that is the cause, install nvidia-",
+                 component.name, toolkit.version.major == 12 ? "-cu12" : "");
+    }
+  }
+}
+
+bool learn_header(Supplements& supplements, const Diagnostic& error, const TranslationUnit& unit) {
+  constexpr std::string_view kWords = "open source file \"";
+  const std::size_t at = error.message.find(kWords);
+  if (at == kNone) return false;
+  const std::string_view rest = error.message.substr(at + kWords.size());
+  const std::string name(rest.substr(0, rest.rfind('"')));
+  if (!supplements.missing_headers.insert(name).second) return false;
+  if (supplements.missing_headers.size() > kMissingHeaderLimit) {
+    throw ValueError(concat(unit.name, " names more than ", kMissingHeaderLimit, " headers through macros"));
+  }
+  find_component(supplements, name);
+  return true;
+}
+
+/// Takes the first of the ways to declare a name that had not been tried before this compile.
+void learn_name(std::vector<std::string>& prelude, std::size_t tried, const std::vector<std::string>& ways) {
+  for (const std::string& way : ways) {
+    const auto known = std::ranges::find(prelude, way);
+    if (known < prelude.begin() + static_cast<std::ptrdiff_t>(tried)) continue;
+    if (known == prelude.end()) prelude.push_back(way);
+    return;
+  }
+}
+
+bool learn_names(Supplements& supplements, const std::vector<Diagnostic>& errors) {
+  const std::size_t tried = supplements.prelude.size();
+  for (const Diagnostic& error : errors) {
+    learn_name(supplements.prelude, tried, global_declarations(error.missing_globally()));
+    learn_name(supplements.prelude, tried, std_declarations(error.missing_from_std()));
+    // CCCL 2.8 has some math functions only for the 16-bit types.
+    if (const std::string name = error.name_after("overloaded function ");
+        name.starts_with("std::") && is_math_function(name.substr(5))) {
+      learn_name(supplements.prelude, tried, {std_declarations(name.substr(5)).back()});
+    }
+  }
+  return supplements.prelude.size() > tried;
+}
+
+bool learn_undeclared(Supplements& supplements, const std::vector<Diagnostic>& errors) {
+  const std::size_t known = supplements.undeclared.size();
+  for (const Diagnostic& error : errors) {
+    const std::string name = error.missing_from_std();
+    if (!error.file.starts_with(kOwnHeaders) || !supplements.std_names.contains(name)) continue;
+    supplements.undeclared.emplace(error.file, name);
+  }
+  return supplements.undeclared.size() > known;
+}
+
+bool learn_std_names(Supplements& supplements, const std::vector<Diagnostic>& errors) {
+  const std::size_t known = supplements.std_names.size();
+  for (const Diagnostic& error : errors) {
+    for (std::string name : {error.missing_globally(), error.name_after("no instance of overloaded function ")}) {
+      if (name.empty() || !std::ranges::all_of(name, is_word) || is_math_function(name)) continue;
+      supplements.std_names.insert(std::move(name));
+    }
+  }
+  return supplements.std_names.size() > known;
+}
+
+/// Whether NVRTC has refused host code in a header of NVIDIA's, such as the functions that <cuda.h> declares.
+bool is_toolkits_host_code(const Diagnostic& error, const TranslationUnit& unit) {
+  if (error.message.find("-default-device") == kNone) return false;
+  return error.file.ends_with("/cuda.h") ||
+         (error.file.starts_with('/') && error.file != unit.options.name && !unit.headers.contains(error.file));
+}
+
+bool is_ambiguity(const Diagnostic& error) {
+  return error.message.starts_with("more than one instance") || error.message.ends_with("is ambiguous");
+}
+
+}  // namespace
+
+bool Supplements::learn(std::string_view log, const TranslationUnit& unit) {
+  const std::vector<Diagnostic> errors = errors_in(log);
+  for (const Diagnostic& error : errors) {
+    if (learn_header(*this, error, unit)) return true;
+    if (is_toolkits_host_code(error, unit) && !std::exchange(defaults_to_device, true)) return true;
+  }
+  if (learn_undeclared(*this, errors)) return true;
+  const bool starts_narrowing = !narrows_std && unit.uses_namespace_std && std::ranges::any_of(errors, is_ambiguity);
+  narrows_std |= starts_narrowing;
+  return learn_names(*this, errors) || starts_narrowing || (narrows_std && learn_std_names(*this, errors));
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,45 @@
+#pragma once
+
+// nvcc gives a program more than NVRTC does: the host's standard library, and many names with no include. Giving all
+// that to every program would be slow, and would clash with the programs that declare such names themselves. So each
+// thing is added only once the compiler has said that it is missing.
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/source/translation_unit.hpp"
+
+namespace cupola::compiler {
+
+/// What a compile has been found to need.
+struct Supplements {
+  /// The headers that NVRTC could not open, as it spelt them.
+  std::set<std::string> missing_headers;
+  /// The folders of toolkit components that are installed apart, such as cuRAND.
+  std::vector<std::filesystem::path> folders;
+  /// What goes ahead of the source.
+  std::vector<std::string> prelude;
+  /// Whether unmarked functions count as the device's. NVRTC refuses even the declaration of a host function.
+  bool defaults_to_device = false;
+
+  /// `using namespace std` would bring in all of cuda::std, whose math functions clash with the global ones. With
+  /// this set, it brings in only `std_names`.
+  bool narrows_std = false;
+  std::set<std::string> std_names;
+  /// The pairs of a header and one of `std_names` that it turned out not to declare.
+  std::set<std::pair<std::string, std::string>> undeclared;
+
+  /// What to say of a header that is in a package which is not installed.
+  std::string advice;
+
+  /// Adds what `log` shows `unit` to lack. Returns whether there is anything new to try.
+  bool learn(std::string_view log, const TranslationUnit& unit);
+};
+
+/// The namespace that a narrowed `using namespace std` names.
+constexpr std::string_view kNarrowStd = "__cupola_std";
+
+}  // namespace cupola::compiler
