@@ -5,6 +5,7 @@
 #include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
 #include "compiler/cache/automatic.hpp"
+#include "compiler/cache/digest.hpp"
 #include "compiler/compile_task.hpp"
 #include "compiler/object_code.hpp"
 #include "compiler/options.hpp"
@@ -24,13 +25,22 @@ bool must_run(const ProgramOptions& options) {
          !options_with(OptionInfo::Effect::writes_files, options).empty() || may_touch_files(options.ptxas_options);
 }
 
+const std::string& standard_headers_digest() {
+  static const auto* const digest = [] {
+    RecordWriter all;
+    for (const auto& [name, text] : standard_headers()) all.text(name).text(text);
+    return new std::string(sha256(all.bytes()));
+  }();
+  return *digest;
+}
+
 CacheSlot slot_of(const Job& job) {
   if (must_run(job.options)) return {};
   RecordWriter identity = identity_of(job);
   identity.text(tool_of(backend_of(job.type)).files.front().native()).number(job.options.arch_is_default);
   if (job.type == SourceType::cuda) {
     for (const auto& folder : pathfinder::toolkit().include_dirs) identity.text(folder.native());
-    for (const auto& [name, text] : standard_headers()) identity.text(name).text(text);
+    identity.text(standard_headers_digest());
     if (depends_on_folders(job)) identity.text(job.origin.working_folder.native()).text(job.origin.folder.native());
     identity.number(job.origin.is_file);
   }
