@@ -36,13 +36,11 @@ const std::string& standard_headers_digest() {
 
 CacheSlot slot_of(const Job& job) {
   if (must_run(job.options)) return {};
-  RecordWriter identity = identity_of(job);
+  RecordWriter identity = identity_with_origin(job);
   identity.text(tool_of(backend_of(job.type)).files.front().native()).number(job.options.arch_is_default);
   if (job.type == SourceType::cuda) {
     for (const auto& folder : pathfinder::toolkit().include_dirs) identity.text(folder.native());
     identity.text(standard_headers_digest());
-    if (depends_on_folders(job)) identity.text(job.origin.working_folder.native()).text(job.origin.folder.native());
-    identity.number(job.origin.is_file);
   }
   if (job.type == SourceType::nvvm && job.options.use_libdevice == true) identity.text(find_libdevice().native());
   // Line information holds full paths.
@@ -130,6 +128,12 @@ RecordWriter identity_of(const Job& job) {
   identity.number(job.options.use_libdevice == true).number(job.options.extra_sources.size());
   for (const auto& [name, source] : job.options.extra_sources) identity.text(name).text(source);
   return identity;
+}
+
+RecordWriter identity_with_origin(const Job& job) {
+  RecordWriter identity = identity_of(job);
+  if (job.type != SourceType::cuda || !depends_on_folders(job)) return identity;
+  return identity.text(job.origin.working_folder.native()).text(job.origin.folder.native()).number(job.origin.is_file);
 }
 
 Outcome run(Job job, bool use_cache) {

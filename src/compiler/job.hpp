@@ -54,6 +54,9 @@ void check_target(SourceType type, CodeType target);
 ProgramOptions with_defaults(ProgramOptions options);
 /// All of a job that can change its result, other than files and the tool.
 RecordWriter identity_of(const Job& job);
+/// The same, with the folders that its includes start from, where those matter.
+RecordWriter identity_with_origin(const Job& job);
+Origin origin_of(const Program& program);
 /// What `program_cache_key` gives.
 std::string explicit_key_of(const Job& job, const std::optional<std::string>& extra_digest = {});
 

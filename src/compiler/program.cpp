@@ -181,6 +181,8 @@ ObjectCode Program::compile_fatbin(const std::vector<std::string>& architectures
   return compiler::bundle(images, distinct);
 }
 
+compiler::Origin compiler::origin_of(const Program& program) { return program.share()->origin; }
+
 Backend Program::backend() const { return compiler::backend_of(type_); }
 const std::string& Program::source() const { return share()->source; }
 const ProgramOptions& Program::options() const { return share()->options; }

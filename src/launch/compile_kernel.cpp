@@ -48,8 +48,9 @@ ObjectCode compile(const Device& device, const Program& program, const std::stri
 std::string digest_of(const Device& device, const Program& program) {
   ProgramOptions options = program.options();
   if (!options.arch || options.arch_is_default) options.arch = "sm_" + device.arch();
-  return compiler::sha256(
-      compiler::identity_of({program.source(), program.type(), std::move(options), CodeType::cubin}).bytes());
+  const compiler::Job job{
+      program.source(), program.type(), std::move(options), CodeType::cubin, {}, compiler::origin_of(program)};
+  return compiler::sha256(compiler::identity_with_origin(job).bytes());
 }
 
 Kernel ready(const Device& device, const Program& program, const std::string& name) {

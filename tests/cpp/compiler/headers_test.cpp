@@ -3,6 +3,7 @@
 #include "compiler/compiler_test.hpp"
 #include "compiler/source_text.hpp"
 #include "cupola/compiler/program_cache.hpp"
+#include "cupola/launch/compile_kernel.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 #include "cupola/support/text.hpp"
 
@@ -53,6 +54,20 @@ TEST_F(HeadersTest, NeitherANameNorAChangeOfFolderMovesTheSearch) {
               (std::array{1, 1, 2, 1, 2}));
     EXPECT_ERROR(answer(broken), CompileError, "\na \"name\"(2): ");
   }
+}
+
+TEST_F(HeadersTest, ALoadedKernelIsNotReusedForTheSameTextInAnotherFolder) {
+  const std::string source = "#include \"t.h\"\n__global__ void k(T) {}";
+  for (const std::string type : {"int", "float"}) {
+    write(type + "/t.h", "typedef " + type + " T;");
+    write(type + "/k.cu", source);
+    EXPECT_EQ(kernel_from_file(Device(0), type + "/k.cu", "k", {.name = "same"}).signature().string(),
+              "k(" + type + ")");
+    fs::current_path(type);
+    EXPECT_EQ(kernel(Device(0), source, "k").signature().string(), "k(" + type + ")");
+    fs::current_path("..");
+  }
+  clear_loaded_kernels();
 }
 
 TEST_F(HeadersTest, HowAHeaderIsSavedChangesNothing) {
