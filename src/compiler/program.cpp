@@ -133,7 +133,8 @@ ObjectCode Program::compile(CodeType target, ProgramCache& cache) const {
   if (std::optional<std::string> bytes = cache.get(key)) {
     CodeInfo info{.name = state->options.name.value()};
     std::optional<ObjectCode> known = types_of(*bytes).find();
-    if (!known && (known = types_of(*bytes).find(1))) {
+    if (auto older = known ? std::nullopt : types_of(*bytes).find(1)) {
+      known = std::move(older);
       // An earlier release noted less than launches now check. The same compile tells the rest.
       const ObjectCode again = compile_with(*state, state->options, target, {}, false);
       if (again.code() == *bytes) known = ObjectCode(again.type(), "", again.info());

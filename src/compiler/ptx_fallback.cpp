@@ -1,7 +1,6 @@
 #include "compiler/ptx_fallback.hpp"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "compiler/architecture.hpp"
 #include "compiler/image.hpp"
@@ -27,8 +26,8 @@ Version version_of(std::string_view ptx) {
   for (std::string_view token; !(token = lexer.next()).empty() && (token != "\n" || line.empty());) {
     if (token != "\n") line += token;
   }
-  Version version{};
-  return std::sscanf(line.c_str(), ".version%2d.%2d", &version.major, &version.minor) == 2 ? version : Version{};
+  constexpr std::string_view kDirective = ".version";
+  return line.starts_with(kDirective) ? Version::parse(line.substr(kDirective.size())).value_or(Version{}) : Version{};
 }
 
 }  // namespace

@@ -38,6 +38,6 @@ def run_on_toolkit(toolkit, script, *arguments, folder):
 def nvcc(*arguments, folder):
     """What the newest nvcc prints. It must succeed."""
     command = [site_of("cuda-newest") / "nvidia/cu13/bin/nvcc", "-arch=sm_90", "-w", *arguments]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=120)
     assert result.returncode == 0, result.stderr
     return result.stdout

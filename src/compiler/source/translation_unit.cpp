@@ -142,6 +142,7 @@ class Reader {
       unit_.uses_namespace_std |= !includes.std_directives.empty();
     }
     std::vector<Edit> edits;
+    edits.reserve(includes.stray_blanks.size() + includes.headers.size());
     for (const Span& span : includes.stray_blanks) edits.push_back({span, ""});
     for (const Span& span : includes.std_directives) {
       if (supplements_.narrows_std) edits.push_back({span, std::string(kNarrowStd)});

@@ -155,8 +155,8 @@ def test_a_header_of_a_package_that_is_not_installed_names_it():
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        # CUDA 13.3's own cuda_fp8.hpp uses a type that it has deprecated.
-        program = Program(source_of(name), options={"arch": "sm_90", "diag_suppress": 1444})
+        # CUDA 13.3's own headers give these, of an inexact constant and a deprecated type.
+        program = Program(source_of(name), options={"arch": "sm_90", "diag_suppress": [1046, 1444]})
         try:
             program.compile("cubin", logs=sys.stdout)
         except NVRTCError as error:

@@ -59,8 +59,9 @@ class Tree:
 
     def add_header(self, path):
         kind = self.random.choice(["once", "once", "guard", "leaf", "link"])
-        if kind == "link" and self.texts:
-            return self.random.choice([path.symlink_to, path.hardlink_to])(self.random.choice(list(self.texts)))
+        headers = [other for other in self.texts if other.suffix == ".h"]
+        if kind == "link" and headers:
+            return self.random.choice([path.symlink_to, path.hardlink_to])(self.random.choice(headers))
         body = self.mark() + self.includes(2, ["include"] * 4 + ["include_next"]) + self.mark()
         guard = f"GUARD_{next(self.ids)}"
         texts = {"once": f"#pragma once\n{body}", "guard": f"#ifndef {guard}\n#define {guard}\n{body}#endif"}
