@@ -28,7 +28,7 @@ bool LaunchOperands::order_launch(const StreamRef& stream) {
   bool is_shared = false;
   std::vector<HomeStream> homes;
   for (const Memory& each : memories_) {
-    if (!each.array && !each.buffer->is_exported) continue;
+    if (!each.array && !each.buffer->has_gpu_consumer) continue;
     is_shared = true;
     if (each.array) each.array->check_in_place();
     add_library_streams(each.buffer, each.array, stream.device, homes);

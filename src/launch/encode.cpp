@@ -175,7 +175,12 @@ class Encoder {
   }
 
   const void* as_word() const {
-    if (argument_.kind == Given::pointer) return as_address();
+    if (argument_.kind == Given::pointer) {
+      // It may be the index in `out[n]`, which PTX does not tell from the pointer.
+      const bool may_be_value = argument_.has_one_element && argument_.type.is_integer() && argument_.type.bits == 64;
+      if (may_be_value && parameter_.role == Role::address_part && !argument_.is_unchecked) refuse_address();
+      return as_address();
+    }
     if (argument_.kind == Given::bytes && !argument_.type.is_known()) return as_bytes();
     const bool is_low = argument_.kind == Given::integer && argument_.integer < kLowestLikelyAddress;
     if (is_low && parameter_.role == Role::address && parameter_.size == sizeof(void*)) check_low_address();

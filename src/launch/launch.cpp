@@ -76,10 +76,12 @@ void queue(CUfunction function, const Target& target, const LaunchConfig& config
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_write(const Signature& signature, std::size_t index,
                                                          const ValueError& cause) {
-  const bool is_known = signature.parameters()[index].access == Parameter::Access::write;
-  throw ValueError(concat(signature, is_known ? " writes" : " may write", " argument ", index + 1, ", and ",
-                          cause.what(), ". If the kernel only reads it, ",
-                          is_known ? "declare the parameter const" : "pass cupola.unchecked(x)"));
+  const Parameter& parameter = signature.parameters()[index];
+  const bool is_known = parameter.access == Parameter::Access::write;
+  std::string advice = is_known ? "declare the parameter const" : "declare it const or pass cupola.unchecked(x)";
+  advice = parameter.spelling.ends_with(" const*") ? "" : ". If the kernel only reads it, " + advice;
+  throw ValueError(
+      concat(signature, is_known ? " writes" : " may write", " argument ", index + 1, ", and ", cause.what(), advice));
 }
 
 /// Marks an operand as the kernel uses it.

@@ -106,8 +106,11 @@ std::optional<std::string_view> pointee_of(std::string_view type) {
 void apply_pointee(Parameter& parameter, std::string_view qualified) {
   const std::string_view pointee = without_qualifiers(qualified);
   parameter.kind = Kind::pointer;
-  parameter.access = qualified.find(" const", pointee.size()) == std::string_view::npos ? Access::write : Access::read;
-  if (const std::optional<Vector> vector = vector_of(pointee)) {
+  parameter.access =
+      qualified.find(" const", pointee.size()) == std::string_view::npos ? Access::unknown : Access::read;
+  if (pointee.ends_with('*')) {
+    parameter.type = dtype_of<std::uint64_t>();
+  } else if (const std::optional<Vector> vector = vector_of(pointee)) {
     parameter.type = vector->element;
     parameter.lanes = vector->lanes;
     parameter.alignment = vector->alignment;

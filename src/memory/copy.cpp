@@ -49,7 +49,7 @@ struct Copy {
 void copy_and_wait(const Copy& copy, std::span<const Operand> operands, const Stream& stream) {
   constexpr const char* kRefusal =
       "a copy with the program's own memory, or with another library's array, is done when the call returns, so it "
-      "cannot be captured; copy between Buffers or views";
+      "cannot be captured; copy between Buffers, or call a view's copy_from";
   const auto held = stream.share();
   const Target target(stream);
   const Submission submission(target, operands, kRefusal);

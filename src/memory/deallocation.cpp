@@ -83,9 +83,9 @@ std::optional<std::vector<Event>> last_uses(BufferState& state) {
   return events;
 }
 
-/// The release stream, behind `events`.
-Stream stream_behind(const Context& context, const std::vector<Event>& events) {
-  Stream stream = release_stream(context);
+/// A release stream, behind the `events` of a buffer.
+Stream stream_behind(const BufferState& state, const Context& context, const std::vector<Event>& events) {
+  Stream stream = release_stream(context, state.is_exported || state.uses.empty() ? 0 : state.uses.front().stream);
   for (const Event& event : events) stream.wait(event);
   return stream;
 }
@@ -93,7 +93,7 @@ Stream stream_behind(const Context& context, const std::vector<Event>& events) {
 void release_owner(BufferState& state) {
   const std::optional<std::vector<Event>> events = last_uses(state);
   if (!events || events->empty()) return;
-  const Stream stream = stream_behind(events->front().context(), *events);
+  const Stream stream = stream_behind(state, events->front().context(), *events);
   release_after(stream.record(), id_of(stream.ref()),
                 std::make_shared<std::tuple<Stream, std::shared_ptr<void>, std::shared_ptr<const void>>>(
                     stream, state.owner, state.array));
@@ -118,7 +118,7 @@ bool free_or_defer(BufferState& state, bool& reached) {
   const bool frees_aside = !events->empty() && dynamic_cast<MemoryPool*>(state.resource.get()) && !state.mapped;
   if (frees_aside) {
     events->push_back(record_event(state.stream_ref));
-    const Stream aside = stream_behind(Context::borrow(state.stream_ref.context), *events);
+    const Stream aside = stream_behind(state, Context::borrow(state.stream_ref.context), *events);
     bind_stream(state, aside, aside.ref());
   } else {
     for (const Event& event : *events) queue_wait(state.stream_ref, event);

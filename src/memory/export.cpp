@@ -35,7 +35,8 @@ void Buffer::order_before(const StreamRef& consumer) const {
 void Buffer::export_to(std::optional<CUstream> consumer) const {
   const Buffer self = *this;
   if (size_ == 0 || !self.is_device_accessible()) return;
-  if (!self.share()->is_exported.exchange(true)) ++export_count;
+  self.share()->is_exported = true;
+  if (consumer || !self.is_host_accessible()) note_gpu_consumer(*self.share());
   if (!consumer) return;
   if (is_legacy(*consumer)) self.share()->is_exported_to_legacy_stream = true;
   self.order_before(self.stream_on_own_gpu(*consumer));
@@ -55,6 +56,9 @@ std::optional<CUstream> Buffer::export_stream() const {
   const Buffer self = *this;
   self.export_to(std::nullopt);
   BufferState& state = *self.share();
+  // Numba, for one, works on the legacy stream when the interface has made it wait.
+  note_gpu_consumer(state);
+  state.is_exported_to_legacy_stream = true;
   std::optional<CUstream> stream;
   if (state.stream) {
     stream = own_stream(state).ref.handle;

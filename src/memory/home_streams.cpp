@@ -64,6 +64,10 @@ std::optional<ChosenStream> find_capture(std::span<const Operand> operands, cons
 
 constinit std::atomic<std::uint64_t> export_count{1};
 
+void note_gpu_consumer(BufferState& buffer) noexcept {
+  if (!buffer.has_gpu_consumer.exchange(true)) ++export_count;
+}
+
 const void* this_thread() noexcept {
   static thread_local const char marker = 0;
   return &marker;
@@ -89,14 +93,16 @@ void add_library_streams(const BufferState* buffer, const ForeignArray* array, i
   if (array && array->device >= 0) device = array->device;
   if (buffer && is_on_gpu(*buffer) && !buffer->kind.load().managed) device = buffer->kind.load().device;
   if (array) add(array->stream(device));
-  if (!buffer || !buffer->is_exported) return;
+  if (array && array->is_on_legacy_stream) add(CU_STREAM_LEGACY);
+  if (!buffer || !buffer->has_gpu_consumer) return;
   // No protocol says who the consumer was.
   for (const std::optional<CUstream>& stream : capture::library_streams(device)) add(stream);
   if (buffer->is_exported_to_legacy_stream) add(CU_STREAM_LEGACY);
 }
 
 ChosenStream choose_stream(std::span<const Operand> operands, int device) {
-  if (const Stream* scoped = capture::any() ? capture::current_stream() : nullptr) return {scoped->ref(), *scoped};
+  if (const Stream* scoped = capture::any() ? capture::current_stream() : nullptr)
+    return {scoped->ref(), *scoped, true};
   ChosenStream usual = first_home(operands, device);
   if (std::optional<ChosenStream> captured = find_capture(operands, usual.ref)) return std::move(*captured);
   return usual;

@@ -20,8 +20,10 @@ inline const ForeignArray* array_of(const Operand& operand) noexcept {
   return operand.buffer && *operand.buffer ? (*operand.buffer)->array.get() : operand.array;
 }
 
-/// Counts the buffers that have been exported, from 1. While it stays the same, no buffer has gained a consumer.
+/// Counts, from 1, the buffers that have gained a consumer on a GPU.
 extern std::atomic<std::uint64_t> export_count;
+/// Notes that another library may queue work on a buffer.
+void note_gpu_consumer(BufferState& buffer) noexcept;
 
 /// Identifies the calling thread, for its default stream.
 const void* this_thread() noexcept;

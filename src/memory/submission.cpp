@@ -31,9 +31,9 @@ bool is_at_home(const Operand& operand, const Target& target) {
   if (!*operand.buffer) throw_closed(Buffer::kName);
   const BufferState& buffer = **operand.buffer;
   const BufferState::CachedKind kind = buffer.kind.load(std::memory_order_relaxed);
-  if (!kind.known || kind.host_accessible || buffer.array || buffer.mapped || buffer.is_exported) return false;
+  if (!kind.known || kind.host_accessible || buffer.array || buffer.mapped || buffer.has_gpu_consumer) return false;
   if (!target.is_named && buffer.has_uses) return false;
-  return buffer.stream ? is_own_stream(buffer, stream) : !buffer.owner;
+  return is_own_stream(buffer, stream);
 }
 
 /// A graph cannot wait for an event outside it, and another library's is launched unseen. So the host waits.
@@ -77,6 +77,7 @@ Submission::Submission(const Target& target, std::span<const Operand> operands, 
 [[gnu::noinline]] void Submission::prepare(const char* capture_refusal) {
   const StreamRef& stream = target_.ref;
   if (target_.stream && !target_.stream->is_closed()) held_stream_ = *target_.stream;
+  held_.reserve(operands_.size());
   for (const Operand& operand : operands_) {
     if (operand.buffer && !*operand.buffer) throw_closed(Buffer::kName);
     held_.push_back({operand.buffer ? *operand.buffer : nullptr,
@@ -89,42 +90,52 @@ Submission::Submission(const Target& target, std::span<const Operand> operands, 
     if (buffer && Buffer(buffer).is_host_accessible()) open_pool_to(*buffer, stream.device);
     if (buffer && buffer->stream && !target_.is_named) add_home(own_stream(*buffer), homes);
     add_library_streams(buffer.get(), array, stream.device, homes);
-    // DLPack has a producer that names no stream work on the legacy one.
-    if (array && operand->is_written && !target_.is_named && array->device >= 0 && !array->stream(array->device)) {
-      add_home({StreamRef::on_device(CU_STREAM_LEGACY, array->device)}, homes);
-    }
   }
   std::erase_if(homes, [&](const HomeStream& home) { return is_same_stream(home.ref, stream); });
 
-  const bool joins = !is_captured_ && std::ranges::any_of(homes, cupola::is_captured, &HomeStream::ref);
+  const auto captured = is_captured_ ? homes.end() : std::ranges::find_if(homes, cupola::is_captured, &HomeStream::ref);
+  const bool joins = captured != homes.end();
   if ((joins || is_captured_) && capture_refusal) throw StateError(capture_refusal);
   if (joins && is_legacy(stream.handle)) {
     throw StateError(
         "an array's stream is being captured, and the legacy default stream cannot join a capture; name no stream");
   }
   is_captured_ = is_captured_ || joins;
-  for (const auto& [buffer, object, array, operand] : held_) {
-    if (is_captured_) collect_uses(*operand, uses_);
-    if (!buffer) continue;
-    if (is_captured_) {
-      if (!capture::any()) wait_on_host_until_ready(*buffer);
-    } else if (!target_.is_named) {
-      wait_for_uses(*buffer, stream, operand->is_written);
-    } else if (!is_own_stream(*buffer, stream)) {
-      wait_until_ready(*buffer, stream);
-    }
-  }
-  wait_for_homes(homes);
-  // A stream that has joined a capture must be joined back.
-  if (target_.is_named && !is_captured_) followers_.clear();
+  is_captured_ ? prepare_capture(joins ? captured->ref : stream, homes) : wait_for_operands(homes);
 }
 
-void Submission::wait_for_homes(const std::vector<HomeStream>& homes) {
+void Submission::wait_for_operands(const std::vector<HomeStream>& homes) {
+  for (const auto& [buffer, object, array, operand] : held_) {
+    if (!buffer) continue;
+    if (!target_.is_named) {
+      wait_for_uses(*buffer, target_.ref, operand->is_written);
+    } else if (!is_own_stream(*buffer, target_.ref)) {
+      wait_until_ready(*buffer, target_.ref);
+    }
+  }
   for (const HomeStream& home : homes) {
-    // A graph is ordered when it is launched. And the legacy stream is out of bounds while one that it waits for is
-    // being captured.
-    if (is_captured_ ? !cupola::is_captured(home.ref) : touches_capture(home.ref)) continue;
+    // The legacy stream is out of bounds while one that it waits for is being captured.
+    if (touches_capture(home.ref)) continue;
     queue_wait(target_.ref, record_event(home.ref));
+    if (!target_.is_named) followers_.push_back(home);
+  }
+}
+
+void Submission::prepare_capture(const StreamRef& captured, const std::vector<HomeStream>& homes) {
+  // A builder's graph is ordered against its operands when it is launched. Another library's is launched unseen.
+  const bool is_foreign = !capture::any();
+  const auto id = is_foreign || !homes.empty() ? capture_id(captured) : 0;
+  uses_.reserve(held_.size());
+  for (const auto& [buffer, object, array, operand] : held_) {
+    if (!is_foreign || !array || object || !array->is_graph_memory(id)) collect_uses(*operand, uses_);
+    if (!is_foreign || !buffer || array) continue;
+    wait_on_host_until_ready(*buffer);
+    note_gpu_consumer(*buffer);
+  }
+  for (const HomeStream& home : homes) {
+    if (id == 0 || capture_id(home.ref) != id) continue;
+    queue_wait(target_.ref, record_event(home.ref));
+    // Even a named stream is joined back, or the capture could not end.
     followers_.push_back(home);
   }
 }

@@ -16,7 +16,7 @@ struct Target {
   /// A stream that the caller named.
   Target(const Stream& stream) : ref(stream.ref()), stream(&stream) {}  // NOLINT(google-explicit-constructor)
   Target(const ChosenStream& chosen)                                    // NOLINT(google-explicit-constructor)
-      : ref(chosen.ref), stream(chosen.owner ? &*chosen.owner : nullptr), is_named(false) {}
+      : ref(chosen.ref), stream(chosen.owner ? &*chosen.owner : nullptr), is_named(chosen.is_scoped) {}
   explicit Target(const StreamRef& named, const Stream* stream = nullptr) : ref(named), stream(stream) {}
 
   StreamRef ref;
@@ -58,7 +58,8 @@ class Submission {
   };
 
   void prepare(const char* capture_refusal);
-  void wait_for_homes(const std::vector<HomeStream>& homes);
+  void wait_for_operands(const std::vector<HomeStream>& homes);
+  void prepare_capture(const StreamRef& captured, const std::vector<HomeStream>& homes);
   void keep_until_done();
 
   Target target_;

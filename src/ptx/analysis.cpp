@@ -133,6 +133,11 @@ class FunctionFlow {
     for (std::size_t i = 1; i < instruction.operands.size(); ++i) {
       if (!instruction.operands[i].variables.empty()) flow(instruction.operands[i], result, flow_of(instruction, i));
     }
+    const std::span inputs = std::span(instruction.operands).subspan(1);
+    if (instruction.opcode == "sub" && inputs.size() == 2 && inputs[0].variables.size() == 1 &&
+        inputs[1].variables.size() == 1) {
+      graph_.add_difference(nodes_[inputs[0].variables[0]], nodes_[inputs[1].variables[0]], result);
+    }
     if (may_make_address(instruction)) graph_.add_flow(graph_.add_node(true), result, kCopy);
     // Only an address is converted.
     if (instruction.opcode == "cvta" && instruction.has(".global")) sink(instruction.operands.back(), Sink::load);

@@ -22,7 +22,9 @@ void FlowGraph::add_flow(Node from, Node to, Flow flow) {
 }
 
 /// For each node, how many of its lowest bits reach a sink from `least` on. The count only rises, and stops at 64.
-std::vector<std::uint8_t> FlowGraph::demanded_bits(Sink least, bool addresses_only) const {
+/// The flows in `cut` are left out.
+std::vector<std::uint8_t> FlowGraph::demanded_bits(Sink least, bool addresses_only,
+                                                   const std::set<std::pair<Node, Node>>& cut) const {
   std::vector<std::uint8_t> demanded(nodes_.size());
   std::vector<Node> pending;
   const auto demand = [&](Node node, int bits) {
@@ -36,7 +38,7 @@ std::vector<std::uint8_t> FlowGraph::demanded_bits(Sink least, bool addresses_on
     pending.pop_back();
     for (auto at = nodes_[node].first_input; at != kNone; at = edges_[at].next_input) {
       const Flow& flow = edges_[at].flow;
-      if (addresses_only && !flow.keeps_address) continue;
+      if ((addresses_only && !flow.keeps_address) || cut.contains({edges_[at].from, node})) continue;
       demand(edges_[at].from, std::min(std::min(demanded[node], flow.width) + flow.shift, 64));
     }
   }
@@ -66,13 +68,27 @@ std::vector<ParameterUse> FlowGraph::solve() const {
   using Store = ParameterUse::Store;
   const std::vector<std::uint8_t> used = demanded_bits(Sink::number, false);
   const std::vector<std::uint8_t> addressed = demanded_bits(Sink::load, true);
-  const std::vector<std::uint8_t> stored = demanded_bits(Sink::store, false);
+  std::vector<std::uint8_t> stored = demanded_bits(Sink::store, false);
+  const std::vector<Node> origin = sole_origins();
+
+  // The difference of two addresses in one array is an index, which does not lead back to that array.
+  std::set<std::pair<Node, Node>> cut;
+  std::vector<Node> cancelled;
+  for (const auto [a, b, result] : differences_) {
+    if (origin[a] >= kSeveral || origin[a] != origin[b]) continue;
+    cut.insert({{a, result}, {b, result}});
+    cancelled.push_back(origin[a]);
+  }
+  if (!cut.empty()) {
+    const std::vector<std::uint8_t> without = demanded_bits(Sink::store, false, cut);
+    for (const Node node : cancelled) stored[node] = without[node];
+  }
+
   std::vector<ParameterUse> uses(nodes_.size());
   for (Node node = 0; node < nodes_.size(); ++node) {
     if (used[node] > 0) uses[node].role = addressed[node] > 0 ? Role::address_part : Role::number;
     if (stored[node] > kAlignmentBits) uses[node].store = Store::possible;
   }
-  const std::vector<Node> origin = sole_origins();
   for (const auto [node, sink] : sinks_) {
     if (origin[node] >= kSeveral || sink == Sink::number || sink == Sink::unknown) continue;
     uses[origin[node]].include({Role::address, sink == Sink::store ? Store::certain : Store::none});

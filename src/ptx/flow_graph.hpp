@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "cupola/ptx/parameter_use.hpp"
@@ -36,6 +37,8 @@ class FlowGraph {
   /// An origin is a value that may be an address and comes from outside, such as a kernel's parameter.
   Node add_node(bool is_origin = false);
   void add_flow(Node from, Node to, Flow flow);
+  /// Notes that `result` is `a - b`, beside the flows that say so.
+  void add_difference(Node a, Node b, Node result) { differences_.push_back({a, b, result}); }
   void add_sink(Node node, Sink sink) { sinks_.push_back({node, sink}); }
 
   /// For each node, what is done with its value. Only origins can be the base of an address.
@@ -61,13 +64,21 @@ class FlowGraph {
     Sink sink;
   };
 
-  std::vector<std::uint8_t> demanded_bits(Sink least, bool addresses_only) const;
+  struct Difference {
+    Node a;
+    Node b;
+    Node result;
+  };
+
+  std::vector<std::uint8_t> demanded_bits(Sink least, bool addresses_only,
+                                          const std::set<std::pair<Node, Node>>& cut = {}) const;
   std::vector<Node> sole_origins() const;
 
   std::vector<Links> nodes_;
   std::vector<Edge> edges_;
   std::vector<Node> origins_;
   std::vector<Use> sinks_;
+  std::vector<Difference> differences_;
 };
 
 }  // namespace cupola::ptx

@@ -61,6 +61,16 @@ bool is_captured(const StreamRef& stream) {
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+unsigned long long capture_id(const StreamRef& stream) {
+  if (is_legacy(stream.handle)) return 0;
+  const ContextScope scope(stream.context);
+  const MayQueue may_queue;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuuint64_t id = 0;
+  api::cuStreamGetCaptureInfo(stream.handle, &status, &id, nullptr, nullptr, nullptr, nullptr);
+  return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? id : 0;
+}
+
 CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner) {
   auto parcel = std::make_unique<Parcel>(std::move(owner));
   CUuserObject object = nullptr;

@@ -17,6 +17,9 @@ bool touches_capture(const StreamRef& stream);
 /// Whether work on this stream would go into a graph. It never asks about the legacy stream, which cannot be captured.
 bool is_captured(const StreamRef& stream);
 
+/// The number of the capture that the stream is in, or 0.
+unsigned long long capture_id(const StreamRef& stream);
+
 /// Lets this thread allocate, free and wait for a scope without breaking a capture in global mode.
 class RelaxedCapture {
  public:

@@ -1,5 +1,6 @@
 #include "runtime/in_flight.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -25,11 +26,20 @@ struct Queue {
   std::weak_ptr<const void> alarm;
 };
 
+/// With these, a kernel that never ends holds up only the releases that wait for it, unless there are several such.
+constexpr std::size_t kMostReleaseStreams = 3;
+
+struct ReleaseStream {
+  std::weak_ptr<StreamState> stream;
+  StreamId id;
+  StreamId source;
+};
+
 /// Take its lock only within Blocking.
 struct InFlight {
   std::mutex mutex;
   std::map<StreamId, Queue> queues;
-  std::map<CUcontext, std::weak_ptr<StreamState>> release_streams;
+  std::map<CUcontext, std::vector<ReleaseStream>> release_streams;
 };
 
 std::atomic<bool> any_in_flight{false};
@@ -43,11 +53,12 @@ InFlight& in_flight() {
 /// finished. One for each launch would cost more than the launch, so a queue has one at a time.
 struct Alarm {
   Event event;
+  StreamId source;
   std::optional<Stream> stream;
 };
 
 void set(const std::shared_ptr<Alarm>& alarm) {
-  const Stream& stream = alarm->stream.emplace(release_stream(alarm->event.context()));
+  const Stream& stream = alarm->stream.emplace(release_stream(alarm->event.context(), alarm->source));
   stream.wait(alarm->event);
   const ContextScope scope(alarm->event.context());
   auto parcel = std::make_unique<Parcel>(alarm);
@@ -63,7 +74,7 @@ void take_finished(std::vector<Held>& finished, std::vector<std::shared_ptr<Alar
       finished.push_back(std::move(queue.held.front()));
     }
     if (queue.held.empty() || !queue.alarm.expired()) continue;
-    queue.alarm = alarms.emplace_back(std::make_shared<Alarm>(queue.held.back().event));
+    queue.alarm = alarms.emplace_back(std::make_shared<Alarm>(queue.held.back().event, stream));
   }
   std::erase_if(queues, [](const auto& entry) { return entry.second.held.empty(); });
   any_in_flight = !queues.empty();
@@ -96,14 +107,18 @@ void release_after(const Event& event, StreamId stream, std::shared_ptr<const vo
   release_queued();
 }
 
-Stream release_stream(const Context& context) {
+Stream release_stream(const Context& context, StreamId source) {
   const Blocking blocking;
   const std::lock_guard lock(in_flight().mutex);
-  auto& streams = in_flight().release_streams;
-  std::erase_if(streams, [](const auto& entry) { return entry.second.expired(); });
-  if (const auto known = streams[context.handle()].lock()) return Stream(known);
+  std::vector<ReleaseStream>& streams = in_flight().release_streams[context.handle()];
+  std::erase_if(streams, [](const ReleaseStream& each) { return each.stream.expired(); });
+  auto found =
+      std::ranges::find_if(streams, [&](const auto& each) { return each.source == source || each.id == source; });
+  // The older ones are the more likely to be stuck.
+  if (found == streams.end() && streams.size() >= kMostReleaseStreams) --found;
+  if (const auto known = found == streams.end() ? nullptr : found->stream.lock()) return Stream(known);
   Stream made(context);
-  streams[context.handle()] = made.share();
+  streams.push_back({made.share(), id_of(made.ref()), source});
   return made;
 }
 

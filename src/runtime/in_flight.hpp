@@ -17,9 +17,9 @@ bool is_pending(const Event& event);
 /// Lets go of `owner` at the first `release_queued` after `event` is done. `stream` is where it was recorded.
 void release_after(const Event& event, StreamId stream, std::shared_ptr<const void> owner);
 
-/// The stream on which Cupola waits for others, so that none of the program's has to. Those who ask at one time share
-/// it: on an H100, some hundreds of waiting streams held up every other stream.
-Stream release_stream(const Context& context);
+/// A stream on which Cupola waits for the stream `source`, so that none of the program's has to. A context has only a
+/// few: on an H100, some hundreds of waiting streams held up every other stream.
+Stream release_stream(const Context& context, StreamId source);
 
 /// The two halves of `release_queued`'s part in this.
 bool is_anything_in_flight() noexcept;

@@ -68,8 +68,10 @@ struct BufferState {
   bool is_read_only = false;
   /// It was freed ahead of its last copy.
   bool freed = false;
-  /// Another library has been given it, which may use it on any stream; and one named the legacy default stream.
+  /// Another library has been given it, and may use it on any stream.
   std::atomic<bool> is_exported{false};
+  /// Such a library has taken it as a GPU's memory, or has it in a graph; and one works on the legacy default stream.
+  std::atomic<bool> has_gpu_consumer{false};
   std::atomic<bool> is_exported_to_legacy_stream{false};
   /// Behind its allocation, or its producer's work, for other streams to wait for.
   std::optional<Event> ready;

@@ -43,9 +43,10 @@ class OpaqueArray : public Handle<OpaqueArray, const ContextObject> {
   /// Queues a copy of every texel into a buffer, with the rows packed. The buffer may be larger.
   void copy_to(const Buffer& target, const Stream& stream) const;
 
-  /// The same two for the bytes of an array of `elements`, which `check_texels` must accept. A copy with host memory is
-  /// done when it returns.
+  /// Copies from the bytes of an array of `elements`, which `check_texels` must accept. A copy with host memory is done
+  /// when it returns.
   void copy_from_array(const Buffer& source, DType elements, const Stream& stream) const;
+  /// Likewise, to such an array.
   void copy_to_array(const Buffer& target, DType elements, const Stream& stream) const;
 
   /// Copies from the program's own memory, and returns when it is done. To be captured into a graph it needs the

@@ -22,6 +22,9 @@ class ForeignArray {
   virtual std::shared_ptr<const void> storage() const = 0;
   /// A copy for use after the present call. It keeps the storage.
   virtual std::shared_ptr<const ForeignArray> share() const = 0;
+  /// Whether it was allocated for a graph of its library's, which then keeps the memory and plans its reuse. `capture`
+  /// is the number of the capture that asks.
+  virtual bool is_graph_memory(unsigned long long /*capture*/) const { return false; }
   /// Throws where the library has moved or freed the storage, which holding it cannot prevent.
   virtual void check_in_place() const {}
   /// Throws ValueError where the library forbids writing it now.
@@ -35,6 +38,8 @@ class ForeignArray {
   int device = -1;
   /// Its library reuses the memory only in the order of `stream`. Otherwise queued work must hold the storage.
   bool is_freed_in_stream_order = false;
+  /// With no stream to ask for, it may be in use on the legacy default stream, as the protocols assume.
+  bool is_on_legacy_stream = false;
 
  protected:
   ForeignArray() = default;
@@ -71,6 +76,8 @@ struct ChosenStream {
   StreamRef ref;
   /// What keeps it alive, unless it is another library's.
   std::optional<Stream> owner;
+  /// It is a CaptureScope's, which counts as naming it.
+  bool is_scoped = false;
 };
 
 /// Chooses a stream that is being captured: this thread's CaptureScope, or an operand's or another library's current

@@ -282,6 +282,51 @@ TEST_F(Order, AGraphFollowsAConsumerThatCameAfterItsFirstLaunch) {
   EXPECT_THAT(story(), StartsWith("own after theirs"));
 }
 
+TEST_F(Order, AHostConsumerTiesABufferToNoLibrarysStream) {
+  const Buffer pinned = std::make_shared<LegacyPinnedMemoryResource>()->allocate(16, stream);
+  pinned.export_to(std::nullopt);
+  library_stream = theirs.handle();
+  start();
+  out.copy_from(pinned, stream);
+  EXPECT_EQ(story(), "");
+}
+
+TEST_F(Order, ABufferInAnotherLibrarysGraphIsInOrderWithItsReplays) {
+  library_stream = theirs.handle();
+  CUgraph graph = capture_elsewhere([&] { launch({}, copy, out, out); });
+  start();
+  launch({}, copy, out, out);
+  EXPECT_EQ(story(), "own after theirs, launch, theirs after own");
+  api::cuGraphDestroy(graph);
+}
+
+TEST_F(Order, BorrowedMemoryIsFollowedToo) {
+  const Buffer borrowed = Buffer::borrow(out.handle(), 16);
+  start();
+  borrowed.fill(0, other);
+  launch({}, copy, borrowed, out);
+  EXPECT_EQ(story(), "own after other, launch");
+}
+
+TEST_F(Order, AFreeDoesNotQueueBehindAnUnrelatedStream) {
+  std::optional<Buffer> buffer = allocate(16, stream);
+  const StridedMemoryView array = foreign();
+  start();
+  launch(stream, {}, copy, array, out);
+  const std::string before = calls();
+  const std::size_t at = before.rfind("cuStreamWaitEvent ");
+  const std::string waiting(split(std::string_view(before).substr(at), ' ')[1]);
+  buffer->fill(1, other);
+  buffer.reset();
+  EXPECT_THAT(calls(), AllOf(HasSubstr("cuMemFreeAsync"), Not(HasSubstr("cuMemFreeAsync " + waiting))));
+}
+
+TEST_F(Order, ALaunchInABodyDoesNotWaitForTheCaptureAroundIt) {
+  const GraphBuilder builder(stream);
+  builder.capture([&] { builder.if_then(builder.create_condition(1)).capture([&] { launch({}, copy, out, out); }); });
+  EXPECT_EQ(builder.definition().nodes().front().bodies().front().nodes().size(), 1);
+}
+
 TEST_F(Order, AnotherThreadsDefaultStreamIsNotThisOnes) {
   std::optional<Buffer> buffer;
   std::thread([&] { buffer = allocate(16, Stream::per_thread_default()); }).join();

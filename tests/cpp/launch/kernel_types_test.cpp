@@ -71,7 +71,7 @@ TEST_F(KernelTypesTest, AccessFollowsTheCodeEverywhere) {
   EXPECT_EQ(access(ptx), "wrrw");
   EXPECT_EQ(access(Linker({ptx}, {.arch = "sm_90"}).link()), "wrrw");
   EXPECT_EQ(access(ObjectCode(CodeType::cubin, cubin.code())), "????");
-  EXPECT_EQ(access(Linker({compile(kAccess, {}, CodeType::ltoir)}, {.arch = "sm_90"}).link()), "wwrr");
+  EXPECT_EQ(access(Linker({compile(kAccess, {}, CodeType::ltoir)}, {.arch = "sm_90"}).link()), "??rr");
 }
 
 TEST_F(KernelTypesTest, AStoreInAnyBuildCounts) {
@@ -93,7 +93,7 @@ TEST_F(KernelTypesTest, AFunctionThatALinkSuppliesMayStore) {
   const std::string caller = R"(extern "C" __global__ void k(float* out, float* x) { *out = f(x); })";
   for (const char* first :
        {"__device__ float f(float*);", "inline __device__ __noinline__ float f(float* x) { return *x; }"}) {
-    EXPECT_EQ(access(Linker({part(first + caller), storing}, {.arch = "sm_90"}).link()), "ww") << first;
+    EXPECT_EQ(access(Linker({part(first + caller), storing}, {.arch = "sm_90"}).link()), "??") << first;
   }
 }
 

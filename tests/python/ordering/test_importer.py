@@ -123,6 +123,10 @@ def test_unchecked_skips_the_type_and_the_layout(fake, copy, buffer, stream):
         assert fake.last_launch().parameters == struct.pack("QQ", int(buffer.handle), 0)
     buffer.copy_from(cupola.unchecked(np.ones(4, ">f4")), stream=stream)
     assert buffer.copy_to(bytearray(16), stream=stream) == struct.pack(">4f", 1, 1, 1, 1)
+    buffer.view("f4").copy_from(cupola.unchecked(np.arange(4, dtype="i4")), stream)
+    assert buffer.copy_to(bytearray(16), stream=stream) == struct.pack("4i", 0, 1, 2, 3)
+    buffer.fill(cupola.unchecked(np.array(1, ">f4")), stream=stream)
+    assert buffer.copy_to(bytearray(16), stream=stream) == struct.pack(">4f", 1, 1, 1, 1)
     with pytest.raises(ValueError, match="read-only"):
         copy[1, 1](None, cupola.unchecked(Interface(buffer, True)))
 
@@ -150,6 +154,50 @@ def test_element_types_are_checked_against_texels_and_for_ml_dtypes(copy, stream
     pinned = np.frombuffer(cupola.core.LegacyPinnedMemoryResource().allocate(16), ml_dtypes.bfloat16)
     with pytest.raises(TypeError, match="not an array of bfloat16"):
         copy[1, 1](pinned, None)
+
+
+def test_an_array_that_names_no_stream_belongs_to_the_legacy_one(fake, copy, buffer, stream):
+    pinned = cupola.core.LegacyPinnedMemoryResource().allocate(16)
+    for array in Interface(Device(0).allocate(16, stream=stream), stream=None), np.frombuffer(pinned, "f4"):
+        fake.reset()
+        copy[1, 1](array, buffer)
+        waits = [call.split()[1::2] for call in fake.calls() if call.startswith("cuStreamWaitEvent")]
+        assert waits == [[f"{int(stream.handle):#x}", "0x1"], ["0x1", f"{int(stream.handle):#x}"]]
+
+
+def test_a_buffer_that_is_closed_during_a_launch_is_freed_after_it(fake, copy, stream):
+    class Closing:
+        def __index__(self):
+            buffer.close()
+            return 0
+
+    buffer = Device(0).allocate(16, stream=stream)
+    copy[1, 1](buffer, Closing())
+    names = [call.split()[0] for call in fake.calls()]
+    assert names.index("cuLaunchKernel") < names.index("cuMemFreeAsync")
+
+
+def test_a_pointer_sees_the_numbers_inside_dates_and_records(copy):
+    pinned = cupola.core.LegacyPinnedMemoryResource().allocate(32)
+    copy[1, 1](np.frombuffer(pinned, "f4,f4"), None)
+    for dtype in "M8[s]", "m8[s]", "longdouble", "f8,f8":
+        with pytest.raises(TypeError, match=r"must be float\*, not an array of"):
+            copy[1, 1](np.frombuffer(pinned, dtype), None)
+    table = cupola.kernel("__global__ void table(float** rows) {}", "table")
+    table[1, 1](np.frombuffer(pinned, "i8"))
+    with pytest.raises(TypeError, match="not an array of float32"):
+        table[1, 1](np.frombuffer(pinned, "f4"))
+
+
+def test_an_index_from_a_difference_of_pointers_writes_nothing(fake, buffer):
+    source = """__global__ void walk(float* in, float* out, int n) {
+      for (float* p = in + threadIdx.x; p < in + n; p += 32) out[p - in] = *p;
+    }"""
+    walk = cupola.kernel(source, "walk")[1, 1]
+    walk(Interface(buffer, True), buffer, 4)
+    assert fake.last_launch().count == 1
+    with pytest.raises(ValueError, match="writes argument 2, and the array is read-only"):
+        walk(buffer, Interface(buffer, True), 4)
 
 
 def test_the_exchange_table_orders_the_stream_that_it_names(fake, buffer, stream):

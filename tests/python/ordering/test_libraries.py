@@ -301,6 +301,43 @@ def test_torchs_graph_lets_go_when_it_goes(torch, copy, stream):
     assert watch() is None
 
 
+def test_torchs_graph_reuses_its_own_temporaries_and_keeps_its_inputs(torch, copy):
+    x, graph, addresses = torch.ones(32, device="cuda"), torch.cuda.CUDAGraph(), set()
+    with torch.cuda.graph(graph):
+        y = x
+        for _ in range(10):
+            doubled = y * 2
+            copy(doubled, y := torch.empty_like(x), 0)
+            addresses.add(doubled.data_ptr())
+        copy(x, same := torch.empty_like(x), 0)
+    del x
+    unrelated = torch.full((32,), 9.0, device="cuda")
+    graph.replay()
+    assert (y[0].item(), same[0].item(), unrelated[0].item()) == (1024, 1, 9)
+    assert len(addresses) <= 3
+
+
+def test_an_operator_runs_in_torch_compiles_graphs(torch, copy):
+    @torch.library.custom_op("cupola_tests::copy", mutates_args=())
+    def operator(x: torch.Tensor) -> torch.Tensor:
+        copy(x, y := torch.empty_like(x), 0)
+        return y
+
+    operator.register_fake(torch.empty_like)
+    model = torch.compile(lambda x: operator(x * 2) + 1, mode="reduce-overhead", fullgraph=True)
+    assert [model(torch.full((32,), float(n), device="cuda"))[0].item() for n in range(4)] == [1, 3, 5, 7]
+
+
+def test_a_buffer_that_a_tensor_owns_is_ordered_as_the_tensor(torch, copy, stream):
+    y = filled(stream, 0)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.zeros(32, device="cuda")
+        torch.cuda._sleep(SLOW)
+        x.fill_(5)
+        copy(Buffer.from_handle(x.data_ptr(), 128, owner=x), y, 0, stream=stream)
+    assert first(y, stream) == 5
+
+
 def test_cupy_keeps_a_closed_buffer_that_it_took_by_the_interface(cupy, stream):
     buffer = filled(stream, 2)
     array = cupy.asarray(buffer).view("float32")

@@ -45,6 +45,10 @@ class KeptArray final : public ForeignArray, public std::enable_shared_from_this
   std::shared_ptr<const void> storage() const override { return storage_; }
   std::shared_ptr<const ForeignArray> share() const override { return shared_from_this(); }
 
+  bool is_graph_memory(unsigned long long capture) const override {
+    const AcquireGil gil;
+    return gil && protocol_.kind == Kind::torch && device >= 0 && protocol_.library->is_graph_memory(address, capture);
+  }
   void check_in_place() const override {
     if (protocol_.kind != Kind::torch) return;
     if (const AcquireGil gil; gil && address_of_storage(kept(storage_)) != storage_address_) {
@@ -109,7 +113,10 @@ ImportedArray::ImportedArray(nb::handle object, const ArrayProtocol& protocol, c
     case Kind::bytes: reading_ = read_buffer(object, options.is_written); break;
     case Kind::none: throw TypeError(concat("a ", class_name(object), " is not an array"));
   }
+  if (options.is_for_launch && info().dtype.kind == DType::opaque) reading_.info.dtype = dtype_inside(object);
   check();
+  // Where a launch takes host memory, a GPU reaches it.
+  if (protocol.kind == Kind::host_interface) is_on_legacy_stream = options.is_for_launch;
   if (device < 0 || !has_current_stream(protocol, info().place)) return;
   is_freed_in_stream_order = true;
   StreamMemo own;
@@ -126,6 +133,9 @@ void ImportedArray::check() {
   array = import_array(array);
   address = array.address;
   device = is_on_gpu(array) ? array.device : -1;
+  // What never changes needs only its producer's order.
+  is_on_legacy_stream = array.place != ArrayInfo::host && !reading_.stream && protocol_.kind != Kind::jax &&
+                        !has_current_stream(protocol_, array.place);
 }
 
 void ImportedArray::begin_dlpack() {
@@ -190,6 +200,10 @@ std::shared_ptr<const ForeignArray> ImportedArray::take() {
   return share();
 }
 
+bool ImportedArray::is_graph_memory(unsigned long long capture) const {
+  return protocol_.kind == Kind::torch && device >= 0 && protocol_.library->is_graph_memory(address, capture);
+}
+
 void ImportedArray::check_write() const {
   if (protocol_.kind == Kind::torch) protocol_.library->check_write(object_);
 }
@@ -210,6 +224,18 @@ std::shared_ptr<void> keep_storage(nb::handle owner) {
   return Torch::of(Py_TYPE(owner.ptr())) ? keep(owner, owner.attr("untyped_storage")()) : keep(owner);
 }
 
+void order_as(const Buffer& borrowed, nb::handle owner) {
+  const ArrayProtocol protocol = protocol_of(owner);
+  if (protocol.kind != Kind::torch && protocol.kind != Kind::cupy) return;
+  try {
+    // A bare address says nothing of autograd, and a detached tensor still counts its writes.
+    const nb::object plain = protocol.kind == Kind::torch ? owner.attr("detach")() : nb::borrow(owner);
+    const ImportedArray array(plain, protocol, {});
+    if (array.device >= 0) borrowed.share()->array = array.share();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): any object may be an owner
+  }
+}
+
 StridedMemoryView bytes_view(const Buffer& buffer) { return {buffer, dtype_of<std::int8_t>()}; }
 
 bool has_array_protocol(nb::handle object) {
@@ -218,6 +244,10 @@ bool has_array_protocol(nb::handle object) {
 }
 
 StridedMemoryView import_view(nb::handle object, Consumer consumer, ArrayProtocol::Kind via) {
+  if (const Unchecked* unchecked = instance_of<Unchecked>(object)) {
+    const StridedMemoryView view = import_view(unchecked->array, consumer, via);
+    return view.view(view.layout(), {});
+  }
   if (const auto* view = instance_of<StridedMemoryView>(object)) return *view;
   if (const auto* buffer = instance_of<Buffer>(object)) return bytes_view(*buffer);
   ArrayProtocol protocol = protocol_of(object);

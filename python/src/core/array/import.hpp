@@ -48,6 +48,7 @@ class ImportedArray final : public ForeignArray {
   std::optional<CUstream> stream(int gpu) const override;
   std::shared_ptr<const void> storage() const override;
   std::shared_ptr<const ForeignArray> share() const override;
+  bool is_graph_memory(unsigned long long capture) const override;
   void check_write() const override;
   void note_write() const override;
 
@@ -100,6 +101,9 @@ std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Co
 
 /// Keeps alive an object that owns memory and, for a tensor, the storage that it has now. `kept` gives the object.
 std::shared_ptr<void> keep_storage(nb::handle owner);
+
+/// Has work on borrowed memory ordered as on `owner`, where that is a GPU array of PyTorch or CuPy.
+void order_as(const Buffer& borrowed, nb::handle owner);
 
 /// A buffer as the one-dimensional array of int8 that it exports.
 StridedMemoryView bytes_view(const Buffer& buffer);

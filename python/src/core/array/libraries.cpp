@@ -141,6 +141,31 @@ CUstream Torch::current_stream(const DLPackExchangeAPI* table, int device) const
   return static_cast<CUstream>(to_pointer(module.attr("cuda").attr("current_stream")(device).attr("cuda_stream")));
 }
 
+bool Torch::is_graph_memory(CUdeviceptr address, unsigned long long capture) const {
+  struct Segment {
+    CUdeviceptr end;
+    bool is_private;
+  };
+  // A snapshot is slow, and no segment is freed during a capture. So it is taken again only for a new address.
+  static auto& segments = *new std::map<CUdeviceptr, Segment>;
+  static unsigned long long known_capture = 0;
+  const auto find = [&]() -> const Segment* {
+    const auto after = segments.upper_bound(address);
+    return after != segments.begin() && address < std::prev(after)->second.end ? &std::prev(after)->second : nullptr;
+  };
+  if (std::exchange(known_capture, capture) != capture) segments.clear();
+  const nb::object cuda = module.attr("cuda");
+  if (!find() && cuda.attr("get_allocator_backend")().equal(nb::str("native"))) {
+    for (const nb::handle segment : cuda.attr("memory_snapshot")()) {
+      const auto start = nb::cast<CUdeviceptr>(segment["address"]);
+      segments[start] = {start + nb::cast<CUdeviceptr>(segment["total_size"]),
+                         !nb::tuple(segment["segment_pool_id"]).equal(nb::make_tuple(0, 0))};
+    }
+  }
+  if (!find()) segments[address] = {address + 1, false};
+  return find()->is_private;
+}
+
 void Torch::check_write(nb::handle tensor) const {
   static const nb::handle requires_grad = name("requires_grad");
   if (nb::getattr(tensor, requires_grad).is(Py_True) && module.attr("is_grad_enabled")().is(Py_True)) {

@@ -14,6 +14,8 @@ struct Torch {
   /// `table` is null before PyTorch 2.10.
   Reading read(nb::handle tensor, const DLPackExchangeAPI* table) const;
   CUstream current_stream(const DLPackExchangeAPI* table, int device) const;
+  /// Whether an address is in a CUDA graph's private pool. torch.compile refuses a graph whose tensors stay held.
+  bool is_graph_memory(CUdeviceptr address, unsigned long long capture) const;
   /// Throws where autograd could not follow a write.
   void check_write(nb::handle tensor) const;
   /// Counts a write as an in-place operation does, so that backward() notices a saved tensor that has changed.

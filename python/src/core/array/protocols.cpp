@@ -180,6 +180,20 @@ Reading read_interface(nb::handle object, nb::handle interface, bool on_host) {
   return reading;
 }
 
+DType dtype_inside(nb::handle object) {
+  const nb::object descr = nb::getattr(nb::getattr(object, "dtype", nb::none()), "descr", nb::none());
+  if (!PyList_Check(descr.ptr())) return {};
+  std::optional<DType> found;
+  for (const nb::handle field : descr) {
+    const std::string text = PyUnicode_Check(field[1].ptr()) ? nb::str(field[1]).c_str() : "";
+    DType type = DType::from_typestr(text);
+    if (text.starts_with("<M8") || text.starts_with("<m8")) type = dtype_of<std::int64_t>();
+    if (text == "<f16") type = {DType::floating, 128};
+    if (std::exchange(found, type).value_or(type) != type) return {};
+  }
+  return found.value_or(DType());
+}
+
 DLDevice dlpack_device(nb::handle object) {
   const nb::tuple answer(object.attr("__dlpack_device__")());
   if (answer.size() != 2) throw ValueError("__dlpack_device__ must give (device type, device number)");

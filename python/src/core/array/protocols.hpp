@@ -59,6 +59,9 @@ Reading read_interface(nb::handle object, nb::handle interface, bool on_host);
 /// Only its stream and its read-only flag, from whatever an object gave as its interface.
 Reading glance_at_interface(nb::handle interface);
 
+/// The one type of number that makes up the dates, long doubles or records of an object with NumPy's `dtype`, if any.
+DType dtype_inside(nb::handle object);
+
 /// The answer of `__dlpack_device__`.
 DLDevice dlpack_device(nb::handle object);
 /// Through `__dlpack__`, to which `stream` is passed. The holder is the unused capsule.

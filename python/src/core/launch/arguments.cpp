@@ -12,6 +12,7 @@ Arguments::Arguments(const Signature& signature, std::span<PyObject* const> obje
     if (Py_TYPE(object.ptr()) == buffer_type && nb::inst_ready(object)) {
       // In place: copying an Argument that was just written field by field stalls the processor.
       new (&arguments_[i]) Argument(to_argument(*nb::inst_ptr<Buffer>(object)));
+      arguments_[i].operand.buffer = &buffers_.emplace(*arguments_[i].operand.buffer);
       continue;
     }
     if (PyLong_CheckExact(object.ptr())) {
@@ -29,6 +30,7 @@ void Arguments::convert(std::size_t index, nb::handle object, bool is_unchecked)
     const auto* view = is_unchecked ? instance_of<StridedMemoryView>(object) : nullptr;
     new (&arguments_[index]) Argument(view ? unchecked(*view) : converter.convert(object, converter.type));
     arguments_[index].is_unchecked = is_unchecked;
+    if (auto*& buffer = arguments_[index].operand.buffer) buffer = &buffers_.emplace(*buffer);
   } else if (converter.array.kind != ArrayProtocol::none) {
     convert_array(index, object, converter.array, is_unchecked);
   } else if (const Unchecked* wrapper = instance_of<Unchecked>(object)) {
@@ -50,8 +52,7 @@ void Arguments::convert_array(std::size_t index, nb::handle object, const ArrayP
   }
   try {
     const ImportedArray::Options options{.is_for_launch = true, .memo = &memo_};
-    ImportedArray& array = array_count_ < arrays_.size() ? arrays_[array_count_++].emplace(object, protocol, options)
-                                                         : more_arrays_.emplace_front(object, protocol, options);
+    ImportedArray& array = arrays_.emplace(object, protocol, options);
     if (!array.needs_consumer()) {
       new (&arguments_[index]) Argument(to_argument(array.info(), array, is_unchecked));
       return;

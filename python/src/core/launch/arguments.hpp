@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <forward_list>
 #include <span>
 #include <vector>
@@ -11,6 +10,33 @@
 #include "cupola/support/small_array.hpp"
 
 namespace cupola::python {
+
+/// Objects that stay where they were made. The first few need no allocation.
+template <class T>
+class StableList {
+ public:
+  StableList() {}  // NOLINT(modernize-use-equals-default): the union has no constructor
+  StableList(const StableList&) = delete;
+  StableList& operator=(const StableList&) = delete;
+  ~StableList() { std::destroy_n(first_, count_); }
+
+  template <class... Args>
+  T& emplace(const Args&... args) {
+    if (count_ == kInline) return more_.emplace_front(args...);
+    T* made = new (&first_[count_]) T(args...);
+    ++count_;
+    return *made;
+  }
+
+ private:
+  static constexpr std::size_t kInline = 8;
+
+  union {
+    T first_[kInline];
+  };
+  std::size_t count_ = 0;
+  std::forward_list<T> more_;
+};
 
 /// The Python arguments of one launch. Reading them takes two steps, because the arrays may choose the stream, and
 /// `__dlpack__` has to be told the stream. The objects must outlive this.
@@ -38,10 +64,9 @@ class Arguments {
   const Signature& signature_;
   SmallArray<Argument> arguments_;
   StreamMemo memo_;
-  /// The first arrays need no allocation.
-  std::array<std::optional<ImportedArray>, 8> arrays_;
-  std::size_t array_count_ = 0;
-  std::forward_list<ImportedArray> more_arrays_;
+  StableList<ImportedArray> arrays_;
+  /// Another thread may close a Buffer while the launch has released the GIL.
+  StableList<std::shared_ptr<BufferState>> buffers_;
   /// Those whose producers have yet to be told the stream.
   std::vector<std::pair<std::size_t, ImportedArray*>> waiting_;
 };

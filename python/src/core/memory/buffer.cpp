@@ -59,7 +59,10 @@ Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resour
   const std::size_t bytes = to_size(size);
   if (resource.is_none()) {
     if (!stream.is_none()) throw ValueError("stream orders the deallocation, so it requires a memory resource (mr)");
-    return Buffer::borrow(address, bytes, owner.is_none() ? nullptr : keep_storage(owner));
+    if (owner.is_none()) return Buffer::borrow(address, bytes);
+    Buffer borrowed = Buffer::borrow(address, bytes, keep_storage(owner));
+    order_as(borrowed, owner);
+    return borrowed;
   }
   if (!owner.is_none()) throw ValueError("owner and memory resource (mr) cannot both be specified");
   return Buffer::adopt(address, bytes, to_resource(resource),

@@ -41,7 +41,8 @@ void copy_with(const Buffer& buffer, nb::handle other, bool into_other, const St
   }
   const Buffer& target = into_other ? bytes->buffer : buffer;
   const Buffer& source = into_other ? buffer : bytes->buffer;
-  bytes->buffer.memory_resource() ? target.copy_from(source, stream) : target.copy_from_and_wait(source, stream);
+  instance_of<StridedMemoryView>(other) && bytes->buffer.memory_resource() ? target.copy_from(source, stream)
+                                                                           : target.copy_from_and_wait(source, stream);
 }
 
 nb::object copy_to(const Buffer& self, nb::handle target, nb::handle stream, nb::handle options) {
@@ -91,7 +92,8 @@ std::string to_fill_pattern(nb::handle value) {
     }
     return {static_cast<char>(PyLong_AsLong(value.ptr()))};
   }
-  const auto bytes = PyObject_CheckBuffer(value.ptr()) ? import_bytes(value, false) : std::nullopt;
+  const auto bytes =
+      PyObject_CheckBuffer(value.ptr()) || instance_of<Unchecked>(value) ? import_bytes(value, false) : std::nullopt;
   if (!bytes || !bytes->buffer.is_host_accessible()) {
     throw TypeError(concat("value must be an int, or support the buffer protocol, not ", class_name(value)));
   }
@@ -102,7 +104,7 @@ std::string to_fill_pattern(nb::handle value) {
 void bind_copies(nb::module_& module, nb::class_<Buffer>& type) {
   type.def("copy_to", copy_to, "dst"_a = nb::none(), nb::kw_only(), "stream"_a.none(), "options"_a = nb::none(),
            "Copy into `dst`, which has as many bytes, or into a new buffer from the same resource. Returns it.\n\n"
-           "A copy to a Buffer or its view is queued; one to a bytearray or an array is done on return.")
+           "A copy to a Buffer, or to a view of one from a resource, is queued. Any other is done on return.")
       .def(
           "copy_from",
           [](const Buffer& self, nb::handle source, nb::handle stream, nb::handle options) {
@@ -110,7 +112,7 @@ void bind_copies(nb::module_& module, nb::class_<Buffer>& type) {
           },
           "src"_a.none(), nb::kw_only(), "stream"_a.none(), "options"_a = nb::none(),
           "Copy from `src`, which has as many bytes.\n\n"
-          "A copy from a Buffer or its view is queued; one from bytes or an array is done on return.")
+          "A copy from a Buffer, or from a view of one from a resource, is queued. Any other is done on return.")
       .def(
           "fill", fill, "value"_a.none(), nb::kw_only(), "stream"_a.none(),
           "Queue a fill with a byte, given as an int, or with the 1, 2 or 4 bytes of an object such as np.float32(1).");
