@@ -34,11 +34,12 @@ TEST(Signature, ReadsTheDemanglersSpellings) {
   for (const char* type : {"float4*", "float2 const*", "float (*) [4]", "float const (&) [4][2]"}) {
     EXPECT_EQ(parameter(8, type).type, dtype_of<float>()) << type;
   }
-  for (const char* type : {"void*", "char const*", "unsigned char*", "float**", "Pair const&", "float (*)(float, int)",
+  for (const char* type : {"void*", "char const*", "unsigned char*", "Pair const&", "float (*)(float, int)",
                            "Pair (*) [4]", "Pair<int, float*>*"}) {
     EXPECT_EQ(parameter(8, type).kind, Kind::pointer) << type;
     EXPECT_FALSE(parameter(8, type).type.is_known()) << type;
   }
+  EXPECT_EQ(parameter(8, "float**").type, dtype_of<std::uint64_t>());
   for (const char* type : {"Wrapper<float*>", "Wrapper<void (*)()>", "mine::complex<float>", "long double", "int"}) {
     EXPECT_EQ(parameter(8, type).kind, Kind::unknown) << type;
   }
