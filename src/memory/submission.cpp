@@ -215,7 +215,7 @@ std::optional<ChosenStream> prepare_access(const Buffer& buffer, bool is_written
     if (state.array && is_written) state.array->note_write();
     return std::nullopt;
   }
-  const ChosenStream home = choose_stream({&operand, 1}, device);
+  ChosenStream home = choose_stream({&operand, 1}, device);
   Submission(home, {&operand, 1},
              "a file cannot be read or written while its buffer's stream is being captured into a graph")
       .note_writes();
