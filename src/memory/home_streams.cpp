@@ -100,7 +100,7 @@ void add_library_streams(const BufferState* buffer, const ForeignArray* array, i
   if (buffer->is_exported_to_legacy_stream) add(CU_STREAM_LEGACY);
 }
 
-ChosenStream choose_stream(std::span<const Operand> operands, int device) {
+[[gnu::flatten]] ChosenStream choose_stream(std::span<const Operand> operands, int device) {
   if (const Stream* scoped = capture::any() ? capture::current_stream() : nullptr)
     return {scoped->ref(), *scoped, true};
   ChosenStream usual = first_home(operands, device);

@@ -44,7 +44,10 @@ class Submission {
   /// Gives the operands to the node that was just captured. `finish` does so for the last one.
   void keep_in_capture();
   /// Call it once the work is queued.
-  void finish();
+  void finish() {
+    if (!held_.empty()) keep_until_done();
+    if (has_arrays_) note_writes();
+  }
   /// The same for work that will have ended when the caller returns, or that holds its operands by itself.
   void note_writes() const;
 
@@ -65,6 +68,8 @@ class Submission {
   Target target_;
   std::span<const Operand> operands_;
   bool is_captured_ = false;
+  /// Whether any operand may be another library's.
+  bool has_arrays_ = false;
   // These stay empty in the usual case.
   std::optional<Stream> held_stream_;
   std::vector<Held> held_;
