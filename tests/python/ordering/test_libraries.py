@@ -156,6 +156,15 @@ def test_writes_follow_the_rules_of_in_place_operations(torch, copy, stream, tmp
         loss.backward()
 
 
+def test_a_tensor_with_a_tangent_is_not_written(torch, copy):
+    x, forward_ad = torch.ones(32, device="cuda"), torch.autograd.forward_ad
+    with forward_ad.dual_level():
+        copy(dual := forward_ad.make_dual(x * 2, x * 3), x, 0)
+        with pytest.raises(ValueError, match="has a tangent"):
+            copy(x, dual, 0)
+    assert x[0].item() == 2
+
+
 def test_a_kernel_that_only_reads_takes_any_array(torch, jnp, copy, stream):
     y, weight = filled(stream, 0), torch.full((32,), 2.0, device="cuda", requires_grad=True)
     loss = (weight * weight).sum()

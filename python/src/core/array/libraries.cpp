@@ -111,7 +111,8 @@ const Torch* Torch::of(PyTypeObject* type) {
   static auto& known = *new std::map<PyTypeObject*, Torch>;
   if (const auto found = known.find(base); found != known.end()) return &found->second;
   const nb::handle methods(reinterpret_cast<PyObject*>(base));
-  Torch torch{nb::borrow(module), methods.attr("is_neg"), methods.attr("is_conj"), nb::none()};
+  Torch torch{nb::borrow(module), nb::getattr(module.attr("autograd"), "forward_ad", nb::none()),
+              methods.attr("is_neg"), methods.attr("is_conj"), nb::none()};
   // Before the exchange table, it took one tensor in some releases and several in others.
   if (exchange_table(reinterpret_cast<PyObject*>(type))) {
     torch.increment_versions = nb::getattr(module.attr("_C"), "_increment_version", nb::none());
@@ -172,6 +173,13 @@ void Torch::check_write(nb::handle tensor) const {
     throw ValueError(
         "the tensor requires grad, so autograd would not follow the write; write it under torch.no_grad() or in a "
         "torch.autograd.Function");
+  }
+  // The level is private, and only saves the slow public question.
+  static const nb::handle current_level = name("_current_level");
+  if (forward_ad.is_none() || nb::getattr(forward_ad, current_level, nb::none()).is(nb::int_(-1))) return;
+  if (!nb::object(forward_ad.attr("unpack_dual")(tensor).attr("tangent")).is_none()) {
+    throw ValueError(
+        "the tensor has a tangent, which would not follow the write; write it in a torch.autograd.Function");
   }
 }
 

@@ -22,6 +22,8 @@ struct Torch {
   void note_write(nb::handle tensor) const;
 
   nb::object module;
+  /// The module of forward-mode differentiation, or None.
+  nb::object forward_ad;
   nb::object is_neg;
   nb::object is_conj;
   /// Private in PyTorch, and three times as fast as the public function around it. None where that must serve.
