@@ -57,7 +57,11 @@ bool is_captured(const StreamRef& stream) {
   if (stream.handle == CU_STREAM_PER_THREAD) return stream.is_capturing();
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const MayQueue may_queue;
-  api::cuStreamIsCapturing(stream.handle, &status);
+  if (const CUresult result = api::cuStreamIsCapturing.unchecked(stream.handle, &status)) [[unlikely]] {
+    if (result != CUDA_ERROR_INVALID_CONTEXT) api::cuStreamIsCapturing.fail(result);
+    // An older driver may want the context to be current.
+    return stream.is_capturing();
+  }
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 

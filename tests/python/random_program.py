@@ -217,7 +217,8 @@ class Program:
         a, b, out = self.pick(), self.pick(), self.pick(writable=True)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.stream(torch.cuda.Stream()):
-            graph.capture_begin()
+            # JAX's own threads would break a capture in global mode.
+            graph.capture_begin(capture_error_mode="thread_local")
             try:
                 self.mix[1, SIZE](a.data, b.data, out.data, self.delay())
                 if self.random.random() < 0.5:

@@ -81,6 +81,8 @@ def test_two_named_streams_overlap(torch, copy, stream):
     wait[1, 1](flag, x)
     Device().sync()
     host[0] = 0
+    watchdog = threading.Timer(20, host.fill, [1])
+    watchdog.start()
     try:
         for held in (x, tensor, filled(other, 1)):
             wait[1, 1, stream](flag, held)
@@ -93,6 +95,7 @@ def test_two_named_streams_overlap(torch, copy, stream):
         assert (done[0].is_done, done[1].query(), stream.is_done) == (True, True, False)
     finally:
         host[0] = 1
+        watchdog.cancel()
     assert first(y, other) == 3
 
 

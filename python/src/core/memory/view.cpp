@@ -85,7 +85,7 @@ Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
   bool unordered = false;
   if (stream.is_none()) {
     const DLDeviceType type = dlpack_device(object).device_type;
-    unordered = type == kDLCUDAHost || (type == kDLCPU && protocol_of(object).table);
+    unordered = type == kDLCUDAHost || (type == kDLCPU && (protocol_of(object).table || protocol_of(object).library));
   }
   Result self = annotated(cls, view_for(object, unordered ? std::nullopt : to_consumer(stream), ArrayProtocol::dlpack),
                           object, instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
