@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <optional>
 
@@ -13,6 +15,8 @@ struct Cursor {
   std::optional<std::uint64_t> write_end;
   /// Whether a read has since jumped elsewhere. A write could then be meant to follow either of the two.
   bool ambiguous = false;
+  /// The process that put it there. Python's files share their position with a forked child, which here gets a copy.
+  pid_t process = getpid();
 
   /// The cursor after a transfer of the bytes from `start` to `end`.
   Cursor after(bool write, std::uint64_t start, std::uint64_t end) const {

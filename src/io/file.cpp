@@ -129,6 +129,11 @@ Plan make_plan(FileState& state, bool write, std::span<const Range> ranges, cons
 std::uint64_t default_offset(const FileState& state, const Cursor& cursor, bool write) {
   if (write && state.file->appends()) return 0;
   const std::uint64_t position = position_of(state, cursor);
+  if (write && cursor.process != getpid()) {
+    throw ValueError(concat("this write to ", state.file->path(),
+                            " needs an offset: a forked child has only a copy of its parent's position, so their "
+                            "writes would land on the same bytes; to append, use mode \"a\""));
+  }
   if (write && cursor.ambiguous) {
     throw ValueError(concat("this write to ", state.file->path(), " needs an offset: the last write ended at ",
                             cursor.write_end.value_or(0), ", and a read has since jumped and ended at ", position));

@@ -14,7 +14,7 @@ namespace cupola::io {
 /// What O_DIRECT wants of addresses, offsets and sizes.
 inline constexpr std::size_t kBlock = 4096;
 
-/// The offset that stands for the end of a file, in the order of transfers and in the lock that appends take.
+/// The offset that stands for the end of a file, in the lock that appends take.
 inline constexpr std::int64_t kAppendOffset = INT64_MAX - 1;
 
 constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) { return (value + step - 1) / step * step; }

@@ -124,8 +124,9 @@ std::shared_ptr<TransferState> Plan::schedule() {
     offsets.emplace_back(span.offset, span.offset + span.size);
     addresses.emplace_back(address, address + span.size);
   }
-  if (appends()) offsets = {{kAppendOffset, kAppendOffset + 1}};
   const OpenFile& file = *files.front();
+  // Where an append lands depends on every write that makes the file longer.
+  if (appends()) offsets = {{std::min<std::uint64_t>(file.size(), kAppendOffset), kLargestOffset}};
   Footprint footprint{write, file.id(), Intervals(std::move(offsets)), Intervals(std::move(addresses))};
   // Where ranges of a batch land on the same bytes, the later one must win.
   if ((write ? footprint.offsets : footprint.addresses).has_overlap()) tuning.threads = 1;

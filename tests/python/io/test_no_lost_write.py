@@ -136,3 +136,28 @@ def test_appends_lose_nothing_to_pythons_own(run, tmp_path):
     log = (tmp_path / "log").read_bytes()
     records = collections.Counter(log[at : at + (3 << 20)].count(b"a") for at in range(0, len(log), 3 << 20))
     assert records == {0: 8, 3 << 20: 8}
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+def test_an_append_lands_after_an_earlier_write_that_makes_the_file_longer(run, tmp_path, mode):
+    main = f"""
+        with io.File("out", {mode!r}, threads=1, chunk_size=4096) as first, io.File("out", "a") as second:
+            first.write_async(b"x" * {SIZE})
+            second.write(b"tail")
+        """
+    assert run(main).stderr == ""
+    written = (tmp_path / "out").read_bytes()
+    assert (len(written), written.find(b"tail")) == (SIZE + 4, SIZE)
+
+
+def test_a_forked_child_may_not_write_at_its_parents_position(run, tmp_path):
+    main = """
+        file = io.File("out", "w")
+        file.write(b"head")
+        assert in_worker("fork", file.write, b"lost") == 1
+        assert in_worker("fork", lambda text: (file.seek(8), file.write(text)), b"tail") == 0
+        file.write(b"body")
+        """
+    result = run(main)
+    assert result.returncode == 0 and "a forked child has only a copy of its parent's position" in result.stderr
+    assert (tmp_path / "out").read_bytes() == b"headbodytail"
