@@ -59,6 +59,9 @@ std::vector<std::string> global_declarations(std::string_view name) {
   if (is_among(name, kLimits)) return {include_own("limits.h")};
   if (is_integer_type(name) || is_integer_macro(name)) return {include_own("stdint.h")};
   if (starts_with_any(name, "FLT_ DBL_")) return {include_own("float.h")};
+  if (is_among(name, "__builtin_inff __builtin_huge_valf")) {
+    return {concat("#define ", name, "() __builtin_bit_cast(float, 0x7f800000)\n")};
+  }
   if (name == "offsetof") return {include_own("stddef.h")};
   if (name == "CUtensorMap") return {"#include <cuda.h>\n"};
   if (name.size() > 4 && name.starts_with("cuda") && name[4] >= 'A' && name[4] <= 'Z') return {kDeviceRuntime};

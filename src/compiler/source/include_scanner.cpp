@@ -168,10 +168,23 @@ class Scanner {
   }
 
   void using_directive() {
-    if (!accept("namespace")) return;
+    if (!accept("namespace")) return using_declaration();
     while (accept(":")) continue;
     const std::string_view name = peek();
     if (accept("std") && peek() != ":") result_.std_directives.push_back(joined_.span(name, name));
+  }
+
+  void using_declaration() {
+    do {
+      const std::string_view first = peek();
+      while (accept(":")) continue;
+      const std::string_view scope = peek();
+      if (!accept("std") || !accept(":") || !accept(":")) return;
+      const std::string_view name = peek();
+      if (name.empty() || !is_word(name[0])) return;
+      lexer_.next();
+      result_.std_usings.emplace_back(name, joined_.span(first, scope));
+    } while (accept(","));
   }
 
   void find_stray_blanks() {

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace cupola::compiler {
@@ -38,6 +39,8 @@ struct Includes {
 
   /// The `std` of each `using namespace std`.
   std::vector<Span> std_directives;
+  /// The name in each `using std::name`, and what stands before its last `::`.
+  std::vector<std::pair<std::string, Span>> std_usings;
   /// The blanks between a backslash and the line end that it escapes. nvcc allows them, and NVRTC does not.
   std::vector<Span> stray_blanks;
   /// The names that conditions mention, and those that are defined as macros.

@@ -23,6 +23,16 @@ constexpr std::string_view kMathConstants =
     "HUGE_VAL=__builtin_bit_cast(double,0x7ff0000000000000LL)";
 constexpr std::string_view kLibraryConstants = "EXIT_SUCCESS=0 EXIT_FAILURE=1 RAND_MAX=2147483647";
 
+/// Given only to a program that uses them. The C library has the first, and the host's compiler the rest.
+constexpr std::string_view kRareConstants =
+    "FP_NAN=0 FP_INFINITE=1 FP_ZERO=2 FP_SUBNORMAL=3 FP_NORMAL=4 MAXFLOAT=3.40282346638528859812e+38F "
+    "__FLT_MAX__=3.40282346638528859812e+38F __FLT_MIN__=1.17549435082228750797e-38F "
+    "__FLT_EPSILON__=1.1920928955078125e-7F __DBL_MAX__=1.79769313486231570815e+308 "
+    "__DBL_MIN__=2.22507385850720138309e-308 __DBL_EPSILON__=2.22044604925031308085e-16 __INT_MAX__=2147483647 "
+    "__SIZEOF_POINTER__=8 __SIZEOF_LONG__=8";
+/// All or none: a condition takes two undefined names for equal.
+constexpr std::string_view kByteOrder = "__BYTE_ORDER__=1234 __ORDER_LITTLE_ENDIAN__=1234 __ORDER_BIG_ENDIAN__=4321";
+
 /// For the toolkits whose cuda/std/cstdint lacks them.
 constexpr std::string_view kIntegerLimits =
     "SIZE_MAX=18446744073709551615UL PTRDIFF_MIN=INT64_MIN PTRDIFF_MAX=INT64_MAX INTPTR_MIN=INT64_MIN "
@@ -45,7 +55,8 @@ constexpr std::string_view kMathFunctions =
 constexpr std::string_view kMathOverloads = "abs labs llabs isfinite isinf isnan signbit";
 
 constexpr std::string_view kHostHeaders =
-    "any cctype cerrno cfenv channel_descriptor.h clocale condition_variable csignal cstdarg ctype.h cwchar deque "
+    "alloca.h any ciso646 cstdalign cstdbool getopt.h omp.h stdalign.h cctype cerrno cfenv channel_descriptor.h "
+    "clocale condition_variable csignal cstdarg ctype.h cwchar deque "
     "errno.h exception fcntl.h fenv.h filesystem forward_list fstream future iomanip ios iosfwd iostream istream list "
     "locale locale.h malloc.h map memory.h mutex ostream pthread.h queue regex set signal.h sstream stack stdarg.h "
     "stdexcept string strings.h sys/mman.h sys/stat.h sys/time.h sys/types.h system_error thread time.h typeinfo "
@@ -143,13 +154,25 @@ std::string global_integers() {
   return text;
 }
 
+/// PRId64 and its kin, for printf.
+std::string format_macros() {
+  std::string text;
+  for (const char letter : std::string_view("diouxX")) {
+    for (const std::string_view size : split("8 16 32 64 PTR MAX", ' ')) {
+      const bool is_wide = size == "64" || size.size() == 3;
+      text += define_once(concat("PRI", letter, size, is_wide ? "=\"ll" : "=\"", letter, '"'));
+    }
+  }
+  return text;
+}
+
 HeaderTexts make_headers() {
   // NVRTC itself declares the C functions that device code can call, so their headers have little to add.
   HeaderTexts headers{
       {"algorithm", concat(kAlgorithm, forward("utility"))},
       {"assert.h", ""},
       {"cfloat", forward("cfloat") + define_all(kFloatLimits)},
-      {"cinttypes", include_own("cstdint")},
+      {"cinttypes", include_own("cstdint") + format_macros()},
       {"cmath", forward("cmath") + old_math_functions() + include_own("math.h")},
       {"cstddef", forward("cstddef") + include_own("stddef.h")},
       {"cstdint", forward("cstdint") + global_integers() + define_all(kIntegerLimits)},
@@ -158,7 +181,7 @@ HeaderTexts make_headers() {
       {"cub/block/block_load.cuh", concat(kCubIterator, "#include <cub/block/./block_load.cuh>\n")},
       {"cub/warp/warp_load.cuh", concat(kCubIterator, "#include <cub/warp/./warp_load.cuh>\n")},
       {"float.h", include_own("cfloat")},
-      {"inttypes.h", include_own("cstdint")},
+      {"inttypes.h", include_own("cinttypes")},
       {"limits.h", include_own("climits")},
       {"math.h", define_all(kMathConstants)},
       {"new", ""},
@@ -187,9 +210,10 @@ std::string include_own(std::string_view name) { return concat("#include <", kOw
 bool is_host_header(std::string_view name) { return is_among(name, kHostHeaders); }
 
 std::string standard_macro(std::string_view name) {
-  for (const std::string_view constants : {kMathConstants, kLibraryConstants}) {
+  for (const std::string_view constants : {kMathConstants, kLibraryConstants, kRareConstants, kByteOrder}) {
     for (const std::string_view constant : split(constants, ' ')) {
-      if (constant.substr(0, constant.find('=')) == name) return define_once(constant);
+      if (constant.substr(0, constant.find('=')) != name) continue;
+      return constants == kByteOrder ? define_all(kByteOrder) : define_once(constant);
     }
   }
   return "";

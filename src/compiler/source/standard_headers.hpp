@@ -23,7 +23,7 @@ std::string include_own(std::string_view name);
 /// Whether it is a system header that has nothing for device code, so that an empty one will do.
 bool is_host_header(std::string_view name);
 
-/// The definition of a constant of <math.h> or <stdlib.h>, such as M_PI, or "".
+/// The definition of a constant of <math.h>, <stdlib.h> or the host's compiler, such as M_PI, or "".
 std::string standard_macro(std::string_view name);
 
 /// Whether it is a function of <math.h> that NVRTC declares.

@@ -125,6 +125,16 @@ bool learn_std_names(Supplements& supplements, const std::vector<Diagnostic>& er
   return supplements.std_names.size() > known;
 }
 
+bool learn_global_usings(Supplements& supplements, const std::vector<Diagnostic>& errors) {
+  const std::size_t known = supplements.global_usings.size();
+  for (const Diagnostic& error : errors) {
+    if (!error.message.starts_with("using-declaration of function")) continue;
+    const std::string function = error.name_after("conflicts with function ");
+    if (!function.empty()) supplements.global_usings.insert(function.substr(0, function.find('(')));
+  }
+  return supplements.global_usings.size() > known;
+}
+
 /// Whether NVRTC has refused host code in a header of NVIDIA's, such as the functions that <cuda.h> declares.
 bool is_toolkits_host_code(const Diagnostic& error, const TranslationUnit& unit) {
   if (error.message.find("-default-device") == kNone) return false;
@@ -144,7 +154,7 @@ bool Supplements::learn(std::string_view log, const TranslationUnit& unit) {
     if (learn_header(*this, error, unit)) return true;
     if (is_toolkits_host_code(error, unit) && !std::exchange(defaults_to_device, true)) return true;
   }
-  if (learn_undeclared(*this, errors)) return true;
+  if (learn_undeclared(*this, errors) || learn_global_usings(*this, errors)) return true;
   const bool starts_narrowing = !narrows_std && unit.uses_namespace_std && std::ranges::any_of(errors, is_ambiguity);
   narrows_std |= starts_narrowing;
   return learn_names(*this, errors) || starts_narrowing || (narrows_std && learn_std_names(*this, errors));

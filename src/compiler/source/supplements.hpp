@@ -32,6 +32,9 @@ struct Supplements {
   /// The pairs of a header and one of `std_names` that it turned out not to declare.
   std::set<std::pair<std::string, std::string>> undeclared;
 
+  /// The functions that cuda::std has apart from the global ones, so that `using std::name` must mean `using ::name`.
+  std::set<std::string> global_usings;
+
   /// What to say of a header that is in a package which is not installed.
   std::string advice;
 

@@ -23,6 +23,8 @@ using Use = Header::Use;
 constexpr const char* kComputedInclude = "__cupola_include(site,...)=<site:__VA_ARGS__>";
 /// The warning about the second > of <site:<name>>.
 constexpr int kExtraText = 14;
+/// The warning about `using ::name` at global scope.
+constexpr int kUsingIgnored = 737;
 
 struct Edit {
   Span span;
@@ -78,6 +80,7 @@ class Reader {
   TranslationUnit run() && {
     unit_.options.include_path = search_.folders();
     if (supplements_.defaults_to_device) unit_.options.device_as_default_execution_space = true;
+    if (!supplements_.global_usings.empty()) unit_.options.diag_suppress.push_back(kUsingIgnored);
     // nvcc looks for these in the working folder first.
     for (fs::path& header : unit_.options.pre_include) {
       const std::string name = without_end_blanks(header);
@@ -146,6 +149,9 @@ class Reader {
     for (const Span& span : includes.stray_blanks) edits.push_back({span, ""});
     for (const Span& span : includes.std_directives) {
       if (supplements_.narrows_std) edits.push_back({span, std::string(kNarrowStd)});
+    }
+    for (const auto& [name, span] : includes.std_usings) {
+      if (!place.in_toolkit && supplements_.global_usings.contains(name)) edits.push_back({span, " "});
     }
     for (const Header& header : includes.headers) {
       if (header.use == Use::candidate) {

@@ -62,6 +62,26 @@ SAMPLES = {
         + """static_assert(is_same<int32_t, int>::value && numeric_limits<uint8_t>::max() == 255, "");
         x[5] = clamp(move(v), 0.f, 1.f) + min({1, 2}) + std::exp(v);""",
     ),
+    "using std::name": (
+        """#include <cmath>
+        using std::sqrt;
+        using ::std::exp, std::abs;
+        using std::isnan; using std::isinf; using std::isfinite; using std::signbit;
+        using std::fabs; using std::pow;""",
+        MATH.replace("Q ", ""),
+    ),
+    "formats": (
+        "#include <inttypes.h>\n#include <omp.h>",
+        """static_assert(PRIu32[0] == 'u' && PRIx64[0] == 'l' && PRIx64[sizeof PRIx64 - 2] == 'x', "");
+        printf("%" PRId64, int64_t(*x));""",
+    ),
+    "the host compiler's names": (
+        """#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || __SIZEOF_POINTER__ != 8
+        #error no
+        #endif
+        #include <cuda/std/type_traits>""",
+        'static_assert(__builtin_inff() > __FLT_MAX__ && MAXFLOAT == __FLT_MAX__ && FP_NORMAL == 4, "");',
+    ),
     "types with no include": (
         "template <uint N> struct A { ushort a; ulong b; ssize_t c; };",
         'static_assert(sizeof(A<1>) == 24 && sizeof(int64_t) == 8 && int8_t(-1) < 0 && uint(-1) > 0, "");',
