@@ -85,6 +85,7 @@ class Scanner {
         result_.in_doubt = true;
       } else if (in_condition_ && is_word(token[0])) {
         result_.tested.emplace(token);
+        if (accept("(") && peek() == "<") wrapped_test();
       } else if (token == "using") {
         using_directive();
       } else if (token.back() == '"' && token[0] != '"') {
@@ -165,6 +166,13 @@ class Scanner {
     } else {
       add(token, Use::test, keyword);
     }
+  }
+
+  void wrapped_test() {
+    const std::string_view token = lexer_.next_header_name();
+    if (!is_header_name(token)) return;
+    result_.headers.push_back(
+        {std::string(token.substr(1, token.size() - 2)), false, Use::wrapped, false, joined_.span(token, token)});
   }
 
   void using_directive() {

@@ -20,6 +20,7 @@ struct Includes {
     enum class Use {
       include,
       test,       ///< __has_include.
+      wrapped,    ///< The <name> that a condition gives a macro, which can only be for __has_include.
       computed,   ///< An include whose `name` is still to be expanded.
       candidate,  ///< One of the headers that a macro may name. It has no span.
     };
@@ -29,7 +30,7 @@ struct Includes {
     Use use = Use::include;
     /// Whether it is #include_next or __has_include_next.
     bool is_next = false;
-    /// From the word `include` or `__has_include` to the end of the name.
+    /// From the word `include` or `__has_include` to the end of the name. For a wrapped one, only the name.
     Span span{};
   };
 

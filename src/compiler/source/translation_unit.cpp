@@ -160,7 +160,8 @@ class Reader {
         const auto line = std::ranges::count(text.substr(0, header.span.start), '\n') + 1;
         edits.push_back({header.span, computed_include(header, place, line, look_beside)});
       } else if (const auto name = resolve(header, place, look_beside)) {
-        edits.push_back({header.span, concat(header.use == Use::test ? "__has_include(\"" : "include \"", *name, '"')});
+        const char* start = header.use == Use::wrapped ? "" : header.use == Use::test ? "__has_include(" : "include ";
+        edits.push_back({header.span, concat(start, '"', *name, '"')});
       }
     }
     return apply(text, std::move(edits));

@@ -114,6 +114,15 @@ TEST_F(HeadersTest, AProjectsOwnHeaderHidesAStandardOneOnlyWhereItWouldForNvcc) 
   EXPECT_EQ(value("#include <cub/cub.cuh>\n#define VALUE 4", {.include_path = pathfinder::toolkit().include_dirs}), 4);
 }
 
+TEST_F(HeadersTest, AMacroAroundHasIncludeFindsTheSameHeaders) {
+  write("inc/v.h", "");
+  for (const auto& [name, found] : {std::pair("stdint.h", 1), {"cuda_fp16.h", 1}, {"v.h", 1}, {"absent.h", 0}}) {
+    const std::string source = concat("#define HAS(name) __has_include(name)\n#if HAS(<", name,
+                                      ">)\n#define VALUE 2\n#else\n#define VALUE 1\n#endif");
+    EXPECT_EQ(value(source, {.include_path = {"inc"}}), 1 + found) << name;
+  }
+}
+
 TEST_F(HeadersTest, AFilesFolderIsTheLastResort) {
   define("src/v.h", 1);
   define("inc/v.h", 2);
