@@ -18,7 +18,7 @@ class Append {
   void lock();
   /// Writes a chunk, after those with lower numbers. Throws if the transfer is stopped first.
   void write(std::size_t number, const std::byte* source, std::size_t size);
-  /// For the last thread to leave.
+  /// After the last chunk, or for the last thread to leave. A second call does no harm.
   void unlock() noexcept;
 
  private:

@@ -183,6 +183,8 @@ class Job : public std::enable_shared_from_this<Job> {
         if (state_->is_stopped()) break;
         const Span piece = chunk(number, index);
         mover.move(number, piece);
+        // Not left to the last thread, which may be queued behind appends that wait for another process.
+        if (append_ && number + 1 == chunks_) append_->unlock();
         state_->advance(piece.size);
         if (pace_) pace_->moved(index, piece.size);
       }
