@@ -91,10 +91,12 @@ TEST_F(KernelTypesTest, AFunctionThatALinkSuppliesMayStore) {
   };
   const ObjectCode storing = part("__device__ float f(float* x) { return *x = 1; }");
   const std::string caller = R"(extern "C" __global__ void k(float* out, float* x) { *out = f(x); })";
-  for (const char* first :
-       {"__device__ float f(float*);", "inline __device__ __noinline__ float f(float* x) { return *x; }"}) {
-    EXPECT_EQ(access(Linker({part(first + caller), storing}, {.arch = "sm_90"}).link()), "??") << first;
-  }
+  const auto linked = [&](const char* first) {
+    return Linker({part(first + caller), storing}, {.arch = "sm_90"}).link();
+  };
+  EXPECT_EQ(access(linked("__device__ float f(float*);")), "ww");
+  // The link replaces the weak function, so what was read from it no longer holds.
+  EXPECT_EQ(access(linked("inline __device__ __noinline__ float f(float* x) { return *x; }")), "??");
 }
 
 /// Rewrites the one entry of the automatic cache as the first version would have it, and checks that it opens whole.
