@@ -5,6 +5,7 @@
 
 #include "cupola/memory/buffer.hpp"
 #include "runtime/body_captures.hpp"
+#include "runtime/captures.hpp"
 #include "runtime/may_queue.hpp"
 
 namespace cupola {
@@ -70,6 +71,7 @@ void Recording::begin(CaptureMode mode) {
   const Context context = stream_.context();
   const ContextScope scope(context);
   if (stream.is_capturing()) throw StateError("this stream is already being captured by another builder");
+  const capture::Beginning beginning;
   const auto native_mode = static_cast<CUstreamCaptureMode>(mode);
   if (is_body_) {
     const GraphAccess access(*graph_);

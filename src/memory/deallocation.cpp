@@ -71,11 +71,13 @@ std::optional<std::vector<Event>> last_uses(BufferState& state) {
   if (state.stream && !is_primary_context(state.stream_ref.context)) {
     contexts.push_back(Context::borrow(state.stream_ref.context));
   }
-  if (std::ranges::any_of(contexts, capture::is_under_way)) {
+  const bool is_capturing = std::ranges::any_of(contexts, capture::is_under_way);
+  const Blocking blocking;
+  const std::unique_lock no_capture = is_capturing ? std::unique_lock<std::mutex>() : capture::hold_off();
+  if (!no_capture) {
     defer(state);
     return std::nullopt;
   }
-  const Blocking blocking;
   for (const Context& context : contexts) {
     const ContextScope scope(context);
     if (auto event = record_context(context); event && is_pending(*event)) events.push_back(std::move(*event));

@@ -98,6 +98,9 @@ std::atomic<bool (*)(CUstream, std::span<Use>)> installed;
 constinit LibraryHooks libraries;
 thread_local const Stream* current = nullptr;
 
+std::mutex beginning_mutex;
+std::atomic<int> beginning_count{0};
+
 using Owners = std::unordered_map<const void*, std::shared_ptr<const void>>;
 
 /// What other libraries' captures hold, by the capture's number. Each has one user object, since they slow launches.
@@ -162,6 +165,19 @@ bool is_under_way(const Context& context) {
   return touches_capture(CU_STREAM_LEGACY) || has_capture(library_streams(context.device().id())) ||
          (libraries.capture_streams && can_ask_libraries() && has_capture(libraries.capture_streams())) ||
          is_any_own_stream_captured();
+}
+
+Beginning::Beginning() {
+  const std::lock_guard lock(beginning_mutex);
+  ++beginning_count;
+}
+
+Beginning::~Beginning() { --beginning_count; }
+
+std::unique_lock<std::mutex> hold_off() {
+  std::unique_lock lock(beginning_mutex);
+  if (beginning_count > 0 || any()) lock.unlock();
+  return lock;
 }
 
 }  // namespace cupola::capture

@@ -2,6 +2,8 @@
 
 // Which streams are being captured, and how to work beside a capture without breaking it.
 
+#include <mutex>
+
 #include "api/driver.hpp"
 #include "cupola/runtime/capture.hpp"
 
@@ -50,6 +52,18 @@ LibraryStreams library_streams(int device);
 /// Whether a capture is under way that a wait for all of `context` would break. The driver has no call that tells, so
 /// this looks at Cupola's own streams and at those of the libraries that it knows.
 bool is_under_way(const Context& context);
+
+/// Covers the start of a capture, until `any()` tells of it. Make it within Blocking.
+class Beginning {
+ public:
+  Beginning();
+  ~Beginning();
+  Beginning(const Beginning&) = delete;
+  Beginning& operator=(const Beginning&) = delete;
+};
+
+/// While the lock is held, none of Cupola's captures begins. It comes unlocked if one has. Call it within Blocking.
+std::unique_lock<std::mutex> hold_off();
 
 }  // namespace capture
 }  // namespace cupola

@@ -52,7 +52,14 @@ def test_a_forked_child_works_or_is_told_to_spawn(run, name):
 
 
 @pytest.mark.parametrize(
-    "name", ["sharing", "closing_during_use", "callbacks_that_drop_things", "linking_after_a_refusal"]
+    "name",
+    [
+        "sharing",
+        "closing_during_use",
+        "dropping_exports_while_captures_begin",
+        "callbacks_that_drop_things",
+        "linking_after_a_refusal",
+    ],
 )
 def test_threads_share_everything(run, name):
     run(f"threads.{name}")

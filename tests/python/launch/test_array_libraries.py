@@ -47,7 +47,11 @@ def torch():
 def test_torch_tensors(torch, dtype, name, a):
     x = torch.arange(64, device="cuda").to(getattr(torch, dtype))[8:]
     y = torch.ones_like(x, requires_grad=True)
-    cupola.kernel(SOURCE, f"saxpy<{name}>")[1, 256](a, x, y, x.numel())
+    launch_saxpy = cupola.kernel(SOURCE, f"saxpy<{name}>")[1, 256]
+    with pytest.raises(ValueError, match="requires grad"):
+        launch_saxpy(a, x, y, x.numel())
+    with torch.no_grad():
+        launch_saxpy(a, x, y, x.numel())
     assert torch.equal(y, a * x + 1)
 
 

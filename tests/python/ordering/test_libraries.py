@@ -4,6 +4,7 @@ import gc
 import os
 import threading
 import time
+import types
 import weakref
 
 import numpy as np
@@ -212,10 +213,12 @@ def every_use(stream, copy, folder):
 def test_what_is_refused_is_refused_everywhere(torch, cupy, jnp, copy, stream, tmp_path):
     reads, writes = every_use(stream, copy, tmp_path)
     plain = torch.ones(32, device="cuda")
+    big_endian = {"version": 3, "shape": (32,), "typestr": ">f4", "data": (plain.data_ptr(), False), "stream": 1}
     refused = [
         (torch._neg_view(plain), "negated"),
         (torch.ones(16, dtype=torch.complex64, device="cuda").conj(), "conjugated"),
-        (cupy.ndarray(32, ">f4"), "big-endian"),
+        # CuPy refuses to make one.
+        (types.SimpleNamespace(__cuda_array_interface__=big_endian), "big-endian"),
     ]
     for use in reads + writes:
         use(plain)

@@ -69,6 +69,20 @@ def sharing(scene):
 
 
 @checked
+def dropping_exports_while_captures_begin(scene):
+    def drop():
+        for _ in range(10 * ROUNDS):
+            scene.buffer().__dlpack__(stream=-1)
+
+    def capture():
+        for _ in range(10 * ROUNDS):
+            scene.graph()
+
+    together(drop, drop, drop, capture)
+    scene.gpu.sync()
+
+
+@checked
 def closing_during_use(scene):
     core, path, cubin = scene.core, scratch(4096), bytes(scene.code.code)
 
