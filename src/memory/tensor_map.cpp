@@ -207,6 +207,7 @@ std::string column_text(const Im2col& windows) {
 }  // namespace
 
 TensorMapDataType tensor_map_data_type(DType type) {
+  check_byte_order(type);
   for (const TypeRow& row : kTypes) {
     if (type.string() == row.name) return static_cast<TensorMapDataType>(&row - kTypes);
   }

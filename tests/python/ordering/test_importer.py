@@ -57,6 +57,7 @@ def uses(stream, buffer, copy, tmp_path):
                 lambda x: buffer.copy_from(x, stream=stream),
                 lambda x: buffer.view("float32").copy_from(x, stream),
                 lambda x: texels.copy_from(x, stream=stream),
+                lambda x: StridedMemoryView.from_any_interface(x, -1).as_tensor_map((4,)),
                 lambda x: GraphDefinition().launch(config, copy, x, buffer),
                 lambda x: GraphDefinition().memcpy(buffer, x, 16),
                 lambda x: file.write(x, 0),
