@@ -1,6 +1,7 @@
 #include "cupola/array/import.hpp"
 
 #include "cupola/launch/argument.hpp"
+#include "cupola/memory/tensor_map.hpp"
 #include "memory/memory_test.hpp"
 
 namespace cupola {
@@ -45,6 +46,7 @@ TEST_F(Import, NoWorkTakesABigEndianArrayUnlessItIsUnchecked) {
   EXPECT_ERROR(bytes_of(array, nullptr), TypeError, "big-endian");
   EXPECT_ERROR(bytes_of(view), TypeError, "big-endian");
   EXPECT_ERROR(to_argument(view), TypeError, "big-endian");
+  EXPECT_ERROR(tensor_map_data_type(view.dtype()), TypeError, "big-endian");
   EXPECT_ERROR(native.copy_from(view, stream), TypeError, "big-endian");
   EXPECT_ERROR(native.copy_to(view, stream), TypeError, "big-endian");
   EXPECT_EQ(unchecked(view).address, memory.handle());

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "cupola/io/file.hpp"
+#include "cupola/memory/view.hpp"
 #include "gpu/gpu_test.hpp"
 #include "hardening/scene.hpp"
 
@@ -132,6 +133,24 @@ TEST_F(Threads, UseWhatOthersClose) {
   }
   gpu().sync();
   for (const auto& buffer : made) EXPECT_TRUE(buffer.expired());
+}
+
+TEST_F(Threads, DroppingAnExportedBufferSpoilsNoCaptureThatBegins) {
+  const Scene scene;
+  together([&](int number) {
+    for (int round = 0; round < 10 * kRounds; ++round) {
+      if (number > 0) {
+        const StridedMemoryView view(allocate(4, scene.stream), dtype_of<char>());
+        EXPECT_EQ(StridedMemoryView::from_dlpack(view.to_dlpack()).ptr(), view.ptr());
+        continue;
+      }
+      GraphBuilder builder(gpu().create_stream());
+      builder.begin_building();
+      scene.count(builder);
+      EXPECT_NO_THROW(builder.end_building());
+    }
+  });
+  gpu().sync();
 }
 
 TEST_F(Threads, CompileAndLinkOneProgram) {
