@@ -42,13 +42,10 @@ include(OptionFields.cmake)
 
 add_custom_target(python)
 
-# Builds cupola._<folder> from src/<folder>, with its stubs.
-function(cupola_add_module folder domain)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
-  set(name _${folder})
+# Builds the module cupola.<name>, with its stubs, from the files in src/ that match the remaining arguments.
+function(cupola_add_module name domain)
+  list(TRANSFORM ARGN PREPEND src/)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   nanobind_add_module(${name} NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ${domain} ${sources})
   target_link_libraries(${name} PRIVATE cupola_python_support cupola_headers)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUPOLA_PACKAGE_DIR} INSTALL_RPATH $ORIGIN/lib)
@@ -63,12 +60,12 @@ function(cupola_add_module folder domain)
 endfunction()
 
 # Modules of one domain share their exception translators, and the last to be imported wins.
-cupola_add_module(pathfinder cupola_pathfinder)
+cupola_add_module(_pathfinder cupola_pathfinder pathfinder_module.cpp)
 target_include_directories(_pathfinder PRIVATE ${PROJECT_SOURCE_DIR}/src)
-cupola_add_module(core cupola)
+cupola_add_module(_core cupola core_module.cpp demo.cpp extension.cpp binding/*.cpp runtime/*.cpp memory/*.cpp array/*.cpp
+                  texture/*.cpp compiler/*.cpp launch/*.cpp graph/*.cpp io/*.cpp)
 cupola_precompile(_core <nanobind/nanobind.h> <nanobind/stl/optional.h> <nanobind/stl/string.h>)
-cupola_add_module(system cupola)
-target_sources(_system PRIVATE src/core/binding.cpp src/core/enums.cpp)
+cupola_add_module(_system cupola system_module.cpp binding/binding.cpp binding/enums.cpp nvml/*.cpp checkpoint/*.cpp)
 add_dependencies(_system _core)
 
 # The tests build these as outside projects. This target is never built: it gives clang-tidy their flags.

@@ -1,6 +1,6 @@
 // Calls of the compilers and linkers, which crash if the process exits under them, and hang a child forked meanwhile.
 #include "call.hpp"
-#include "compiler/tool_scope.hpp"
+#include "compiler/backends/tool_scope.hpp"
 #include "cupola/compiler/exit.hpp"
 #include "support/shutdown.hpp"
 

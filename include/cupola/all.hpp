@@ -25,6 +25,7 @@
 #include "cupola/memory/texture.hpp"
 #include "cupola/memory/view.hpp"
 #include "cupola/memory/virtual_resource.hpp"
+#include "cupola/nvml/events.hpp"
 #include "cupola/pathfinder/libraries.hpp"
 #include "cupola/pathfinder/search.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
@@ -34,4 +35,3 @@
 #include "cupola/system/checkpoint.hpp"
 #include "cupola/system/device.hpp"
 #include "cupola/system/diagnosis.hpp"
-#include "cupola/system/events.hpp"

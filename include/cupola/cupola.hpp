@@ -2,6 +2,7 @@
 
 // What most programs need. all.hpp has the rest too: graphs, files, pools, views, textures and monitoring.
 
+#include "cupola/array/span.hpp"
 #include "cupola/compiler/errors.hpp"
 #include "cupola/compiler/linker.hpp"
 #include "cupola/compiler/program.hpp"
@@ -9,7 +10,6 @@
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/launch/launch.hpp"
 #include "cupola/memory/buffer.hpp"
-#include "cupola/memory/span.hpp"
 #include "cupola/print.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/error.hpp"

@@ -2,9 +2,9 @@
 
 #include <dlpack/dlpack.h>
 
+#include "array/layout_math.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
-#include "memory/layout_math.hpp"
 #include "runtime/stream_state.hpp"
 #include "runtime/wait.hpp"
 

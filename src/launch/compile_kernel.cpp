@@ -5,7 +5,7 @@
 #include "api/driver.hpp"
 #include "compiler/cache/digest.hpp"
 #include "compiler/job.hpp"
-#include "compiler/kernel_guesses.hpp"
+#include "compiler/source/kernel_guesses.hpp"
 #include "cupola/compiler/errors.hpp"
 #include "cupola/support/process.hpp"
 #include "cupola/support/text.hpp"

@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "api/driver.hpp"
-#include "compiler/loaded_code.hpp"
-#include "compiler/object_code.hpp"
+#include "compiler/image/loaded_code.hpp"
+#include "compiler/image/object_code.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "compiler/object_code.hpp"
+#include "compiler/image/object_code.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"

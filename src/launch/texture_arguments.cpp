@@ -3,7 +3,7 @@
 #include "cupola/launch/argument.hpp"
 #include "cupola/memory/tensor_map.hpp"
 #include "cupola/memory/texture.hpp"
-#include "memory/context_object.hpp"
+#include "texture/context_object.hpp"
 
 namespace cupola {
 namespace {

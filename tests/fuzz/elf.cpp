@@ -1,4 +1,4 @@
-#include "compiler/image.hpp"
+#include "compiler/image/image.hpp"
 #include "fuzz.hpp"
 
 void fuzz(std::string_view input) {

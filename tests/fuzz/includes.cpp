@@ -1,6 +1,6 @@
-#include "compiler/log.hpp"
-#include "compiler/probe.hpp"
+#include "compiler/backends/log.hpp"
 #include "compiler/source/include_scanner.hpp"
+#include "compiler/source/probe.hpp"
 #include "fuzz.hpp"
 
 void fuzz(std::string_view input) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cupola/api/handles.hpp"
-#include "cupola/memory/dtype.hpp"
+#include "cupola/array/dtype.hpp"
 #include "cupola/ptx/parameter_use.hpp"
 #include "cupola/support/handle.hpp"
 

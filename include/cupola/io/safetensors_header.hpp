@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cupola/memory/dtype.hpp"
+#include "cupola/array/dtype.hpp"
 
 namespace cupola::io {
 

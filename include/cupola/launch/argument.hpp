@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cupola/api/handles.hpp"
+#include "cupola/array/dtype.hpp"
 #include "cupola/memory/buffer.hpp"
-#include "cupola/memory/dtype.hpp"
 
 namespace cupola {
 

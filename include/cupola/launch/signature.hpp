@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cupola/array/dtype.hpp"
 #include "cupola/compiler/object_code.hpp"
-#include "cupola/memory/dtype.hpp"
 
 namespace cupola {
 

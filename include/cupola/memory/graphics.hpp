@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cupola/memory/opaque_array.hpp"
+#include "cupola/texture/opaque_array.hpp"
 
 namespace cupola {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "cupola/memory/opaque_array.hpp"
+#include "cupola/texture/opaque_array.hpp"
 
 namespace cupola {
 

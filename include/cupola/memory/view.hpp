@@ -1,8 +1,8 @@
 #pragma once
 
+#include "cupola/array/dtype.hpp"
+#include "cupola/array/layout.hpp"
 #include "cupola/memory/buffer.hpp"
-#include "cupola/memory/dtype.hpp"
-#include "cupola/memory/layout.hpp"
 
 // Declared as dlpack.h declares them.
 struct DLManagedTensor;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cupola/api/nvml_errors.hpp"
+#include "cupola/nvml/parts.hpp"
 #include "cupola/runtime/device.hpp"
-#include "cupola/system/parts.hpp"
 
 namespace cupola::system {
 

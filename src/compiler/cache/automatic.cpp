@@ -12,7 +12,7 @@
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/entry.hpp"
 #include "compiler/cache/folder.hpp"
-#include "compiler/object_code.hpp"
+#include "compiler/image/object_code.hpp"
 #include "cupola/compiler/cache.hpp"
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"

@@ -9,7 +9,7 @@
 
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/record.hpp"
-#include "compiler/source_text.hpp"
+#include "compiler/source/source_text.hpp"
 #include "cupola/support/files.hpp"
 
 namespace cupola::compiler {

@@ -1,9 +1,9 @@
 #include <mutex>
 
+#include "compiler/backends/tool_scope.hpp"
 #include "compiler/cache/folder.hpp"
 #include "compiler/cache/size_limit.hpp"
 #include "compiler/cache/store.hpp"
-#include "compiler/tool_scope.hpp"
 #include "cupola/compiler/program_cache.hpp"
 
 namespace cupola {

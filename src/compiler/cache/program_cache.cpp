@@ -6,12 +6,12 @@
 #include <unordered_map>
 
 #include "compiler/architecture.hpp"
+#include "compiler/backends/tools.hpp"
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/size_limit.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source/supplements.hpp"
-#include "compiler/tools.hpp"
 #include "cupola/support/text.hpp"
 
 namespace cupola {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/bytes.hpp"
+#include "compiler/image/bytes.hpp"
 
 namespace cupola::compiler {
 

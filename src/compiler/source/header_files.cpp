@@ -1,6 +1,6 @@
 #include "compiler/source/header_files.hpp"
 
-#include "compiler/source_text.hpp"
+#include "compiler/source/source_text.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/lexer.hpp"
-#include "compiler/source_text.hpp"
+#include "compiler/source/lexer.hpp"
+#include "compiler/source/source_text.hpp"
 #include "cupola/support/text.hpp"
 
 namespace cupola::compiler {

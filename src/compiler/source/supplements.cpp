@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "compiler/source/implicit_names.hpp"
+#include "compiler/source/source_text.hpp"
 #include "compiler/source/standard_headers.hpp"
-#include "compiler/source_text.hpp"
 #include "cupola/pathfinder/search.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 #include "cupola/support/error.hpp"

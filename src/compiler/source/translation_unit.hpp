@@ -11,7 +11,7 @@
 
 #include "compiler/cache/dependencies.hpp"
 #include "compiler/job.hpp"
-#include "compiler/kernel_guesses.hpp"
+#include "compiler/source/kernel_guesses.hpp"
 #include "compiler/source/standard_headers.hpp"
 
 namespace cupola::compiler {

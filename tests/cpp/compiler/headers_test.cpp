@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 
 #include "compiler/compiler_test.hpp"
-#include "compiler/source_text.hpp"
+#include "compiler/source/source_text.hpp"
 #include "cupola/compiler/program_cache.hpp"
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/pathfinder/toolkit.hpp"

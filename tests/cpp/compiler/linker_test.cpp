@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "api/nvfatbin.hpp"
+#include "compiler/backends/log.hpp"
 #include "compiler/compiler_test.hpp"
-#include "compiler/log.hpp"
 
 namespace cupola {
 namespace {

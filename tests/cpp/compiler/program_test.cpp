@@ -1,7 +1,7 @@
 #include <cuda.h>
 
 #include "compiler/compiler_test.hpp"
-#include "compiler/source_text.hpp"
+#include "compiler/source/source_text.hpp"
 #include "cupola/launch/kernel_attributes.hpp"
 #include "cupola/launch/occupancy.hpp"
 #include "cupola/support/files.hpp"

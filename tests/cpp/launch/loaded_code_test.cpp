@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "compiler/compiler_test.hpp"
-#include "compiler/object_code.hpp"
+#include "compiler/image/object_code.hpp"
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/support/text.hpp"
 

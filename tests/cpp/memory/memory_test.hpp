@@ -4,9 +4,9 @@
 
 #include <vector>
 
+#include "cupola/array/span.hpp"
 #include "cupola/memory/copy.hpp"
 #include "cupola/memory/ipc.hpp"
-#include "cupola/memory/span.hpp"
 #include "cupola/support/text.hpp"
 #include "testing.hpp"
 

@@ -1,0 +1,288 @@
+#include <climits>
+
+#include "array/views.hpp"
+#include "binding/classes.hpp"
+
+namespace cupola::python {
+namespace {
+
+using View = StridedMemoryView;
+using Result = nb::typed<nb::object, View>;
+
+/// What Python knows about a view and C++ does not lives in the instance's dict.
+void annotate(nb::handle self, nb::handle exporter, nb::handle dtype = nb::none()) {
+  nb::setattr(self, "_exporter", exporter);
+  if (!dtype.is_none()) nb::setattr(self, "_dtype", dtype);
+}
+
+Result annotated(nb::handle cls, View view, nb::handle exporter, nb::handle dtype = nb::none()) {
+  nb::object self = instance_in(cls, std::move(view));
+  annotate(self, exporter, dtype);
+  return self;
+}
+
+const View& view_in(nb::handle self) {
+  if (const View* view = instance_of<View>(self)) return *view;
+  throw TypeError(concat("expected a StridedMemoryView, not ", class_name(self)));
+}
+
+nb::object exporter_of(nb::handle self) {
+  nb::object known = nb::getattr(self, "_exporter", nb::handle());
+  return known.is_valid() ? known : nb::object(to_python(view_in(self).buffer()));
+}
+
+nb::object dtype_of_view(nb::handle self) {
+  const DType type = view_in(self).dtype();
+  if (nb::object known = nb::getattr(self, "_dtype", nb::none()); !known.is_none() || type.bits == 0) return known;
+  return numpy_dtype(type);
+}
+
+/// Nothing for -1.
+std::optional<Stream> to_consumer(nb::handle stream) {
+  if (stream.is_none()) {
+    throw nb::buffer_error(
+        "stream=None is ambiguous with a view: give the address of the stream that will use it, or -1 for no ordering");
+  }
+  if (PyIndex_Check(stream.ptr()) && nb::int_(stream).equal(nb::int_(-1))) return std::nullopt;
+  if (nb::hasattr(stream, "__cuda_stream__")) return to_stream(stream);
+  return Stream::borrow(reinterpret_cast<CUstream>(to_address(stream, "stream_ptr")));
+}
+
+/// A view whose address may be used on `consumer`.
+View view_for(nb::handle object, const std::optional<Stream>& consumer, ArrayProtocol::Kind via) {
+  View view = import_view(object, consumer ? Consumer{Consumer::on_stream, consumer->handle()} : Consumer(), via);
+  const Buffer& memory = view.buffer();
+  if (!consumer || !view.is_device_accessible() || view.size() == 0) return view;
+  if (!memory.share()->array) memory.export_to(std::nullopt);
+  memory.order_before(consumer->has_device() ? consumer->ref() : memory.stream_on_own_gpu(consumer->handle()));
+  return view;
+}
+
+/// What cuda.core asks of an interface before it makes a view of it.
+void check_interface(nb::handle interface) {
+  if (!PyDict_Check(interface.ptr())) {
+    throw TypeError(concat("the array interface must be a dict, not ", class_name(interface)));
+  }
+  const nb::object field = interface.attr("get");
+  if (const nb::object version = field("version"); !PyLong_Check(version.ptr()) || version < nb::int_(3)) {
+    throw nb::buffer_error(
+        concat("only array interfaces of v3 or above are supported, not version ", nb::str(version).c_str()).c_str());
+  }
+  if (!field("mask").is_none()) throw nb::buffer_error("an array with a mask is not supported");
+  const nb::object data = field("data");
+  if (!nb::isinstance<nb::str>(field("typestr")) || !PySequence_Check(data.ptr()) || nb::len(data) != 2) {
+    throw nb::buffer_error(R"(the array interface needs a "typestr", and "data" as (address, read_only))");
+  }
+}
+
+/// The interface's type, where DLPack has none for it.
+nb::object odd_dtype(const View& view, nb::handle interface) {
+  return view.dtype().is_known() || interface.is_none() ? nb::none() : to_element_type(interface["typestr"]).numpy;
+}
+
+Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
+  // Pinned memory and a CPU tensor of PyTorch have no stream to be unclear about.
+  bool unordered = false;
+  if (stream.is_none()) {
+    const DLDeviceType type = dlpack_device(object).device_type;
+    unordered = type == kDLCUDAHost || (type == kDLCPU && (protocol_of(object).table || protocol_of(object).library));
+  }
+  Result self = annotated(cls, view_for(object, unordered ? std::nullopt : to_consumer(stream), ArrayProtocol::dlpack),
+                          object, instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
+  // DLPack numbers pinned and managed memory 0, and a view of our own must read as another library's would.
+  if (const View& view = view_in(self); view.is_device_accessible() && view.device_id() < 0) {
+    nb::setattr(self, "_device_id", nb::int_(0));
+  }
+  return self;
+}
+
+Result from_cuda_interface(nb::handle cls, nb::handle object, nb::handle stream) {
+  // These two give an interface of version 2, and are read as they are everywhere else.
+  const ArrayProtocol::Kind kind = protocol_of(object).kind;
+  const bool is_older = kind == ArrayProtocol::torch || kind == ArrayProtocol::jax;
+  const nb::object interface = is_older ? nb::none() : nb::getattr(object, "__cuda_array_interface__");
+  if (!is_older) check_interface(interface);
+  const View view = view_for(object, to_consumer(stream), ArrayProtocol::cuda_interface);
+  if (!view.is_device_accessible()) throw nb::buffer_error("memory that no GPU can reach has no CUDA array interface");
+  return annotated(cls, view, object, odd_dtype(view, interface));
+}
+
+Result from_host_interface(nb::handle cls, nb::handle object) {
+  const nb::object interface = object.attr("__array_interface__");
+  check_interface(interface);
+  const View view = import_view(object, {}, ArrayProtocol::host_interface);
+  Result self = annotated(cls, view, object, odd_dtype(view, interface));
+  nb::setattr(self, "_on_current_device", nb::bool_(true));
+  return self;
+}
+
+/// cuda.core gives a view through `__array_interface__` the current GPU's number, though it is host memory.
+int device_id_of(nb::handle self) {
+  try {
+    if (nb::hasattr(self, "_on_current_device")) return Device::current().id();
+  } catch (const Error&) {
+    return -1;
+  }
+  return nb::cast<int>(nb::getattr(self, "_device_id", nb::int_(view_in(self).device_id())));
+}
+
+Result from_any(nb::handle cls, nb::handle object, nb::handle stream) {
+  if (!has_array_protocol(object)) return annotated(cls, import_view(object, {}), object);
+  return nb::hasattr(object, "__dlpack_device__") ? from_dlpack(cls, object, stream)
+                                                  : from_cuda_interface(cls, object, stream);
+}
+
+void init(nb::pointer_and_handle<View> self, nb::handle object, nb::handle stream) {
+  const std::string what =
+      object.is_none()
+          ? "an empty StridedMemoryView"
+          : concat("a StridedMemoryView directly from a ",
+                   nb::hasattr(object, "__dlpack__") ? "DLPack" : "CUDA-array-interface", "-supporting object");
+  if (PyErr_WarnFormat(PyExc_DeprecationWarning, 1,
+                       "Constructing %s is deprecated; call StridedMemoryView.from_any_interface", what.c_str()) < 0) {
+    throw nb::python_error();
+  }
+  const Result made = object.is_none() ? annotated(nb::type<View>(),
+                                                   View::borrow(0, {{0}, {}, 1}, {}, {.host_accessible = true}), object)
+                                       : from_any(nb::type<View>(), object, stream);
+  annotate(self.h, object, nb::getattr(made, "_dtype", nb::none()));
+  new (self.p) View(view_in(made));
+}
+
+Result from_buffer(nb::handle cls, nb::handle buffer, nb::handle shape, nb::handle strides, nb::handle itemsize,
+                   nb::handle dtype, Truth readonly) {
+  if (itemsize.is_none() && dtype.is_none()) throw ValueError("either itemsize or dtype must be specified");
+  const ElementType element = dtype.is_none() ? ElementType{} : to_element_type(dtype);
+  const std::size_t size = itemsize.is_none() ? element.itemsize : to_integer(itemsize, "itemsize", 1, INT_MAX);
+  if (!dtype.is_none() && size != element.itemsize) {
+    throw ValueError(concat("itemsize (", size, ") does not match dtype.itemsize (", element.itemsize, ")"));
+  }
+  StridedLayout layout(to_extents(shape, "shape"),
+                       strides.is_none() ? std::nullopt : std::optional(to_extents(strides, "strides")), size);
+  return annotated(cls, View::from_buffer(to_buffer(buffer, "buffer"), std::move(layout), element.type, readonly),
+                   buffer, element.numpy);
+}
+
+Result buffer_view(nb::handle self, nb::handle dtype, nb::handle shape) {
+  const Buffer& buffer = to_buffer(self, "self");
+  const ElementType element = to_element_type(dtype);
+  check_byte_order(element.type);
+  const Extents extents = shape.is_none() ? Extents{-1} : to_extents(shape, "shape");
+  return annotated(
+      nb::type<View>(),
+      element.type.is_known() ? View(buffer, element.type, extents) : View(buffer, element.itemsize, extents), self,
+      element.numpy);
+}
+
+Result review(nb::handle self, const StridedLayout* layout, nb::handle dtype) {
+  const View& view = view_in(self);
+  if (!layout && dtype.is_none()) return nb::borrow(self);
+  if (!layout) layout = &view.layout();
+  ElementType element{view.dtype(), layout->itemsize(), nb::getattr(self, "_dtype", nb::none())};
+  if (!dtype.is_none() || !element.numpy.is_none())
+    element = to_element_type(dtype.is_none() ? nb::handle(element.numpy) : dtype);
+  if (element.itemsize != layout->itemsize()) {
+    throw ValueError(concat("the dtype's itemsize (", element.itemsize, ") does not match the layout's itemsize (",
+                            layout->itemsize(), ")"));
+  }
+  const nb::object exporter = exporter_of(self);
+  return annotated(self.type(), view.view(*layout, element.type),
+                   instance_of<Buffer>(exporter) ? exporter : nb::object(to_python(view.buffer())), element.numpy);
+}
+
+void copy(nb::handle self, nb::handle other, bool into_other, nb::handle stream, nb::handle blocking) {
+  const View own = view_in(self);
+  const std::optional<Stream> named = stream.is_none() ? std::nullopt : std::optional(to_stream(stream));
+  const View peer = import_view(other, named ? Consumer{Consumer::on_stream, named->handle()} : Consumer::later());
+  if (!own.is_device_accessible() && !peer.is_device_accessible()) {
+    PyErr_Format(PyExc_NotImplementedError, "%s is not supported between two arrays that no GPU can reach",
+                 into_other ? "copy_to" : "copy_from");
+    throw nb::python_error();
+  }
+  const View& target = into_other ? peer : own;
+  const View& source = into_other ? own : peer;
+  const bool touches_host = own.buffer().is_host_accessible() || peer.buffer().is_host_accessible();
+  const bool waits = blocking.is_none() ? touches_host : static_cast<bool>(nb::bool_(blocking));
+  if (named) {
+    target.copy_from(source, *named);
+    if (waits) named->sync();
+  } else if (const ChosenStream chosen = target.copy_from(source); waits) {
+    chosen.owner.value_or(Stream::borrow(chosen.ref.handle, Device(chosen.ref.device))).sync();
+  }
+}
+
+nb::object strides_of(const View& view) {
+  return view.layout().has_strides() ? nb::object(to_python(view.strides())) : nb::none();
+}
+
+std::string describe(nb::handle self) {
+  const View& view = view_in(self);
+  const nb::object numpy = nb::getattr(self, "_dtype", nb::none());
+  const auto truth = [](bool value) { return value ? "True" : "False"; };
+  return concat("StridedMemoryView(ptr=", view.ptr(), ", shape=", StridedLayout::describe(view.shape()),
+                ", strides=", nb::str(strides_of(view)).c_str(), ", itemsize=", view.layout().itemsize(),
+                ", dtype=", view.dtype().is_known() ? view.dtype().string() : nb::str(numpy).c_str(),
+                ", device_id=", device_id_of(self), ", is_device_accessible=", truth(view.is_device_accessible()),
+                ", readonly=", truth(view.readonly()), ", exporting_obj=", nb::inst_name(exporter_of(self)).c_str(),
+                ")");
+}
+
+}  // namespace
+
+void bind_views(nb::module_& module) {
+  bind_layout(module);
+  nb::class_<View> type(
+      module, "StridedMemoryView", nb::is_weak_referenceable(), nb::dynamic_attr(),
+      "An array over a Buffer or over another library's memory, which it keeps alive.\n\n"
+      "`stream_ptr` is the stream that will use it, which is made to wait for the producer's; -1 orders nothing.");
+  type.def("__init__", init, "obj"_a = nb::none(), "stream_ptr"_a = nb::none());
+  def_class_method(type, "from_dlpack", from_dlpack, "obj"_a, "stream_ptr"_a = nb::none(),
+                   "View an object that has `__dlpack__`.");
+  def_class_method(type, "from_cuda_array_interface", from_cuda_interface, "obj"_a, "stream_ptr"_a = nb::none(),
+                   "View an object that has `__cuda_array_interface__`.");
+  def_class_method(type, "from_array_interface", from_host_interface, "obj"_a,
+                   "View a host array that has `__array_interface__`.");
+  def_class_method(type, "from_any_interface", from_any, "obj"_a.none(), "stream_ptr"_a = nb::none(),
+                   "View an object through DLPack, or else through the CUDA array interface.");
+  def_class_method(type, "from_buffer", from_buffer, "buffer"_a, "shape"_a, "strides"_a = nb::none(), nb::kw_only(),
+                   "itemsize"_a = nb::none(), "dtype"_a = nb::none(), "is_readonly"_a.none() = false,
+                   "View a Buffer under any layout that stays inside it. Strides count elements.");
+  type.def("view", review, "layout"_a = nb::none(), "dtype"_a = nb::none(),
+           "The same memory under another layout or dtype.")
+      .def(
+          "copy_from",
+          [](nb::handle self, nb::handle other, nb::handle stream, nb::handle, nb::handle blocking) {
+            copy(self, other, false, stream, blocking);
+          },
+          "other"_a, "stream"_a.none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
+          "Copy from an array of the same shape and dtype, whatever the strides. It needs no `allocator`.\n\n"
+          "By default it waits for a copy with host memory, and queues one between GPU arrays.")
+      .def(
+          "copy_to",
+          [](nb::handle self, nb::handle other, nb::handle stream, nb::handle, nb::handle blocking) {
+            copy(self, other, true, stream, blocking);
+          },
+          "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
+          "The reverse of copy_from. With no stream it is in order with both arrays' own.")
+      .def_prop_ro("ptr", &View::ptr, "The address of the element at index zero.")
+      .def_prop_ro(
+          "shape", [](const View& self) { return to_python(self.shape()); }, "The extent of each axis.")
+      .def_prop_ro("strides", strides_of, "In elements; None where C order is implied.")
+      .def_prop_ro("size", &View::size, "The number of elements.")
+      .def_prop_ro("dtype", dtype_of_view,
+                   "NumPy's dtype, if one is known. bfloat16 and the 8-bit floats need ml_dtypes.")
+      .def_prop_ro("device_id", device_id_of, "Its GPU, or -1 for host memory.")
+      .def_prop_ro("is_device_accessible", &View::is_device_accessible, "Whether a GPU can reach it.")
+      .def_prop_ro("readonly", &View::readonly, "Whether it must not be written.")
+      .def_prop_ro("exporting_obj", exporter_of, "The object that it is a view of.")
+      .def_prop_ro("_layout", [](const View& self) { return self.layout(); })
+      .def("__repr__", describe);
+  forbid_pickling(type, "it is an address in this process");
+  bind_exports(type);
+  extend<Buffer>().def(
+      "view", buffer_view, "dtype"_a, "shape"_a = nb::none(),
+      "The bytes as an array in C order, for a launch or for torch.from_dlpack. It keeps the memory alive.\n\n"
+      "`dtype` is a name, or a dtype of NumPy or PyTorch. One extent may be -1; by default there is just that one.");
+}
+
+}  // namespace cupola::python

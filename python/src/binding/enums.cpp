@@ -1,0 +1,42 @@
+#include "binding/enums.hpp"
+
+#include <algorithm>
+
+namespace cupola::python {
+
+nb::object EnumTable::member_at(std::size_t index) const {
+  const std::string name(trim(split(names_, ',')[index]));
+  return type_.get()[nb::str(name.c_str()).attr("upper")()];
+}
+
+nb::object EnumTable::member(long long value) const {
+  const auto found = std::ranges::find(values_, value);
+  if (found == values_.end()) {
+    throw ValueError(concat("the driver gave ", value, ", a ", type_.name(), " newer than this release of Cupola"));
+  }
+  return member_at(found - values_.begin());
+}
+
+long long EnumTable::value(nb::handle object, const char* what) const {
+  std::vector<std::string> choices;
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    const nb::object member = member_at(i);
+    if (PyUnicode_Check(object.ptr()) && member.equal(object)) return values_[i];
+    choices.emplace_back(nb::repr(member.attr("value")).c_str());
+  }
+  throw ValueError(
+      concat(what, " must be a member of ", type_.name(), " (", join(choices), "), not ", nb::repr(object).c_str()));
+}
+
+nb::handle cast_enum(const EnumTable& table, long long value) noexcept {
+  try {
+    return table.member(value).release();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  }
+  return {};
+}
+
+}  // namespace cupola::python

@@ -1,0 +1,82 @@
+#include "binding/errors.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "support/errors.hpp"
+
+namespace cupola::python {
+namespace {
+
+nb::handle cuda_error;
+nb::handle nvrtc_error;
+
+const char* library_name(Library library) {
+  switch (library) {
+    case Library::driver: return "driver";
+    case Library::runtime: return "runtime";
+    case Library::nvrtc: return "nvrtc";
+    case Library::nvjitlink: return "nvjitlink";
+    case Library::nvvm: return "nvvm";
+    case Library::nvfatbin: return "nvfatbin";
+    case Library::cufile: return "cufile";
+    case Library::nvml: return "nvml";
+    case Library::cupola: break;
+  }
+  return "cupola";
+}
+
+void translate(const std::exception_ptr& error, void* /*unused*/) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const CudaError& e) {
+    set_exception(make_exception(e.library() == Library::nvrtc ? nvrtc_error : cuda_error, e));
+  }
+}
+
+/// Does nothing but rethrow, so that nanobind's translators, which have no entry point of their own, see the exception.
+nb::handle rethrower;
+thread_local std::exception_ptr in_flight;
+
+}  // namespace
+
+nb::handle define_exception(nb::module_& module, const char* name, nb::handle base, const char* doc) {
+  const std::string full_name = concat(PyModule_GetName(module.ptr()), ".", name);
+  const nb::handle type = PyErr_NewExceptionWithDoc(full_name.c_str(), doc, base.ptr(), nullptr);
+  if (!type) throw nb::python_error();
+  module.attr(name) = type;
+  return type;
+}
+
+nb::handle cuda_error_type() { return cuda_error; }
+
+nb::object make_exception(nb::handle type, const Error& error) {
+  const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
+  nb::object exception = type(nb::steal(PyUnicode_DecodeUTF8(error.what(), length, "backslashreplace")));
+  exception.attr("library") = library_name(error.library());
+  exception.attr("code") = error.code();
+  exception.attr("call") = error.call();
+  return exception;
+}
+
+void set_exception(nb::handle exception) { PyErr_SetObject(exception.type().ptr(), exception.ptr()); }
+
+void set_current_error() noexcept {
+  in_flight = std::current_exception();
+  Py_XDECREF(PyObject_CallNoArgs(rethrower.ptr()));
+}
+
+void bind_errors(nb::module_& module) {
+  cuda_error =
+      define_exception(module, "CUDAError", PyExc_Exception,
+                       "One of NVIDIA's libraries failed. `library`, `code` and `call` say which, how and where.");
+  cuda_error.attr("library") = "cupola";
+  cuda_error.attr("code") = 0;
+  cuda_error.attr("call") = "";
+  nvrtc_error = define_exception(module, "NVRTCError", cuda_error, "The run-time compiler failed.");
+  rethrower = nb::cpp_function([] { std::rethrow_exception(std::exchange(in_flight, nullptr)); }).release();
+  nb::register_exception_translator(translate_error);
+  nb::register_exception_translator(translate);
+}
+
+}  // namespace cupola::python

@@ -1,0 +1,97 @@
+#include "io/io.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/vector.h>
+
+#include "cupola/io/exit.hpp"
+#include "cupola/io/safetensors.hpp"
+#include "cupola/io/support.hpp"
+
+namespace cupola::python {
+namespace {
+
+void bind_support(nb::module_& module) {
+  using io::Support;
+  nb::class_<Support>(module, "Support", "What cuFile can do on this machine. File works whatever this says.")
+      .def_prop_ro(
+          "mode", [](const Support& self) { return describe(self.mode); },
+          "\"direct\", \"compatibility\" or \"unsupported\".")
+      .def_prop_ro(
+          "reason", [](const Support& self) { return to_text(self.reason); },
+          "Why the machine has that mode, in words.")
+      .def_ro("safe_to_open", &Support::safe_to_open, "False where merely opening cuFile would hang or do harm.")
+      .def_ro("bar", &Support::bar, "The size of the GPU's BAR in words, with why it is 0 where it is.")
+      .def("__repr__", [](const Support& self) {
+        return to_text(concat("<Support ", describe(self.mode), ": ", self.reason, '>'));
+      });
+  module.def(
+      "io_support",
+      [](nb::handle device) {
+        return io::support(
+            io::StorageFacts::read(device.is_none() ? std::nullopt : std::optional(to_device(device).id())));
+      },
+      "device"_a = nb::none(),
+      "Say whether cuFile is direct, in compatibility mode or unsupported, without opening it.");
+}
+
+/// A member of the header, converted once. A conversion for each use would make a loop over its indexes quadratic.
+template <class T>
+auto converted_once(const char* name, T io::SafetensorsHeader::* member) {
+  return [name, member](nb::handle_t<io::SafetensorsHeader> self) {
+    const auto known = nb::cast<nb::dict>(self.attr("__dict__"));
+    if (!known.contains(name)) {
+      known[name] = nb::cast(nb::cast<const io::SafetensorsHeader&>(self).*member, nb::rv_policy::copy);
+    }
+    return nb::object(known[name]);
+  };
+}
+
+void bind_safetensors(nb::module_& module) {
+  using io::SafetensorsHeader;
+  using io::TensorEntry;
+  nb::class_<TensorEntry>(module, "TensorEntry", "One tensor of a safetensors file.")
+      .def_ro("name", &TensorEntry::name, "The key that load_safetensors gives it under.")
+      .def_ro("dtype", &TensorEntry::dtype, "The format's name for its type, such as \"BF16\".")
+      .def_ro("shape", &TensorEntry::shape, "Its shape, as the file gives it.")
+      .def_ro("offset", &TensorEntry::offset, "Where its bytes start in the file.")
+      .def_ro("size", &TensorEntry::size, "How many bytes it has.");
+  nb::class_<SafetensorsHeader>(module, "SafetensorsHeader", nb::dynamic_attr(),
+                                "What a safetensors file says about itself.")
+      .def_static(
+          "read", [](nb::handle path) { return SafetensorsHeader::read(to_path(path)); }, "path"_a,
+          "Read and check a file's header. It needs no GPU.")
+      .def_prop_ro("tensors", converted_once("tensors", &SafetensorsHeader::tensors),
+                   nb::sig("def tensors(self) -> list[TensorEntry]"), "The tensors, in the order of their bytes.")
+      .def_prop_ro("metadata", converted_once("metadata", &SafetensorsHeader::metadata),
+                   nb::sig("def metadata(self) -> dict[str, str]"), "The texts that the writer added.");
+  module.def(
+      "load_safetensors",
+      [](nb::handle path, nb::handle device, std::optional<std::vector<std::string>> names, const std::string& backend,
+         std::optional<bool> direct, std::optional<int> threads, nb::handle progress) {
+        return io::load_safetensors(to_path(path),
+                                    {.device = device.is_none() ? std::nullopt : std::optional(to_device(device)),
+                                     .names = std::move(names),
+                                     .file = file_options(backend, direct, threads, nb::none()),
+                                     .progress = to_progress(progress)});
+      },
+      "path"_a, "device"_a = nb::none(), nb::kw_only(), "names"_a = nb::none(), "backend"_a = "auto",
+      "direct"_a = nb::none(), "threads"_a = nb::none(), "progress"_a = nb::none(),
+      "Load a checkpoint onto a GPU, as views by name that `torch.from_dlpack` takes.\n\n"
+      "`path` is a safetensors file, the index of a sharded one, or a folder with either.");
+}
+
+}  // namespace
+
+void bind_io(nb::module_& module) {
+  bind_support(module);
+  bind_file(module);
+  bind_safetensors(module);
+  bind_cufile(module);
+  module.def("_finish_writes", io::finish_writes, "status"_a, "Wait for the writes, and give the status to exit with.");
+  module.def("_finish_writes_on_sigterm", io::finish_writes_on_sigterm, "Make SIGTERM wait for the writes.");
+  module.def("io_pinned_bytes", io::pinned_bytes, "The pinned memory that all files share. It stays under 128 MiB.");
+  module.def("io_release_pinned_memory", io::release_pinned_memory,
+             "Free what is idle of that memory. The next transfer allocates it again.");
+}
+
+}  // namespace cupola::python

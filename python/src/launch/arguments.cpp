@@ -1,0 +1,104 @@
+#include "launch/arguments.hpp"
+
+namespace cupola::python {
+
+Arguments::Arguments(const Signature& signature, std::span<PyObject* const> objects)
+    : signature_(signature), arguments_(objects.size()) {
+  check_argument_count(signature, objects.size());
+  static const auto* const buffer_type = reinterpret_cast<PyTypeObject*>(nb::type<Buffer>().ptr());
+  for (std::size_t i = 0; i < objects.size(); ++i) {
+    const nb::handle object = objects[i];
+    // The commonest two skip the table.
+    if (Py_TYPE(object.ptr()) == buffer_type && nb::inst_ready(object)) {
+      // In place: copying an Argument that was just written field by field stalls the processor.
+      new (&arguments_[i]) Argument(to_argument(*nb::inst_ptr<Buffer>(object)));
+      arguments_[i].operand.buffer = &buffers_.emplace(*arguments_[i].operand.buffer);
+      continue;
+    }
+    if (PyLong_CheckExact(object.ptr())) {
+      int overflow = 0;
+      new (&arguments_[i]) Argument(Argument::of_integer(PyLong_AsLongLongAndOverflow(object.ptr(), &overflow)));
+      if (!overflow) continue;
+    }
+    convert(i, object, false);
+  }
+}
+
+void Arguments::convert(std::size_t index, nb::handle object, bool is_unchecked) {
+  const Converter converter = converter_for(object);
+  if (converter.convert) {
+    const auto* view = is_unchecked ? instance_of<StridedMemoryView>(object) : nullptr;
+    new (&arguments_[index]) Argument(view ? unchecked(*view) : converter.convert(object, converter.type));
+    arguments_[index].is_unchecked = is_unchecked;
+    if (auto*& buffer = arguments_[index].operand.buffer) buffer = &buffers_.emplace(*buffer);
+  } else if (converter.array.kind != ArrayProtocol::none) {
+    convert_array(index, object, converter.array, is_unchecked);
+  } else if (const Unchecked* wrapper = instance_of<Unchecked>(object)) {
+    convert(index, wrapper->array, true);
+  } else if (const ArrayProtocol own = protocol_of(object); own.kind != ArrayProtocol::none) {
+    convert_array(index, object, own, is_unchecked);
+  } else {
+    throw TypeError(concat(signature_, ": argument ", index + 1, " must be ", signature_.parameters()[index].spelling,
+                           ", not ", class_name(object),
+                           "; a kernel takes numbers, Buffers, GPU arrays, and structs from ctypes or NumPy"));
+  }
+}
+
+void Arguments::convert_array(std::size_t index, nb::handle object, const ArrayProtocol& protocol, bool is_unchecked) {
+  if (protocol.kind == ArrayProtocol::host_interface && wants_struct(index, object)) {
+    new (&arguments_[index]) Argument(convert_bytes(object));
+    arguments_[index].is_unchecked = is_unchecked;
+    return;
+  }
+  try {
+    const ImportedArray::Options options{.is_for_launch = true, .memo = &memo_};
+    ImportedArray& array = arrays_.emplace(object, protocol, options);
+    if (!array.needs_consumer()) {
+      new (&arguments_[index]) Argument(to_argument(array.info(), array, is_unchecked));
+      return;
+    }
+    new (&arguments_[index]) Argument(Argument::of_pointer(0));
+    arguments_[index].operand.array = &array;
+    arguments_[index].is_unchecked = is_unchecked;
+    waiting_.emplace_back(index, &array);
+  } catch (const Error&) {
+    blame(index);
+  }
+}
+
+/// A NumPy array is both an array and the usual way to hold one record.
+bool Arguments::wants_struct(std::size_t index, nb::handle array) const {
+  const Parameter& parameter = signature_.parameters()[index];
+  if (parameter.kind != Parameter::Kind::unknown) return parameter.kind == Parameter::Kind::aggregate;
+  if (parameter.size != sizeof(void*)) return true;
+  return !array.attr("dtype").attr("names").is_none() &&
+         nb::object(array.attr("nbytes")).equal(nb::int_(parameter.size));
+}
+
+void Arguments::order_producers(const StreamRef* stream) {
+  for (const auto& [index, array] : waiting_) {
+    try {
+      array->order_before(array->stream(array->device) ? nullptr : stream);
+      arguments_[index] = to_argument(array->info(), *array, arguments_[index].is_unchecked);
+    } catch (const Error&) {
+      blame(index);
+    }
+  }
+}
+
+void Arguments::blame(std::size_t index) const {
+  const auto named = [&](std::string_view what) {
+    constexpr std::string_view kSubject = "the array ";
+    return what.starts_with(kSubject) ? concat(signature_, ": argument ", index + 1, " ", what.substr(kSubject.size()))
+                                      : concat(signature_, ": argument ", index + 1, ": ", what);
+  };
+  try {
+    throw;
+  } catch (const TypeError& error) {
+    throw TypeError(named(error.what()));
+  } catch (const ValueError& error) {
+    throw ValueError(named(error.what()));
+  }
+}
+
+}  // namespace cupola::python

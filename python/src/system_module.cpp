@@ -1,0 +1,113 @@
+#include <climits>
+
+#include "cupola/api/symbols.hpp"
+#include "nvml/binding.hpp"
+
+namespace cupola::python {
+namespace {
+
+constexpr int kNotSupported = 3;
+constexpr int kTimeout = 10;
+
+constinit Lazy nvml_error("cupola.bindings._errors", "nvml_error");
+
+/// Raises the class of cupola.bindings.nvml for the status, so that one `except` serves both layers.
+void translate(const std::exception_ptr& thrown, void* /*unused*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const NvmlError& error) {
+    const nb::object exception = nvml_error.get()(error.code());
+    exception.attr("args") = nb::make_tuple(nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+    exception.attr("call") = error.call();
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  }
+}
+
+using Numbers = nb::typed<nb::tuple, int, nb::ellipsis>;
+
+void bind_versions(nb::module_& module) {
+  module
+      .def(
+          "get_user_mode_driver_version",
+          []() -> Numbers {
+            const Version version = Version::from_cuda(api::driver_version());
+            return nb::make_tuple(version.major, version.minor);
+          },
+          "The newest CUDA release that the driver runs, such as (13, 0).")
+      .def(
+          "get_kernel_mode_driver_version",
+          []() -> Numbers { return nb::tuple(nb::cast(system::kernel_driver_version())); },
+          "The kernel module's version, such as (580, 65, 6).")
+      .def(
+          "get_nvml_version", []() -> Numbers { return nb::tuple(nb::cast(system::nvml_version())); },
+          "NVML's own version.")
+      .def("get_driver_branch", system::driver_branch, "The name of the driver's release branch.")
+      .def("get_num_devices", system::Device::count, "How many GPUs the machine has, whatever CUDA may see.")
+      .def(
+          "get_process_name",
+          [](nb::handle pid) {
+            const std::string name = system::process_name(to_unsigned(pid, "pid"));
+            return nb::steal<nb::str>(PyUnicode_DecodeFSDefault(name.c_str()));
+          },
+          "pid"_a, "The program that a process runs.");
+}
+
+}  // namespace
+
+void def_repr(nb::handle type, const char* names) {
+  nb::cpp_function_def(
+      [names](nb::handle self) {
+        std::string text = concat("<", class_name(self));
+        for (const std::string_view piece : split(names, ' ')) {
+          const std::string name(piece);
+          if (!name.empty())
+            text += concat(" ", name, "=", nb::str(nb::handle(nb::getattr(self, name.c_str()))).c_str());
+        }
+        return text + ">";
+      },
+      nb::scope(type), nb::name("__repr__"), nb::is_method());
+}
+
+std::size_t to_position(Py_ssize_t index, std::size_t size) {
+  const std::size_t position = index < 0 ? size + index : index;
+  if (position >= size) throw nb::index_error(concat("index ", index, " is out of range: there are ", size).c_str());
+  return position;
+}
+
+unsigned to_unsigned(nb::handle value, const char* what) {
+  try {
+    return static_cast<unsigned>(to_integer(value, what, 0, UINT_MAX));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_OverflowError)) throw;
+    throw OverflowError(nb::str(error.value()).c_str());
+  }
+}
+
+void throw_unsupported(const std::string& why) {
+  throw NvmlNotSupported("NVML_ERROR_NOT_SUPPORTED: " + why, Library::nvml, kNotSupported);
+}
+
+void throw_timeout(unsigned milliseconds) {
+  throw NvmlError(concat("NVML_ERROR_TIMEOUT: no event came in ", milliseconds, " ms"), Library::nvml, kTimeout);
+}
+
+}  // namespace cupola::python
+
+NB_MODULE(_system, module) {
+  using namespace cupola::python;
+  // First, so that the translator below is asked before _core's, which takes any CudaError.
+  nb::module_::import_("cupola._core");
+  nb::register_exception_translator(translate);
+
+  nb::class_<cupola::system::Device> device(
+      module, "Device", nb::is_weak_referenceable(),
+      "A GPU or MIG instance as NVML sees it, found by one of `index`, `uuid` and `pci_bus_id`.\n\n"
+      "It starts no CUDA context, and its index need not be CUDA's. What a GPU lacks raises NotSupportedError.");
+  bind_versions(module);
+  bind_readings(module);
+  bind_parts(module);
+  bind_device(module, device);
+  bind_events(module, device);
+  bind_checkpoint(module);
+  nb::module_::import_("cupola._core").attr("_explain_calls")(module);
+}
