@@ -30,12 +30,12 @@ if(NOT CUPOLA_IN_WHEEL)
 endif()
 
 # What every extension module needs from CPython alone: the GIL, warnings, exit, the common exceptions.
-file(GLOB support_sources CONFIGURE_DEPENDS src/support/*.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS src/interpreter/*.cpp)
 add_library(cupola_python_support STATIC ${support_sources})
 set_target_properties(cupola_python_support PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_include_directories(cupola_python_support PUBLIC src)
 target_link_libraries(cupola_python_support PUBLIC cupola Python::Module)
-# For daemon threads at exit: see src/support/shutdown.cpp.
+# For daemon threads at exit: see src/interpreter/shutdown.cpp.
 target_link_options(cupola_python_support INTERFACE LINKER:--wrap=__gxx_personality_v0)
 
 include(OptionFields.cmake)
@@ -65,7 +65,8 @@ target_include_directories(_pathfinder PRIVATE ${PROJECT_SOURCE_DIR}/src)
 cupola_add_module(_core cupola core_module.cpp demo.cpp extension.cpp binding/*.cpp runtime/*.cpp memory/*.cpp array/*.cpp
                   texture/*.cpp compiler/*.cpp launch/*.cpp graph/*.cpp io/*.cpp)
 cupola_precompile(_core <nanobind/nanobind.h> <nanobind/stl/optional.h> <nanobind/stl/string.h>)
-cupola_add_module(_system cupola system_module.cpp binding/binding.cpp binding/enums.cpp nvml/*.cpp checkpoint/*.cpp)
+cupola_add_module(_system cupola system_module.cpp binding/binding.cpp binding/classes.cpp binding/enums.cpp
+                  nvml/*.cpp checkpoint/*.cpp)
 add_dependencies(_system _core)
 
 # The tests build these as outside projects. This target is never built: it gives clang-tidy their flags.

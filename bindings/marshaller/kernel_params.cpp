@@ -3,7 +3,7 @@
 #include <array>
 
 #include "convert.hpp"
-#include "support/buffer_protocol.hpp"
+#include "interpreter/buffer_protocol.hpp"
 
 namespace cupola::bindings {
 namespace {

@@ -3,7 +3,7 @@
 #include <new>
 
 #include "cupola/pathfinder/libraries.hpp"
-#include "support/errors.hpp"
+#include "interpreter/errors.hpp"
 
 namespace cupola::bindings {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "support/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace cupola::bindings {
 

@@ -2,7 +2,7 @@
 #include "call.hpp"
 #include "compiler/backends/tool_scope.hpp"
 #include "cupola/compiler/exit.hpp"
-#include "support/shutdown.hpp"
+#include "interpreter/shutdown.hpp"
 
 namespace cupola::bindings {
 

@@ -1,9 +1,9 @@
 // Python's side of cupola/python.hpp: the capsule through which other extension modules exchange objects with this one.
 
 #include "cupola/python.hpp"
+#include "interpreter/interpreter.hpp"
 #include "launch/launch.hpp"
 #include "memory/memory.hpp"
-#include "support/interpreter.hpp"
 
 namespace cupola::python {
 namespace {

@@ -7,10 +7,10 @@
 #include "cupola/pathfinder/environment.hpp"
 #include "cupola/pathfinder/libraries.hpp"
 #include "cupola/system/diagnosis.hpp"
+#include "interpreter/errors.hpp"
+#include "interpreter/interpreter.hpp"
+#include "interpreter/site.hpp"
 #include "pathfinder/state.hpp"
-#include "support/errors.hpp"
-#include "support/interpreter.hpp"
-#include "support/site.hpp"
 
 namespace nb = nanobind;
 

@@ -109,5 +109,4 @@ NB_MODULE(_system, module) {
   bind_device(module, device);
   bind_events(module, device);
   bind_checkpoint(module);
-  nb::module_::import_("cupola._core").attr("_explain_calls")(module);
 }

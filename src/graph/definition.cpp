@@ -5,9 +5,9 @@
 #include <unordered_set>
 
 #include "cupola/support/files.hpp"
+#include "cupola/support/host.hpp"
 #include "graph/native_params.hpp"
 #include "graph/shape.hpp"
-#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -21,7 +21,7 @@ GraphDefinition own(CUgraph handle, std::optional<Context> context) {
 GraphDefinition create(std::optional<Context> context) {
   CUgraph handle = nullptr;
   const ContextScope scope(context ? *context : Device::current().context());
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuGraphCreate(&handle, 0);
   return own(handle, std::move(context));
 }

@@ -4,9 +4,9 @@
 #include <cstdio>
 
 #include "cupola/memory/buffer.hpp"
+#include "cupola/support/host.hpp"
 #include "runtime/body_captures.hpp"
 #include "runtime/captures.hpp"
-#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -40,7 +40,7 @@ const char* cause_of(CUresult status) {
 
 CapturePoint CapturePoint::of(CUstream stream) {
   CapturePoint at;
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuStreamGetCaptureInfo(stream, &at.status, &at.id, &at.graph, &at.tail, &at.tail_data, &at.tail_size);
   return at;
 }
@@ -128,7 +128,7 @@ void Recording::note_end(const GraphAccess& access, CUresult status, CUgraph gra
 }
 
 bool Recording::is_spoiled() const noexcept {
-  const MayQueue may_queue;
+  const Blocking blocking;
   if (phase_ != Phase::running) return false;
   CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
   api::cuStreamIsCapturing.release(stream_.handle(), &state);

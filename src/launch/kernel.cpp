@@ -11,7 +11,6 @@
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "memory/allocation.hpp"
-#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -72,7 +71,7 @@ std::string search(const ObjectCode& code, std::string_view name) {
 /// Null where the driver is too old to tell.
 CUlibrary library_of(CUkernel handle) {
   if (!api::cuKernelGetLibrary.available()) return nullptr;
-  const MayQueue may_queue;
+  const Blocking blocking;
   CUlibrary library = nullptr;
   return api::cuKernelGetLibrary.unchecked(&library, handle) == CUDA_SUCCESS ? library : nullptr;
 }

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "api/driver.hpp"
+#include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
-#include "runtime/may_queue.hpp"
 
 namespace cupola {
 
@@ -29,7 +29,7 @@ MemoryKind MemoryKind::at(CUdeviceptr pointer) {
   std::array names{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
                    CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
   std::array<void*, 3> values{&type, &managed, &device};
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuPointerGetAttributes(names.size(), names.data(), values.data(), pointer);
   if (type == 0) return {.host_accessible = true};
   return {.device = device < 0 ? -1 : device,

@@ -6,7 +6,6 @@
 #include "cupola/support/text.hpp"
 #include "memory/pool_state.hpp"
 #include "memory/stream_uses.hpp"
-#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -20,7 +19,7 @@ std::optional<ContextScope> scope_if_needed(const Stream& stream, const StreamRe
 template <class T>
 T attribute(const PoolState& pool, CUmemPool_attribute which) {
   T value{};
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuMemPoolGetAttribute(pool.handle, which, &value);
   return value;
 }
@@ -43,7 +42,7 @@ void PoolState::open_to(int device) {
   const std::uint64_t bit = device < 64 ? std::uint64_t{1} << device : 0;
   if (opened.load(std::memory_order_relaxed) & bit) return;
   const CUmemAccessDesc access{{CU_MEM_LOCATION_TYPE_DEVICE, {device}}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  const MayQueue may_queue;
+  const Blocking blocking;
   const RelaxedCapture relaxed;
   api::cuMemPoolSetAccess(handle, &access, 1);
   opened |= bit;

@@ -7,9 +7,10 @@
 
 #include "api/driver_graph.hpp"
 #include "cupola/runtime/device.hpp"
+#include "cupola/runtime/host_callback.hpp"
+#include "cupola/support/host.hpp"
 #include "runtime/body_captures.hpp"
 #include "runtime/captures.hpp"
-#include "runtime/may_queue.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -39,7 +40,7 @@ void refuse_during_body_capture(CUcontext context) {
 
 bool touches_capture(CUstream stream) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  const MayQueue may_queue;
+  const Blocking blocking;
   const CUresult status = api::cuStreamIsCapturing.unchecked(stream, &capture);
   // The legacy stream, while a stream that it waits for is being captured.
   if (status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
@@ -56,7 +57,7 @@ bool is_captured(const StreamRef& stream) {
   if (is_legacy(stream.handle)) return false;
   if (stream.handle == CU_STREAM_PER_THREAD) return stream.is_capturing();
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  const MayQueue may_queue;
+  const Blocking blocking;
   if (const CUresult result = api::cuStreamIsCapturing.unchecked(stream.handle, &status)) [[unlikely]] {
     if (result != CUDA_ERROR_INVALID_CONTEXT) api::cuStreamIsCapturing.fail(result);
     // An older driver may want the context to be current.
@@ -68,7 +69,7 @@ bool is_captured(const StreamRef& stream) {
 unsigned long long capture_id(const StreamRef& stream) {
   if (is_legacy(stream.handle)) return 0;
   const ContextScope scope(stream.context);
-  const MayQueue may_queue;
+  const Blocking blocking;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   cuuint64_t id = 0;
   api::cuStreamGetCaptureInfo(stream.handle, &status, &id, nullptr, nullptr, nullptr, nullptr);

@@ -4,9 +4,9 @@
 #include <cstdlib>
 
 #include "api/driver.hpp"
+#include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
-#include "runtime/may_queue.hpp"
 
 namespace cupola {
 namespace {
@@ -91,7 +91,7 @@ std::string Device::arch() const {
 MemoryInfo Device::memory_info() const {
   const ContextScope scope(context());
   MemoryInfo info{};
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuMemGetInfo(&info.free, &info.total);
   return info;
 }

@@ -5,7 +5,6 @@
 #include "cupola/support/host.hpp"
 #include "runtime/context_state.hpp"
 #include "runtime/event_state.hpp"
-#include "runtime/may_queue.hpp"
 #include "runtime/wait.hpp"
 
 namespace cupola {
@@ -54,7 +53,7 @@ void Event::sync() const {
 
 bool Event::is_done() const {
   const auto state = share();
-  const MayQueue may_queue;
+  const Blocking blocking;
   const ContextScope scope(state->context);
   const CUresult status = api::cuEventQuery.unchecked(state->handle);
   if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY) api::cuEventQuery.fail(status);
@@ -67,7 +66,7 @@ double Event::milliseconds_since(const Event& start) const {
   }
   const auto from = start.share();
   const auto to = share();
-  const MayQueue may_queue;
+  const Blocking blocking;
   const ContextScope scope(to->context);
   float milliseconds = 0;
   switch (const CUresult status = api::cuEventElapsedTime.unchecked(&milliseconds, from->handle, to->handle)) {

@@ -7,8 +7,6 @@ thread_local int depth = 0;
 
 }  // namespace
 
-constinit std::atomic<bool> HostCallback::expected_{false};
-
 HostCallback::HostCallback() noexcept { ++depth; }
 
 HostCallback::~HostCallback() { --depth; }

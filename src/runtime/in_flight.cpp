@@ -6,9 +6,9 @@
 #include <mutex>
 #include <vector>
 
+#include "cupola/runtime/host_callback.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
-#include "runtime/may_queue.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -84,14 +84,14 @@ void take_finished(std::vector<Held>& finished, std::vector<std::shared_ptr<Alar
 
 StreamId id_of(const StreamRef& stream) {
   const ContextScope scope(stream.context);
-  const MayQueue may_queue;
+  const Blocking blocking;
   StreamId id = 0;
   api::cuStreamGetId(stream.handle, &id);
   return id;
 }
 
 bool is_pending(const Event& event) {
-  const MayQueue may_queue;
+  const Blocking blocking;
   const ContextScope scope(event.context().handle(), std::nothrow);
   const RelaxedCapture relaxed;
   return scope && api::cuEventQuery.unchecked(event.handle()) == CUDA_ERROR_NOT_READY;

@@ -8,12 +8,12 @@
 #include "api/driver.hpp"
 #include "cupola/api/symbols.hpp"
 #include "cupola/runtime/device.hpp"
+#include "cupola/runtime/host_callback.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
 #include "runtime/event_state.hpp"
-#include "runtime/may_queue.hpp"
 #include "runtime/stream_state.hpp"
 #include "runtime/wait.hpp"
 
@@ -79,7 +79,7 @@ std::shared_ptr<StreamState> borrowed(CUstream handle, int device, std::shared_p
 [[gnu::noinline]] const StreamHome& look_up_home(const std::shared_ptr<StreamState>& shared) {
   const auto state = shared;  // NOLINT(performance-unnecessary-copy-initialization): borrowing a context can block
   CUcontext handle = nullptr;
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuStreamGetCtx(state->handle, &handle);
   auto found = make_home(state->handle, Context::borrow(handle));
   const StreamHome* known = nullptr;
@@ -171,7 +171,7 @@ void StreamRef::wait(const StreamRef& producer) const {
 bool StreamRef::is_capturing() const {
   const ContextScope scope(context);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuStreamIsCapturing(handle, &status);
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
@@ -203,7 +203,6 @@ StreamRef Stream::ref() const {
   return is_default_handle(state->handle) ? default_ref(*state) : home_of(state).ref;
 }
 
-// Neither form copies the stream's state, or the event's: the Python face pins them, which costs less.
 Event Stream::record(const EventOptions& options) const {
   const auto& state = share();
   const bool plain = state->owned && !options.timing_enabled && !options.blocking_sync && !options.ipc_enabled;
@@ -212,7 +211,7 @@ Event Stream::record(const EventOptions& options) const {
   return event;
 }
 
-[[gnu::flatten]] void Stream::record(const Event& event) const {
+void Stream::record(const Event& event) const {
   const EventState* recorded = event.share().get();
   const StreamRef stream = ref();
   const Blocking blocking;
@@ -262,7 +261,7 @@ bool Stream::is_nonblocking() const {
   const auto state = share();
   const ContextScope scope(ref().context);
   unsigned flags = 0;
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuStreamGetFlags(state->handle, &flags);
   return (flags & CU_STREAM_NON_BLOCKING) != 0;
 }
@@ -271,7 +270,7 @@ int Stream::priority() const {
   const auto state = share();
   const ContextScope scope(ref().context);
   int priority = 0;
-  const MayQueue may_queue;
+  const Blocking blocking;
   api::cuStreamGetPriority(state->handle, &priority);
   return priority;
 }

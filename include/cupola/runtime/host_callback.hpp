@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 
 #include "cupola/runtime/release_queue.hpp"
@@ -16,11 +15,6 @@ class HostCallback {
   HostCallback(const HostCallback&) = delete;
   HostCallback& operator=(const HostCallback&) = delete;
 
-  /// Says that callbacks may need the host's global lock. From then on, even quick calls of the driver release it.
-  static void expect() noexcept { expected_.store(true, std::memory_order_relaxed); }
-  /// Whether `expect` has been called.
-  static bool is_expected() noexcept { return expected_.load(std::memory_order_relaxed); }
-
   /// Whether this thread is in such a scope.
   static bool is_running() noexcept;
 
@@ -28,8 +22,6 @@ class HostCallback {
   static void drop(std::shared_ptr<const void> owner);
 
  private:
-  static std::atomic<bool> expected_;
-
   NoRelease no_release_;
 };
 

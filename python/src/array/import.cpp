@@ -2,7 +2,7 @@
 
 #include "array/libraries.hpp"
 #include "array/type_cache.hpp"
-#include "support/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace cupola::python {
 namespace {
@@ -291,6 +291,10 @@ std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Co
   return bytes;
 }
 
+ImportedBytes Array::bytes(bool is_written, Consumer consumer) const {
+  return import_bytes(object, is_written, consumer).value();
+}
+
 void bind_import(nb::module_& module) {
   bind_array_libraries();
   nb::class_<Unchecked> type(module, "Unchecked", nb::is_weak_referenceable(),
@@ -309,3 +313,13 @@ void bind_import(nb::module_& module) {
 }
 
 }  // namespace cupola::python
+
+cupola::python::Array nanobind::detail::type_caster<cupola::python::Array>::read(handle source, const char* what) {
+  using namespace cupola::python;
+  const Unchecked* unchecked = instance_of<Unchecked>(source);
+  const handle inner = unchecked ? handle(unchecked->array) : source;
+  if (!PyObject_CheckBuffer(inner.ptr()) && protocol_of(inner).kind == ArrayProtocol::none) {
+    refuse_type(inner, what, "a Buffer, bytes or an array");
+  }
+  return {borrow(source)};
+}

@@ -99,6 +99,16 @@ struct ImportedBytes {
 /// Nothing for an object that is no array. With `is_written`, one that is read-only raises.
 std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Consumer consumer = Consumer::later());
 
+/// A parameter that is a Buffer, a view, another library's array, or an object with the buffer protocol. It is read
+/// once the function knows its stream.
+struct Array {
+  StridedMemoryView view(Consumer consumer) const { return import_view(object, consumer); }
+  /// With `is_written`, one that is read-only raises.
+  ImportedBytes bytes(bool is_written, Consumer consumer = Consumer::later()) const;
+
+  nb::object object;
+};
+
 /// Keeps alive an object that owns memory and, for a tensor, the storage that it has now. `kept` gives the object.
 std::shared_ptr<void> keep_storage(nb::handle owner);
 
@@ -114,3 +124,11 @@ bool has_array_protocol(nb::handle object);
 void bind_import(nb::module_& module);
 
 }  // namespace cupola::python
+
+template <>
+struct nanobind::detail::type_caster<cupola::python::Array> : cupola::python::Caster<cupola::python::Array> {
+  static constexpr auto Name = const_name("cupola._types.Array");
+  static constexpr const char* kWhat = "the array";
+  static cupola::python::Array read(handle source, const char* what);
+  static object write(const cupola::python::Array& array) { return array.object; }
+};

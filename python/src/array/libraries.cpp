@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cupola/runtime/host_callback.hpp"
-#include "support/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace cupola::python {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <optional>
 
-#include "binding/binding.hpp"
 #include "cupola/array/import.hpp"
+#include "runtime/runtime.hpp"
 
 namespace cupola::python {
 

@@ -1,6 +1,9 @@
 #include "binding/binding.hpp"
 
-#include "support/interpreter.hpp"
+#include <utility>
+
+#include "binding/options.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace cupola::python {
 namespace {
@@ -35,21 +38,16 @@ nb::object kept(const std::shared_ptr<void>& owner) {
 nb::object to_options(nb::handle options, const Lazy& type) {
   if (options.is_none() || nb::isinstance(options, type.get())) return nb::borrow(options);
   if (nb::isinstance<nb::dict>(options)) return type.get()(**options);
-  throw TypeError(concat("options must be a ", type.name(), " or a dict of its fields, not ", class_name(options)));
+  refuse_type(options, "options", concat("a ", type.name(), " or a dict of its fields"));
 }
 
 bool flag(nb::handle options, const char* name) { return static_cast<bool>(nb::bool_(nb::getattr(options, name))); }
-
-nb::object driver_handle(const char* type, std::uintptr_t value) {
-  static constinit Lazy driver("cupola.bindings.driver", "__dict__");
-  return driver.get()[type](value);
-}
 
 std::uintptr_t to_address(nb::handle value, const char* what) {
   const PyNumberMethods* methods = Py_TYPE(value.ptr())->tp_as_number;
   // Handles have __int__ alone. So has a float, which is never an address.
   if (!methods || !(methods->nb_index || (methods->nb_int && !methods->nb_float))) {
-    throw TypeError(concat(what, " must be an int or a handle, not ", class_name(value)));
+    refuse_type(value, what, "an int or a handle");
   }
   const nb::int_ number(value);
   const unsigned long long address = PyLong_AsUnsignedLongLong(number.ptr());
@@ -66,7 +64,7 @@ long long to_integer(nb::handle value, const char* what, long long lowest, long 
     if (PyFloat_Check(value.ptr()) && nb::bool_(value.attr("is_integer")())) {
       return to_integer(nb::int_(value), what, lowest, highest);
     }
-    throw TypeError(concat(what, " must be an int, not ", class_name(value)));
+    refuse_type(value, what, "an int");
   }
   int overflow = 0;
   const long long number = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
@@ -86,21 +84,29 @@ std::string class_name(nb::handle object) {
                 nb::str(object.type().attr("__name__")).c_str());
 }
 
-void forbid_construction(nb::handle type, const char* advice) {
-  nb::cpp_function_def(
-      [advice](nb::handle self, const nb::args&, const nb::kwargs&) {
-        throw StateError(concat(class_name(self), " cannot be constructed directly; ", advice));
-      },
-      nb::scope(type), nb::name("__init__"), nb::is_method(),
-      nb::sig("def __init__(self, *args: object, **kwargs: object) -> None"));
+void set_current_error() noexcept {
+  // nanobind's translators have no entry point of their own, so a bound function throws the exception again.
+  static thread_local std::exception_ptr pending;
+  static const nb::handle rethrow =
+      nb::cpp_function([] { std::rethrow_exception(std::exchange(pending, nullptr)); }).release();
+  pending = std::current_exception();
+  Py_XDECREF(PyObject_CallNoArgs(rethrow.ptr()));
 }
 
-void forbid_pickling(nb::handle type, const char* reason) {
-  nb::cpp_function_def(
-      [reason](nb::handle self) -> nb::tuple {
-        throw TypeError(concat("cannot pickle a ", class_name(self), ": ", reason));
-      },
-      nb::scope(type), nb::name("__reduce__"), nb::is_method(), nb::sig("def __reduce__(self) -> typing.NoReturn"));
+void refuse_type(nb::handle object, const char* what, std::string_view wanted) {
+  throw TypeError(concat(what, " must be ", wanted, ", not ", class_name(object)));
+}
+
+void refuse_class(nb::handle object, const char* what, nb::handle wanted) {
+  const std::string name = nb::str(wanted.attr("__name__")).c_str();
+  refuse_type(object, what, concat(name.find_first_of("AEIO") == 0 ? "an " : "a ", name));
+}
+
+nb::object allocate_instance(nb::handle type, nb::handle base) {
+  if (!nb::type_check(type) || nb::type_info(type) != nb::type_info(base)) {
+    throw TypeError(concat("this makes a ", nb::type_name(base).c_str(), ", not a ", nb::repr(type).c_str()));
+  }
+  return nb::inst_alloc(type);
 }
 
 }  // namespace cupola::python

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the files of the _core module share.
+// What all bindings share: Python objects as C++ holds, names and checks them.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
@@ -36,13 +36,9 @@ std::shared_ptr<void> keep(nb::handle object, nb::handle companion = {});
 /// The object behind a result of `keep`, or None for any other owner.
 nb::object kept(const std::shared_ptr<void>& owner);
 
-/// An instance of the option dataclass `type`, from one or from a dict of its fields. None stays None.
-nb::object to_options(nb::handle options, const Lazy& type);
 /// The truth of an option; None is false.
 bool flag(nb::handle options, const char* name);
 
-/// A handle of cupola.bindings.driver, such as CUstream, holding `value`.
-nb::object driver_handle(const char* type, std::uintptr_t value);
 /// An address from an int or a handle of either package's bindings. `what` names it in errors.
 std::uintptr_t to_address(nb::handle value, const char* what);
 /// An int within a range. Other types raise TypeError and other values ValueError, both naming `what`.
@@ -54,52 +50,48 @@ std::string class_name(nb::handle object);
 /// Sets the Python error for the exception being handled. For functions that CPython calls directly.
 void set_current_error() noexcept;
 
-/// Makes calling the class raise RuntimeError, with `advice` on how to get one.
-void forbid_construction(nb::handle type, const char* advice);
-/// Makes pickling and copying raise TypeError, with the reason.
-void forbid_pickling(nb::handle type, const char* reason);
-
-/// A class that another file has bound, to add the methods that reach into a later room.
-template <class T>
-nb::class_<T> extend() {
-  return nb::borrow<nb::class_<T>>(nb::type<T>());
+/// Runs `action` where no exception may pass. Gives its result as a new reference, or null with a Python error set.
+template <class Action>
+PyObject* guarded(Action action) noexcept try {
+  return nb::object(action()).release().ptr();
+} catch (...) {
+  set_current_error();
+  return nullptr;
 }
+
+/// Throws the TypeError that `what` must be `wanted`, such as "a str", and is not.
+[[noreturn, gnu::cold]] void refuse_type(nb::handle object, const char* what, std::string_view wanted);
+[[noreturn, gnu::cold]] void refuse_class(nb::handle object, const char* what, nb::handle wanted);
 
 /// The T in `object`, or null if it is something else.
 template <class T>
 T* instance_of(nb::handle object) {
   static auto* const type = reinterpret_cast<PyTypeObject*>(nb::type<T>().ptr());
-  if (Py_TYPE(object.ptr()) != type && !PyType_IsSubtype(Py_TYPE(object.ptr()), type)) return nullptr;
+  if (!PyObject_TypeCheck(object.ptr(), type)) return nullptr;
   if (!nb::inst_ready(object)) [[unlikely]] {
     throw TypeError(concat("this ", class_name(object), " was never initialised"));
   }
   return nb::inst_ptr<T>(object);
 }
 
-/// `__eq__` for a class with operator==.
+/// The T in `object`. Anything else raises TypeError, naming `what`.
 template <class T>
-nb::object equals(const T& self, nb::handle other) {
-  const T* peer = instance_of<T>(other);
-  return peer ? nb::object(nb::bool_(self == *peer)) : nb::not_implemented();
+T& expect(nb::handle object, const char* what) {
+  if (T* value = instance_of<T>(object)) return *value;
+  refuse_class(object, what, nb::type<T>());
 }
 
-/// Gives a Handle class equality and hash.
-template <class T>
-void def_identity(nb::class_<T>& type) {
-  type.def("__eq__", equals<T>, "other"_a.none()).def("__hash__", [](const T& self) {
-    return static_cast<Py_hash_t>(self.id() >> 1 ^ typeid(T).hash_code() >> 2);
-  });
-}
+/// An empty instance of `type`, which must be `base` or a subclass of it that is written in Python.
+nb::object allocate_instance(nb::handle type, nb::handle base);
 
-/// Gives a Handle class `close`, `is_closed` and `with`.
+/// An instance that holds `value`, of a subclass `type` or, given null, of T's class. No `__init__` is called.
 template <class T>
-void def_closing(nb::class_<T>& type) {
-  type.def(
-          "close", [](T& self) { self.close(); }, "Let go of it. It is destroyed once nothing else depends on it.")
-      .def_prop_ro(
-          "is_closed", [](const T& self) { return self.is_closed(); }, "Whether close() has been called.")
-      .def("__enter__", [](nb::handle_t<T> self) { return nb::borrow<nb::typed<nb::object, T>>(self); })
-      .def("__exit__", [](T& self, const nb::args&) { self.close(); });
+nb::typed<nb::object, T> instance_in(nb::handle type, T value) {
+  static const nb::handle own = nb::type<T>();
+  nb::object instance = type && !type.is(own) ? allocate_instance(type, own) : nb::inst_alloc(own);
+  new (nb::inst_ptr<T>(instance)) T(std::move(value));
+  nb::inst_mark_ready(instance);
+  return instance;
 }
 
 }  // namespace cupola::python

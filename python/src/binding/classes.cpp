@@ -2,11 +2,21 @@
 
 namespace cupola::python {
 
-nb::object allocate_instance(nb::handle type, nb::handle base) {
-  if (!nb::type_check(type) || nb::type_info(type) != nb::type_info(base)) {
-    throw TypeError(concat("this makes a ", nb::type_name(base).c_str(), ", not a ", nb::repr(type).c_str()));
-  }
-  return nb::inst_alloc(type);
+void forbid_construction(nb::handle type, const char* advice) {
+  nb::cpp_function_def(
+      [advice](nb::handle self, const nb::args&, const nb::kwargs&) {
+        throw StateError(concat(class_name(self), " cannot be constructed directly; ", advice));
+      },
+      nb::scope(type), nb::name("__init__"), nb::is_method(),
+      nb::sig("def __init__(self, *args: object, **kwargs: object) -> None"));
+}
+
+void forbid_pickling(nb::handle type, const char* reason) {
+  nb::cpp_function_def(
+      [reason](nb::handle self) -> nb::tuple {
+        throw TypeError(concat("cannot pickle a ", class_name(self), ": ", reason));
+      },
+      nb::scope(type), nb::name("__reduce__"), nb::is_method(), nb::sig("def __reduce__(self) -> typing.NoReturn"));
 }
 
 nb::object first_living(const nb::tuple& key, nb::handle fresh) {

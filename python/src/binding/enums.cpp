@@ -28,15 +28,4 @@ long long EnumTable::value(nb::handle object, const char* what) const {
       concat(what, " must be a member of ", type_.name(), " (", join(choices), "), not ", nb::repr(object).c_str()));
 }
 
-nb::handle cast_enum(const EnumTable& table, long long value) noexcept {
-  try {
-    return table.member(value).release();
-  } catch (nb::python_error& error) {
-    error.restore();
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_ValueError, error.what());
-  }
-  return {};
-}
-
 }  // namespace cupola::python

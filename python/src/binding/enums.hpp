@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "binding/binding.hpp"
+#include "binding/casters.hpp"
 
 namespace cupola::python {
 
@@ -32,27 +32,23 @@ class EnumTable {
 
 template <class E>
 E to_enum(nb::handle object, const char* what) {
-  return static_cast<E>(nb::detail::type_caster<E>::table().value(object, what));
+  return from_python<E>(object, what);
 }
-
-/// The member, or null with a Python error set.
-nb::handle cast_enum(const EnumTable& table, long long value) noexcept;
 
 }  // namespace cupola::python
 
-/// Lets functions return `Enum`. Taking one goes through `to_enum`, which can say what is wrong with it.
+/// Lets functions return `Enum` as the StrEnum `module.name`, and take it as a member or its string.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define CUPOLA_STR_ENUM(module, name, Enum, ...)                                               \
-  template <>                                                                                  \
-  struct nanobind::detail::type_caster<Enum> {                                                 \
-    NB_TYPE_CASTER(Enum, const_name(module "." name))                                          \
-    static const cupola::python::EnumTable& table() {                                          \
-      using enum Enum;                                                                         \
-      static const cupola::python::EnumTable known(module, name, #__VA_ARGS__, {__VA_ARGS__}); \
-      return known;                                                                            \
-    }                                                                                          \
-    static handle from_cpp(Enum given, rv_policy, cleanup_list*) noexcept {                    \
-      return cupola::python::cast_enum(table(), static_cast<long long>(given));                \
-    }                                                                                          \
+#define CUPOLA_STR_ENUM(module, name, Enum, ...)                                                                 \
+  template <>                                                                                                    \
+  struct nanobind::detail::type_caster<Enum> : cupola::python::Caster<Enum> {                                    \
+    static constexpr auto Name = io_name(module "." name " | str", module "." name);                             \
+    static const cupola::python::EnumTable& table() {                                                            \
+      using enum Enum;                                                                                           \
+      static const cupola::python::EnumTable known(module, name, #__VA_ARGS__, {__VA_ARGS__});                   \
+      return known;                                                                                              \
+    }                                                                                                            \
+    static Enum read(handle source, const char* what) { return static_cast<Enum>(table().value(source, what)); } \
+    static object write(Enum value) { return table().member(static_cast<long long>(value)); }                    \
   }
 // NOLINTEND(bugprone-macro-parentheses)

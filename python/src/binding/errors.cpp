@@ -1,9 +1,8 @@
 #include "binding/errors.hpp"
 
 #include <cstring>
-#include <utility>
 
-#include "support/errors.hpp"
+#include "interpreter/errors.hpp"
 
 namespace cupola::python {
 namespace {
@@ -34,10 +33,6 @@ void translate(const std::exception_ptr& error, void* /*unused*/) {
   }
 }
 
-/// Does nothing but rethrow, so that nanobind's translators, which have no entry point of their own, see the exception.
-nb::handle rethrower;
-thread_local std::exception_ptr in_flight;
-
 }  // namespace
 
 nb::handle define_exception(nb::module_& module, const char* name, nb::handle base, const char* doc) {
@@ -61,11 +56,6 @@ nb::object make_exception(nb::handle type, const Error& error) {
 
 void set_exception(nb::handle exception) { PyErr_SetObject(exception.type().ptr(), exception.ptr()); }
 
-void set_current_error() noexcept {
-  in_flight = std::current_exception();
-  Py_XDECREF(PyObject_CallNoArgs(rethrower.ptr()));
-}
-
 void bind_errors(nb::module_& module) {
   cuda_error =
       define_exception(module, "CUDAError", PyExc_Exception,
@@ -74,7 +64,6 @@ void bind_errors(nb::module_& module) {
   cuda_error.attr("code") = 0;
   cuda_error.attr("call") = "";
   nvrtc_error = define_exception(module, "NVRTCError", cuda_error, "The run-time compiler failed.");
-  rethrower = nb::cpp_function([] { std::rethrow_exception(std::exchange(in_flight, nullptr)); }).release();
   nb::register_exception_translator(translate_error);
   nb::register_exception_translator(translate);
 }

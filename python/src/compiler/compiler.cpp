@@ -4,7 +4,7 @@
 #include "compiler/options.hpp"
 #include "cupola/compiler/errors.hpp"
 #include "cupola/compiler/exit.hpp"
-#include "support/shutdown.hpp"
+#include "interpreter/shutdown.hpp"
 
 namespace cupola::python {
 namespace {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <vector>
 
-#include "binding/binding.hpp"
 #include "cupola/compiler/program.hpp"
+#include "runtime/runtime.hpp"
 
 namespace cupola::python {
 

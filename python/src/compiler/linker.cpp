@@ -62,7 +62,7 @@ void bind_linker(nb::module_& module) {
           "handle",
           [](const LoggedLinker& self) -> nb::object {
             const auto address = reinterpret_cast<std::uintptr_t>(self.handle());
-            return Linker::default_backend() == Backend::driver ? driver_handle("CUlinkState", address)
+            return Linker::default_backend() == Backend::driver ? nb::object(driver_handle<"CUlinkState">(address))
                                                                 : nb::int_(address);
           },
           "The nvJitLinkHandle, as an int, or the CUlinkState.");

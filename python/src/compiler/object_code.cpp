@@ -138,7 +138,7 @@ void bind_object_code(nb::module_& module) {
           "handle",
           [](const ObjectCode& self) {
             // cuda.core never unloads, so numba-cuda does, and a second unload would crash the driver.
-            return driver_handle("CUlibrary", reinterpret_cast<std::uintptr_t>(self.disown_handle()));
+            return driver_handle<"CUlibrary">(reinterpret_cast<std::uintptr_t>(self.disown_handle()));
           },
           "The CUlibrary. Asking for it loads the code, and leaves unloading it to the caller.")
       .def(
@@ -146,7 +146,7 @@ void bind_object_code(nb::module_& module) {
           [](const ObjectCode& self) {
             CUmodule loaded = self.module();
             self.keep_loaded();
-            return driver_handle("CUmodule", reinterpret_cast<std::uintptr_t>(loaded));
+            return driver_handle<"CUmodule">(reinterpret_cast<std::uintptr_t>(loaded));
           },
           "The CUmodule in the current context, for APIs that take no CUlibrary. The code then stays loaded.")
       .def("__reduce__", reduce)

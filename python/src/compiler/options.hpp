@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "binding/binding.hpp"
 #include "cupola/compiler/options.hpp"
+#include "runtime/runtime.hpp"
 
 namespace cupola::python {
 

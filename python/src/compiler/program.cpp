@@ -80,7 +80,7 @@ nb::object pch_status(const Program& self) {
   return status ? typing_enum("PCHStatusType", kNames[static_cast<int>(*status)]) : nb::none();
 }
 
-nb::object handle_of(const Program& self) {
+nb::object program_handle(const Program& self) {
   static constinit Lazy nvrtc_program("cupola.bindings.nvrtc", "nvrtcProgram");
   const nb::int_ address(reinterpret_cast<std::uintptr_t>(self.handle()));
   return self.type() == SourceType::cuda ? nvrtc_program.get()(address) : nb::object(address);
@@ -122,7 +122,7 @@ void bind_program(nb::module_& module) {
           "The tool that compiles it.")
       .def_prop_ro("pch_status", pch_status,
                    "Whether the latest compile made the precompiled header asked for, or None.")
-      .def_prop_ro("handle", handle_of, "The backend's own object, such as an nvrtcProgram.")
+      .def_prop_ro("handle", program_handle, "The backend's own object, such as an nvrtcProgram.")
       .def("__repr__",
            [](const Program& self) { return concat("<Program backend='", to_string(self.backend()), "'>"); });
 }

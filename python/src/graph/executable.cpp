@@ -1,9 +1,7 @@
 // Graph, and the views that change its nodes.
 
-#include "binding/shortcut.hpp"
 #include "graph/graph.hpp"
 #include "launch/converter.hpp"
-#include "runtime/held_stream.hpp"
 
 namespace cupola::python {
 namespace {
@@ -114,17 +112,7 @@ void bind_views(nb::module_& module) {
           "fn"_a, nb::kw_only(), "user_data"_a = nb::none(), "Change the function, given as to GraphNode.callback.");
 }
 
-void launch_graph(const Graph& self, nb::handle stream) {
-  const Pin pin(&self);
-  self.launch(*HeldStream(stream));
-}
-
-nb::object launch_shortcut(const RawCall& call) {
-  const Graph* self = call.positional == 2 && !call.names ? instance_of<Graph>(call.arguments[0]) : nullptr;
-  if (!self) return {};
-  launch_graph(*self, call.arguments[1]);
-  return nb::none();
-}
+void launch_graph(const Graph& self, nb::handle stream) { Graph(self).launch(to_stream(stream)); }
 
 }  // namespace
 
@@ -133,7 +121,7 @@ void bind_executable(nb::module_& module) {
                          "An executable graph. It keeps alive what it uses, until its last launch has finished.");
   forbid_construction(type, "use GraphBuilder.complete or GraphDefinition.instantiate");
   forbid_pickling(type, "it belongs to this process");
-  def_pinned_closing(type);
+  def_closing(type);
   def_picture(type);
   register_argument<Graph>();
   bind_views(module);
@@ -166,14 +154,13 @@ void bind_executable(nb::module_& module) {
       .def_prop_ro(
           "handle",
           [](const Graph& self) {
-            return driver_handle("CUgraphExec", reinterpret_cast<std::uintptr_t>(self.handle()));
+            return driver_handle<"CUgraphExec">(reinterpret_cast<std::uintptr_t>(self.handle()));
           },
           "The CUgraphExec.")
       .def("__repr__", [](const Graph& self) {
         return self.is_closed() ? "<Graph closed>"
                                 : concat("<Graph handle=", hex(reinterpret_cast<std::uintptr_t>(self.handle())), ">");
       });
-  add_shortcut<launch_shortcut>(type, "launch");
 }
 
 }  // namespace cupola::python

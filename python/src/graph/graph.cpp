@@ -6,9 +6,9 @@
 
 #include "binding/errors.hpp"
 #include "cupola/runtime/release_queue.hpp"
+#include "interpreter/errors.hpp"
 #include "launch/converter.hpp"
 #include "runtime/runtime.hpp"
-#include "support/errors.hpp"
 
 namespace cupola::python {
 namespace {
@@ -117,7 +117,7 @@ void bind_definition(nb::class_<GraphDefinition>& type) {
       .def_prop_ro(
           "handle",
           [](const GraphDefinition& self) {
-            return driver_handle("CUgraph", reinterpret_cast<std::uintptr_t>(self.handle()));
+            return driver_handle<"CUgraph">(reinterpret_cast<std::uintptr_t>(self.handle()));
           },
           "The CUgraph.")
       .def("__repr__",

@@ -2,10 +2,10 @@
 
 #include "graph/host_callback.hpp"
 
-#include "binding/binding.hpp"
 #include "cupola/graph/graph.hpp"
 #include "cupola/runtime/host_callback.hpp"
-#include "support/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
+#include "runtime/runtime.hpp"
 
 namespace cupola::python {
 namespace {

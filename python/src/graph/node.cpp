@@ -172,15 +172,16 @@ void bind_nodes(nb::module_& module) {
   type.def_prop_ro(
           "type",
           [](const Node& self) {
-            return self.node.handle() ? driver_handle("CUgraphNodeType", static_cast<std::uintptr_t>(self.node.type()))
-                                      : nb::none();
+            return self.node.handle()
+                       ? nb::object(driver_handle<"CUgraphNodeType">(static_cast<std::uintptr_t>(self.node.type())))
+                       : nb::none();
           },
           "The CUgraphNodeType, or None once it is destroyed.")
       .def_prop_ro(
           "handle",
           [](const Node& self) {
             const auto handle = reinterpret_cast<std::uintptr_t>(self.node.handle());
-            return handle ? driver_handle("CUgraphNode", handle) : nb::none();
+            return handle ? nb::object(driver_handle<"CUgraphNode">(handle)) : nb::none();
           },
           "The CUgraphNode, or None once it is destroyed.")
       .def_prop_ro(

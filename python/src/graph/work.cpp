@@ -114,7 +114,6 @@ node::Allocate to_allocate(nb::handle size, nb::handle device, nb::handle memory
 }
 
 node::Callback to_callback(nb::handle function, nb::handle user_data) {
-  HostCallback::expect();
   if (derives_from(Py_TYPE(function.ptr()), "_ctypes.CFuncPtr")) return from_ctypes(function, user_data);
   if (!PyCallable_Check(function.ptr()))
     throw TypeError(concat("a callback must be callable, not ", class_name(function)));

@@ -1,7 +1,7 @@
 #include <array>
 
+#include "interpreter/interpreter.hpp"
 #include "io/io.hpp"
-#include "support/interpreter.hpp"
 
 namespace cupola::python {
 namespace {

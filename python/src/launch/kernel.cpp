@@ -26,7 +26,7 @@ void bind_kernel(nb::module_& module) {
   const auto handle = [](const Kernel& self) {
     // Python cannot tell how long the number is used.
     if (const auto& code = self.code()) code->keep_loaded();
-    return driver_handle("CUkernel", self.id());
+    return driver_handle<"CUkernel">(self.id());
   };
   type.def_static("from_handle", from_handle, "handle"_a.none(), "mod"_a = nb::none(),
                   "Wrap a CUkernel. Its ObjectCode is kept loaded and supplies the parameters' types.\n"

@@ -6,7 +6,6 @@
 #include "cupola/launch/launch.hpp"
 #include "cupola/memory/view.hpp"
 #include "launch/arguments.hpp"
-#include "runtime/held_stream.hpp"
 
 namespace cupola::python {
 namespace {
@@ -61,10 +60,6 @@ PyMethodDef methods[] = {
 
 }  // namespace
 
-void refuse_class(nb::handle object, nb::handle wanted, const char* name) {
-  throw TypeError(concat(name, " must be a ", nb::str(wanted.attr("__name__")).c_str(), ", not ", class_name(object)));
-}
-
 void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel& kernel,
                     std::span<PyObject* const> objects) {
   if (!stream) {
@@ -72,10 +67,10 @@ void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel&
     const ChosenStream target = arguments.choose_stream();
     return launch_with(target, config, kernel, arguments.finish(&target.ref));
   }
-  const HeldStream held(stream);
-  const StreamRef target = held->ref();
+  const Stream held = to_stream(stream);
+  const StreamRef target = held.ref();
   Arguments arguments(kernel.signature(target.context), objects);
-  launch_with(*held, config, kernel, arguments.finish(&target));
+  launch_with(held, config, kernel, arguments.finish(&target));
 }
 
 void bind_launch(nb::module_& module) {

@@ -2,21 +2,10 @@
 
 #include <span>
 
-#include "binding/binding.hpp"
 #include "cupola/launch/launch.hpp"
+#include "runtime/runtime.hpp"
 
 namespace cupola::python {
-
-[[noreturn, gnu::cold]] void refuse_class(nb::handle object, nb::handle wanted, const char* name);
-
-/// The T in `object`. Anything else raises TypeError, naming the parameter `name`.
-template <class T>
-[[gnu::always_inline]] inline const T& expect(nb::handle object, const char* name) {
-  static const nb::handle type = nb::type<T>();
-  if (object.type().is(type) && nb::inst_ready(object)) return *nb::inst_ptr<T>(object);
-  if (const T* value = instance_of<T>(object)) return *value;
-  refuse_class(object, type, name);
-}
 
 /// From an int or a tuple of up to three. `what` names it in errors.
 Dim3 to_dim3(nb::handle value, const char* what);

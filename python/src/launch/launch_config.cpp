@@ -9,19 +9,19 @@ namespace {
 
 using Triple = nb::typed<nb::tuple, int, int, int>;
 
-Triple to_tuple(const Dim3& size) { return nb::make_tuple(size.x, size.y, size.z); }
+Triple to_triple(const Dim3& size) { return nb::make_tuple(size.x, size.y, size.z); }
 
 std::optional<Dim3> to_cluster(nb::handle value) {
   return value.is_none() ? std::nullopt : std::optional(to_dim3(value, "cluster"));
 }
 
 std::optional<Triple> cluster_of(const LaunchConfig& config) {
-  return config.cluster ? std::optional(to_tuple(*config.cluster)) : std::nullopt;
+  return config.cluster ? std::optional(to_triple(*config.cluster)) : std::nullopt;
 }
 
 /// The constructor's arguments, in its order.
 nb::tuple fields(const LaunchConfig& config) {
-  return nb::make_tuple(to_tuple(config.grid), cluster_of(config), to_tuple(config.block), config.shmem_size,
+  return nb::make_tuple(to_triple(config.grid), cluster_of(config), to_triple(config.block), config.shmem_size,
                         config.is_cooperative, config.programmatic_stream_serialization);
 }
 
@@ -71,14 +71,14 @@ void bind_launch_config(nb::module_& module) {
            "shmem_size"_a = nb::none(), "is_cooperative"_a.none() = false,
            "programmatic_stream_serialization"_a.none() = false)
       .def_prop_rw(
-          "grid", [](const LaunchConfig& self) { return to_tuple(self.grid); },
+          "grid", [](const LaunchConfig& self) { return to_triple(self.grid); },
           [](LaunchConfig& self, nb::handle value) { self.grid = to_dim3(value, "grid"); },
           "Blocks in the grid, or clusters where `cluster` is set.")
       .def_prop_rw(
           "cluster", cluster_of, [](LaunchConfig& self, nb::handle value) { self.cluster = to_cluster(value); },
           nb::for_setter("value"_a.none()), "Blocks in a cluster, or None.")
       .def_prop_rw(
-          "block", [](const LaunchConfig& self) { return to_tuple(self.block); },
+          "block", [](const LaunchConfig& self) { return to_triple(self.block); },
           [](LaunchConfig& self, nb::handle value) { self.block = to_dim3(value, "block"); }, "Threads in a block.")
       .def_prop_rw(
           "shmem_size", [](const LaunchConfig& self) { return self.shmem_size; },

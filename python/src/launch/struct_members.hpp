@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "binding/binding.hpp"
 #include "cupola/launch/argument.hpp"
+#include "runtime/runtime.hpp"
 
 namespace cupola::python {
 

@@ -1,6 +1,5 @@
 #include "array/import.hpp"
 #include "binding/classes.hpp"
-#include "binding/shortcut.hpp"
 #include "cupola/memory/managed.hpp"
 #include "cupola/memory/pool.hpp"
 #include "memory/memory.hpp"
@@ -35,13 +34,6 @@ nb::typed<nb::object, Buffer> subscript(nb::handle object, nb::handle key) {
   return instance_of<ManagedBuffer>(object) ? nb::cast(ManagedBuffer(part)) : nb::cast(part);
 }
 
-nb::object close_shortcut(const RawCall& call) {
-  Buffer* self = call.positional == 1 && !call.names ? instance_of<Buffer>(call.arguments[0]) : nullptr;
-  if (!self) return {};
-  self->close();
-  return nb::none();
-}
-
 }  // namespace
 
 nb::typed<nb::object, Buffer> to_python(Buffer buffer) {
@@ -50,7 +42,7 @@ nb::typed<nb::object, Buffer> to_python(Buffer buffer) {
       dynamic_cast<ManagedMemoryResource*>(state.resource.get())) {
     return nb::cast(ManagedBuffer(std::move(buffer)));
   }
-  return new_instance(std::move(buffer));
+  return instance_in({}, std::move(buffer));
 }
 
 Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
@@ -131,7 +123,6 @@ void bind_buffer(nb::class_<Buffer>& type) {
         const bool mapped = !self.is_closed() && self.is_mapped();
         return concat("<Buffer ptr=", hex(self.handle()), " size=", self.size(), mapped ? " is_mapped=True>" : ">");
       });
-  add_shortcut<close_shortcut>(type, "close");
 }
 
 }  // namespace cupola::python

@@ -148,7 +148,7 @@ void bind_pools(nb::module_& module) {
       .def_prop_ro(
           "handle",
           [](nb::handle self) {
-            return driver_handle("CUmemoryPool", reinterpret_cast<std::uintptr_t>(native<MemoryPool>(self).handle()));
+            return driver_handle<"CUmemoryPool">(reinterpret_cast<std::uintptr_t>(native<MemoryPool>(self).handle()));
           },
           "The CUmemoryPool.")
       .def_prop_ro(

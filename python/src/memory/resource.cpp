@@ -1,8 +1,7 @@
 #include <unordered_map>
 
-#include "binding/shortcut.hpp"
+#include "interpreter/interpreter.hpp"
 #include "memory/pools.hpp"
-#include "support/interpreter.hpp"
 
 namespace cupola::python {
 namespace {
@@ -78,15 +77,6 @@ nb::typed<nb::object, Buffer> allocate_on_device(const Device& self, nb::handle 
   // This pointer also keeps the resource's Python object alive.
   if (auto& own = buffer.share()->resource; own == resource) own = std::move(resource);
   return to_python(std::move(buffer));
-}
-
-nb::object allocate_shortcut(const RawCall& call) {
-  static PyObject* const stream = PyUnicode_InternFromString("stream");
-  if (call.positional != 2 || !call.names || PyTuple_GET_SIZE(call.names) != 1 ||
-      PyTuple_GET_ITEM(call.names, 0) != stream)
-    return {};
-  const Device* self = instance_of<Device>(call.arguments[0]);
-  return self ? nb::object(allocate_on_device(*self, call.arguments[1], call.arguments[2])) : nb::object();
 }
 
 nb::typed<nb::object, Resource> device_resource(const Device& self) {
@@ -237,7 +227,6 @@ void bind_resources(nb::module_& module, nb::class_<Resource>& type) {
           [](const Device& self, nb::handle resource) { set_memory_resource(self, to_resource(resource)); },
           nb::for_setter(nb::arg("resource").none()),
           "The resource that `allocate` uses: at first, the GPU's current pool.");
-  add_shortcut<allocate_shortcut>(nb::type<Device>(), "allocate");
 }
 
 }  // namespace cupola::python

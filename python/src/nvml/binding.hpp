@@ -5,6 +5,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include "binding/classes.hpp"
 #include "cupola/nvml/events.hpp"
 #include "nvml/enums.hpp"
 

@@ -1,7 +1,5 @@
-#include <climits>
 #include <map>
 
-#include "binding/classes.hpp"
 #include "runtime/runtime.hpp"
 
 namespace cupola::python {
@@ -31,7 +29,7 @@ Singletons& singletons(const Device& device) {
 
 template <class T>
 nb::typed<nb::object, T> remembered(nb::handle& slot, T value) {
-  if (!slot) slot = nb::cast(std::move(value)).release();
+  if (!slot) slot = instance_in({}, std::move(value)).release();
   return nb::borrow(slot);
 }
 
@@ -42,25 +40,8 @@ Device owner_of(nb::handle properties) {
   throw TypeError("these properties did not come from Device.properties");
 }
 
-/// Device(...) itself. Programs call it often, and nanobind's route through __new__ and __init__ takes thrice as long.
-PyObject* call_device(PyObject* /*type*/, PyObject* const* args, std::size_t flags, PyObject* names) {
-  try {
-    const Py_ssize_t named = names ? PyTuple_GET_SIZE(names) : 0;
-    const Py_ssize_t count = PyVectorcall_NARGS(flags) + named;
-    if (count > 1 || (named && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, 0), "device_id") != 0)) {
-      throw TypeError("Device() takes one optional argument, device_id");
-    }
-    return to_python(count ? to_device(args[0]) : Device::current()).release().ptr();
-  } catch (...) {
-    set_current_error();
-    return nullptr;
-  }
-}
-
-nb::object new_device(nb::handle type, nb::handle id) {
-  const Device device = to_device(id);
-  if (type.is(nb::type<Device>())) return to_python(device);
-  return instance_in(type, device);
+Typed<"typing.Self"> new_device(nb::handle type, const Device& device) {
+  return type.is(nb::type<Device>()) ? nb::cast(device) : instance_in(type, device);
 }
 
 nb::typed<nb::object, Context> context_of(const Device& self) {
@@ -78,66 +59,60 @@ nb::typed<nb::object, Stream> default_stream(const Device& self) {
   return remembered(slot, stream);
 }
 
-std::optional<Context> set_current(const Device& self, nb::handle context) {
-  if (context.is_none()) {
+std::optional<Context> set_current(const Device& self, const std::optional<Typed<"Context">>& context) {
+  if (!context) {
     self.set_current();
     return std::nullopt;
   }
-  if (const Context* given = instance_of<Context>(context)) {
-    std::optional<Context> replaced = self.set_current(*given);
-    first_living(nb::make_tuple(nb::type<Context>(), given->id(), self.id()), context);
-    return replaced;
-  }
-  throw TypeError(concat("ctx must be a Context, not ", class_name(context)));
+  const Context given = expect<Context>(*context, "ctx");
+  std::optional<Context> replaced = self.set_current(given);
+  first_living(nb::make_tuple(nb::type<Context>(), given.id(), self.id()), *context);
+  return replaced;
 }
 
-Event create_event(const Device& self, nb::handle options) {
-  const EventOptions chosen = event_options(options);
-  if (chosen.ipc_enabled)
+Event create_event(const Device& self, const EventOptions& options) {
+  if (options.ipc_enabled)
     throw TypeError("an IPC-enabled event must be bound to work from the start; use Stream.record(options=...)");
-  return self.create_event(chosen);
+  return self.create_event(options);
 }
 
-Stream create_stream(const Device& self, nb::handle object, nb::handle options) {
-  if (object.is_none()) return self.create_stream(stream_options(options));
-  if (!options.is_none()) throw ValueError("give obj, to wrap a stream, or options, to make one; not both");
-  const Stream foreign = to_stream(object);
-  return Stream::borrow(foreign.handle(), self, foreign.share());
+Stream create_stream(const Device& self, const std::optional<Stream>& foreign,
+                     const std::optional<StreamOptions>& options) {
+  if (!foreign) return self.create_stream(options.value_or(StreamOptions()));
+  if (options) throw ValueError("give obj, to wrap a stream, or options, to make one; not both");
+  return Stream::borrow(foreign->handle(), self, foreign->share());
+}
+
+void bind_properties(nb::module_& module) {
+  auto type = bind_class<DeviceProperties>(module, "DeviceProperties", "What a GPU is and can do.",
+                                           "get it from Device.properties", nullptr);
+  type.def("__repr__", [](nb::handle self) { return concat("<DeviceProperties device=", owner_of(self).id(), ">"); })
+      .def("__reduce__", [](nb::handle self) {
+        return nb::make_tuple(nb::builtins()["getattr"], nb::make_tuple(owner_of(self), "properties"));
+      });
+#define CUPOLA_PROPERTY(result, name, attribute, description) \
+  type.def_prop_ro(#name, &DeviceProperties::name, description " (CU_DEVICE_ATTRIBUTE_" #attribute ")");
+#include "cupola/runtime/device_properties.inc"
+#undef CUPOLA_PROPERTY
 }
 
 }  // namespace
 
-nb::typed<nb::object, Device> to_python(const Device& device) { return remembered(singletons(device).device, device); }
-
-Device to_device(nb::handle object) {
-  if (object.is_none()) return Device::current();
-  if (const Device* device = PyLong_Check(object.ptr()) ? nullptr : instance_of<Device>(object)) return *device;
-  return Device(static_cast<int>(to_integer(object, "device_id", 0, INT_MAX)));
-}
-
-void bind_device(nb::class_<Device>& type) {
-  type.def_static("__new__", new_device, "cls"_a, "device_id"_a = nb::none(),
-                  nb::sig("def __new__(cls, device_id: Device | int | None = None) -> typing.Self"))
+void bind_device(nb::module_& module, nb::class_<Device>& type) {
+  bind_properties(module);
+  type.def_static("__new__", new_device, "cls"_a, "device_id"_a = nb::none())
       .def_static(
-          "get_all_devices",
-          [] {
-            nb::list devices;
-            for (const Device& device : Device::all()) devices.append(to_python(device));
-            return nb::tuple(devices);
-          },
-          nb::sig("def get_all_devices() -> tuple[Device, ...]"), "Every GPU that the driver sees.")
+          "get_all_devices", [] { return to_tuple(Device::all()); }, "Every GPU that the driver sees.")
       .def_prop_ro("device_id", &Device::id, "The GPU's number.")
       .def_prop_ro("name", &Device::name, "The model's name.")
       .def_prop_ro("uuid", &Device::uuid, "The UUID as nvidia-smi prints it, without the 'GPU-'.")
       .def_prop_ro("pci_bus_id", &Device::pci_bus_id, "The PCI address, such as '0000:3B:00.0'.")
       .def_prop_ro("arch", &Device::arch, "'90' for compute capability 9.0.")
       .def_prop_ro(
-          "compute_capability",
-          [](const Device& self) {
+          "compute_capability", [](const Device& self)->Typed<"cupola.core._runtime.ComputeCapability"> {
             const Version capability = self.compute_capability();
             return compute_capability_type.get()(capability.major, capability.minor);
           },
-          nb::sig("def compute_capability(self) -> cupola.core._runtime.ComputeCapability"),
           "The named tuple (major, minor).")
       .def_prop_ro(
           "properties", [](const Device& self) { return remembered(singletons(self).properties, self.properties()); },
@@ -146,9 +121,8 @@ void bind_device(nb::class_<Device>& type) {
       .def_prop_ro(
           "default_stream", default_stream,
           "This GPU's legacy default stream; its per-thread one with CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=1.")
-      .def(
-          "can_access_peer", [](const Device& self, nb::handle peer) { return self.can_access_peer(to_device(peer)); },
-          "peer"_a.none(), "Whether this GPU can be given access to the memory of `peer`.")
+      .def("can_access_peer", &Device::can_access_peer, "peer"_a.none(),
+           "Whether this GPU can be given access to the memory of `peer`.")
       .def("set_current", set_current, "ctx"_a = nb::none(),
            "Make the primary context, or `ctx`, current on this thread. Only other libraries need that.\n\n"
            "With `ctx`, returns the context that it replaces.")
@@ -156,8 +130,10 @@ void bind_device(nb::class_<Device>& type) {
            "Make a stream, or wrap `obj`, which has `__cuda_stream__`.")
       .def("create_event", create_event, "options"_a = nb::none(), "Make an event that is not yet recorded.")
       .def(
-          "to_system_device", [](const Device& self) { return system_device_type.get()("uuid"_a = self.uuid()); },
-          nb::sig("def to_system_device(self) -> cupola.core.system.Device"), "The same GPU as NVML sees it.")
+          "to_system_device", [](const Device& self)->Typed<"cupola.core.system.Device"> {
+            return system_device_type.get()("uuid"_a = self.uuid());
+          },
+          "The same GPU as NVML sees it.")
       .def("sync", &Device::sync, "Wait for all the work in this GPU's context.")
       .def("__int__", &Device::id)
       .def("__hash__", &Device::id)
@@ -168,24 +144,18 @@ void bind_device(nb::class_<Device>& type) {
            [](const Device& self) { return concat("<Device ", self.id(), " (", singletons(self).name, ")>"); });
 
   // __new__ has done it all, but type checkers read the arguments from here.
-  type.def(
-      "__init__", [](nb::handle, nb::handle) {}, "device_id"_a = nb::none(),
-      nb::sig("def __init__(self, device_id: Device | int | None = None) -> None"));
-  reinterpret_cast<PyTypeObject*>(type.ptr())->tp_vectorcall = call_device;
-}
-
-void bind_device_properties(nb::module_& module) {
-  nb::class_<DeviceProperties> type(module, "DeviceProperties", nb::is_weak_referenceable(),
-                                    "What a GPU is and can do.");
-  forbid_construction(type, "get it from Device.properties");
-  type.def("__repr__", [](nb::handle self) { return concat("<DeviceProperties device=", owner_of(self).id(), ">"); })
-      .def("__reduce__", [](nb::handle self) {
-        return nb::make_tuple(nb::builtins()["getattr"], nb::make_tuple(to_python(owner_of(self)), "properties"));
-      });
-#define CUPOLA_PROPERTY(result, name, attribute, description) \
-  type.def_prop_ro(#name, &DeviceProperties::name, description " (CU_DEVICE_ATTRIBUTE_" #attribute ")");
-#include "cupola/runtime/device_properties.inc"
-#undef CUPOLA_PROPERTY
+  type.def("__init__", [](nb::handle, const Typed<"Device | int">&) {}, "device_id"_a = nb::none());
 }
 
 }  // namespace cupola::python
+
+cupola::Device nanobind::detail::type_caster<cupola::Device>::read(handle source, const char* what) {
+  using namespace cupola;
+  if (source.is_none()) return Device::current();
+  if (const Device* device = python::instance_of<Device>(source)) return *device;
+  return Device(static_cast<int>(python::to_integer(source, what, 0, std::numeric_limits<int>::max())));
+}
+
+nb::object nanobind::detail::type_caster<cupola::Device>::write(const cupola::Device& device) {
+  return cupola::python::remembered(cupola::python::singletons(device).device, device);
+}

@@ -1,31 +1,54 @@
 #pragma once
 
-#include "binding/binding.hpp"
+// The casters of devices, streams and their options. Each file that binds one of those must include this.
+
+#include "binding/classes.hpp"
+#include "binding/options.hpp"
 #include "cupola/runtime/device.hpp"
+
+/// Takes a Device, its number, or None for the current one. Gives the one Python object of a GPU, so that `is` holds.
+template <>
+struct nanobind::detail::type_caster<cupola::Device> : cupola::python::ClassCaster<cupola::Device> {
+  static constexpr auto Name = io_name("cupola._core.Device | int", "cupola._core.Device");
+  static constexpr const char* kWhat = "device_id";
+  static cupola::Device read(handle source, const char* what);
+  static object write(const cupola::Device& device);
+};
+
+/// Takes a Stream, or any object with `__cuda_stream__`, which is then kept alive.
+template <>
+struct nanobind::detail::type_caster<cupola::Stream> : cupola::python::ClassCaster<cupola::Stream> {
+  static constexpr auto Name = io_name("cupola._core.Stream | cupola.core.typing.IsStreamType", "cupola._core.Stream");
+  static constexpr const char* kWhat = "stream";
+  static cupola::Stream read(handle source, const char* what);
+};
+
+template <>
+struct nanobind::detail::type_caster<cupola::Event> : cupola::python::ClassCaster<cupola::Event> {
+  static constexpr const char* kWhat = "event";
+};
+
+CUPOLA_OPTIONS("cupola.core._runtime", "StreamOptions", cupola::StreamOptions, nonblocking, priority);
+CUPOLA_OPTIONS("cupola.core._runtime", "EventOptions", cupola::EventOptions, timing_enabled, blocking_sync,
+               ipc_enabled);
 
 namespace cupola::python {
 
-/// The one Python object of a GPU. Return devices through this, so that `is` holds.
-nb::typed<nb::object, Device> to_python(const Device& device);
-/// From a Device, a number, or None for the current one.
-Device to_device(nb::handle object);
+inline nb::typed<nb::object, Device> to_python(const Device& device) { return CasterOf<Device>::write(device); }
+inline Device to_device(nb::handle object) { return from_python<Device>(object, "device_id"); }
+inline Stream to_stream(nb::handle object) {
+  Stream stream = from_python<Stream>(object, "stream");
+  stream.share();
+  return stream;
+}
 
-/// From a Stream, or from any object with `__cuda_stream__`, which is then kept alive.
-Stream to_stream(nb::handle object);
 /// LEGACY_DEFAULT_STREAM or PER_THREAD_DEFAULT_STREAM, whichever has the handle of `stream`.
 nb::object default_stream_object(const Stream& stream);
-/// Lets a later room's class, such as GraphBuilder, stand for a stream. `convert` gives nothing for other objects.
+/// Lets a later layer's class, such as GraphBuilder, stand for a stream. `convert` gives nothing for other objects.
 void accept_as_stream(std::optional<Stream> (*convert)(nb::handle object));
 
-/// Like `to_options`, but None raises TypeError.
-nb::object required_options(nb::handle options, const Lazy& type);
-StreamOptions stream_options(nb::handle options);
-EventOptions event_options(nb::handle options);
-
-void bind_device(nb::class_<Device>& type);
-void bind_device_properties(nb::module_& module);
+void bind_device(nb::module_& module, nb::class_<Device>& type);
 void bind_stream(nb::module_& module, nb::class_<Stream>& type);
-void bind_event(nb::class_<Event>& type);
 void bind_green_contexts(nb::module_& module);
 
 }  // namespace cupola::python

@@ -1,14 +1,7 @@
-#include <climits>
-
-#include "binding/classes.hpp"
-#include "binding/pin.hpp"
-#include "binding/shortcut.hpp"
 #include "runtime/runtime.hpp"
 
 namespace cupola::python {
 namespace {
-
-constinit Lazy stream_options_type("cupola.core._runtime", "StreamOptions");
 
 std::optional<Stream> (*other_stream_class)(nb::handle) = nullptr;
 
@@ -17,14 +10,13 @@ nb::handle legacy_object, per_thread_object;
 
 /// The two that everyone shares stay open.
 void close(Stream& self) {
-  if (&self != nb::inst_ptr<Stream>(legacy_object) && &self != nb::inst_ptr<Stream>(per_thread_object))
-    Pin::close(self);
+  if (&self != nb::inst_ptr<Stream>(legacy_object) && &self != nb::inst_ptr<Stream>(per_thread_object)) self.close();
 }
 
-CUstream foreign_handle(nb::handle object) {
+CUstream foreign_handle(nb::handle object, const char* what) {
   nb::object answer = nb::getattr(object, "__cuda_stream__", nb::none());
   if (answer.is_none()) {
-    throw TypeError(concat("expected a Stream, or an object with __cuda_stream__, not ", class_name(object),
+    throw TypeError(concat(what, " must be a Stream, or an object with __cuda_stream__, not ", class_name(object),
                            "; Device().default_stream is the default one, and Stream.from_handle wraps an address"));
   }
   if (PyCallable_Check(answer.ptr())) {
@@ -47,34 +39,25 @@ std::optional<Device> device_of(nb::handle stream) {
   return std::nullopt;
 }
 
-nb::typed<nb::object, Event> record(const Stream& self, nb::handle event, nb::handle options) {
-  const Pin stream_pin(&self);
-  if (event.is_none()) return new_instance(self.record(event_options(options)));
-  const Event* given = instance_of<Event>(event);
-  if (!given) throw TypeError(concat("event must be an Event, not ", class_name(event)));
-  if (given->options().ipc_enabled) {
+nb::typed<nb::object, Event> record(const Stream& self, const std::optional<Typed<"Event">>& event,
+                                    const EventOptions& options) {
+  if (!event) return instance_in({}, self.record(options));
+  const Event given = expect<Event>(*event, "event");
+  if (given.options().ipc_enabled) {
     throw TypeError(
         "an IPC-enabled event should not be re-recorded, since its importers cannot tell which record they wait for; "
         "record a new one with options");
   }
-  const Pin event_pin(given);
-  self.record(*given);
-  return nb::borrow(event);
+  self.record(given);
+  return *event;
 }
 
-nb::object record_shortcut(const RawCall& call) {
-  const Stream* self =
-      call.names || call.positional < 1 || call.positional > 2 ? nullptr : instance_of<Stream>(call.arguments[0]);
-  if (!self) return {};
-  return record(*self, call.positional == 2 ? call.arguments[1] : Py_None, Py_None);
-}
-
-void wait(const Stream& self, nb::handle awaited) {
-  if (const Event* event = instance_of<Event>(awaited)) return self.wait(*event);
+void wait(const Stream& self, const Typed<"Event | Stream | cupola.core.typing.IsStreamType">& awaited) {
+  if (const Event* event = instance_of<Event>(awaited)) return self.wait(Event(*event));
   if (!nb::hasattr(awaited, "__cuda_stream__")) {
     throw ValueError(concat("a stream can wait for an Event or a stream, not for ", class_name(awaited)));
   }
-  self.wait(to_stream(awaited));
+  self.wait(from_python<Stream>(awaited, "event_or_stream"));
 }
 
 /// Printing a default stream must neither start a context nor fail for want of a driver, so it shows none.
@@ -82,63 +65,33 @@ std::uintptr_t context_to_show(const Stream& stream) { return stream.is_default(
 
 }  // namespace
 
-Stream to_stream(nb::handle object) {
-  if (const Stream* stream = instance_of<Stream>(object)) {
-    stream->share();
-    return *stream;
-  }
-  if (other_stream_class) {
-    if (std::optional<Stream> stream = other_stream_class(object)) return std::move(*stream);
-  }
-  CUstream handle = foreign_handle(object);
-  Stream stream = Stream::borrow(handle, keep(object));
-  const std::optional<Device> device = stream.is_default() ? device_of(object) : std::nullopt;
-  return device ? Stream::borrow(handle, *device, keep(object)) : stream;
-}
-
 nb::object default_stream_object(const Stream& stream) {
   return nb::borrow(stream == *nb::inst_ptr<Stream>(legacy_object) ? legacy_object : per_thread_object);
 }
 
 void accept_as_stream(std::optional<Stream> (*convert)(nb::handle)) { other_stream_class = convert; }
 
-StreamOptions stream_options(nb::handle options) {
-  if (options.is_none()) return {};
-  const nb::object given = to_options(options, stream_options_type);
-  StreamOptions result{.nonblocking = flag(given, "nonblocking")};
-  if (const nb::object priority = given.attr("priority"); !priority.is_none()) {
-    result.priority = static_cast<int>(to_integer(priority, "priority", INT_MIN, INT_MAX));
-  }
-  return result;
-}
-
 void bind_stream(nb::module_& module, nb::class_<Stream>& type) {
-  forbid_construction(type, "use Device.create_stream or Stream.from_handle");
-  forbid_pickling(type, "it belongs to this process");
   def_identity(type);
-  def_pinned_closing(type, close);
+  def_closing(type, close);
   // Private in cuda.core, but the only way to a default stream of a subclass.
   def_class_method(type, "_legacy_default", [](nb::handle cls) { return instance_in(cls, Stream::legacy_default()); });
   def_class_method(type, "_per_thread_default",
                    [](nb::handle cls) { return instance_in(cls, Stream::per_thread_default()); });
   type.def_static(
-          "from_handle",
-          [](nb::handle handle) { return Stream::borrow(reinterpret_cast<CUstream>(to_address(handle, "handle"))); },
-          "handle"_a, "Wrap a stream made elsewhere, which must outlive the result.")
+          "from_handle", [](Address handle) { return Stream::borrow(handle.as<CUstream>()); }, "handle"_a,
+          "Wrap a stream made elsewhere, which must outlive the result.")
       .def("record", record, "event"_a = nb::none(), "options"_a = nb::none(),
            "Record `event`, or a new one made with `options`, after the work now in the stream. Returns the event.")
-      .def("wait", wait, "event_or_stream"_a.none(),
+      .def("wait", wait, "event_or_stream"_a,
            "Make later work wait for an event, or for the work now in another stream.")
       .def("sync", &Stream::sync, "Wait for the work in the stream.")
       .def_prop_ro("is_done", &Stream::is_done, "Whether the work in the stream has finished.")
       .def_prop_ro("is_nonblocking", &Stream::is_nonblocking, "Whether it runs apart from the legacy default stream.")
       .def_prop_ro("priority", &Stream::priority, "Lower numbers run first.")
       .def_prop_ro("context", &Stream::context, "The context that it runs in.")
-      .def_prop_ro(
-          "device", [](const Stream& self) { return to_python(self.device()); }, "The GPU that it runs on.")
-      .def_prop_ro(
-          "handle", [](const Stream& self) { return driver_handle("CUstream", self.is_closed() ? 0 : self.id()); },
-          "The CUstream.")
+      .def_prop_ro("device", &Stream::device, "The GPU that it runs on.")
+      .def_prop_ro("handle", handle_of<"CUstream", Stream>, "The CUstream.")
       .def("__cuda_stream__",
            [](const Stream& self) {
              self.share();
@@ -148,9 +101,19 @@ void bind_stream(nb::module_& module, nb::class_<Stream>& type) {
         if (self.is_closed()) return std::string("<Stream closed>");
         return concat("<Stream handle=", hex(self.id()), " context=", hex(context_to_show(self)), ">");
       });
-  add_shortcut<record_shortcut>(type, "record");
   module.attr("LEGACY_DEFAULT_STREAM") = legacy_object = nb::cast(Stream::legacy_default()).release();
   module.attr("PER_THREAD_DEFAULT_STREAM") = per_thread_object = nb::cast(Stream::per_thread_default()).release();
 }
 
 }  // namespace cupola::python
+
+cupola::Stream nanobind::detail::type_caster<cupola::Stream>::read(handle source, const char* what) {
+  using namespace cupola;
+  using namespace cupola::python;
+  if (const Stream* stream = instance_of<Stream>(source)) return *stream;
+  if (std::optional<Stream> stream = other_stream_class ? other_stream_class(source) : std::nullopt) return *stream;
+  CUstream raw = foreign_handle(source, what);
+  Stream stream = Stream::borrow(raw, keep(source));
+  const std::optional<Device> device = stream.is_default() ? device_of(source) : std::nullopt;
+  return device ? Stream::borrow(raw, *device, keep(source)) : stream;
+}

@@ -20,11 +20,11 @@ ArrayOptions to_array_options(nb::handle options) {
 }
 
 OpaqueArray create_array(const Device& self, nb::handle options) {
-  return {self, to_array_options(required_options(options, array_options_type))};
+  return {self, to_array_options(to_options(options, array_options_type))};
 }
 
 MipmappedArray create_mipmap(const Device& self, nb::handle options) {
-  const nb::object given = required_options(options, mipmap_options_type);
+  const nb::object given = to_options(options, mipmap_options_type);
   return {self, to_array_options(given),
           static_cast<unsigned>(to_integer(given.attr("num_levels"), "num_levels", 1, INT_MAX))};
 }

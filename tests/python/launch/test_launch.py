@@ -75,7 +75,7 @@ def test_a_program_written_for_cuda_core(core):
 
 def test_launch_checks_its_own_arguments(fill, stream, out):
     config = LaunchConfig(grid=1, block=1)
-    with pytest.raises(TypeError, match="expected a Stream"):
+    with pytest.raises(TypeError, match="stream must be a Stream"):
         launch(None, config, fill, out, 1, 1)
     with pytest.raises(TypeError, match="config must be a LaunchConfig, not Kernel"):
         launch(stream, fill, config, out, 1, 1)

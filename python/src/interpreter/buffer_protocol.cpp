@@ -1,4 +1,4 @@
-#include "support/buffer_protocol.hpp"
+#include "interpreter/buffer_protocol.hpp"
 
 namespace cupola::python {
 namespace {

@@ -1,10 +1,10 @@
-#include "support/errors.hpp"
+#include "interpreter/errors.hpp"
 
 #include <cstring>
 
 #include "cupola/pathfinder/errors.hpp"
 #include "cupola/support/error.hpp"
-#include "support/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace cupola::python {
 namespace {

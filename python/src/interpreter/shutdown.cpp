@@ -1,4 +1,4 @@
-#include "support/shutdown.hpp"
+#include "interpreter/shutdown.hpp"
 
 #include <Python.h>
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #include <thread>
 
 #include "cupola/support/process.hpp"
-#include "support/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
 
 namespace cupola::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "support/site.hpp"
+#include "interpreter/site.hpp"
 
 #include <Python.h>
 

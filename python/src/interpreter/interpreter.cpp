@@ -1,10 +1,10 @@
-#include "support/interpreter.hpp"
+#include "interpreter/interpreter.hpp"
 
 #include <cstdio>
 
 #include "cupola/support/host.hpp"
-#include "support/shutdown.hpp"
-#include "support/site.hpp"
+#include "interpreter/shutdown.hpp"
+#include "interpreter/site.hpp"
 
 namespace cupola::python {
 namespace {
