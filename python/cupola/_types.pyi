@@ -4,7 +4,8 @@ from typing import Any, Protocol, TypeAlias
 
 from typing_extensions import Buffer as BufferProtocol
 
-from cupola._core import Buffer, StridedMemoryView, Unchecked
+from cupola._core import Buffer, LaunchConfig, Stream, StridedMemoryView, Unchecked
+from cupola.core.typing import IsStreamType
 
 class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> tuple[Any, int]: ...
@@ -14,3 +15,6 @@ class SupportsCudaArrayInterface(Protocol):
     def __cuda_array_interface__(self) -> dict[str, Any]: ...
 
 Array: TypeAlias = Buffer | StridedMemoryView | Unchecked | SupportsDLPack | SupportsCudaArrayInterface | BufferProtocol
+
+# What `kernel[...]` takes: a grid and a block, or a config; then a stream and a size of shared memory.
+LaunchKey: TypeAlias = LaunchConfig | tuple[int | tuple[int, ...] | LaunchConfig | Stream | IsStreamType | None, ...]

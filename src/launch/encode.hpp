@@ -6,7 +6,7 @@
 
 namespace cupola {
 
-/// Room for any number or pointer.
+/// Storage for any number or pointer.
 struct alignas(16) Slot {
   std::byte bytes[16];
 };

@@ -43,13 +43,13 @@ void call_driver(CUfunction function, const StreamRef& stream, const LaunchConfi
 void queue(CUfunction function, const Target& target, const LaunchConfig& config, const Kernel& kernel,
            std::span<const Argument> arguments) {
   PreparedLaunch prepared(target.ref, config, kernel, arguments);
+  // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
+  std::optional<Blocking> blocking(std::in_place);
   Submission submission(target, prepared.operands());
-  {
-    // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
-    const Blocking blocking;
-    call_driver(function, target.ref, config, kernel, prepared);
-  }
-  submission.finish();
+  call_driver(function, target.ref, config, kernel, prepared);
+  submission.keep_operands();
+  blocking.reset();
+  submission.note_writes();
 }
 
 /// A kernel's first launch, or one in a context that is not current.

@@ -69,10 +69,7 @@ void collect_uses(const Operand& operand, std::vector<Use>& uses) {
 [[gnu::flatten]] Submission::Submission(const Target& target, std::span<const Operand> operands,
                                         const char* capture_refusal)
     : target_(target), operands_(operands), is_captured_(cupola::is_captured(target.ref)) {
-  const auto is_usual = [&](const Operand& operand) {
-    has_arrays_ = has_arrays_ || operand.array;
-    return is_at_home(operand, target);
-  };
+  const auto is_usual = [&](const Operand& operand) { return is_at_home(operand, target); };
   if (is_captured_ || !std::ranges::all_of(operands, is_usual)) [[unlikely]] {
     prepare(capture_refusal);
   }
@@ -81,7 +78,6 @@ void collect_uses(const Operand& operand, std::vector<Use>& uses) {
 [[gnu::noinline]] void Submission::prepare(const char* capture_refusal) {
   const StreamRef& stream = target_.ref;
   if (target_.stream && !target_.stream->is_closed()) held_stream_ = *target_.stream;
-  has_arrays_ = true;
   held_.reserve(operands_.size());
   for (const Operand& operand : operands_) {
     if (operand.buffer && !*operand.buffer) throw_closed(Buffer::kName);

@@ -33,7 +33,7 @@ void collect_uses(const Operand& operand, std::vector<capture::Use>& uses);
 /// Orders one piece of work against all that concerns its operands, and keeps them alive until it is done. Where its
 /// stream is every operand's own, that takes one call of the driver, to ask about a capture.
 ///
-/// The operands must outlive it. Those of a Python call are read with the GIL, so make it outside Blocking.
+/// The operands must outlive it, and nothing may close them while it is made.
 class Submission {
  public:
   /// Makes the stream wait for what comes first. With `capture_refusal`, work that would be captured throws that.
@@ -45,10 +45,14 @@ class Submission {
   void keep_in_capture();
   /// Call it once the work is queued.
   void finish() {
-    if (!held_.empty()) keep_until_done();
-    if (has_arrays_) note_writes();
+    keep_operands();
+    note_writes();
   }
-  /// The same for work that will have ended when the caller returns, or that holds its operands by itself.
+  /// The halves of `finish`. Work that has ended when the caller returns, or that holds its operands by itself, needs
+  /// only the second. That one is not for a Blocking scope.
+  void keep_operands() {
+    if (!held_.empty()) keep_until_done();
+  }
   void note_writes() const;
 
  private:
@@ -68,8 +72,6 @@ class Submission {
   Target target_;
   std::span<const Operand> operands_;
   bool is_captured_ = false;
-  /// Whether any operand may be another library's.
-  bool has_arrays_ = false;
   // These stay empty in the usual case.
   std::optional<Stream> held_stream_;
   std::vector<Held> held_;

@@ -7,7 +7,7 @@
 
 namespace cupola {
 
-/// Uninitialised room for `size` plain values, which is on the stack unless there are more than `Inline`.
+/// Uninitialised storage for `size` plain values, which is on the stack unless there are more than `Inline`.
 template <class T, std::size_t Inline = 64>
 class SmallArray {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -34,8 +34,8 @@ class SmallArray {
 
  private:
   std::size_t size_;
-  T* data_ = reinterpret_cast<T*>(room_);
-  alignas(T) std::byte room_[Inline * sizeof(T)];  // NOLINT(bugprone-sizeof-expression): T may be a pointer
+  T* data_ = reinterpret_cast<T*>(inline_);
+  alignas(T) std::byte inline_[Inline * sizeof(T)];  // NOLINT(bugprone-sizeof-expression): T may be a pointer
 };
 
 }  // namespace cupola

@@ -181,17 +181,22 @@ void ImportedArray::skip_ordering() {
 }
 
 std::optional<CUstream> ImportedArray::stream(int gpu) const {
-  if (device < 0 && has_current_stream(protocol_, info().place)) return ask_for_stream(protocol_, gpu);
-  return reading_.stream;
+  if (device >= 0 || !has_current_stream(protocol_, info().place)) return reading_.stream;
+  const AcquireGil gil;
+  return gil ? ask_for_stream(protocol_, gpu) : reading_.stream;
 }
 
 std::shared_ptr<const void> ImportedArray::storage() const {
+  const AcquireGil gil;
+  if (!gil) return nullptr;
   // A tensor can be given other storage, as Module.to does.
   if (protocol_.kind == Kind::torch) return keep(object_.attr("untyped_storage")());
   return keep(object_, reading_.holder);
 }
 
 std::shared_ptr<const ForeignArray> ImportedArray::share() const {
+  const AcquireGil gil;
+  if (!gil) throw StateError("an array cannot be kept while Python is shutting down");
   return std::make_shared<KeptArray>(*this, object_, protocol_, reading_);
 }
 
@@ -201,7 +206,8 @@ std::shared_ptr<const ForeignArray> ImportedArray::take() {
 }
 
 bool ImportedArray::is_graph_memory(unsigned long long capture) const {
-  return protocol_.kind == Kind::torch && device >= 0 && protocol_.library->is_graph_memory(address, capture);
+  const AcquireGil gil;
+  return gil && protocol_.kind == Kind::torch && device >= 0 && protocol_.library->is_graph_memory(address, capture);
 }
 
 void ImportedArray::check_write() const {
@@ -297,10 +303,10 @@ ImportedBytes Array::bytes(bool is_written, Consumer consumer) const {
 
 void bind_import(nb::module_& module) {
   bind_array_libraries();
-  nb::class_<Unchecked> type(module, "Unchecked", nb::is_weak_referenceable(),
-                             "An argument whose element type and layout are not checked. See `unchecked`.");
-  forbid_construction(type, "use cupola.unchecked");
-  type.def("__repr__", [](const Unchecked& self) { return concat("unchecked(", nb::repr(self.array).c_str(), ")"); });
+  bind_class<Unchecked>(module, "Unchecked",
+                        "An argument whose element type and layout are not checked. See `unchecked`.",
+                        "use cupola.unchecked", nullptr)
+      .def("__repr__", [](const Unchecked& self) { return concat("unchecked(", nb::repr(self.array).c_str(), ")"); });
   module.def(
       "unchecked",
       [](nb::handle array) {

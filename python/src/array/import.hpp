@@ -18,7 +18,8 @@ struct StreamMemo {
   CUstream stream = nullptr;
 };
 
-/// Another library's array, for the length of one call. The object must outlive it, and the GIL be held.
+/// Another library's array, for the length of one call. The object must outlive it. It takes the GIL by itself
+/// where a launch asks it something, but for `check_write` and `note_write`.
 class ImportedArray final : public ForeignArray {
  public:
   struct Options {

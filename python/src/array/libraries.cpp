@@ -207,19 +207,9 @@ Reading read_cupy(nb::handle array, std::int64_t* size) {
 
 CUstream current_cupy_stream(int device) {
   static const nb::handle cuda = name("cupy.cuda"), get_current_stream = name("get_current_stream"), ptr = name("ptr");
-  // Before CuPy 13 it takes no GPU, and gives the current one's stream, which is also what its arrays name.
-  static bool takes_device = true;
   const nb::handle module = imported(cuda);
   if (!module) throw StateError("cupy.cuda is not imported, so CuPy's stream is not known");
-  const nb::object current = nb::getattr(module, get_current_stream);
-  nb::object stream;
-  try {
-    if (takes_device) stream = current(device);
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
-    takes_device = false;
-  }
-  if (!stream.is_valid()) stream = current();
+  const nb::object stream = nb::getattr(module, get_current_stream)(device);
   return static_cast<CUstream>(to_pointer(nb::getattr(stream, ptr)));
 }
 

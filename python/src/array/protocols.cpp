@@ -36,7 +36,7 @@ nb::tuple required_tuple(nb::handle interface, const char* key) {
   return nb::tuple(value);
 }
 
-/// Room for a shape and its strides, which the holder then owns.
+/// Storage for a shape and its strides, which the holder then owns.
 std::int64_t* make_extents(Reading& reading, std::size_t dimensions) {
   if (dimensions > StridedLayout::kMaxDimensions) {
     throw ValueError(concat("an array may have at most ", StridedLayout::kMaxDimensions, " dimensions"));

@@ -30,7 +30,7 @@ void Arguments::convert(std::size_t index, nb::handle object, bool is_unchecked)
     const auto* view = is_unchecked ? instance_of<StridedMemoryView>(object) : nullptr;
     new (&arguments_[index]) Argument(view ? unchecked(*view) : converter.convert(object, converter.type));
     arguments_[index].is_unchecked = is_unchecked;
-    if (auto*& buffer = arguments_[index].operand.buffer) buffer = &buffers_.emplace(*buffer);
+    hold(arguments_[index].operand);
   } else if (converter.array.kind != ArrayProtocol::none) {
     convert_array(index, object, converter.array, is_unchecked);
   } else if (const Unchecked* wrapper = instance_of<Unchecked>(object)) {
@@ -42,6 +42,13 @@ void Arguments::convert(std::size_t index, nb::handle object, bool is_unchecked)
                            ", not ", class_name(object),
                            "; a kernel takes numbers, Buffers, GPU arrays, and structs from ctypes or NumPy"));
   }
+}
+
+void Arguments::hold(Operand& operand) {
+  if (operand.buffer) operand.buffer = &buffers_.emplace(*operand.buffer);
+  if (!operand.object) return;
+  operand.object = &objects_.emplace_front(operand.share(operand.object));
+  operand.share = [](const void* held) { return *static_cast<const std::shared_ptr<const void>*>(held); };
 }
 
 void Arguments::convert_array(std::size_t index, nb::handle object, const ArrayProtocol& protocol, bool is_unchecked) {

@@ -56,6 +56,7 @@ class Arguments {
  private:
   void convert(std::size_t index, nb::handle object, bool is_unchecked);
   void convert_array(std::size_t index, nb::handle object, const ArrayProtocol& protocol, bool is_unchecked);
+  void hold(Operand& operand);
   void order_producers(const StreamRef* stream);
   bool wants_struct(std::size_t index, nb::handle array) const;
   /// Throws the error being handled again, with the argument named.
@@ -65,8 +66,9 @@ class Arguments {
   SmallArray<Argument> arguments_;
   StreamMemo memo_;
   StableList<ImportedArray> arrays_;
-  /// Another thread may close a Buffer while the launch has released the GIL.
+  /// Another thread may close a Buffer or a texture while the launch has released the GIL.
   StableList<std::shared_ptr<BufferState>> buffers_;
+  std::forward_list<std::shared_ptr<const void>> objects_;
   /// Those whose producers have yet to be told the stream.
   std::vector<std::pair<std::size_t, ImportedArray*>> waiting_;
 };

@@ -1,51 +1,23 @@
 #include "launch/launch.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "cupola/launch/launch.hpp"
 #include "cupola/memory/view.hpp"
 #include "launch/arguments.hpp"
 
 namespace cupola::python {
 namespace {
 
-constexpr std::array kFixedParameters{"stream", "config", "kernel"};
+/// Serves a call that names the fixed parameters or leaves some out. Either way the kernel has no arguments.
+nb::handle launch_by_name;
 
-/// The three fixed parameters, where some were given by name. That leaves no room for a kernel's arguments.
-[[gnu::noinline]] std::array<PyObject*, 3> by_name(std::span<PyObject* const> given, nb::handle names) {
-  std::array<PyObject*, 3> fixed{};
-  const std::size_t positional = given.size() - (names ? nb::len(names) : 0);
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    std::size_t slot = i;
-    if (i >= positional) {
-      const std::string name = nb::str(names[i - positional]).c_str();
-      slot = std::ranges::find(kFixedParameters, name) - kFixedParameters.begin();
-      if (slot == fixed.size() || fixed[slot])
-        throw TypeError(concat("launch() got an unexpected or repeated argument '", name, "'"));
-    }
-    if (slot < fixed.size()) fixed[slot] = given[i];
-  }
-  if (given.size() != fixed.size())
-    throw TypeError("launch() takes a stream, a config and a kernel, then the kernel's arguments");
-  return fixed;
-}
-
-/// A raw fastcall: through nanobind, *args would build a tuple and double the cost.
+/// A plain CPython function: through nanobind, *args would build a tuple, which shows in the cost of a launch.
 PyObject* launch_function(PyObject* /*module*/, PyObject* const* args, Py_ssize_t count, PyObject* names) {
-  try {
-    std::span<PyObject* const> given(args, count + (names ? PyTuple_GET_SIZE(names) : 0));
-    std::array<PyObject*, 3> fixed{};
-    if (names || count < 3) [[unlikely]] {
-      given = fixed = by_name(given, names);
-    }
-    const auto& config = expect<LaunchConfig>(given[1], "config");
-    launch_objects(given[0], config, expect<Kernel>(given[2], "kernel"), given.subspan(3));
-    Py_RETURN_NONE;
-  } catch (...) {
-    set_current_error();
-    return nullptr;
-  }
+  if (names || count < 3) return PyObject_Vectorcall(launch_by_name.ptr(), args, count, names);
+  return guarded([&] {
+    const auto& config = expect<LaunchConfig>(args[1], "config");
+    const auto& kernel = expect<Kernel>(args[2], "kernel");
+    launch_objects(from_python<Stream>(args[0], "stream"), config, kernel, {args + 3, args + count});
+    return nb::none();
+  });
 }
 
 PyMethodDef methods[] = {
@@ -60,26 +32,28 @@ PyMethodDef methods[] = {
 
 }  // namespace
 
-void launch_objects(nb::handle stream, const LaunchConfig& config, const Kernel& kernel,
+void launch_objects(const std::optional<Stream>& stream, const LaunchConfig& config, const Kernel& kernel,
                     std::span<PyObject* const> objects) {
   if (!stream) {
     Arguments arguments(kernel.signature(), objects);
     const ChosenStream target = arguments.choose_stream();
     return launch_with(target, config, kernel, arguments.finish(&target.ref));
   }
-  const Stream held = to_stream(stream);
-  const StreamRef target = held.ref();
+  const StreamRef target = stream->ref();
   Arguments arguments(kernel.signature(target.context), objects);
-  launch_with(held, config, kernel, arguments.finish(&target));
+  launch_with(*stream, config, kernel, arguments.finish(&target));
 }
 
 void bind_launch(nb::module_& module) {
   bind_launch_config(module);
   bind_kernel(module);
-  bind_kernel_queries(module);
   bind_short_form(module);
   register_argument<Buffer>();
   register_argument<StridedMemoryView>();
+  const auto launch = [](const Stream& stream, const LaunchConfig& config, const Kernel& kernel) {
+    launch_objects(stream, config, kernel, {});
+  };
+  launch_by_name = nb::cpp_function(launch, nb::name("launch"), "stream"_a, "config"_a, "kernel"_a).release();
   if (PyModule_AddFunctions(module.ptr(), methods) < 0) throw nb::python_error();
 }
 

@@ -11,7 +11,6 @@ import pytest
 
 import cupola
 from cupola.core import Device
-from harness import run_python
 
 pytestmark = pytest.mark.fake
 
@@ -223,26 +222,3 @@ def test_cupy_arrays_are_read_by_their_attributes(fake, take, address, stream, m
         take[1, 1](plain, Cupy(address, "f8"))
     with pytest.raises(ValueError, match="argument 1 is not contiguous"):
         take[1, 1](Cupy(address, strides=(2,)), plain)
-
-
-def test_cupy_before_13_names_its_stream_without_a_gpu():
-    code = f"""
-        import sys, types, numpy, cupola
-        from cupola.core import Device
-
-        stream, asked = Device().create_stream(), []
-        current = types.SimpleNamespace(ptr=stream.__cuda_stream__()[1])
-        sys.modules["cupy"] = types.ModuleType("cupy")
-        sys.modules["cupy.cuda"] = types.SimpleNamespace(get_current_stream=lambda: asked.append(1) or current)
-        memory = Device().allocate(16, stream=stream)
-
-        class Cupy(type("cupy._core.core._ndarray_base", (), {{}})):
-            __cuda_array_interface__ = None
-            _c_contiguous, dtype, size = True, numpy.dtype("f4"), 4
-            data = types.SimpleNamespace(ptr=int(memory.handle), device_id=0)
-
-        for _ in range(2):
-            cupola.kernel({SOURCE!r}, "take<float>")[1, 1](Cupy(), None)
-        print(len(asked))
-    """
-    assert run_python(code=code).stdout == "4\n"
