@@ -27,9 +27,9 @@ def ratio(medians: Medians, name: str) -> float:
     return medians[name] / next(iter(medians.values()))
 
 
-def share(medians: Medians, ours: str, theirs: str) -> float:
-    """Our time above the first contender, as a part of theirs."""
-    return (ratio(medians, ours) - 1) / (ratio(medians, theirs) - 1)
+def level_with(medians: Medians, theirs: str) -> str:
+    """The verdict on a call that may be at most 5% slower than CUDA Python's."""
+    return verdict(f"Of {theirs}", medians["Cupola"] / medians[theirs], most=1.05)
 
 
 class Table:

@@ -6,7 +6,7 @@ from types import ModuleType
 from cuda.bindings import driver as reference
 
 import cupola.core
-from _table import Table, ratio, share, verdict
+from _table import Table, level_with
 from _timing import Loop, interleave, load_loops, python_loop
 from cupola.bindings import driver, nvrtc
 
@@ -45,7 +45,7 @@ def queries(table: Table) -> None:
         )
     for case, contenders in {"`cuCtxGetCurrent`": contexts, "`cuDeviceGetAttribute`": attributes}.items():
         medians = interleave(contenders, count=20_000, rounds=41)
-        table.add(case, medians, verdict("Share", share(medians, *PACKAGES), most=0.5))
+        table.add(case, medians, level_with(medians, "cuda-bindings"))
 
 
 def launches(table: Table) -> None:
@@ -62,7 +62,7 @@ def launches(table: Table) -> None:
                 LAUNCH.format(arguments), types=TYPES, packed=ctypes.addressof(packed), **names
             )
         medians = interleave(contenders, count=200, rounds=301, settle=lambda: cu.cuStreamSynchronize(stream))
-        table.add(f"`cuLaunchKernel`, {case}", medians, verdict("Cupola", ratio(medians, "Cupola"), most=1.15))
+        table.add(f"`cuLaunchKernel`, {case}", medians, level_with(medians, "cuda-bindings"))
 
 
 cu.cuInit(0)

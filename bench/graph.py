@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import importlib
-import importlib.util
 import itertools
 import statistics
 import time
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from _table import Table, ratio, verdict
+from _table import Table, level_with
 from _timing import Loop, interleave, load_loops, python_loop
 from cupola.core import Device, Stream
 from cupola.core.graph import GraphDefinition, capture
@@ -53,7 +52,7 @@ def beside_c(table: Table, stream: Stream, scenes: dict[str, dict[str, Any]]) ->
     }
     capturing |= {title: python_loop(CAPTURE, **names) for title, names in scenes.items()}
     medians = interleave(capturing, count=10, rounds=100, settle=stream.sync)
-    table.add(f"Capture and drop {LAUNCHES} launches", medians, verdict("Cupola", ratio(medians, "Cupola"), most=1.5))
+    table.add(f"Capture and drop {LAUNCHES} launches", medians, level_with(medians, "cuda.core"))
 
     for size, case in [(1, "1 kernel"), (LAUNCHES, f"{LAUNCHES} kernels")]:
         launching: dict[str, Loop] = {}
@@ -64,7 +63,7 @@ def beside_c(table: Table, stream: Stream, scenes: dict[str, dict[str, Any]]) ->
             graph = captured(names, size).complete()
             launching[title] = python_loop("graph.launch(stream)", graph=graph, stream=names["stream"])
         medians = interleave(launching, count=50, rounds=100, settle=stream.sync)
-        table.add(f"Launch a graph of {case}", medians, verdict("Cupola", ratio(medians, "Cupola"), most=1.1))
+        table.add(f"Launch a graph of {case}", medians, level_with(medians, "cuda.core"))
 
 
 def life(names: dict[str, Any], size: int) -> Iterator[str]:
@@ -114,9 +113,7 @@ def scaling(names: dict[str, Any]) -> None:
 
 def main() -> None:
     stream = Device().create_stream()
-    scenes = {"Cupola": scene("cupola", stream)}
-    if importlib.util.find_spec("cuda.core"):
-        scenes["cuda.core"] = scene("cuda", stream)
+    scenes = {"Cupola": scene("cupola", stream), "cuda.core": scene("cuda", stream)}
     with Table(Device().name) as table:
         beside_c(table, stream, scenes)
     scaling(scenes["Cupola"])

@@ -6,7 +6,7 @@ import importlib.util
 import numpy as np
 
 import cupola
-from _table import Table, ratio, verdict
+from _table import Table, level_with, ratio, verdict
 from _timing import Loop, interleave, load_loops, python_loop
 from cupola.core import Device, LaunchConfig, Stream, launch
 
@@ -96,7 +96,8 @@ def main() -> None:
             medians = interleave(contenders, count=400, rounds=200, settle=gpu.sync)
             goals = [verdict(name, ratio(medians, name), most=most) for name, most in TARGETS.get(case, {}).items()]
             table.add(f"Launch, {case}", medians, *goals)
-        table.add("Launch and `sync()`", interleave(waiting, count=100, rounds=50))
+        medians = interleave(waiting, count=100, rounds=50)
+        table.add("Launch and `sync()`", medians, level_with(medians, "cuda.core"))
 
 
 if __name__ == "__main__":

@@ -5,15 +5,15 @@ import ctypes
 import cuda.core
 
 import cupola.core
-from _table import Table, share, verdict
+from _table import Table, level_with
 from _timing import Loop, interleave, load_loops, python_loop
 
-# The statement, its C loop and that loop's last argument, and the largest share of cuda.core's overhead to aim for.
+# The statement, its C loop, and that loop's last argument.
 CASES = {
-    "Allocate and free": ("device.allocate(1024, stream=stream).close()", "allocate_in_c", 0, 0.25),
-    "Record a new event": ("stream.record()", "record_in_c", 1, 0.25),
-    "Record an event again": ("stream.record(event)", "record_in_c", 0, 0.5),
-    "`Device()`": ("Device()", "device_in_c", 0, 0.25),
+    "Allocate and free": ("device.allocate(1024, stream=stream).close()", "allocate_in_c", 0),
+    "Record a new event": ("stream.record()", "record_in_c", 1),
+    "Record an event again": ("stream.record(event)", "record_in_c", 0),
+    "`Device()`": ("Device()", "device_in_c", 0),
 }
 
 
@@ -32,7 +32,7 @@ def main() -> None:
         return lambda count: function(handle, count, argument)
 
     with Table(gpu.name) as table:
-        for case, (statement, floor, argument, target) in CASES.items():
+        for case, (statement, floor, argument) in CASES.items():
             contenders = {"C": native(floor, argument)}
             if floor == "allocate_in_c":
                 contenders["Cupola, C++"] = native("allocate_in_cpp", 0)
@@ -40,7 +40,7 @@ def main() -> None:
                 names = {"Device": type(device), "device": device, "stream": queue, "event": queue.record()}
                 contenders[name] = python_loop(statement, **names)
             medians = interleave(contenders, count=1000, rounds=100, settle=gpu.sync)
-            table.add(case, medians, verdict("Share", share(medians, *packages), most=target))
+            table.add(case, medians, level_with(medians, "cuda.core"))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@
 namespace cupola::python {
 namespace {
 
-/// Serves a call that names the fixed parameters or leaves some out. Either way the kernel has no arguments.
+/// Serves a call with keywords or too few arguments. In one that is valid, the kernel has none.
 nb::handle launch_by_name;
 
 /// A plain CPython function: through nanobind, *args would build a tuple, which shows in the cost of a launch.
@@ -50,10 +50,11 @@ void bind_launch(nb::module_& module) {
   bind_short_form(module);
   register_argument<Buffer>();
   register_argument<StridedMemoryView>();
-  const auto launch = [](const Stream& stream, const LaunchConfig& config, const Kernel& kernel) {
+  const auto launch = [](const Stream& stream, const LaunchConfig& config, const Kernel& kernel, const nb::args&) {
     launch_objects(stream, config, kernel, {});
   };
-  launch_by_name = nb::cpp_function(launch, nb::name("launch"), "stream"_a, "config"_a, "kernel"_a).release();
+  launch_by_name =
+      nb::cpp_function(launch, nb::name("launch"), "stream"_a, "config"_a, "kernel"_a, "kernel_args"_a).release();
   if (PyModule_AddFunctions(module.ptr(), methods) < 0) throw nb::python_error();
 }
 

@@ -79,9 +79,9 @@ def test_launch_checks_its_own_arguments(fill, stream, out):
         launch(None, config, fill, out, 1, 1)
     with pytest.raises(TypeError, match="config must be a LaunchConfig, not Kernel"):
         launch(stream, fill, config, out, 1, 1)
-    with pytest.raises(TypeError, match="takes a stream, a config and a kernel"):
+    with pytest.raises(TypeError, match=r"launch\(stream: .*, config: .*, kernel: .*, \*kernel_args"):
         launch(stream, config)
-    with pytest.raises(TypeError, match="unexpected or repeated argument 'n'"):
+    with pytest.raises(TypeError, match=r"kwargs = { n: int }"):
         launch(stream, config, fill, out, 1, n=1)
     with pytest.raises(TypeError, match=r"^fill\(float\*, float, int\) takes 3 arguments, got 0"):
         launch(stream, kernel=fill, config=config)
