@@ -33,7 +33,7 @@ inline constexpr char kRelease[] = "0.1.0";
 inline constexpr char kCapsule[] = "cupola._core._extension_api";
 /// It differs between builds that disagree on the standard library's ABI, or on the classes that headers define.
 inline constexpr std::size_t kLayout =
-    ((sizeof(std::string) * 257 + sizeof(std::vector<int>)) * 257 + sizeof(Buffer)) * 257 + sizeof(BufferState);
+    ((sizeof(std::string) * 257 + sizeof(std::vector<int>)) * 257 + sizeof(Buffer)) * 257 + sizeof(Stream);
 
 template <PythonClass T>
 inline constexpr char kName[] = "";

@@ -5,6 +5,7 @@
 #include "cupola/support/error.hpp"
 #include "cupola/support/process.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/buffer_state.hpp"
 
 namespace cupola {
 namespace {

@@ -5,6 +5,7 @@
 #include "array/layout_math.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/buffer_state.hpp"
 #include "runtime/stream_state.hpp"
 #include "runtime/wait.hpp"
 

@@ -1,4 +1,5 @@
 #include "graph/launch_operands.hpp"
+#include "memory/buffer_state.hpp"
 
 #include <map>
 

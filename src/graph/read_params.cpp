@@ -4,6 +4,7 @@
 #include "cupola/support/text.hpp"
 #include "graph/native_params.hpp"
 #include "launch/kernel_state.hpp"
+#include "memory/buffer_state.hpp"
 #include "runtime/event_state.hpp"
 
 namespace cupola {

@@ -4,6 +4,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/memory/resource.hpp"
+#include "memory/buffer_state.hpp"
 #include "runtime/captures.hpp"
 
 namespace cupola {

@@ -19,6 +19,12 @@ Buffer Buffer::borrow(CUdeviceptr pointer, std::size_t size, std::shared_ptr<voi
   return Buffer(std::move(state));
 }
 
+Buffer Buffer::borrow_host(std::span<const std::byte> bytes) {
+  Buffer buffer = borrow(reinterpret_cast<CUdeviceptr>(bytes.data()), bytes.size());
+  buffer.share()->set_kind({.host_accessible = true});
+  return buffer;
+}
+
 Buffer Buffer::adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<MemoryResource> resource,
                      const Stream& stream) {
   if (!resource) throw ValueError("Buffer::adopt needs a resource to free the memory; Buffer::borrow needs none");
@@ -30,12 +36,37 @@ Buffer Buffer::adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<Memo
   return buffer;
 }
 
-MemoryKind Buffer::look_up_kind() const {
+Buffer::Buffer(std::shared_ptr<BufferState> state) noexcept : Buffer(state->pointer, state->size, std::move(state)) {}
+
+MemoryKind Buffer::kind() const {
+  if (const BufferState::CachedKind cached = share()->kind.load(std::memory_order_relaxed); cached.known) [[likely]] {
+    return {cached.device, cached.device_accessible, cached.host_accessible, cached.managed};
+  }
   const auto state = share();
   const MemoryKind kind = state->resource ? state->resource->kind_of(state->pointer) : MemoryKind::at(state->pointer);
   state->set_kind(kind);
   return kind;
 }
+
+bool Buffer::is_mapped() const { return share()->mapped; }
+
+bool Buffer::is_read_only() const { return share()->is_read_only; }
+
+const std::shared_ptr<MemoryResource>& Buffer::memory_resource() const { return share()->resource; }
+
+void Buffer::set_memory_resource(std::shared_ptr<MemoryResource> resource) const {
+  if (!resource || !share()->resource)
+    throw ValueError("only a resource can take over the free of a resource's buffer");
+  share()->resource = std::move(resource);
+}
+
+const std::shared_ptr<void>& Buffer::owner() const { return share()->owner; }
+
+const std::shared_ptr<const ForeignArray>& Buffer::foreign_array() const { return share()->array; }
+
+void Buffer::set_foreign_array(std::shared_ptr<const ForeignArray> array) const { share()->array = std::move(array); }
+
+const StreamRef* Buffer::stream_ref() const { return share()->stream ? &share()->stream_ref : nullptr; }
 
 std::optional<Stream> Buffer::stream() const {
   const BufferState& state = *share();

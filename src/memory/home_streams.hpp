@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "cupola/memory/buffer.hpp"
+#include "memory/buffer_state.hpp"
 
 namespace cupola {
 

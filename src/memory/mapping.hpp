@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cupola/memory/buffer.hpp"
+#include "memory/buffer_state.hpp"
 
 namespace cupola {
 

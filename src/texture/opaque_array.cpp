@@ -6,6 +6,7 @@
 #include "api/driver_textures.hpp"
 #include "cupola/runtime/capture.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/buffer_state.hpp"
 #include "memory/submission.hpp"
 #include "runtime/wait.hpp"
 #include "texture/context_object.hpp"

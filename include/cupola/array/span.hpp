@@ -101,9 +101,7 @@ Span<T> allocate(std::size_t count, const Stream& stream, MemoryResource& resour
 template <HostRange Range>
 auto borrow_host(Range& values) {
   const std::span elements(values);
-  const Buffer bytes = Buffer::borrow(reinterpret_cast<std::uintptr_t>(elements.data()), elements.size_bytes());
-  bytes.share()->set_kind({.host_accessible = true});
-  return Span<typename decltype(elements)::element_type>(bytes);
+  return Span<typename decltype(elements)::element_type>(Buffer::borrow_host(std::as_bytes(elements)));
 }
 
 /// A copy of `values` on the stream's GPU.

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
@@ -21,66 +19,6 @@ template <class Range>
 concept HostRange = requires(Range& range) { std::span(range); } &&
                     std::is_trivially_copyable_v<typename decltype(std::span(std::declval<Range&>()))::value_type>;
 
-/// An allocation, which a buffer, its copies, its slices and its views share.
-struct BufferState {
-  /// Memory that nothing frees until `resource` or `owner` is set.
-  BufferState(CUdeviceptr pointer, std::size_t size) noexcept : pointer(pointer), size(size) {}
-  BufferState(const BufferState&) = delete;
-  BufferState& operator=(const BufferState&) = delete;
-  ~BufferState();
-
-  /// A MemoryKind in one word, so that threads can share it without a lock.
-  struct alignas(8) CachedKind {
-    int device;
-    bool device_accessible, host_accessible, managed, known;
-  };
-
-  /// The latest read or write in one stream.
-  struct StreamUse {
-    Event event;
-    unsigned long long stream;
-    bool is_write;
-  };
-
-  /// Notes who can reach the memory, so that the driver is never asked.
-  void set_kind(MemoryKind known) noexcept {
-    kind.store({known.device, known.device_accessible, known.host_accessible, known.managed, true},
-               std::memory_order_relaxed);
-  }
-
-  CUdeviceptr pointer;
-  std::size_t size;
-  std::atomic<CachedKind> kind{};
-  /// What frees it, if anything does.
-  std::shared_ptr<MemoryResource> resource;
-  /// Where it is freed. A default stream's handle does not name a context or a thread, so both are noted.
-  std::optional<Stream> stream;
-  StreamRef stream_ref{};
-  const void* thread = nullptr;
-  std::shared_ptr<void> owner;
-  /// The other library's array that it is, if any.
-  std::shared_ptr<const ForeignArray> array;
-  /// It came from another process.
-  bool mapped = false;
-  /// It is borrowed, yet no view may reach outside it.
-  bool bounded = false;
-  /// It is another library's, which forbids writing.
-  bool is_read_only = false;
-  /// It was freed ahead of its last copy.
-  bool freed = false;
-  /// Another library has been given it, and may use it on any stream.
-  std::atomic<bool> is_exported{false};
-  /// Such a library has taken it as a GPU's memory, or has it in a graph; and one works on the legacy default stream.
-  std::atomic<bool> has_gpu_consumer{false};
-  std::atomic<bool> is_exported_to_legacy_stream{false};
-  /// Behind its allocation, or its producer's work, for other streams to wait for.
-  std::optional<Event> ready;
-  /// The work on it that its own stream's order does not cover.
-  std::atomic<bool> has_uses{false};
-  std::mutex uses_mutex;
-  std::vector<StreamUse> uses;
-};
-
 /// A range of bytes on a GPU or in the host's memory. Copies and slices share it. When the last goes it is freed,
 /// behind the work of its deallocation stream and whatever Cupola has queued on it elsewhere.
 class Buffer : public Handle<Buffer, BufferState> {
@@ -89,13 +27,14 @@ class Buffer : public Handle<Buffer, BufferState> {
 
   /// Borrows memory from elsewhere; `owner` is kept until the last copy goes.
   static Buffer borrow(CUdeviceptr pointer, std::size_t size, std::shared_ptr<void> owner = {});
+  /// Borrows the program's own memory, about which the driver is never asked. It must outlive the result.
+  static Buffer borrow_host(std::span<const std::byte> bytes);
   /// Takes memory over: when the last copy goes, `resource` deallocates it on `stream`.
   static Buffer adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<MemoryResource> resource,
                       const Stream& stream);
 
   /// The whole of an allocation.
-  explicit Buffer(std::shared_ptr<BufferState> state) noexcept
-      : Buffer(state->pointer, state->size, std::move(state)) {}
+  explicit Buffer(std::shared_ptr<BufferState> state) noexcept;
 
   /// The address, or 0 once closed.
   CUdeviceptr handle() const noexcept { return is_closed() ? 0 : id(); }
@@ -103,13 +42,7 @@ class Buffer : public Handle<Buffer, BufferState> {
   std::size_t size() const noexcept { return is_closed() ? 0 : size_; }
 
   /// Who can reach it. It is found out once.
-  MemoryKind kind() const {
-    const BufferState::CachedKind cached = share()->kind.load(std::memory_order_relaxed);
-    if (!cached.known) [[unlikely]] {
-      return look_up_kind();
-    }
-    return {cached.device, cached.device_accessible, cached.host_accessible, cached.managed};
-  }
+  MemoryKind kind() const;
   /// The GPU that the memory belongs to, or -1 for host memory.
   int device_id() const { return kind().device; }
   /// Whether kernels can use it: true of device, pinned and managed memory.
@@ -119,14 +52,24 @@ class Buffer : public Handle<Buffer, BufferState> {
   /// Whether the driver moves its pages to whoever touches them.
   bool is_managed() const { return kind().managed; }
   /// Whether it was imported from another process.
-  bool is_mapped() const { return share()->mapped; }
+  bool is_mapped() const;
+  /// Whether it is another library's array that may not be written.
+  bool is_read_only() const;
   /// Null for borrowed memory.
-  const std::shared_ptr<MemoryResource>& memory_resource() const { return share()->resource; }
+  const std::shared_ptr<MemoryResource>& memory_resource() const;
+  /// Leaves the free to `resource`, which wraps the one that allocated it. Call it before the buffer is shared.
+  void set_memory_resource(std::shared_ptr<MemoryResource> resource) const;
+  /// What `borrow` was given to keep alive.
+  const std::shared_ptr<void>& owner() const;
+  /// The other library's array that it is, or null.
+  const std::shared_ptr<const ForeignArray>& foreign_array() const;
+  /// Has work on borrowed memory ordered as work on `array` is. Call it before the buffer is shared.
+  void set_foreign_array(std::shared_ptr<const ForeignArray> array) const;
 
   /// The deallocation stream: at first, the one that it was allocated on. Borrowed memory has none.
   std::optional<Stream> stream() const;
   /// The same at no cost, or null. It is valid until the stream is changed.
-  const StreamRef* stream_ref() const { return share()->stream ? &share()->stream_ref : nullptr; }
+  const StreamRef* stream_ref() const;
   /// Changes it, for every copy and slice. The free still comes after the work now in the old one.
   void set_deallocation_stream(const Stream& stream) const;
 
@@ -189,7 +132,6 @@ class Buffer : public Handle<Buffer, BufferState> {
   Buffer(CUdeviceptr pointer, std::size_t size, std::shared_ptr<BufferState>&& state) noexcept
       : Handle(std::move(state), static_cast<std::uintptr_t>(pointer)), size_(size) {}
 
-  MemoryKind look_up_kind() const;
   void copy_from_host(std::span<const std::byte> source, const Stream& stream) const;
   void copy_to_host(std::span<std::byte> target, const Stream& stream) const;
 

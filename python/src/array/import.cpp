@@ -237,7 +237,7 @@ void order_as(const Buffer& borrowed, nb::handle owner) {
     // A bare address says nothing of autograd, and a detached tensor still counts its writes.
     const nb::object plain = protocol.kind == Kind::torch ? owner.attr("detach")() : nb::borrow(owner);
     const ImportedArray array(plain, protocol, {});
-    if (array.device >= 0) borrowed.share()->array = array.share();
+    if (array.device >= 0) borrowed.set_foreign_array(array.share());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): any object may be an owner
   }
 }
@@ -279,7 +279,7 @@ std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Co
   if (unchecked) object = unchecked->array;
   std::optional<ImportedBytes> bytes;
   if (const auto* buffer = instance_of<Buffer>(object)) {
-    bytes = {*buffer, {}, buffer->share()->is_read_only};
+    bytes = {*buffer, {}, buffer->is_read_only()};
   } else if (const auto* view = instance_of<StridedMemoryView>(object)) {
     bytes = {bytes_of(*view, unchecked != nullptr), view->dtype(), view->readonly()};
   } else {

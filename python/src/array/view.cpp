@@ -53,7 +53,7 @@ View view_for(nb::handle object, const std::optional<Stream>& consumer, ArrayPro
   View view = import_view(object, consumer ? Consumer{Consumer::on_stream, consumer->handle()} : Consumer(), via);
   const Buffer& memory = view.buffer();
   if (!consumer || !view.is_device_accessible() || view.size() == 0) return view;
-  if (!memory.share()->array) memory.export_to(std::nullopt);
+  if (!memory.foreign_array()) memory.export_to(std::nullopt);
   memory.order_before(consumer->has_device() ? consumer->ref() : memory.stream_on_own_gpu(consumer->handle()));
   return view;
 }

@@ -31,19 +31,10 @@ nb::typed<nb::object, Buffer> subscript(nb::handle object, nb::handle key) {
     if (!given.is_none()) to_integer(given, concat("the slice's ", bound).c_str(), -size, size);
   }
   const Buffer part = self.slice(start, length);
-  return instance_of<ManagedBuffer>(object) ? nb::cast(ManagedBuffer(part)) : nb::cast(part);
+  return instance_of<ManagedBuffer>(object) ? nb::cast(ManagedBuffer(part)) : nb::object(instance_in({}, part));
 }
 
 }  // namespace
-
-nb::typed<nb::object, Buffer> to_python(Buffer buffer) {
-  const BufferState& state = *buffer.share();
-  if (state.kind.load(std::memory_order_relaxed).managed &&
-      dynamic_cast<ManagedMemoryResource*>(state.resource.get())) {
-    return nb::cast(ManagedBuffer(std::move(buffer)));
-  }
-  return instance_in({}, std::move(buffer));
-}
 
 Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
                           nb::handle stream) {
@@ -76,8 +67,11 @@ void bind_buffer(nb::class_<Buffer>& type) {
       },
       "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), nb::kw_only(), "owner"_a = nb::none(), "stream"_a = nb::none());
   type.def_static(
-          "from_handle", buffer_from_handle, "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), "owner"_a = nb::none(),
-          nb::kw_only(), "stream"_a = nb::none(),
+          "from_handle",
+          [](nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner, nb::handle stream) {
+            return instance_in({}, buffer_from_handle(pointer, size, resource, owner, stream));
+          },
+          "ptr"_a.none(), "size"_a, "mr"_a = nb::none(), "owner"_a = nb::none(), nb::kw_only(), "stream"_a = nb::none(),
           "Wrap `size` bytes at `ptr`.\n\n"
           "With `mr`, the buffer owns them, and calls `mr.deallocate` on `stream` when it goes. With `owner`, it "
           "keeps that object alive. With neither, the memory must outlive it.")
@@ -117,7 +111,7 @@ void bind_buffer(nb::class_<Buffer>& type) {
           [](const Buffer& self) { return self.is_closed() ? nb::none() : to_python(self.memory_resource()); },
           nb::sig("def memory_resource(self) -> MemoryResource | None"), "The resource that frees it, if any does.")
       .def_prop_ro(
-          "owner", [](const Buffer& self) { return self.is_closed() ? nb::none() : kept(self.share()->owner); },
+          "owner", [](const Buffer& self) { return self.is_closed() ? nb::none() : kept(self.owner()); },
           "The object given to from_handle to keep alive, or None.")
       .def("__repr__", [](const Buffer& self) {
         const bool mapped = !self.is_closed() && self.is_mapped();
@@ -126,3 +120,10 @@ void bind_buffer(nb::class_<Buffer>& type) {
 }
 
 }  // namespace cupola::python
+
+nb::object nanobind::detail::type_caster<cupola::Buffer>::write(const cupola::Buffer& buffer) {
+  using namespace cupola;
+  const MemoryResource* resource = buffer.is_closed() ? nullptr : buffer.memory_resource().get();
+  if (resource && typeid(*resource) == typeid(ManagedMemoryResource)) return nb::cast(ManagedBuffer(buffer));
+  return python::instance_in({}, buffer);
+}

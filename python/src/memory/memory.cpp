@@ -20,7 +20,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
     auto held = std::make_unique<Buffer>(buffer);
     const auto bytes = buffer.host_bytes();
     buffer.export_to(std::nullopt);
-    if (PyBuffer_FillInfo(view, self, bytes.data(), static_cast<Py_ssize_t>(bytes.size()), buffer.share()->is_read_only,
+    if (PyBuffer_FillInfo(view, self, bytes.data(), static_cast<Py_ssize_t>(bytes.size()), buffer.is_read_only(),
                           flags) < 0)
       return -1;
     view->internal = held.release();

@@ -6,6 +6,13 @@
 #include "cupola/memory/resource.hpp"
 #include "runtime/runtime.hpp"
 
+/// Gives a ManagedBuffer for the memory of a ManagedMemoryResource.
+template <>
+struct nanobind::detail::type_caster<cupola::Buffer> : cupola::python::ClassCaster<cupola::Buffer> {
+  static constexpr const char* kWhat = "buffer";
+  static object write(const cupola::Buffer& buffer);
+};
+
 namespace cupola::python {
 
 /// A size in bytes. A negative or huge one raises OverflowError, naming `what`.
@@ -20,7 +27,7 @@ Buffer& to_buffer(nb::handle object, const char* what);
 /// The buffers of a batch. `function` and `what` name it in errors.
 std::vector<Buffer> to_buffers(nb::handle sequence, const char* function, const char* what);
 /// A Buffer, or a ManagedBuffer if it came from a ManagedMemoryResource.
-nb::typed<nb::object, Buffer> to_python(Buffer buffer);
+inline nb::typed<nb::object, Buffer> to_python(const Buffer& buffer) { return nb::cast(buffer); }
 /// What `from_handle` makes.
 Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
                           nb::handle stream);
@@ -62,7 +69,7 @@ nb::object to_python(const std::shared_ptr<MemoryResource>& resource);
 /// The object whose methods `resource` calls, or a null handle for a built-in resource.
 nb::handle python_resource(const MemoryResource* resource);
 /// Makes a buffer that the built-in resource `self` has just given keep `self` alive.
-nb::typed<nb::object, Buffer> given_by(nb::handle self, Buffer buffer);
+nb::typed<nb::object, Buffer> given_by(nb::handle self, const Buffer& buffer);
 
 /// Gives a built-in resource's class `allocate` and `deallocate`, and the properties that say who can reach its memory.
 /// `allocator` gives the resource to allocate from.

@@ -75,8 +75,8 @@ nb::typed<nb::object, Buffer> allocate_on_device(const Device& self, nb::handle 
     return object.attr("allocate")(size, "stream"_a = stream);
   Buffer buffer = resource->allocate(to_size(size), to_stream(stream));
   // This pointer also keeps the resource's Python object alive.
-  if (auto& own = buffer.share()->resource; own == resource) own = std::move(resource);
-  return to_python(std::move(buffer));
+  if (buffer.memory_resource() == resource) buffer.set_memory_resource(std::move(resource));
+  return to_python(buffer);
 }
 
 nb::typed<nb::object, Resource> device_resource(const Device& self) {
@@ -154,14 +154,14 @@ nb::object to_python(const std::shared_ptr<MemoryResource>& resource) {
   return install(nb::inst_alloc(class_of(resource.get())), resource);
 }
 
-nb::typed<nb::object, Buffer> given_by(nb::handle self, Buffer buffer) {
-  auto& resource = buffer.share()->resource;
+nb::typed<nb::object, Buffer> given_by(nb::handle self, const Buffer& buffer) {
+  const auto& resource = buffer.memory_resource();
   // Only the legacy resource's subclasses are promised a call of their own deallocate.
   if (resource.get() == &native_resource(self)) {
     const bool overridable = nb::inst_python_derived(self) && dynamic_cast<LegacyPinnedMemoryResource*>(resource.get());
-    resource = overridable ? to_resource(self) : keeping(self);
+    buffer.set_memory_resource(overridable ? to_resource(self) : keeping(self));
   }
-  return to_python(std::move(buffer));
+  return to_python(buffer);
 }
 
 void def_resource(nb::handle type, bool stream_is_optional, MemoryResource& (*allocator)(nb::handle)) {

@@ -11,6 +11,7 @@
 #include "cupola/io/exit.hpp"
 #include "file_test.hpp"
 #include "io/engine/open_file.hpp"
+#include "memory/buffer_state.hpp"
 
 namespace cupola::io {
 namespace {

@@ -9,6 +9,7 @@
 #include "cupola/memory/view.hpp"
 #include "cupola/memory/virtual_resource.hpp"
 #include "cupola/runtime/event_ipc.hpp"
+#include "memory/buffer_state.hpp"
 #include "memory/memory_test.hpp"
 
 namespace cupola {
