@@ -27,8 +27,8 @@ const Field& variant_case(const Type& variant, Word attribute) {
   for (const Field& field : variant.fields) {
     if (field.offset == attribute) return field;
   }
-  throw Refusal{PyExc_TypeError,
-                std::string("has no known type for the ") + variant.name + " " + std::to_string(attribute)};
+  throw ArgumentError{PyExc_TypeError,
+                      std::string("has no known type for the ") + variant.name + " " + std::to_string(attribute)};
 }
 
 void Call::prepare_unusual(const Param& param, PyObject* input) {
@@ -57,7 +57,7 @@ void Call::prepare_unusual(const Param& param, PyObject* input) {
     case Role::array_in: word = array_in(param, input); break;
     case Role::array_out:
     case Role::record_out:
-    case Role::text_out: make_room(param, length(param)); break;
+    case Role::text_out: allocate_output(param, length(param)); break;
     case Role::lent: word = address_of(&slot.cell); break;
     case Role::variant: word = variant(param, input); break;
     case Role::variants_out: word = variants_out(param); break;
@@ -82,14 +82,14 @@ std::size_t Call::length(const Param& param) {
   return param.constant < 0 && stated < static_cast<Word>(-param.constant) ? 0 : stated + param.constant;
 }
 
-void Call::make_room(const Param& param, std::size_t count) {
+void Call::allocate_output(const Param& param, std::size_t count) {
   const Type& type = *param.type;
   Slot& slot = slots_[param.slot];
   const bool record = param.role == Role::record_out;
   // A struct's count is of the bytes that it needs, where it ends in an array of no fixed length.
-  Ref room = new_storage(type, record ? count / type.size + 1 : count);
+  Ref output = new_storage(type, record ? count / type.size + 1 : count);
   // A result that will keep the scratch alive must not be in it.
-  slot.object = param.has(kKept) ? (keeper_ = std::move(room)).get() : scratch_.keep(std::move(room));
+  slot.object = param.has(kKept) ? (keeper_ = std::move(output)).get() : scratch_.keep(std::move(output));
   slot.count = count;
   Storage& storage = *as_storage(slot.object);
   if (record) storage.count = 1;
@@ -202,8 +202,8 @@ Word Call::options(const Param& param, PyObject* input) {
       if (size == keys.end()) continue;
       const Word stated = to_word(kWordType, PyTuple_GET_ITEM(items.get(), size - keys.begin()));
       require(to_memory(value, scratch_).size, stated, "bytes");
-    } catch (Refusal& refusal) {
-      refusal.problem = std::string("for ") + option.name + " " + refusal.problem;
+    } catch (ArgumentError& error) {
+      error.problem = std::string("for ") + option.name + " " + error.problem;
       throw;
     }
   }

@@ -101,7 +101,7 @@ bool Call::grow(const Param& param) {
   if (param.length >= 0) {
     const std::size_t wanted = length(param);
     if (wanted <= slot.count) return false;
-    make_room(param, wanted);
+    allocate_output(param, wanted);
     return true;
   }
   bool grown = false;

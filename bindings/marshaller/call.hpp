@@ -62,7 +62,7 @@ class Call {
   Word variant(const Param& param, PyObject* input);
   Word variants_out(const Param& param);
   Word options(const Param& param, PyObject* input);
-  void make_room(const Param& param, std::size_t count);
+  void allocate_output(const Param& param, std::size_t count);
   std::size_t length(const Param& param);
   void hold_or_release(const Param& param);
   int invoke();

@@ -86,7 +86,7 @@ const Type* type_of_class(PyTypeObject* cls) noexcept {
 
 const Type& require_type(PyTypeObject* cls) {
   if (const Type* type = type_of_class(cls)) return *type;
-  throw Refusal{PyExc_TypeError, std::string("needs a class that stands for a C type, not ") + cls->tp_name};
+  throw ArgumentError{PyExc_TypeError, std::string("needs a class that stands for a C type, not ") + cls->tp_name};
 }
 
 void make_class(const Module& module, const Type& type, PyObject* scope) {

@@ -97,8 +97,8 @@ Ref get_elements(PyObject* self, const Field& field) {
   std::size_t length = field.count() ? stated_length(field, data) : 1;
   Ref owner = Ref::borrow(self);
   if (type.kind == Kind::array) {
-    const std::size_t room = type.size / element.size;
-    length = field.count() ? std::min(length, room) : room;
+    const std::size_t capacity = type.size / element.size;
+    length = field.count() ? std::min(length, capacity) : capacity;
   } else {
     if (const Kept* list = find_list(self_of(self), data)) {
       length = type.has(kNumpy) ? std::min(length, list->length) : list->length;
@@ -138,8 +138,8 @@ int set_field(PyObject* self, PyObject* value, void* closure) {
   const Field& field = *static_cast<const Field*>(closure);
   Storage& record = self_of(self);
   try {
-    if (!value) throw Refusal{PyExc_AttributeError, "cannot be deleted"};
-    if (record.readonly) throw Refusal{PyExc_ValueError, "is read-only"};
+    if (!value) throw ArgumentError{PyExc_AttributeError, "cannot be deleted"};
+    if (record.readonly) throw ArgumentError{PyExc_ValueError, "is read-only"};
     if (is_column(record, field) && !(record.count == 1 && as_storage(value))) {
       return PyMapping_SetItemString(self, field.name, value);
     }

@@ -35,7 +35,7 @@ std::string signature(const Function& function) {
 }
 
 [[noreturn]] void refuse_call(const Function& function, const std::string& problem) {
-  throw Refusal{PyExc_TypeError, problem + "; it takes " + signature(function)};
+  throw ArgumentError{PyExc_TypeError, problem + "; it takes " + signature(function)};
 }
 
 /// Puts positional and keyword arguments in order.

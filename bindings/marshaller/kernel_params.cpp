@@ -128,8 +128,8 @@ Word pack_kernel_params(PyObject* value, Scratch& scratch) {
       const Word address =
           pack_one(PyTuple_GET_ITEM(values, index), PyTuple_GET_ITEM(types.get(), index), cell, scratch);
       std::memcpy(pointers + index * sizeof(Word), &address, sizeof(Word));
-    } catch (Refusal& refusal) {
-      refusal.problem = "at index " + std::to_string(index) + " " + refusal.problem;
+    } catch (ArgumentError& error) {
+      error.problem = "at index " + std::to_string(index) + " " + error.problem;
       throw;
     }
   }

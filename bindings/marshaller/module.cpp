@@ -13,7 +13,7 @@ const Module& find_module(const char* name) {
   for (; others && *others; ++others) {
     if (std::strcmp(name, (*others)->name) == 0) return **others;
   }
-  throw Refusal{PyExc_ValueError, std::string("knows no library called ") + name};
+  throw ArgumentError{PyExc_ValueError, std::string("knows no library called ") + name};
 }
 
 void add_functions(const Module& module, PyObject* scope) {

@@ -11,8 +11,8 @@ namespace {
 void raise_current(const std::string& subject) {
   try {
     throw;
-  } catch (const Refusal& refusal) {
-    python::set_error(refusal.type, (subject + " " + refusal.problem).c_str());
+  } catch (const ArgumentError& error) {
+    python::set_error(error.type, (subject + " " + error.problem).c_str());
   } catch (const pathfinder::LibraryNotFound& error) {
     const Ref module(PyImport_ImportModule("cupola.pathfinder"));
     python::set_error(Ref(PyObject_GetAttrString(module.get(), "DynamicLibNotFoundError")).get(), error.what());
@@ -24,12 +24,12 @@ void raise_current(const std::string& subject) {
 }  // namespace
 
 void refuse_type(PyObject* value, const std::string& wanted, const char* error) {
-  throw Refusal{error ? package_attribute("_base", error).get() : PyExc_TypeError,
-                "must be " + wanted + ", not " + (value == Py_None ? "None" : Py_TYPE(value)->tp_name)};
+  throw ArgumentError{error ? package_attribute("_base", error).get() : PyExc_TypeError,
+                      "must be " + wanted + ", not " + (value == Py_None ? "None" : Py_TYPE(value)->tp_name)};
 }
 
 void refuse_size(std::string problem) {
-  throw Refusal{package_attribute("_base", "SizeError").get(), std::move(problem)};
+  throw ArgumentError{package_attribute("_base", "SizeError").get(), std::move(problem)};
 }
 
 Ref package_attribute(const char* module, const char* name) {

@@ -44,7 +44,7 @@ inline void check(int status) {
 }
 
 /// A value cannot be used. Whoever knows which parameter or field it was for puts that name in front of `problem`.
-struct Refusal {
+struct ArgumentError {
   PyObject* type;
   std::string problem;
 };
@@ -66,7 +66,7 @@ inline bool is_instance(PyObject* object, PyObject* cls) noexcept {
   return PyObject_TypeCheck(object, reinterpret_cast<PyTypeObject*>(cls));
 }
 
-/// Turns the exception being handled into a Python error. A refusal is said to be about `subject`.
+/// Turns the exception being handled into a Python error. An ArgumentError is said to be about `subject`.
 void set_python_error(const std::string& subject) noexcept;
 
 /// Runs the body of a function that CPython calls, where no C++ exception may escape.

@@ -57,7 +57,7 @@ void* resolve(const Module& module, const Function& function) {
     problem +=
         ": it needs CUDA " + std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10) + " or later";
   }
-  throw Refusal{package_attribute("_base", "FunctionNotFoundError").get(), problem};
+  throw ArgumentError{package_attribute("_base", "FunctionNotFoundError").get(), problem};
 }
 
 }  // namespace cupola::bindings

@@ -132,10 +132,10 @@ Ref new_storage(const Type& type, std::size_t count, PyTypeObject* cls) {
   Ref object = view_storage(type, nullptr, count, nullptr, cls);
   Storage& storage = storage_of(object);
   const std::size_t size = count * type.size;
-  std::size_t room = size + type.alignment;
-  void* start = storage.memory = std::calloc(room, 1);
+  std::size_t capacity = size + type.alignment;
+  void* start = storage.memory = std::calloc(capacity, 1);
   if (!start) throw std::bad_alloc();
-  storage.data = static_cast<std::byte*>(std::align(type.alignment, size, start, room));
+  storage.data = static_cast<std::byte*>(std::align(type.alignment, size, start, capacity));
   for (std::size_t index = 0; type.kind == Kind::record && index < count; ++index) {
     set_initial_fields(type, storage.data + index * type.size);
   }

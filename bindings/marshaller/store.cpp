@@ -69,8 +69,8 @@ void store_text(const Type& type, std::byte* data, PyObject* value) {
   const std::string_view text = to_text(type, value);
   const std::size_t length = std::min(text.size(), text.find('\0'));
   // A str is a C string and needs its NUL. Bytes may fill the field, as they may in cuda-bindings.
-  if (const std::size_t room = type.size - (type.has(kUnicode) ? 1 : 0); length > room) {
-    refuse_size("has " + std::to_string(length) + " bytes, and there is room for " + std::to_string(room));
+  if (const std::size_t capacity = type.size - (type.has(kUnicode) ? 1 : 0); length > capacity) {
+    refuse_size("has " + std::to_string(length) + " bytes, and there is room for " + std::to_string(capacity));
   }
   std::memset(data, 0, type.size);
   std::memcpy(data, text.data(), length);
@@ -79,11 +79,12 @@ void store_text(const Type& type, std::byte* data, PyObject* value) {
 void store_array(const Type& type, std::byte* data, PyObject* value, Scratch& scratch) {
   const Type& element = type.element ? *type.element : kByte;
   const Ref items = to_items(value);
-  const std::size_t given = PyTuple_GET_SIZE(items.get()), room = type.size / element.size;
-  if (given != room) refuse_size("must have " + std::to_string(room) + " elements, not " + std::to_string(given));
+  const std::size_t given = PyTuple_GET_SIZE(items.get()), capacity = type.size / element.size;
+  if (given != capacity)
+    refuse_size("must have " + std::to_string(capacity) + " elements, not " + std::to_string(given));
   // Convert first, so that a bad element changes nothing.
   Scratch temporary;
-  std::byte* converted = temporary.allocate(element, room);
+  std::byte* converted = temporary.allocate(element, capacity);
   store_items(element, converted, items, scratch);
   std::memcpy(data, converted, type.size);
 }
@@ -100,10 +101,10 @@ void store_real(const Type& type, std::byte* data, PyObject* value) {
 
 std::byte* Scratch::allocate(const Type& type, std::size_t count) {
   void* start = stack_.data();
-  std::size_t room = stack_.size();
+  std::size_t capacity = stack_.size();
   const std::size_t size = count * type.size;
-  if (count <= room && std::align(type.alignment, size, start, room) && start) {
-    stack_ = stack_.last(room - size);
+  if (count <= capacity && std::align(type.alignment, size, start, capacity) && start) {
+    stack_ = stack_.last(capacity - size);
     return static_cast<std::byte*>(std::memset(start, 0, size));
   }
   return storage_of(objects_.emplace_back(new_storage(type, count, storage_class))).data;
@@ -137,9 +138,10 @@ Word to_word_slowly(const Type& type, PyObject* value) {
     if (!PyErr_Occurred()) return large;
     PyErr_Clear();
   }
-  throw Refusal{PyExc_OverflowError, std::string("is ") + (overflow ? "a number" : std::to_string(small)) +
-                                         ", which does not fit " + (type.has(kSigned) ? "a signed " : "an unsigned ") +
-                                         std::to_string(8 * type.size) + "-bit integer"};
+  throw ArgumentError{PyExc_OverflowError, std::string("is ") + (overflow ? "a number" : std::to_string(small)) +
+                                               ", which does not fit " +
+                                               (type.has(kSigned) ? "a signed " : "an unsigned ") +
+                                               std::to_string(8 * type.size) + "-bit integer"};
 }
 
 Memory to_memory(PyObject* value, Scratch& scratch) {
@@ -171,8 +173,8 @@ void store_items(const Type& element, std::byte* data, const Ref& items, Scratch
   for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(items.get()); ++index) {
     try {
       store(element, data + index * element.size, PyTuple_GET_ITEM(items.get(), index), scratch);
-    } catch (Refusal& refusal) {
-      refusal.problem = "at index " + std::to_string(index) + " " + refusal.problem;
+    } catch (ArgumentError& error) {
+      error.problem = "at index " + std::to_string(index) + " " + error.problem;
       throw;
     }
   }

@@ -26,8 +26,8 @@ constexpr std::array kFirstToolkits{FirstToolkit{{10, 0}, {12, 8}}, FirstToolkit
                                     FirstToolkit{{11, 0}, {13, 0}}, FirstToolkit{{12, 0}, {12, 8}},
                                     FirstToolkit{{12, 1}, {12, 9}}};
 
-/// What each part of the examination reads and adds to.
-struct Examination {
+/// What each check reads and adds to.
+struct CheckContext {
   Finder& finder;
   Diagnosis& diagnosis;
 
@@ -44,16 +44,16 @@ using Value = decltype(ReportSection::Fact::value);
 
 Value known(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
-void examine_platform(const Examination& exam) {
-  const Platform& platform = exam.diagnosis.machine.platform;
-  exam.diagnosis.sections.push_back({"platform",
-                                     {{"system", known(platform.distribution)},
-                                      {"kernel", known(platform.kernel)},
-                                      {"machine", known(platform.machine)},
-                                      {"board", known(platform.board)},
-                                      {"tegra", platform.tegra},
-                                      {"wsl", platform.wsl},
-                                      {"container", platform.container}}});
+void check_platform(const CheckContext& context) {
+  const Platform& platform = context.diagnosis.machine.platform;
+  context.diagnosis.sections.push_back({"platform",
+                                        {{"system", known(platform.distribution)},
+                                         {"kernel", known(platform.kernel)},
+                                         {"machine", known(platform.machine)},
+                                         {"board", known(platform.board)},
+                                         {"tegra", platform.tegra},
+                                         {"wsl", platform.wsl},
+                                         {"container", platform.container}}});
 }
 
 /// "580.65.06", from libcuda.so.580.65.06.
@@ -65,156 +65,157 @@ std::string release_in_name(const Path& driver) {
   return {};
 }
 
-void examine_missing_driver(const Examination& exam, const Problem& miss) {
-  const Platform& platform = exam.diagnosis.machine.platform;
+void check_missing_driver(const CheckContext& context, const Problem& miss) {
+  const Platform& platform = context.diagnosis.machine.platform;
   // A broken driver is among the components' problems already.
   if (miss.severity != Severity::note) return;
   if (platform.kernel_driver) {
-    exam.add(Severity::error,
-             concat("NVIDIA's kernel module ", *platform.kernel_driver, " is loaded, but libcuda.so.1 is nowhere."),
-             platform.container ? "start the container with --gpus all"
-                                : "install the driver's libraries, then run: sudo ldconfig");
+    context.add(Severity::error,
+                concat("NVIDIA's kernel module ", *platform.kernel_driver, " is loaded, but libcuda.so.1 is nowhere."),
+                platform.container ? "start the container with --gpus all"
+                                   : "install the driver's libraries, then run: sudo ldconfig");
   } else {
-    exam.add(Severity::note, "There is no NVIDIA driver. Code can be compiled here, but not run.",
-             platform.wsl ? "install the NVIDIA driver on Windows, not inside WSL" : miss.fix);
+    context.add(Severity::note, "There is no NVIDIA driver. Code can be compiled here, but not run.",
+                platform.wsl ? "install the NVIDIA driver on Windows, not inside WSL" : miss.fix);
   }
 }
 
-void examine_driver(const Examination& exam) {
-  const MachineFacts& machine = exam.diagnosis.machine;
-  const Search& driver = exam.result(Kind::library, "cuda");
+void check_driver(const CheckContext& context) {
+  const MachineFacts& machine = context.diagnosis.machine;
+  const Search& driver = context.result(Kind::library, "cuda");
   const std::string release = driver.found ? release_in_name(driver.found->path) : "";
   const std::string module = machine.platform.kernel_driver.value_or("");
-  exam.diagnosis.sections.push_back(
+  context.diagnosis.sections.push_back(
       {"driver",
        {{"library", known(driver.found ? driver.found->path.string() : "")},
         {"release", known(release)},
         {"kernel_module", known(module)},
         {"cuda_version", known(machine.driver_cuda ? machine.driver_cuda->string() : "")}}});
 
-  const auto& variables = exam.finder.places().environment().variables;
+  const auto& variables = context.finder.places().environment().variables;
   if (!driver.found) {
-    examine_missing_driver(exam, driver.problems.front());
+    check_missing_driver(context, driver.problems.front());
   } else if (machine.driver_status == CUDA_ERROR_NO_DEVICE || (machine.driver_error.empty() && machine.gpus.empty())) {
     if (const auto visible = variables.find("CUDA_VISIBLE_DEVICES"); visible != variables.end()) {
-      exam.add(Severity::warning, concat("No GPU is visible, and CUDA_VISIBLE_DEVICES is \"", visible->second, "\"."),
-               "unset CUDA_VISIBLE_DEVICES");
+      context.add(Severity::warning,
+                  concat("No GPU is visible, and CUDA_VISIBLE_DEVICES is \"", visible->second, "\"."),
+                  "unset CUDA_VISIBLE_DEVICES");
     } else {
-      exam.add(Severity::note, "The driver sees no GPU. Code can be compiled here, but not run.");
+      context.add(Severity::note, "The driver sees no GPU. Code can be compiled here, but not run.");
     }
   } else if (!machine.driver_error.empty()) {
     // A library newer than the module is how forward compatibility works, so the two may differ while all is well.
     if (!release.empty() && !module.empty() && release != module) {
-      exam.add(
+      context.add(
           Severity::error,
           concat("The driver's library is ", release, " and its kernel module is ", module, ": ", machine.driver_error),
           "reboot, if the driver has just been upgraded");
     } else {
-      exam.add(Severity::error, concat("The driver does not work: ", machine.driver_error));
+      context.add(Severity::error, concat("The driver does not work: ", machine.driver_error));
     }
   }
 }
 
-void examine_toolkit_against_machine(const Examination& exam, Version toolkit) {
-  const MachineFacts& machine = exam.diagnosis.machine;
+void check_toolkit_against_machine(const CheckContext& context, Version toolkit) {
+  const MachineFacts& machine = context.diagnosis.machine;
   if (machine.driver_cuda && toolkit.major == machine.driver_cuda->major &&
       release_of(toolkit) > *machine.driver_cuda) {
-    exam.add(Severity::note, concat("NVRTC ", release_of(toolkit), " is newer than the driver's CUDA ",
-                                    *machine.driver_cuda, ". Its cubins run, but the driver will refuse its PTX."));
+    context.add(Severity::note, concat("NVRTC ", release_of(toolkit), " is newer than the driver's CUDA ",
+                                       *machine.driver_cuda, ". Its cubins run, but the driver will refuse its PTX."));
   }
-  const std::string unpin = exam.finder.places().pin().empty() ? "" : concat("unset ", kPinVariable, "; ");
+  const std::string unpin = context.finder.places().pin().empty() ? "" : concat("unset ", kPinVariable, "; ");
   for (const GpuFacts& gpu : machine.gpus) {
     const std::string subject = concat(gpu.name, " has compute capability ", gpu.compute_capability, ", which ");
     const auto first = std::ranges::find(kFirstToolkits, gpu.compute_capability, &FirstToolkit::gpu);
     if (toolkit.major >= 13 && gpu.compute_capability < kOldestGpuOfCuda13) {
-      exam.add(Severity::error, concat(subject, "CUDA ", toolkit.major, " no longer compiles for."),
-               unpin + "pip uninstall nvidia-cuda-nvrtc; pip install 'cupola[cu12]'");
+      context.add(Severity::error, concat(subject, "CUDA ", toolkit.major, " no longer compiles for."),
+                  unpin + "pip uninstall nvidia-cuda-nvrtc; pip install 'cupola[cu12]'");
     } else if (first != kFirstToolkits.end() && toolkit < first->toolkit) {
-      exam.add(Severity::error, concat(subject, "needs NVRTC ", first->toolkit, " or later, not ", toolkit, '.'),
-               concat(unpin, "pip install --upgrade --upgrade-strategy eager 'cupola[cu", first->toolkit.major, "]'"));
+      context.add(
+          Severity::error, concat(subject, "needs NVRTC ", first->toolkit, " or later, not ", toolkit, '.'),
+          concat(unpin, "pip install --upgrade --upgrade-strategy eager 'cupola[cu", first->toolkit.major, "]'"));
     }
   }
 }
 
-void examine_toolkit(const Examination& exam) {
-  std::optional<Toolkit>& toolkit = exam.diagnosis.toolkit;
-  if (const Selection* selection = exam.finder.selection()) {
-    toolkit = describe_toolkit(exam.finder, *selection, exam.diagnosis.problems);
-    examine_toolkit_against_machine(exam, toolkit->version);
+void check_toolkit(const CheckContext& context) {
+  std::optional<Toolkit>& toolkit = context.diagnosis.toolkit;
+  if (const Selection* selection = context.finder.selection()) {
+    toolkit = describe_toolkit(context.finder, *selection, context.diagnosis.problems);
+    check_toolkit_against_machine(context, toolkit->version);
     for (const char* name : {"cudart", "cccl"}) {
-      const Search& headers = exam.result(Kind::headers, name);
+      const Search& headers = context.result(Kind::headers, name);
       if (headers.found) continue;
       const Problem& miss = headers.problems.front();
-      exam.add(Severity::warning, miss.message + " Code that includes them will not compile.", miss.fix);
+      context.add(Severity::warning, miss.message + " Code that includes them will not compile.", miss.fix);
     }
-  } else if (exam.result(Kind::library, "nvrtc").problems.front().severity == Severity::note) {
-    const int major = std::clamp(exam.finder.driver_major().value_or(kNewestMajor), kOldestMajor, kNewestMajor);
-    const Path& pin = exam.finder.places().pin();
-    exam.add(Severity::error,
-             exam.result(Kind::library, "nvrtc").problems.front().message + " Nothing can be compiled.",
-             pin.empty() ? concat("pip install 'cupola[cu", major, "]'") : concat("unset ", kPinVariable));
+  } else if (context.result(Kind::library, "nvrtc").problems.front().severity == Severity::note) {
+    const int major = std::clamp(context.finder.driver_major().value_or(kNewestMajor), kOldestMajor, kNewestMajor);
+    const Path& pin = context.finder.places().pin();
+    context.add(Severity::error,
+                context.result(Kind::library, "nvrtc").problems.front().message + " Nothing can be compiled.",
+                pin.empty() ? concat("pip install 'cupola[cu", major, "]'") : concat("unset ", kPinVariable));
   }
-  exam.diagnosis.sections.push_back({"toolkit",
-                                     {{"version", known(toolkit ? toolkit->version.string() : "")},
-                                      {"root", known(toolkit ? toolkit->root.string() : "")},
-                                      {"found_via", known(toolkit ? toolkit->found_via : "")},
-                                      {"pinned", !exam.finder.places().pin().empty()}}});
+  context.diagnosis.sections.push_back({"toolkit",
+                                        {{"version", known(toolkit ? toolkit->version.string() : "")},
+                                         {"root", known(toolkit ? toolkit->root.string() : "")},
+                                         {"found_via", known(toolkit ? toolkit->found_via : "")},
+                                         {"pinned", !context.finder.places().pin().empty()}}});
 }
 
-void examine_storage(const Examination& exam) {
-  const std::optional<Located>& library = exam.result(Kind::library, "cufile").found;
-  io::StorageFacts facts = exam.diagnosis.machine.storage;
-  facts.platform = exam.diagnosis.machine.platform;
+void check_storage(const CheckContext& context) {
+  const std::optional<Located>& library = context.result(Kind::library, "cufile").found;
+  io::StorageFacts facts = context.diagnosis.machine.storage;
+  facts.platform = context.diagnosis.machine.platform;
   facts.installed = library.has_value();
   facts.version = library ? library->version : std::nullopt;
   const io::Support support = io::support(facts);
-  exam.diagnosis.sections.push_back({"storage",
-                                     {{"cufile", known(describe(support.mode))},
-                                      {"reason", known(support.reason)},
-                                      {"version", known(facts.version ? facts.version->string() : "")},
-                                      {"nvidia_fs", facts.nvidia_fs},
-                                      {"bar_size", known(support.bar)}}});
+  context.diagnosis.sections.push_back({"storage",
+                                        {{"cufile", known(describe(support.mode))},
+                                         {"reason", known(support.reason)},
+                                         {"version", known(facts.version ? facts.version->string() : "")},
+                                         {"nvidia_fs", facts.nvidia_fs},
+                                         {"bar_size", known(support.bar)}}});
   if (!facts.configuration_error.empty()) {
-    exam.add(Severity::warning, concat("cuFile will not be opened, because ", facts.configuration_error, '.'));
+    context.add(Severity::warning, concat("cuFile will not be opened, because ", facts.configuration_error, '.'));
   }
 }
 
-void examine_variables(const Examination& exam) {
-  const Environment& environment = exam.finder.places().environment();
+void check_variables(const CheckContext& context) {
+  const Environment& environment = context.finder.places().environment();
   if (const CudaPath used = cuda_path(environment); !used.disagreement.empty()) {
-    exam.add(Severity::warning, used.disagreement,
-             used.variable == "CUDA_HOME" ? "unset CUDA_PATH" : "unset CUDA_HOME");
+    context.add(Severity::warning, used.disagreement,
+                used.variable == "CUDA_HOME" ? "unset CUDA_PATH" : "unset CUDA_HOME");
   }
 }
 
 /// To give the report another section, add a function here.
-constexpr std::array kExaminations{examine_platform, examine_driver, examine_toolkit, examine_storage,
-                                   examine_variables};
+constexpr std::array kChecks{check_platform, check_driver, check_toolkit, check_storage, check_variables};
 
-void search_catalogue(const Examination& exam) {
-  const Path& pin = exam.finder.places().pin();
+void search_catalogue(const CheckContext& context) {
+  const Path& pin = context.finder.places().pin();
   const bool stale_pin = !pin.empty() && !is_folder(pin);
   for (const Kind kind : kKinds) {
     for (const Component& row : catalogue(kind)) {
-      const Search& result = exam.diagnosis.components.emplace_back(search(exam.finder, row));
+      const Search& result = context.diagnosis.components.emplace_back(search(context.finder, row));
       // A stale pin hides the whole toolkit. That is one fault, and NVRTC's miss tells it.
       const bool is_nvrtc = kind == Kind::library && row.name == "nvrtc";
       if (stale_pin && row.in_toolkit() && !result.found && !is_nvrtc) continue;
       for (const Problem& problem : result.problems) {
         // Most of the catalogue is optional, so a plain miss is no problem.
-        if (result.found || problem.severity != Severity::note) exam.diagnosis.problems.push_back(problem);
+        if (result.found || problem.severity != Severity::note) context.diagnosis.problems.push_back(problem);
       }
     }
   }
 }
 
-Diagnosis examine(const MachineFacts& machine, Finder& finder) {
+Diagnosis run_checks(const MachineFacts& machine, Finder& finder) {
   const Blocking blocking;
   Diagnosis diagnosis{.machine = machine};
   finder.set_driver_major(machine.driver_cuda ? std::optional(machine.driver_cuda->major) : std::nullopt);
-  const Examination exam{finder, diagnosis};
-  search_catalogue(exam);
-  for (const auto examination : kExaminations) examination(exam);
+  const CheckContext context{finder, diagnosis};
+  search_catalogue(context);
+  for (const auto check : kChecks) check(context);
 
   std::vector<Problem> distinct;
   for (const Severity severity : {Severity::error, Severity::warning, Severity::note}) {
@@ -235,12 +236,12 @@ bool Diagnosis::healthy() const { return std::ranges::count(problems, Severity::
 Diagnosis diagnose() {
   // The environment is read first: once the driver is loaded, a search no longer sees what was passed over for it.
   Finder finder = Finder::current();
-  return examine(MachineFacts::read(), finder);
+  return run_checks(MachineFacts::read(), finder);
 }
 
 Diagnosis diagnose(const MachineFacts& machine, const Environment& environment) {
   Finder finder(environment);
-  return examine(machine, finder);
+  return run_checks(machine, finder);
 }
 
 }  // namespace cupola::system

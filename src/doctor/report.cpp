@@ -28,22 +28,22 @@ std::string spaced(std::string key) {
   return key;
 }
 
-class Page {
+class TextWriter {
  public:
-  explicit Page(const ReportStyle& style) : style_(style) {}
+  explicit TextWriter(const ReportStyle& style) : style_(style) {}
 
-  std::string painted(std::string_view color, const std::string& text) const {
+  std::string colored(std::string_view color, const std::string& text) const {
     return style_.color ? concat("\033[", color, 'm', text, "\033[0m") : text;
   }
   void line(const std::string& text) { lines_.push_back(text); }
   void heading(const std::string& title) {
     if (!lines_.empty()) line("");
-    line(painted(kBold, title));
+    line(colored(kBold, title));
   }
   void row(const std::string& label, const std::string& value) { line(padded("  " + label, kLabelWidth) + value); }
 
   /// Fills lines with `pieces`, after `lead`, which takes `indent` columns. A piece is never broken.
-  void flow(std::string lead, std::size_t indent, const std::vector<std::string>& pieces) {
+  void wrap(std::string lead, std::size_t indent, const std::vector<std::string>& pieces) {
     std::size_t column = indent;
     for (const std::string& piece : pieces) {
       if (column > indent && std::cmp_greater(column + 1 + piece.size(), style_.width)) {
@@ -59,7 +59,7 @@ class Page {
   void list(const std::string& label, std::vector<std::string> items) {
     for (std::size_t i = 0; i + 1 < items.size(); ++i) items[i] += ',';
     const std::string lead = padded("    " + label, kLabelWidth + 4);
-    if (!items.empty()) flow(lead, lead.size(), items);
+    if (!items.empty()) wrap(lead, lead.size(), items);
   }
 
   std::string finish() const { return join(lines_, "\n"); }
@@ -69,28 +69,28 @@ class Page {
   std::vector<std::string> lines_;
 };
 
-void write_section(Page& page, const ReportSection& section) {
+void write_section(TextWriter& out, const ReportSection& section) {
   std::string title = spaced(section.key);
   title[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(title[0])));
-  page.heading(title);
+  out.heading(title);
   bool is_empty = true;
   for (const auto& [key, value] : section.facts) {
     const std::string* text = std::get_if<std::string>(&value);
     const bool* flag = std::get_if<bool>(&value);
     if (!text && !(flag && *flag)) continue;
-    page.row(spaced(key), text ? *text : "yes");
+    out.row(spaced(key), text ? *text : "yes");
     is_empty = false;
   }
-  if (is_empty) page.line("  none");
+  if (is_empty) out.line("  none");
 }
 
-void write_gpus(Page& page, const std::vector<GpuFacts>& gpus) {
-  page.heading("GPUs");
+void write_gpus(TextWriter& out, const std::vector<GpuFacts>& gpus) {
+  out.heading("GPUs");
   for (std::size_t i = 0; i < gpus.size(); ++i) {
-    page.line(concat("  ", i, ": ", gpus[i].name, ", compute capability ", gpus[i].compute_capability, ", ",
-                     format_bytes(gpus[i].memory), gpus[i].integrated ? ", integrated" : ""));
+    out.line(concat("  ", i, ": ", gpus[i].name, ", compute capability ", gpus[i].compute_capability, ", ",
+                    format_bytes(gpus[i].memory), gpus[i].integrated ? ", integrated" : ""));
   }
-  if (gpus.empty()) page.line("  none");
+  if (gpus.empty()) out.line("  none");
 }
 
 /// A component's folder and how it was found, or "".
@@ -109,52 +109,52 @@ std::string name_and_version(const Search& search) {
 }
 
 /// Components come by the dozen from a few folders, so each folder is named once.
-void write_components(Page& page, const std::vector<Search>& components) {
-  page.heading("Components");
+void write_components(TextWriter& out, const std::vector<Search>& components) {
+  out.heading("Components");
   std::vector<std::string> origins;
   for (const Search& search : components) {
     if (search.found && std::ranges::count(origins, origin_of(search)) == 0) origins.push_back(origin_of(search));
   }
   origins.emplace_back();
   for (const std::string& origin : origins) {
-    page.line("  " + (origin.empty() ? page.painted(kFaint, "Not found (`cupola find NAME` says why)") : origin));
+    out.line("  " + (origin.empty() ? out.colored(kFaint, "Not found (`cupola find NAME` says why)") : origin));
     for (const Kind kind : pathfinder::kKinds) {
       std::vector<std::string> names;
       for (const Search& search : components) {
         if (search.kind == kind && origin_of(search) == origin) names.push_back(name_and_version(search));
       }
-      page.list(describe(kind), std::move(names));
+      out.list(describe(kind), std::move(names));
     }
   }
 }
 
-void write_problems(Page& page, const Diagnosis& diagnosis) {
+void write_problems(TextWriter& out, const Diagnosis& diagnosis) {
   constexpr std::size_t indent = 11;
-  page.heading("Findings");
+  out.heading("Findings");
   for (const pathfinder::Problem& problem : diagnosis.problems) {
     const std::vector<std::string_view> words = split(problem.message, ' ');
     const std::string_view color = kSeverityColors.at(static_cast<std::size_t>(problem.severity));
-    page.flow("  " + page.painted(color, padded(describe(problem.severity), indent - 2)), indent,
-              {words.begin(), words.end()});
+    out.wrap("  " + out.colored(color, padded(describe(problem.severity), indent - 2)), indent,
+             {words.begin(), words.end()});
     // Never wrapped, so that a command can be copied whole.
-    if (!problem.fix.empty()) page.line(std::string(indent, ' ') + "fix: " + page.painted(kBold, problem.fix));
+    if (!problem.fix.empty()) out.line(std::string(indent, ' ') + "fix: " + out.colored(kBold, problem.fix));
   }
   if (!diagnosis.healthy()) return;
   const bool warned = !diagnosis.problems.empty() && diagnosis.problems[0].severity == pathfinder::Severity::warning;
-  page.line("  " + (warned ? "No errors, only warnings." : page.painted(kGreen, "No faults found.")));
+  out.line("  " + (warned ? "No errors, only warnings." : out.colored(kGreen, "No faults found.")));
 }
 
 }  // namespace
 
 std::string Diagnosis::text(const ReportStyle& style) const {
-  Page page(style);
+  TextWriter out(style);
   for (const ReportSection& section : sections) {
-    write_section(page, section);
-    if (section.key == "driver") write_gpus(page, machine.gpus);
+    write_section(out, section);
+    if (section.key == "driver") write_gpus(out, machine.gpus);
   }
-  write_components(page, components);
-  write_problems(page, *this);
-  return page.finish();
+  write_components(out, components);
+  write_problems(out, *this);
+  return out.finish();
 }
 
 }  // namespace cupola::system

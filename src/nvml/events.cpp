@@ -40,12 +40,12 @@ std::uint64_t to_mask(const std::vector<Type>& types) {
   return mask;
 }
 
-/// Waits in short spells, so that Ctrl-C is heard. NVML also ends a spell early, and calls it a timeout, on any signal.
-template <class Function, class Spell>
-bool await(const Function& function, milliseconds timeout, Spell spell) {
+/// Waits in short slices, so that Ctrl-C is heard. NVML also ends a slice early, and calls it a timeout, on any signal.
+template <class Function, class Wait>
+bool await(const Function& function, milliseconds timeout, Wait wait_for) {
   const auto start = std::chrono::steady_clock::now();
   for (milliseconds left = std::max(timeout, milliseconds(0));;) {
-    const nvmlReturn_t status = spell(static_cast<unsigned>(std::min(left, milliseconds(100)).count()));
+    const nvmlReturn_t status = wait_for(static_cast<unsigned>(std::min(left, milliseconds(100)).count()));
     if (status == NVML_SUCCESS) return true;
     if (status != NVML_ERROR_TIMEOUT) function.fail(status);
     check_interrupt();
@@ -89,8 +89,10 @@ DeviceEvents::DeviceEvents(const std::shared_ptr<EventSetState>& state) noexcept
 std::optional<DeviceEvent> DeviceEvents::wait(milliseconds timeout) const {
   const auto state = share();
   nvmlEventData_t event{};
-  const auto spell = [&](unsigned time) { return attempt(api::nvmlEventSetWait_v2, state->of_device, &event, time); };
-  if (!await(api::nvmlEventSetWait_v2, timeout, spell)) return std::nullopt;
+  const auto wait_for = [&](unsigned time) {
+    return attempt(api::nvmlEventSetWait_v2, state->of_device, &event, time);
+  };
+  if (!await(api::nvmlEventSetWait_v2, timeout, wait_for)) return std::nullopt;
   return DeviceEvent{Device::borrow(event.device), static_cast<EventType>(event.eventType), event.eventData,
                      event.gpuInstanceId, event.computeInstanceId};
 }
@@ -110,12 +112,12 @@ std::vector<SystemEvent> SystemEvents::wait(milliseconds timeout, unsigned limit
   const auto state = share();
   std::vector<nvmlSystemEventData_v1_t> data(limit);
   nvmlSystemEventSetWaitRequest_t request{nvmlSystemEventSetWaitRequest_v1, 0, state->of_system, data.data(), limit};
-  const auto spell = [&](unsigned time) {
+  const auto wait_for = [&](unsigned time) {
     request.timeoutms = time;
     const nvmlReturn_t status = attempt(api::nvmlSystemEventSetWait, &request);
     return !status && !request.numEvent ? NVML_ERROR_TIMEOUT : status;
   };
-  if (!await(api::nvmlSystemEventSetWait, timeout, spell)) return {};
+  if (!await(api::nvmlSystemEventSetWait, timeout, wait_for)) return {};
   std::vector<SystemEvent> events(std::min(request.numEvent, limit));
   std::transform(data.begin(), data.begin() + std::ssize(events), events.begin(), [](const auto& event) {
     return SystemEvent{static_cast<SystemEventType>(event.eventType), event.gpuId};

@@ -60,7 +60,7 @@ def main() -> None:
         subprocess.run([*cached, *clang, "-c", source, "-o", output], check=True)
         return output
 
-    sources = [ROOT / "src" / room / f"{name}.cpp" for room, names in PARSERS.items() for name in names.split()]
+    sources = [ROOT / "src" / folder / f"{name}.cpp" for folder, names in PARSERS.items() for name in names.split()]
     shared = [compile_object(source) for source in sources]
     shared.append(compile_object(HERE / "entry_point.cpp"))
     for target in arguments.targets:
