@@ -69,6 +69,12 @@ Nvlink Device::nvlink(int index) const {
   return {handle_, static_cast<unsigned>(index)};
 }
 
+std::vector<Nvlink> Device::nvlinks() const {
+  std::vector<Nvlink> links(nvlink_count());
+  for (unsigned i = 0; i < links.size(); ++i) links[i] = {handle_, i};
+  return links;
+}
+
 bool Nvlink::is_active() const { return read<nvmlEnableState_t>(api::nvmlDeviceGetNvLinkState, device, index); }
 
 Version Nvlink::version() const {

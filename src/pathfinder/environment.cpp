@@ -27,4 +27,6 @@ void set_site_directories(std::vector<std::filesystem::path> directories) {
   Shared()->site_directories = std::move(directories);
 }
 
+void set_system_root(std::filesystem::path root) { Shared()->system_root = std::move(root); }
+
 }  // namespace cupola::pathfinder

@@ -15,6 +15,13 @@ const char* describe(Severity severity) noexcept {
   return severity == Severity::warning ? "warning" : "error";
 }
 
+Kind kind_named(std::string_view name) {
+  for (const Kind kind : kKinds) {
+    if (name == describe(kind)) return kind;
+  }
+  throw ValueError(concat("unknown kind of component: ", name));
+}
+
 std::string Problem::string() const { return fix.empty() ? message : concat(message, " To fix it: ", fix); }
 
 std::string Search::explain() const {

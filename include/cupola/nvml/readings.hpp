@@ -1,6 +1,7 @@
 #pragma once
 
-// The enums and plain values that NVML reports. The enums have NVML's numbers.
+// The enums and plain values that NVML reports. The enums have NVML's numbers. Python's enums are generated from them,
+// each with its one-line comment.
 
 #include <cstdint>
 #include <optional>
@@ -10,7 +11,7 @@
 
 namespace cupola::system {
 
-/// Later architectures compare greater.
+/// A GPU's architecture. Later ones compare greater.
 enum class DeviceArch : unsigned {
   kepler = 2,
   maxwell,
@@ -52,12 +53,12 @@ enum class ClocksEventReasons : std::uint64_t {
 enum class CoolerControl { toggle = 1, variable };
 /// The parts that a cooler can serve.
 enum class CoolerTarget { none = 1, gpu = 2, memory = 4, power_supply = 8 };
-/// Who decides a fan's speed: the driver, or `Fan::set_speed`.
+/// Who decides a fan's speed: the driver, or a program.
 enum class FanControlPolicy { temperature_controlled, manual };
 /// The records in a board's non-volatile store.
 enum class InforomObject { oem, ecc, power, den };
 
-/// What a DeviceEvents can record.
+/// Something that can happen to a GPU, and that a DeviceEvents can record.
 enum class EventType : std::uint64_t {
   none = 0,
   single_bit_ecc_error = 0x1,
@@ -111,8 +112,8 @@ enum class TemperatureThresholds {
 // clang-format off
 /// The chip that a temperature sensor is read through.
 enum class ThermalController {
-  unknown = -1, gpu_internal = 1, adm1032, adt7461, max6649, max1617, lm99, lm89, lm64, g781, adt7473, sbmax6649,
-  vbiosevt, os, nvsyscon_canoas, nvsyscon_e551, max6649r, adt7473s,
+  gpu_internal = 1, adm1032, adt7461, max6649, max1617, lm99, lm89, lm64, g781, adt7473, sbmax6649,
+  vbiosevt, os, nvsyscon_canoas, nvsyscon_e551, max6649r, adt7473s, unknown = -1,
 };
 // clang-format on
 

@@ -30,6 +30,9 @@ struct Environment {
 /// environment.
 void set_site_directories(std::vector<std::filesystem::path> directories);
 
+/// Sets the `system_root` of every later search, which hides this machine's own installations.
+void set_system_root(std::filesystem::path root);
+
 /// What CUDA_PATH and CUDA_HOME say.
 struct CudaPath {
   /// The one that counts: CUDA_PATH, unless only CUDA_HOME names a folder that exists. Empty if neither is set.

@@ -21,6 +21,8 @@ inline constexpr std::array kKinds{Kind::library, Kind::headers, Kind::binary, K
 
 /// "library", "static library" and so on.
 const char* describe(Kind kind) noexcept;
+/// The kind that `describe` gives this name. Throws ValueError for any other.
+Kind kind_named(std::string_view name);
 
 /// Something that the catalogue knows.
 struct KnownComponent {

@@ -138,6 +138,8 @@ class Device {
   unsigned nvlink_count() const;
   /// One of its links, from 0 to `nvlink_count() - 1`.
   Nvlink nvlink(int index) const;
+  /// All of its links, whether they are up or not.
+  std::vector<Nvlink> nvlinks() const;
   /// The NUMA node that its own memory forms, on machines such as GH200. See `memory_affinity` for others.
   unsigned numa_node_id() const;
   /// The NUMA nodes that are nearest to it.

@@ -77,6 +77,8 @@ struct Diagnosis {
   bool healthy() const;
   /// The report as `cupola doctor` prints it.
   std::string text(const ReportStyle& style = {}) const;
+  /// The report as `cupola doctor --json` prints it. A byte of a path that is not UTF-8 becomes U+FFFD.
+  std::string json() const;
 };
 
 /// Examines this machine and process. Of NVIDIA's libraries it loads only the driver.

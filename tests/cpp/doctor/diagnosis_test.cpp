@@ -42,6 +42,23 @@ TEST_F(Diagnosis, ASoundMachineHasNothingToReport) {
   EXPECT_HAS(diagnosis.text({.color = true}), "\033[32mNo faults found.");
 }
 
+TEST_F(Diagnosis, AsJson) {
+  give_gpu("580.65.06", {13, 0});
+  install_wheels("site", {13, 0});
+  machine.platform.board = "\"caf\xe9\"";
+  const std::string json = system::diagnose(machine, environment).json();
+  EXPECT_TRUE(json.starts_with("{\n  \"healthy\": true,\n  \"platform\": {"));
+  for (const char* part : {R"("board": "\"caf\ufffd\"")", R"("kernel": null)", R"("wsl": false)",
+                           R"("memory": 85899345920)", R"("found_via": "site-packages")", R"("problems": [])"}) {
+    EXPECT_HAS(json, part);
+  }
+}
+
+TEST(Kinds, AreFoundByName) {
+  EXPECT_EQ(pathfinder::kind_named("static library"), pathfinder::Kind::static_library);
+  EXPECT_ERROR(pathfinder::kind_named("static"), ValueError, "unknown kind of component: static");
+}
+
 TEST_F(Diagnosis, NoGpuIsNoFaultButNoToolkitIs) {
   EXPECT_HAS(findings(), "faulty; error: cannot find the nvrtc library");
   EXPECT_HAS(findings(), "pip install 'cupola[cu13]'");

@@ -42,6 +42,8 @@ TEST_F(Nvml, Reads) {
   EXPECT_EQ(gpu().supported_pstates(), (std::vector{0, 2, 8}));
   EXPECT_EQ(gpu().temperature().sensors().at(0).target, ThermalTarget::gpu);
   EXPECT_EQ(gpu().nvlink(0).version(), (Version{4, 0}));
+  EXPECT_EQ(gpu().nvlinks().size(), 3U);
+  EXPECT_EQ(gpu().nvlinks().back().index, 2U);
   EXPECT_EQ(gpu().nearest_gpus(GpuTopologyLevel::node), std::vector{Device(1U)});
   EXPECT_TRUE(gpu().nearest_gpus(GpuTopologyLevel::single).empty());
   EXPECT_EQ(Device(1U).cpu_affinity(), (Numbers{0, 1, 64}));
