@@ -61,13 +61,26 @@ endfunction()
 
 # Modules of one domain share their exception translators, and the last to be imported wins.
 cupola_add_module(_pathfinder cupola_pathfinder pathfinder_module.cpp)
-target_include_directories(_pathfinder PRIVATE ${PROJECT_SOURCE_DIR}/src)
 cupola_add_module(_core cupola core_module.cpp demo.cpp extension.cpp binding/*.cpp runtime/*.cpp memory/*.cpp array/*.cpp
                   texture/*.cpp compiler/*.cpp launch/*.cpp graph/*.cpp io/*.cpp)
 cupola_precompile(_core <nanobind/nanobind.h> <nanobind/stl/optional.h> <nanobind/stl/string.h>)
 cupola_add_module(_system cupola system_module.cpp binding/binding.cpp binding/classes.cpp binding/enums.cpp
                   nvml/*.cpp checkpoint/*.cpp)
 add_dependencies(_system _core)
+
+# NVML's enums are written once, in C++.
+set(header ${PROJECT_SOURCE_DIR}/include/cupola/nvml/readings.hpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header} nvml_enums.py)
+foreach(language IN ITEMS python cpp)
+  execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/nvml_enums.py ${header} ${language}
+                  OUTPUT_VARIABLE ${language}_text COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+file(CONFIGURE OUTPUT ${CUPOLA_PACKAGE_DIR}/core/system/typing.py CONTENT "${python_text}" @ONLY)
+file(CONFIGURE OUTPUT generated/nvml_enums.inc CONTENT "${cpp_text}" @ONLY)
+target_include_directories(_system PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+if(CUPOLA_IN_WHEEL)
+  install(FILES ${CUPOLA_PACKAGE_DIR}/core/system/typing.py DESTINATION cupola/core/system)
+endif()
 
 # The tests build these as outside projects. This target is never built: it gives clang-tidy their flags.
 if(CUPOLA_BUILD_TESTS)

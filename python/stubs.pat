@@ -1,5 +1,9 @@
 # Signatures that nanobind cannot know, for its stub generator.
 
+# The generator adds imports only for modules that exist at run time.
+^cupola\._(core|system)\.__prefix__$:
+    import cupola._types
+
 \.__eq__$:
     def __eq__(self, other: object, /) -> bool: ...
 

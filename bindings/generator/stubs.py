@@ -24,6 +24,10 @@ def write_stubs(module: Module, source: str) -> str:
         exported = isinstance(node, ast.ImportFrom) and all(alias.asname == alias.name for alias in node.names)
         if exported or isinstance(node, ast.ClassDef):
             lines.append(ast.unparse(node))
+        elif isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+            # The docstring is all that a stub keeps of the body.
+            node.body = node.body[:1]
+            lines.append(ast.unparse(node))
     if any(type_.base.startswith("driver.") for type_ in module.types):
         lines.append("from . import driver")
     lines += [f"{name}: int" for name in module.constants]

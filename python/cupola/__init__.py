@@ -6,6 +6,7 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from cupola import bindings, cache, core, io, pathfinder  # noqa: F401
     from cupola._compat import replace_cuda
     from cupola._core import kernel, unchecked
     from cupola._folders import cmake_dir, include_dir, library_dir

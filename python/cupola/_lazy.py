@@ -22,3 +22,18 @@ def defer(namespace: dict[str, Any], homes: dict[str, str]) -> None:
 
     namespace["__getattr__"] = load
     namespace["__dir__"] = lambda: sorted({*namespace, *homes})
+
+
+def public_names(namespace: dict[str, Any]) -> list[str]:
+    """The names in a module that have no underscore in front, but for those of other modules."""
+    return sorted(
+        name
+        for name, value in namespace.items()
+        if name[0] != "_" and name != "TYPE_CHECKING" and type(value).__name__ != "module"
+    )
+
+
+def export(namespace: dict[str, Any], homes: dict[str, str]) -> None:
+    """As `defer`, and make `__all__` from those names and the module's own, so that none is listed twice."""
+    namespace["__all__"] = public_names(namespace | homes)
+    defer(namespace, homes)

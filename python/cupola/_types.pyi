@@ -1,11 +1,16 @@
 """Types that the native modules' stubs name. They exist only for type checkers."""
 
+from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
+from uuid import UUID
 
 from typing_extensions import Buffer as BufferProtocol
 
 from cupola._core import Buffer, LaunchConfig, Stream, StridedMemoryView, Unchecked
+from cupola.bindings.driver import CUuuid
 from cupola.core.typing import IsStreamType
+
+GpuMapping: TypeAlias = Mapping[str, str] | Mapping[CUuuid, CUuuid] | Mapping[UUID, UUID]
 
 class SupportsDLPack(Protocol):
     def __dlpack_device__(self) -> tuple[Any, int]: ...

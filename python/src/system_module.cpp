@@ -1,13 +1,11 @@
-#include <climits>
-
 #include "cupola/api/symbols.hpp"
 #include "nvml/binding.hpp"
 
 namespace cupola::python {
-namespace {
 
-constexpr int kNotSupported = 3;
-constexpr int kTimeout = 10;
+void bind_checkpoint(nb::module_& module);
+
+namespace {
 
 constinit Lazy nvml_error("cupola.bindings._errors", "nvml_error");
 
@@ -23,31 +21,22 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   }
 }
 
-using Numbers = nb::typed<nb::tuple, int, nb::ellipsis>;
-
 void bind_versions(nb::module_& module) {
   module
       .def(
-          "get_user_mode_driver_version",
-          []() -> Numbers {
-            const Version version = Version::from_cuda(api::driver_version());
-            return nb::make_tuple(version.major, version.minor);
-          },
+          "get_user_mode_driver_version", [] { return Version::from_cuda(api::driver_version()); },
           "The newest CUDA release that the driver runs, such as (13, 0).")
       .def(
-          "get_kernel_mode_driver_version",
-          []() -> Numbers { return nb::tuple(nb::cast(system::kernel_driver_version())); },
+          "get_kernel_mode_driver_version", [] { return to_tuple(system::kernel_driver_version()); },
           "The kernel module's version, such as (580, 65, 6).")
       .def(
-          "get_nvml_version", []() -> Numbers { return nb::tuple(nb::cast(system::nvml_version())); },
-          "NVML's own version.")
+          "get_nvml_version", [] { return to_tuple(system::nvml_version()); }, "NVML's own version.")
       .def("get_driver_branch", system::driver_branch, "The name of the driver's release branch.")
       .def("get_num_devices", system::Device::count, "How many GPUs the machine has, whatever CUDA may see.")
       .def(
           "get_process_name",
-          [](nb::handle pid) {
-            const std::string name = system::process_name(to_unsigned(pid, "pid"));
-            return nb::steal<nb::str>(PyUnicode_DecodeFSDefault(name.c_str()));
+          [](Unsigned<"pid"> pid) {
+            return nb::steal<nb::str>(PyUnicode_DecodeFSDefault(system::process_name(pid).c_str()));
           },
           "pid"_a, "The program that a process runs.");
 }
@@ -68,27 +57,13 @@ void def_repr(nb::handle type, const char* names) {
       nb::scope(type), nb::name("__repr__"), nb::is_method());
 }
 
-std::size_t to_position(Py_ssize_t index, std::size_t size) {
-  const std::size_t position = index < 0 ? size + index : index;
-  if (position >= size) throw nb::index_error(concat("index ", index, " is out of range: there are ", size).c_str());
-  return position;
-}
-
 unsigned to_unsigned(nb::handle value, const char* what) {
   try {
-    return static_cast<unsigned>(to_integer(value, what, 0, UINT_MAX));
+    return from_python<unsigned>(value, what);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_OverflowError)) throw;
     throw OverflowError(nb::str(error.value()).c_str());
   }
-}
-
-void throw_unsupported(const std::string& why) {
-  throw NvmlNotSupported("NVML_ERROR_NOT_SUPPORTED: " + why, Library::nvml, kNotSupported);
-}
-
-void throw_timeout(unsigned milliseconds) {
-  throw NvmlError(concat("NVML_ERROR_TIMEOUT: no event came in ", milliseconds, " ms"), Library::nvml, kTimeout);
 }
 
 }  // namespace cupola::python

@@ -17,17 +17,17 @@ VERSION = PROJECT["project"]["version"]
 # Some of each extension module, and what depends most on the interpreter: the GIL, exit, pickling and the import hook.
 SLICE = [
     "bindings/test_objects.py",
+    "compat/test_replace.py",
     "core/test_protocols.py",
-    "core/test_runtime.py",
-    "core/test_system.py",
-    "drop_in/test_replace.py",
     "graph/test_lifetimes.py",
     "io/test_file.py",
     "launch/test_launch.py",
     "launch/test_scalars.py",
     "memory/test_buffers.py",
     "memory/test_views.py",
+    "nvml/test_system.py",
     "pathfinder/test_api.py",
+    "runtime/test_runtime.py",
 ]
 SLICE_NEEDS = ("cuda-", "hypothesis", "ml_dtypes", "numpy", "pytest")
 

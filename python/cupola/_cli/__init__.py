@@ -6,6 +6,7 @@ Each public module here is a subcommand: its docstring is the help, `configure(p
 
 import argparse
 import importlib
+import io
 import os
 import pkgutil
 import signal
@@ -31,6 +32,9 @@ def _parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand and return its exit status."""
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Paths come out byte for byte, whether or not they are valid in the locale.
+        sys.stdout.reconfigure(encoding=sys.getfilesystemencoding(), errors="surrogateescape", line_buffering=True)
     try:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
@@ -40,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, ValueError, cupola.core.CUDAError, cupola.bindings.StatusError) as error:
         print(f"cupola: {error}", file=sys.stderr)
         return 1
     return status

@@ -2,8 +2,6 @@
 
 import argparse
 
-from cupola._cli._output import print_with_paths
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", choices=["info", "clear"], nargs="?", default="info")
@@ -17,9 +15,9 @@ def run(arguments: argparse.Namespace) -> int:
         print("The cache is off. Set CUPOLA_CACHE to a folder to turn it on.")
     elif arguments.action == "clear":
         count = cache.clear()
-        print_with_paths(f"Removed {count} {'entry' if count == 1 else 'entries'} from {info.folder}")
+        print(f"Removed {count} {'entry' if count == 1 else 'entries'} from {info.folder}")
     else:
-        print_with_paths(f"Folder:  {info.folder}")
+        print(f"Folder:  {info.folder}")
         print(f"Entries: {info.entries}")
         print(f"Size:    {info.bytes / 2**20:.1f} of {info.limit / 2**20:.1f} MiB")
         if info.problem:

@@ -5,8 +5,6 @@ import os
 import sys
 from pathlib import Path
 
-from cupola._cli._output import print_with_paths
-
 _FORMATS = ("cubin", "ptx", "fatbin", "ltoir")
 
 
@@ -82,20 +80,16 @@ def _write(path: Path, data: bytes) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cupola.bindings._base import StatusError
-    from cupola.core import CUDAError, Program
+    from cupola.core import Program
 
     given = [arch for group in arguments.arch for arch in group.replace(",", " ").replace(";", " ").split()]
     architectures = list(dict.fromkeys(f"sm_{arch.replace('.', '')}" if arch[0].isdigit() else arch for arch in given))
     target = _format(arguments, architectures)
-    try:
-        program = Program.from_file(arguments.file, {**_options(arguments), "arch": next(iter(architectures), None)})
-        if target == "fatbin":
-            code = program.compile_fatbin(architectures, arguments.name, sys.stderr)
-        else:
-            code = program.compile(target, arguments.name, sys.stderr)
-    except (CUDAError, StatusError) as error:
-        raise RuntimeError(error) from error
+    program = Program.from_file(arguments.file, {**_options(arguments), "arch": next(iter(architectures), None)})
+    if target == "fatbin":
+        code = program.compile_fatbin(architectures, arguments.name, sys.stderr)
+    else:
+        code = program.compile(target, arguments.name, sys.stderr)
 
     output = arguments.output or arguments.file.with_suffix(f".{code.code_type}")
     if output.exists() and output.samefile(arguments.file):
@@ -103,5 +97,5 @@ def run(arguments: argparse.Namespace) -> int:
     assert isinstance(code.code, bytes)
     _write(output, code.code.rstrip(b"\0") if code.code_type == "ptx" else code.code)
     for name, symbol in code.symbol_mapping.items():
-        print_with_paths(f"{name} = {symbol.decode()}")
+        print(f"{name} = {symbol.decode()}")
     return 0

@@ -3,7 +3,6 @@
 import argparse
 
 import cupola
-from cupola._cli._output import print_with_paths
 
 _FOLDERS = {
     "cmake_dir": "for CMake's -Dcupola_DIR",
@@ -19,5 +18,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    print_with_paths(str(getattr(cupola, arguments.folder)()))
+    print(getattr(cupola, arguments.folder)())
     return 0

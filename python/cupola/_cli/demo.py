@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cupola._cli._output import print_with_paths
 from cupola._cli._progress import progress_bar
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def _stage(name: str) -> Iterator[list[str]]:
     details: list[str] = []
     start = time.perf_counter()
     yield details
-    print_with_paths(f"{name:<18}{(time.perf_counter() - start) * 1000:9.1f} ms  {', '.join(details)}".rstrip())
+    print(f"{name:<18}{(time.perf_counter() - start) * 1000:9.1f} ms  {', '.join(details)}".rstrip())
 
 
 def _show(counts: Sequence[int]) -> None:
@@ -76,18 +75,18 @@ def _count_on_cpu(path: Path, size: int) -> list[int]:
     return counts
 
 
-def _demonstrate(given: Path | None) -> None:
-    from cupola import _core, _pathfinder
+def run(arguments: argparse.Namespace) -> int:
+    from cupola import _core, pathfinder
     from cupola.core import CUDAError, Device, Program, ProgramOptions
     from cupola.io import File
 
-    path = given or Path(_core.__file__)
+    path = arguments.file or Path(_core.__file__)
     with _stage("Open the file") as details:
         file = File(path)
         details += [ascii(path.name)[1:-1], f"{file.size:,} bytes"]
     with _stage("Find the toolkit") as details:
-        toolkit = _pathfinder.toolkit()
-        details.append(f"CUDA {'.'.join(map(str, toolkit['version']))} in {toolkit['root']}")
+        toolkit = pathfinder.toolkit()
+        details.append(f"CUDA {'.'.join(map(str, toolkit.version))} in {toolkit.root}")
     gpu, obstacle = None, None
     with _stage("Start the GPU") as details:
         try:
@@ -101,8 +100,8 @@ def _demonstrate(given: Path | None) -> None:
         code = Program(_SOURCE.read_text(), "c++", options).compile("cubin", name_expressions=["histogram"])
         details.append(f"{len(code.code):,} bytes for {f'sm_{gpu.arch}' if gpu else _FALLBACK_ARCH}")
     if gpu is None:
-        print_with_paths(f"\nThe kernel compiled, but was not launched, because no GPU can be used:\n{obstacle}")
-        return
+        print(f"\nThe kernel compiled, but was not launched, because no GPU can be used:\n{obstacle}")
+        return 0
 
     counts = _count_on(gpu, code, file)
     with _stage("Count on the CPU") as details:
@@ -111,14 +110,4 @@ def _demonstrate(given: Path | None) -> None:
     if wrong:
         raise RuntimeError(f"the GPU's counts are wrong, first that of byte {wrong[0]}")
     _show(counts)
-
-
-def run(arguments: argparse.Namespace) -> int:
-    from cupola.core import CUDAError
-
-    try:
-        _demonstrate(arguments.file)
-    except CUDAError as error:
-        # Such as a GPU with no memory free. It is no RuntimeError, so it would end in a traceback.
-        raise RuntimeError(error) from error
     return 0

@@ -3,8 +3,6 @@
 import argparse
 import sys
 
-from cupola._cli._output import print_with_paths
-
 # A name that several kinds share means the first of them.
 _KINDS = {
     "library": "library",
@@ -27,7 +25,7 @@ def _look_up(name: str, kind: str | None) -> tuple[str, str]:
 
     from cupola import _pathfinder
 
-    catalogue = [(option, known) for option, each in _KINDS.items() for known in _pathfinder.known(each, False)]
+    catalogue = [(option, known) for option, each in _KINDS.items() for known, _ in _pathfinder.known(each, False)]
     if spellings := {option: known for option, known in catalogue if known.lower() == name.lower()}:
         kind = kind or next(iter(spellings))
         if kind not in spellings:
@@ -44,17 +42,15 @@ def run(arguments: argparse.Namespace) -> int:
 
     wants_root = arguments.name == "toolkit" and not arguments.kind
     kind, name = _look_up("nvrtc" if wants_root else arguments.name, arguments.kind)
-    result = _pathfinder.search(kind, name, warn=False)
+    path, explanation, warnings = _pathfinder.search(kind, name)
     if arguments.explain:
-        print_with_paths(result["explanation"])
-    elif not result["found"]:
-        raise RuntimeError(result["explanation"])
+        print(explanation)
+    elif not path:
+        raise RuntimeError(explanation)
     elif wants_root:
-        print_with_paths(_pathfinder.toolkit()["root"])
+        print(_pathfinder.toolkit()[0])
     else:
-        for problem in result["problems"]:
-            if problem["severity"] != "note":
-                fix = f" To fix it: {problem['fix']}" if problem["fix"] else ""
-                print(f"cupola: warning: {problem['message']}{fix}", file=sys.stderr)
-        print_with_paths(result["found"]["path"])
-    return 0 if result["found"] else 1
+        for warning in warnings:
+            print(f"cupola: warning: {warning}", file=sys.stderr)
+        print(path)
+    return 0 if path else 1

@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 
-from cupola._compat.modules import ALIASES, REMOVED, VIEWS
+from cupola._compat.modules import ALIASES, VIEWS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from importlib.metadata import Distribution, DistributionFinder
     from types import ModuleType
 
-_ROOTS = {"cuda.core", "cuda.bindings", "cuda.pathfinder", *REMOVED}
+_ROOTS = {"cuda.core", "cuda.bindings", "cuda.pathfinder"}
 
 
 def is_served(name: str) -> bool:
@@ -73,10 +73,6 @@ class Finder:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
-        if name in REMOVED:
-            import warnings
-
-            warnings.warn(f"{name} has been removed from CUDA Python; use {REMOVED[name]}", DeprecationWarning, 2)
         if name in VIEWS:
             _fill_view(module, VIEWS[name])
         elif ":" in ALIASES[name]:

@@ -2,23 +2,12 @@
 
 _LIBRARIES = ["driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml"]
 
-#: Paths that NVIDIA has removed, with their successors. They work, with a DeprecationWarning.
-REMOVED = {
-    "cuda.cuda": "cuda.bindings.driver",
-    "cuda.cudart": "cuda.bindings.runtime",
-    "cuda.nvrtc": "cuda.bindings.nvrtc",
-    "cuda.core.experimental": "cuda.core",
-}
-
 #: The module itself, or "module:function" for a function that fills an empty one.
 ALIASES = {
     **{f"cuda.bindings.{name}": f"cupola.bindings.{name}" for name in [*_LIBRARIES, "utils"]},
     **{f"cuda.bindings.cy{name}": "cupola._compat.capsules:fill" for name in ["driver", "runtime", "nvrtc"]},
     **{f"cuda.bindings._internal.{name}": "cupola._compat.bindings:fill_internal" for name in _LIBRARIES[2:]},
     **{f"cuda.core.{name}": f"cupola.core.{name}" for name in ["typing", "checkpoint"]},
-    "cuda.cuda": "cupola.bindings.driver",
-    "cuda.cudart": "cupola.bindings.runtime",
-    "cuda.nvrtc": "cupola.bindings.nvrtc",
 }
 
 # Libraries import cuda.core's classes from the private modules that define them. Each of these offers them all.
@@ -56,11 +45,9 @@ VIEWS: dict[str, tuple[str, ...]] = {
     "cuda.bindings._internal.utils": ("cupola._compat.bindings",),
     "cuda.bindings._internal._fast_enum": ("cupola._compat.bindings",),
     "cuda.core": ("cupola.core",),
-    "cuda.core.experimental": ("cupola.core", "cupola.core.graph"),
-    "cuda.core.experimental.utils": ("cupola.core.utils",),
     **{f"cuda.core.{name}": (f"cupola.core.{name}",) for name in ["graph", "system", "texture", "utils"]},
     **{f"cuda.core.system.{name}": (f"cupola.core.system.{name}",) for name in ["exceptions", "typing"]},
-    **{f"{root}.{name}": _CORE for root in ["cuda.core", "cuda.core.experimental"] for name in _CORE_MODULES.split()},
+    **{f"cuda.core.{name}": _CORE for name in _CORE_MODULES.split()},
     **{
         f"cuda.{package}.{name}": (f"cupola.{package}", *more)
         for package, (names, more) in _PRIVATE.items()

@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cupola._core import SMResource, WorkqueueResource
-from cupola.core.typing import WorkqueueSharingScopeType
-
-DeviceResourcesType = Sequence[SMResource | WorkqueueResource]
+from cupola.core.typing import DeviceResourcesType, WorkqueueSharingScopeType
 
 
 @dataclass

@@ -1,18 +1,18 @@
 """The enums and type aliases of `cupola.core`. Wherever an enum is taken, so is its string."""
 
+from collections.abc import Sequence as _Sequence
 from enum import StrEnum as _StrEnum
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Literal as _Literal
 from typing import Protocol as _Protocol
 
-from cupola._lazy import defer as _defer
+from cupola import _core
+from cupola._lazy import export as _export
 
 if _TYPE_CHECKING:
-    from cupola.core._aliases import DevicePointerType
-    from cupola.core._resources import DeviceResourcesType
+    from cupola.core._aliases import DevicePointerType as DevicePointerType
 
-_defer(globals(), {"DevicePointerType": "cupola.core._aliases", "DeviceResourcesType": "cupola.core._resources"})
-
+DeviceResourcesType = _Sequence[_core.SMResource | _core.WorkqueueResource]
 ProcessStateType = _Literal["running", "locked", "checkpointed", "failed"]
 
 
@@ -165,26 +165,4 @@ class WorkqueueSharingScopeType(_StrEnum):
     GREEN_CTX_BALANCED = "green_ctx_balanced"
 
 
-__all__ = [
-    "AddressModeType",
-    "ArrayFormatType",
-    "CompilerBackendType",
-    "DevicePointerType",
-    "DeviceResourcesType",
-    "FilterModeType",
-    "GraphConditionalType",
-    "GraphMemoryType",
-    "IsStreamType",
-    "ManagedMemoryLocationType",
-    "ObjectCodeFormatType",
-    "PCHStatusType",
-    "ProcessStateType",
-    "ReadModeType",
-    "SourceCodeType",
-    "VirtualMemoryAccessType",
-    "VirtualMemoryAllocationType",
-    "VirtualMemoryGranularityType",
-    "VirtualMemoryHandleType",
-    "VirtualMemoryLocationType",
-    "WorkqueueSharingScopeType",
-]
+_export(globals(), {"DevicePointerType": "cupola.core._aliases"})

@@ -3,89 +3,56 @@
 import os
 
 from cupola import _pathfinder
-from cupola.pathfinder._results import (
-    BitcodeLibNotFoundError,
-    DynamicLibNotAvailableError,
-    DynamicLibNotFoundError,
-    DynamicLibUnknownError,
-    LoadedDL,
-    LocatedBitcodeLib,
-    LocatedHeaderDir,
-    LocatedStaticLib,
-    StaticLibNotFoundError,
-    Toolkit,
-    UnsupportedArchError,
-    UnsupportedBinaryError,
-)
+from cupola._lazy import export as _export
+from cupola.pathfinder._results import BitcodeLibNotFoundError as BitcodeLibNotFoundError
+from cupola.pathfinder._results import DynamicLibNotAvailableError as DynamicLibNotAvailableError
+from cupola.pathfinder._results import DynamicLibNotFoundError as DynamicLibNotFoundError
+from cupola.pathfinder._results import DynamicLibUnknownError as DynamicLibUnknownError
+from cupola.pathfinder._results import LoadedDL as LoadedDL
+from cupola.pathfinder._results import LocatedBitcodeLib as LocatedBitcodeLib
+from cupola.pathfinder._results import LocatedHeaderDir as LocatedHeaderDir
+from cupola.pathfinder._results import LocatedStaticLib as LocatedStaticLib
+from cupola.pathfinder._results import StaticLibNotFoundError as StaticLibNotFoundError
+from cupola.pathfinder._results import Toolkit as Toolkit
+from cupola.pathfinder._results import UnsupportedArchError as UnsupportedArchError
+from cupola.pathfinder._results import UnsupportedBinaryError as UnsupportedBinaryError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from functools import cache
+    from functools import cache as _cache
 else:
-    from cupola.pathfinder._light import cache
-
-__all__ = [
-    "SUPPORTED_BINARY_UTILITIES",
-    "SUPPORTED_BITCODE_LIBS",
-    "SUPPORTED_HEADERS_CTK",
-    "SUPPORTED_NVIDIA_LIBNAMES",
-    "SUPPORTED_STATIC_LIBS",
-    "BitcodeLibNotFoundError",
-    "DynamicLibNotAvailableError",
-    "DynamicLibNotFoundError",
-    "DynamicLibUnknownError",
-    "LoadedDL",
-    "LocatedBitcodeLib",
-    "LocatedHeaderDir",
-    "LocatedStaticLib",
-    "StaticLibNotFoundError",
-    "Toolkit",
-    "UnsupportedArchError",
-    "UnsupportedBinaryError",
-    "explain",
-    "find_bitcode_lib",
-    "find_nvidia_binary_utility",
-    "find_nvidia_header_directory",
-    "find_static_lib",
-    "get_cuda_path_or_home",
-    "load_nvidia_dynamic_lib",
-    "locate_bitcode_lib",
-    "locate_nvidia_header_directory",
-    "locate_static_lib",
-    "toolkit",
-]
+    from cupola.pathfinder._light import cache as _cache
 
 #: The release of cuda-pathfinder whose API this is.
 __version__ = "1.8.1"
 
 #: The toolkit's libraries. `load_nvidia_dynamic_lib` also knows the driver's, and those that ship by themselves.
-SUPPORTED_NVIDIA_LIBNAMES = tuple(_pathfinder.known("library", True))
+SUPPORTED_NVIDIA_LIBNAMES = tuple(dict(_pathfinder.known("library", True)))
 #: The toolkit's sets of headers, each with the file that marks its folder.
-SUPPORTED_HEADERS_CTK = _pathfinder.known("headers", True)
-SUPPORTED_BINARY_UTILITIES = tuple(_pathfinder.known("binary", False))
-SUPPORTED_STATIC_LIBS = tuple(_pathfinder.known("static library", False))
-SUPPORTED_BITCODE_LIBS = tuple(_pathfinder.known("bitcode", False))
+SUPPORTED_HEADERS_CTK = dict(_pathfinder.known("headers", True))
+SUPPORTED_BINARY_UTILITIES = tuple(dict(_pathfinder.known("binary", False)))
+SUPPORTED_STATIC_LIBS = tuple(dict(_pathfinder.known("static library", False)))
+SUPPORTED_BITCODE_LIBS = tuple(dict(_pathfinder.known("bitcode", False)))
 
 
-@cache
+@_cache
 def load_nvidia_dynamic_lib(libname: str) -> LoadedDL:
     """Load a library by its short name, such as "cublas", after the libraries that it needs.
 
     A copy that is in the process already is reused. Raises DynamicLibNotFoundError, or its subclass
     DynamicLibUnknownError for a name that the catalogue lacks.
     """
-    library = _pathfinder.load(libname)
-    return LoadedDL(library["path"], library["was_already_loaded"], library["handle"], library["found_via"])
+    return LoadedDL(*_pathfinder.load(str(libname)))
 
 
-@cache
+@_cache
 def locate_nvidia_header_directory(libname: str) -> LocatedHeaderDir | None:
     """Find a set of headers, such as "cccl", or return None. Raises RuntimeError for an unknown name."""
     try:
-        found = _pathfinder.search("headers", libname, warn=True)["found"]
+        found = _pathfinder.locate("headers", str(libname))
     except ValueError as unknown:
         raise RuntimeError(*unknown.args) from None
-    return LocatedHeaderDir(found["path"], found["found_via"]) if found else None
+    return LocatedHeaderDir(*found) if found else None
 
 
 def find_nvidia_header_directory(libname: str) -> str | None:
@@ -94,21 +61,20 @@ def find_nvidia_header_directory(libname: str) -> str | None:
     return found.abs_path if found else None
 
 
-@cache
+@_cache
 def find_nvidia_binary_utility(utility_name: str) -> str | None:
     """Find a program, such as "nvcc", or return None. Raises UnsupportedBinaryError for an unknown name."""
     try:
-        found = _pathfinder.search("binary", utility_name, warn=True)["found"]
+        found = _pathfinder.locate("binary", str(utility_name))
     except ValueError as unknown:
         raise UnsupportedBinaryError(utility_name, str(unknown)) from None
-    return found["path"] if found else None
+    return found[0] if found else None
 
 
 def _locate_file(kind: str, name: str, error: type[RuntimeError]) -> tuple[str, str, str, str]:
-    result = _pathfinder.search(kind, name, warn=True)
-    if not (found := result["found"]):
-        raise error(result["explanation"])
-    return name, found["path"], os.path.basename(found["path"]), found["found_via"]
+    if not (found := _pathfinder.locate(kind, str(name))):
+        raise error(explain(name, kind))
+    return name, found[0], os.path.basename(found[0]), found[1]
 
 
 def locate_static_lib(name: str) -> LocatedStaticLib:
@@ -116,7 +82,7 @@ def locate_static_lib(name: str) -> LocatedStaticLib:
     return LocatedStaticLib(*_locate_file("static library", name, StaticLibNotFoundError))
 
 
-@cache
+@_cache
 def find_static_lib(name: str) -> str:
     """The path that `locate_static_lib` finds."""
     return locate_static_lib(name).abs_path
@@ -127,27 +93,28 @@ def locate_bitcode_lib(name: str) -> LocatedBitcodeLib:
     return LocatedBitcodeLib(*_locate_file("bitcode", name, BitcodeLibNotFoundError))
 
 
-@cache
+@_cache
 def find_bitcode_lib(name: str) -> str:
     """The path that `locate_bitcode_lib` finds."""
     return locate_bitcode_lib(name).abs_path
 
 
-@cache
+@_cache
 def get_cuda_path_or_home() -> str | None:
     """The value of CUDA_PATH, or else of CUDA_HOME, without stray quotes or spaces. Warns if the two differ."""
-    result = _pathfinder.cuda_path()
-    if result["disagreement"]:
+    path, disagreement = _pathfinder.cuda_path()
+    if disagreement:
         import warnings
 
-        warnings.warn(result["disagreement"], UserWarning, stacklevel=3)
-    return result["path"] or None
+        warnings.warn(disagreement, UserWarning, stacklevel=3)
+    return path or None
 
 
-@cache
+@_cache
 def toolkit() -> Toolkit:
     """Choose the toolkit, once for the process, without loading it. Raises DynamicLibNotFoundError."""
-    return Toolkit(**_pathfinder.toolkit())
+    root, nvrtc, version, include_dirs, found_via = _pathfinder.toolkit()
+    return Toolkit(root, nvrtc, version, tuple(include_dirs), found_via)
 
 
 def explain(name: str, kind: str = "library") -> str:
@@ -155,4 +122,7 @@ def explain(name: str, kind: str = "library") -> str:
 
     `kind` is "library", "headers", "binary", "static library" or "bitcode".
     """
-    return str(_pathfinder.search(kind, name, warn=False)["explanation"])
+    return _pathfinder.search(kind, str(name))[1]
+
+
+_export(globals(), {})

@@ -1,43 +1,43 @@
 #include "nvml/binding.hpp"
 
+template <>
+struct nanobind::detail::type_caster<cupola::system::Field> : cupola::python::Caster<cupola::system::Field> {
+  static constexpr auto Name = const_name("int | tuple[int, int]");
+  static cupola::system::Field read(handle source, const char* /*what*/) {
+    using cupola::python::to_unsigned;
+    if (PyIndex_Check(source.ptr())) return {to_unsigned(source, "a field id")};
+    if (!isinstance<nb::tuple>(source) || len(source) != 2) {
+      throw cupola::ValueError(
+          cupola::concat("a field is a FieldId or a tuple (FieldId, scope id), not ", repr(source).c_str()));
+    }
+    return {to_unsigned(source[0], "a field id"), to_unsigned(source[1], "a scope id")};
+  }
+};
+
 namespace cupola::python {
 namespace {
 
 using Gpu = system::Device;
-using system::AffinityScope;
+using Fields = Arg<"field_ids", std::vector<system::Field>>;
+using Text = Typed<"str | bytes">;
 
 constinit Lazy arch_type("cupola.core.system.typing", "DeviceArch");
 constinit Lazy partial("functools", "partial");
 
 std::string to_text(nb::handle value, const char* what) {
   if (nb::isinstance<nb::str>(value)) return to_text(value.attr("encode")(), what);
-  if (!nb::isinstance<nb::bytes>(value))
-    throw TypeError(concat(what, " must be str or bytes, not ", class_name(value)));
+  if (!nb::isinstance<nb::bytes>(value)) refuse_type(value, what, "str or bytes");
   const auto bytes = nb::borrow<nb::bytes>(value);
   return {bytes.c_str(), bytes.size()};
 }
 
-void initialise(Gpu* self, nb::handle index, nb::handle uuid, nb::handle address) {
-  if (index.is_none() + uuid.is_none() + address.is_none() != 2) {
+void initialise(Gpu* self, std::optional<Unsigned<"index">> index, const Text& uuid, const Text& address) {
+  if (!index + uuid.is_none() + address.is_none() != 2) {
     throw ValueError("a system.Device is found by only one of `index`, `uuid` and `pci_bus_id`, and needs one");
   }
-  new (self) Gpu(!index.is_none()  ? Gpu(to_unsigned(index, "index"))
+  new (self) Gpu(index             ? Gpu(index->value)
                  : !uuid.is_none() ? Gpu::from_uuid(to_text(uuid, "uuid"))
                                    : Gpu::from_pci_bus_id(to_text(address, "pci_bus_id")));
-}
-
-std::vector<system::Field> to_fields(nb::handle ids) {
-  std::vector<system::Field> fields;
-  for (const nb::handle entry : ids) {
-    if (PyIndex_Check(entry.ptr())) {
-      fields.push_back({to_unsigned(entry, "a field id")});
-    } else if (nb::isinstance<nb::tuple>(entry) && nb::len(entry) == 2) {
-      fields.push_back({to_unsigned(entry[0], "a field id"), to_unsigned(entry[1], "a scope id")});
-    } else {
-      throw ValueError(concat("a field is a FieldId or a tuple (FieldId, scope id), not ", nb::repr(entry).c_str()));
-    }
-  }
-  return fields;
 }
 
 void bind_identity(nb::class_<Gpu>& type) {
@@ -62,13 +62,7 @@ void bind_identity(nb::class_<Gpu>& type) {
       .def_prop_ro(
           "arch", [](const Gpu& self) { return arch_type.get()(static_cast<unsigned>(self.arch())); },
           nb::sig("def arch(self) -> cupola.core.system.typing.DeviceArch"), "Its generation, such as HOPPER.")
-      .def_prop_ro(
-          "cuda_compute_capability",
-          [](const Gpu& self) {
-            const Version capability = self.compute_capability();
-            return std::pair(capability.major, capability.minor);
-          },
-          "(major, minor).")
+      .def_prop_ro("cuda_compute_capability", &Gpu::compute_capability, "(major, minor).")
       .def_prop_ro("module_id", &Gpu::module_id, "Its place on a baseboard.")
       .def_prop_ro("minor_number", &Gpu::minor_number, "The N of /dev/nvidiaN.")
       .def_prop_ro("attributes", &Gpu::attributes, "What a MIG instance was given.")
@@ -76,13 +70,7 @@ void bind_identity(nb::class_<Gpu>& type) {
       .def_prop_ro("mig", &Gpu::mig, "Its division into instances.")
       .def_prop_ro("_handle", [](const Gpu& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
       .def("__hash__", [](const Gpu& self) { return reinterpret_cast<std::uintptr_t>(self.handle()) >> 3; })
-      .def(
-          "__eq__",
-          [](const Gpu& self, nb::handle other) -> nb::object {
-            const Gpu* peer = instance_of<Gpu>(other);
-            return peer ? nb::object(nb::bool_(self == *peer)) : nb::not_implemented();
-          },
-          "other"_a.none())
+      .def("__eq__", equals<Gpu>, "other"_a.none())
       .def("__reduce__",
            [](const Gpu& self) {
              return nb::make_tuple(partial.get()(nb::type<Gpu>(), "uuid"_a = self.uuid()), nb::tuple());
@@ -108,15 +96,12 @@ void bind_state(nb::class_<Gpu>& type) {
                    "Whether the driver stays loaded while no program uses it. Setting it needs root.")
       .def(
           "get_field_values",
-          [](const Gpu& self, nb::handle ids) { return Items<system::FieldValue>{self.field_values(to_fields(ids))}; },
+          [](const Gpu& self, const Fields& ids) { return Items<system::FieldValue>{self.field_values(ids)}; },
           "field_ids"_a, "Read fields, each given as a FieldId or as (FieldId, scope id).")
       .def(
-          "clear_field_values", [](const Gpu& self, nb::handle ids) { self.clear_field_values(to_fields(ids)); },
-          "field_ids"_a, "Set counters back to zero.")
-      .def(
-          "get_clock",
-          [](const Gpu& self, nb::handle which) { return self.clock(to_enum<system::ClockType>(which, "clock_type")); },
-          "clock_type"_a, "The clock of a ClockType.")
+          "clear_field_values", [](const Gpu& self, const Fields& ids) { self.clear_field_values(ids); }, "field_ids"_a,
+          "Set counters back to zero.")
+      .def("get_clock", &Gpu::clock, "clock_type"_a, "The clock of a ClockType.")
       .def_prop_ro("is_auto_boosted_clocks_enabled", &Gpu::is_auto_boost_enabled, "(now, by default).")
       .def_prop_ro("current_clock_event_reasons", &Gpu::current_clock_event_reasons, "Why its clocks are held down.")
       .def_prop_ro("supported_clock_event_reasons", &Gpu::supported_clock_event_reasons, "The reasons it can give.")
@@ -132,47 +117,29 @@ void bind_state(nb::class_<Gpu>& type) {
       .def_prop_ro("cooler", &Gpu::cooler, "How its cooler is driven, and what it cools.");
 }
 
-auto in_scope(std::vector<unsigned> (Gpu::*read)(AffinityScope) const) {
-  return [read](const Gpu& self, nb::handle scope) { return (self.*read)(to_enum<AffinityScope>(scope, "scope")); };
-}
-
-nb::typed<nb::iterator, system::Nvlink> nvlinks(const Gpu& self) {
-  std::vector<system::Nvlink> links(self.nvlink_count());
-  for (unsigned i = 0; i < links.size(); ++i) links[i] = {self.handle(), i};
-  return iterate(links);
-}
-
 void bind_topology(nb::module_& module, nb::class_<Gpu>& type) {
   type.def_prop_ro("pci_info", &Gpu::pci, "Its place on the PCI bus. A MIG instance has none.")
       .def("get_nvlink_count", &Gpu::nvlink_count, "How many NVLinks it has.")
       .def("get_nvlink", &Gpu::nvlink, "link"_a, "One of its NVLinks.")
-      .def("get_nvlinks", nvlinks, "All of its NVLinks.")
+      .def(
+          "get_nvlinks", [](const Gpu& self) { return iterate(self.nvlinks()); }, "All of its NVLinks.")
       .def_prop_ro("numa_node_id", &Gpu::numa_node_id, "The NUMA node of its own memory, where that is one.")
-      .def("get_memory_affinity", in_scope(&Gpu::memory_affinity), "scope"_a = "node",
-           "The NUMA nodes or sockets nearest to it.")
-      .def("get_cpu_affinity", in_scope(&Gpu::cpu_affinity), "scope"_a = "node", "The CPUs nearest to it.")
+      .def("get_memory_affinity", &Gpu::memory_affinity, "scope"_a = "node", "The NUMA nodes or sockets nearest to it.")
+      .def("get_cpu_affinity", &Gpu::cpu_affinity, "scope"_a = "node", "The CPUs nearest to it.")
       .def("set_cpu_affinity", &Gpu::set_cpu_affinity, "Bind this thread to the CPUs nearest to it.")
       .def("clear_cpu_affinity", &Gpu::clear_cpu_affinity, "Let this thread run on any CPU again.")
       .def_static(
-          "get_all_devices_with_cpu_affinity",
-          [](nb::handle cpu) { return iterate(Gpu::near_cpu(to_unsigned(cpu, "cpu_index"))); }, "cpu_index"_a,
-          "The GPUs nearest to a CPU.")
+          "get_all_devices_with_cpu_affinity", [](Unsigned<"cpu_index"> cpu) { return iterate(Gpu::near_cpu(cpu)); },
+          "cpu_index"_a, "The GPUs nearest to a CPU.")
       .def(
           "get_topology_nearest_gpus",
-          [](const Gpu& self, nb::handle level) {
-            return iterate(self.nearest_gpus(to_enum<system::GpuTopologyLevel>(level, "level")));
-          },
-          "level"_a, "The GPUs within a GpuTopologyLevel of it.");
+          [](const Gpu& self, system::GpuTopologyLevel level) { return iterate(self.nearest_gpus(level)); }, "level"_a,
+          "The GPUs within a GpuTopologyLevel of it.");
   module
-      .def(
-          "get_topology_common_ancestor", [](const Gpu& a, const Gpu& b) { return a.common_ancestor(b); }, "device1"_a,
-          "device2"_a, "What lies between two GPUs.")
-      .def(
-          "get_p2p_status",
-          [](const Gpu& a, const Gpu& b, nb::handle index) {
-            return a.p2p_status(b, to_enum<system::GpuP2PCapsIndex>(index, "index"));
-          },
-          "device1"_a, "device2"_a, "index"_a, "Whether two GPUs have a GpuP2PCapsIndex between them, or why not.");
+      .def("get_topology_common_ancestor", &Gpu::common_ancestor, "device1"_a, "device2"_a,
+           "What lies between two GPUs.")
+      .def("get_p2p_status", &Gpu::p2p_status, "device1"_a, "device2"_a, "index"_a,
+           "Whether two GPUs have a GpuP2PCapsIndex between them, or why not.");
 }
 
 }  // namespace

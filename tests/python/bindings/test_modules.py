@@ -1,15 +1,21 @@
 """The modules as a whole: imports, help, stubs, symbol look-up, the helpers, and the generator's refusals."""
 
 import ast
+import copy
 import importlib
 import inspect
 import os
 import pickle
 import pydoc
+import weakref
 from pathlib import Path
 
+import ml_dtypes
+import numpy as np
 import pytest
 
+import cupola.core
+from core.specimens import buffer, gpu
 from cupola import bindings
 from cupola.bindings import cufile, driver, runtime, utils
 from harness import ROOT, run_python
@@ -152,3 +158,23 @@ def test_the_generator_refuses_to_guess(declaration, notes, message, tmp_path):
     assert (result.returncode, message in result.stderr, (tmp_path / "new.cpp").exists()) == (1, True, False), (
         result.stderr
     )
+
+
+@pytest.mark.fake
+@pytest.mark.parametrize("root", ["cupola", "cuda"])
+def test_corners_that_programs_lean_on(root):
+    driver, nvml, utils = (importlib.import_module(f"{root}.bindings.{name}") for name in ("driver", "nvml", "utils"))
+    gpu(cupola.core).set_current()
+    memory = buffer(cupola.core)
+    for dtype in (ml_dtypes.bfloat16, "datetime64[s]"):
+        source, target = np.arange(4).astype(dtype), np.zeros(4, dtype)
+        assert driver.cuMemcpyHtoD(memory.handle, source, source.nbytes) == (0,)
+        assert driver.cuMemcpyDtoH(target, memory.handle, target.nbytes) == (0,)
+        assert (target == source).all()
+    assert weakref.ref(driver.cuInit)() is driver.cuInit
+    assert utils.get_ptx_ver("/* by hand */ .version 8.8") == "8.8"
+
+    fields = nvml.FieldValue(2)
+    fields.field_id = [3, 4]
+    for again in (copy.deepcopy(fields), pickle.loads(pickle.dumps(fields))):
+        assert again.field_id.tolist() == [3, 4] and again.ptr != fields.ptr

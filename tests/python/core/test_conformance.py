@@ -1,12 +1,7 @@
 """Corners in which programs written for cuda.core lean on it. Tests that take `core` run on NVIDIA's package too."""
 
-import copy
-import importlib
-import pickle
-import weakref
 from multiprocessing.reduction import ForkingPickler
 
-import ml_dtypes
 import numpy as np
 import pytest
 
@@ -183,49 +178,3 @@ def test_what_nvidia_wrote_in_python_takes_attributes(core, name):
 def test_each_exported_name_is_there_and_no_other():
     assert all(hasattr(cupola.core, name) for name in cupola.core.__all__)
     assert not hasattr(cupola.core, "StridedMemoryView")
-
-
-STORED = """
-import pickle, sys
-from cuda.core import Device, Host, ObjectCode, ProgramOptions, graph, utils
-objects = [Device(0), Host(1), Host.numa_current(), ProgramOptions(arch="sm_80"), utils.CopyOptions("any")]
-objects += [graph.GraphCompleteOptions(True), Device(0).compute_capability]
-code = ObjectCode.from_ptx(b"text", name="mine", symbol_mapping={"a": b"b"})
-if sys.argv[1] == "write":
-    pickle.dump([objects, code], open(sys.argv[2], "wb"))
-else:
-    again, code = pickle.load(open(sys.argv[2], "rb"))
-    assert again == objects, again
-    assert (code.code, code.code_type, code.name, code.symbol_mapping) == (b"text", "ptx", "mine", {"a": b"b"})
-"""
-
-
-def test_what_nvidias_package_pickled_opens_under_cupola_run(tmp_path):
-    script = tmp_path / "stored.py"
-    script.write_text(STORED)
-    run_python(script, "write", tmp_path / "pickle")
-    run_python("-m", "cupola", "run", script, "read", tmp_path / "pickle")
-
-
-@pytest.mark.parametrize("root", ["cupola", "cuda"])
-def test_corners_of_the_bindings_and_the_pathfinder(root):
-    driver, nvml, utils = (importlib.import_module(f"{root}.bindings.{name}") for name in ("driver", "nvml", "utils"))
-    gpu(cupola.core).set_current()
-    memory = buffer(cupola.core)
-    for dtype in (ml_dtypes.bfloat16, "datetime64[s]"):
-        source, target = np.arange(4).astype(dtype), np.zeros(4, dtype)
-        assert driver.cuMemcpyHtoD(memory.handle, source, source.nbytes) == (0,)
-        assert driver.cuMemcpyDtoH(target, memory.handle, target.nbytes) == (0,)
-        assert (target == source).all()
-    assert weakref.ref(driver.cuInit)() is driver.cuInit
-    assert utils.get_ptx_ver("/* by hand */ .version 8.8") == "8.8"
-
-    fields = nvml.FieldValue(2)
-    fields.field_id = [3, 4]
-    for again in (copy.deepcopy(fields), pickle.loads(pickle.dumps(fields))):
-        assert again.field_id.tolist() == [3, 4] and again.ptr != fields.ptr
-
-    find = importlib.import_module(f"{root}.pathfinder").find_bitcode_lib
-    find.cache_clear()
-    assert find("device") == find("device")
-    assert find.cache_info() == (1, 1, None, 1) and find.cache_info().hits == 1

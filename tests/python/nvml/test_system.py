@@ -116,6 +116,13 @@ def test_the_enums_are_the_references(module):
             assert [(member.name, member.value) for member in mine] == [(m.name, m.value) for m in reference]
 
 
+def test_the_exported_names_are_the_references():
+    ours, theirs = cupola.core.system, cuda.core.system
+    assert sorted(ours.__all__) == sorted(theirs.__all__)
+    assert set(ours.__all__) < set(dir(ours))
+    assert not hasattr(ours, "NoSuchError")
+
+
 def test_each_status_has_the_bindings_own_exception(nvml):
     system = cupola.core.system
     raised = set()

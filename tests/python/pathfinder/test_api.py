@@ -118,3 +118,14 @@ def test_importing_it_later_leaves_the_errors_of_core_alone():
     """
     result = run_python(code=code, env={"FAKE_CUDA_INIT": 100, "CUDA_VISIBLE_DEVICES": ""})
     assert result.stdout.startswith("CUDA_ERROR_NO_DEVICE")
+
+
+def test_the_cache_counts_its_hits(pf):
+    find = pf.find_bitcode_lib
+    find.cache_clear()
+    assert find("device") == find("device")
+    assert find.cache_info() == (1, 1, None, 1) and find.cache_info().hits == 1
+
+
+def test_a_star_import_gives_the_api_alone():
+    assert set(ours.__all__) - set(dir(theirs)) == {"Toolkit", "UnsupportedBinaryError", "explain", "toolkit"}

@@ -148,9 +148,8 @@ def test_other_cuda_packages_are_left_alone(run, tmp_path):
 def test_every_module_imports_and_looks_like_one(run):
     run(
         """
-        import importlib, importlib.util, sys, warnings
+        import importlib, importlib.util, sys
         from cupola._compat.modules import ALIASES, VIEWS
-        warnings.simplefilter("ignore", DeprecationWarning)
         for name in [*ALIASES, *VIEWS]:
             module = importlib.import_module(name)
             parent, _, child = name.rpartition(".")
@@ -168,15 +167,18 @@ def test_every_module_imports_and_looks_like_one(run):
 
 
 @pytest.mark.parametrize(
-    "statement",
+    ("statement", "error"),
     [
-        "from cuda import cuda; cuda.cuInit",
-        "from cuda import cudart, nvrtc",
-        "from cuda.core.experimental import Device",
+        ("from cuda import cuda", "ImportError: cannot import name 'cuda' from 'cuda'"),
+        ("from cuda import cudart", "ImportError: cannot import name 'cudart' from 'cuda'"),
+        ("import cuda.nvrtc", "ModuleNotFoundError: No module named 'cuda.nvrtc'"),
+        ("from cuda.core.experimental import Device", "ModuleNotFoundError: No module named 'cuda.core.experimental'"),
+        ("import cuda.core.experimental._stream", "ModuleNotFoundError: No module named 'cuda.core.experimental'"),
     ],
 )
-def test_removed_paths_work_with_a_warning(run, statement):
-    assert "app.py:1: DeprecationWarning: cuda." in run(statement).stderr
+def test_paths_that_nvidia_removed_fail_as_they_do_there(run, statement, error):
+    assert error in run(statement, check=False).stderr
+    assert error in run_python(code=statement, check=False).stderr
 
 
 PRIVATE = """
@@ -259,3 +261,26 @@ def test_without_the_opt_in_a_refusal_says_that_the_class_is_nvidias():
         stream.wait(event)
     with pytest.raises(TypeError, match=r"must be a Context, not cuda\.core\.Context$"):
         cupola.core.Device(0).set_current(theirs.context)
+
+
+STORED = """
+import pickle, sys
+from cuda.core import Device, Host, ObjectCode, ProgramOptions, graph, utils
+objects = [Device(0), Host(1), Host.numa_current(), ProgramOptions(arch="sm_80"), utils.CopyOptions("any")]
+objects += [graph.GraphCompleteOptions(True), Device(0).compute_capability]
+code = ObjectCode.from_ptx(b"text", name="mine", symbol_mapping={"a": b"b"})
+if sys.argv[1] == "write":
+    pickle.dump([objects, code], open(sys.argv[2], "wb"))
+else:
+    again, code = pickle.load(open(sys.argv[2], "rb"))
+    assert again == objects, again
+    assert (code.code, code.code_type, code.name, code.symbol_mapping) == (b"text", "ptx", "mine", {"a": b"b"})
+"""
+
+
+@pytest.mark.fake
+def test_what_nvidias_package_pickled_opens_under_cupola_run(tmp_path):
+    script = tmp_path / "stored.py"
+    script.write_text(STORED)
+    run_python(script, "write", tmp_path / "pickle")
+    run_python("-m", "cupola", "run", script, "read", tmp_path / "pickle")
