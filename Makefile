@@ -131,6 +131,7 @@ lint-fast: lint-tools build
 	$(RUN) MYPYPATH=$(BUILD)/python mypy -p cupola
 	$(RUN) MYPYPATH=$(BUILD)/python mypy tools bindings/generator examples
 	$(RUN) python tools/layers.py
+	$(RUN) python tools/import_cycles.py
 
 # Without GCC's precompiled headers, which Clang cannot read and which would hide a missing include.
 tidy: lint-tools configure
