@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 from uuid import UUID
 
+from numpy.typing import DTypeLike
 from typing_extensions import Buffer as BufferProtocol
 
 from cupola._core import Buffer, LaunchConfig, Stream, StridedMemoryView, Unchecked
@@ -18,6 +19,12 @@ class SupportsDLPack(Protocol):
 class SupportsCudaArrayInterface(Protocol):
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]: ...
+
+class TorchDType(Protocol):
+    @property
+    def is_floating_point(self) -> bool: ...
+
+DType: TypeAlias = DTypeLike | TorchDType
 
 Array: TypeAlias = Buffer | StridedMemoryView | Unchecked | SupportsDLPack | SupportsCudaArrayInterface | BufferProtocol
 

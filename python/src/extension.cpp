@@ -40,7 +40,7 @@ template <class T>
 PyObject* wrap(const T& value) noexcept try {
   require_open(value);
   if constexpr (std::is_same_v<T, Device> || std::is_same_v<T, Buffer>) {
-    return python::to_python(value).release().ptr();
+    return nb::cast(value).release().ptr();
   } else {
     return nb::cast(T(value)).release().ptr();
   }

@@ -136,7 +136,7 @@ StridedLayout StridedLayout::broadcast_to(const Extents& shape) const {
   return {shape, strides, itemsize_, slice_offset_};
 }
 
-const char* StridedLayout::repacking_obstacle(std::size_t itemsize, std::uintptr_t address, int axis) const {
+const char* StridedLayout::repack_error(std::size_t itemsize, std::uintptr_t address, int axis) const {
   if (itemsize == 0 || itemsize > INT32_MAX || std::max(itemsize, itemsize_) % std::min(itemsize, itemsize_) != 0) {
     return "one itemsize must be a multiple of the other";
   }
@@ -155,9 +155,9 @@ const char* StridedLayout::repacking_obstacle(std::size_t itemsize, std::uintptr
 StridedLayout StridedLayout::repacked(std::size_t itemsize, std::uintptr_t address, int axis, bool keep_dim) const {
   if (itemsize == itemsize_) return *this;
   axis = normal_axis(axis, ndim());
-  if (const char* obstacle = repacking_obstacle(itemsize, address, axis)) {
+  if (const char* reason = repack_error(itemsize, address, axis)) {
     throw ValueError(
-        concat("cannot repack from itemsize ", itemsize_, " to ", itemsize, " along axis ", axis, ": ", obstacle));
+        concat("cannot repack from itemsize ", itemsize_, " to ", itemsize, " along axis ", axis, ": ", reason));
   }
   const auto scaled = [&](std::int64_t count) {
     return checked_product(count, static_cast<std::int64_t>(itemsize_)) / static_cast<std::int64_t>(itemsize);
@@ -177,7 +177,7 @@ std::size_t StridedLayout::max_compatible_itemsize(std::size_t limit, std::uintp
   if (!std::has_single_bit(limit)) throw ValueError(concat("max_itemsize must be a power of two, not ", limit));
   axis = normal_axis(axis, ndim());
   for (std::size_t size = limit; size > itemsize_; size /= 2) {
-    if (!repacking_obstacle(size, address, axis)) return size;
+    if (!repack_error(size, address, axis)) return size;
   }
   return std::min(limit, itemsize_);
 }

@@ -47,16 +47,16 @@ struct Copy {
 };
 
 void copy_and_wait(const Copy& copy, std::span<const Operand> operands, const Stream& stream) {
-  constexpr const char* kRefusal =
+  constexpr const char* kCaptureError =
       "a copy with the program's own memory, or with another library's array, is done when the call returns, so it "
       "cannot be captured; copy between Buffers, or call a view's copy_from";
   const auto held = stream.share();
   const Target target(stream);
-  const Submission submission(target, operands, kRefusal);
+  const Submission submission(target, operands, kCaptureError);
   {
     const Blocking blocking;
     const ContextScope scope(target.ref.context);
-    if (touches_capture(target.ref.handle)) throw StateError(kRefusal);
+    if (touches_capture(target.ref.handle)) throw StateError(kCaptureError);
     const RelaxedCapture relaxed;
     wait_ahead_if_interruptible(target.ref);
     copy.queue(target.ref.handle);

@@ -34,7 +34,7 @@ Deferred& deferred() {
 }
 
 /// A state that will do the freeing in place of `state`.
-std::unique_ptr<BufferState> successor_of(BufferState& state) {
+std::unique_ptr<BufferState> copy_for_free(BufferState& state) {
   auto moved = std::make_unique<BufferState>(state.pointer, state.size);
   moved->resource = state.resource;
   moved->stream = state.stream;
@@ -50,7 +50,7 @@ std::unique_ptr<BufferState> successor_of(BufferState& state) {
 }
 
 void defer(BufferState& state) {
-  auto moved = successor_of(state);
+  auto moved = copy_for_free(state);
   const std::lock_guard lock(deferred().mutex);
   deferred().allocations.push_back(std::move(moved));
   any_deferred = true;
@@ -117,18 +117,18 @@ bool free_or_defer(BufferState& state, bool& reached) {
   std::optional<std::vector<Event>> events = is_captured ? std::vector<Event>() : last_uses(state);
   if (!events) return false;
   // A pool takes a free on any stream, so the buffer's own need not wait for the others.
-  const bool frees_aside = !events->empty() && dynamic_cast<MemoryPool*>(state.resource.get()) && !state.mapped;
-  if (frees_aside) {
+  const bool uses_release_stream = !events->empty() && dynamic_cast<MemoryPool*>(state.resource.get()) && !state.mapped;
+  if (uses_release_stream) {
     events->push_back(record_event(state.stream_ref));
-    const Stream aside = stream_behind(state, Context::borrow(state.stream_ref.context), *events);
-    bind_stream(state, aside, aside.ref());
+    const Stream release = stream_behind(state, Context::borrow(state.stream_ref.context), *events);
+    bind_stream(state, release, release.ref());
   } else {
     for (const Event& event : *events) queue_wait(state.stream_ref, event);
   }
   reached = true;
   state.resource->deallocate(state.pointer, state.size, *state.stream);
   if (state.owner) note_free(state);
-  if (frees_aside) release_after(state.stream->record(), id_of(state.stream_ref), state.stream->share());
+  if (uses_release_stream) release_after(state.stream->record(), id_of(state.stream_ref), state.stream->share());
   return true;
 }
 

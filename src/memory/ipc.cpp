@@ -1,10 +1,8 @@
+// Sharing buffers between processes.
+
 #include "cupola/memory/ipc.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <bit>
-#include <cerrno>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -14,16 +12,6 @@
 #include "memory/pool_state.hpp"
 
 namespace cupola {
-
-struct AllocationHandleState {
-  explicit AllocationHandleState(int descriptor) : descriptor(descriptor) {}
-  AllocationHandleState(const AllocationHandleState&) = delete;
-  AllocationHandleState& operator=(const AllocationHandleState&) = delete;
-  ~AllocationHandleState() { ::close(descriptor); }
-
-  int descriptor;
-};
-
 namespace {
 
 using Key = decltype(IPCBufferDescriptor::reserved);
@@ -100,36 +88,6 @@ std::size_t size_at(CUdeviceptr pointer) {
 
 }  // namespace
 
-IPCAllocationHandle IPCAllocationHandle::adopt(int descriptor) {
-  if (descriptor < 0)
-    throw ValueError(concat("an allocation handle must be a non-negative file descriptor, not ", descriptor));
-  return {std::make_shared<AllocationHandleState>(descriptor), static_cast<std::uintptr_t>(descriptor)};
-}
-
-IPCAllocationHandle IPCAllocationHandle::duplicate(int descriptor) {
-  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-  if (copy < 0) throw FileError("cannot duplicate file descriptor", std::to_string(descriptor), errno);
-  return adopt(copy);
-}
-
-std::shared_ptr<PoolState> import_pool(const Device& device, const IPCAllocationHandle& handle) {
-  handle.share();
-  auto pool = make_owned_pool();
-  pool->shareable = handle;
-  pool->mapped = true;
-  const Blocking blocking;
-  const ContextScope scope(device.context());
-  api::cuMemPoolImportFromShareableHandle(&pool->handle, reinterpret_cast<void*>(pool->shareable->id()),
-                                          CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
-  pool->owned = true;
-  return pool;
-}
-
-const IPCAllocationHandle& MemoryPool::allocation_handle() const {
-  if (!share()->shareable) throw StateError("this memory resource is not IPC-enabled; create it with ipc_enabled");
-  return *share()->shareable;
-}
-
 Buffer MemoryPool::import_buffer(const IPCBufferDescriptor& descriptor, const Stream& stream) {
   allocation_handle();
   const auto pool = share();
@@ -166,14 +124,6 @@ Buffer MemoryPool::import_buffer(const IPCBufferDescriptor& descriptor, const St
 
 std::shared_ptr<void> pool_of_import(const BufferState& buffer) noexcept {
   return static_cast<const Import*>(buffer.owner.get())->pool;
-}
-
-Device device_with_uuid(std::string_view uuid) {
-  for (const Device& device : Device::all()) {
-    if (device.uuid() == uuid) return device;
-  }
-  throw ValueError(
-      concat("this process does not see GPU-", uuid, ", which holds the pool; check CUDA_VISIBLE_DEVICES"));
 }
 
 IPCBufferDescriptor ipc_descriptor(const Buffer& buffer) {

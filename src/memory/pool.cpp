@@ -98,7 +98,9 @@ void MemoryPool::deallocate(CUdeviceptr pointer, std::size_t /*size*/, const Str
   free_async(pointer, stream);
 }
 
-void MemoryPool::close() noexcept { const auto last = std::move(state_); }
+void MemoryPool::close() noexcept {
+  if (const auto last = std::move(state_)) last->closed = true;
+}
 
 const std::shared_ptr<PoolState>& MemoryPool::share() const {
   if (!state_) throw_closed("memory resource");

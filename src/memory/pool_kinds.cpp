@@ -65,17 +65,15 @@ std::shared_ptr<PoolState> new_pool(CUmemLocation location, CUmemAllocationType 
 
   auto pool = make_owned_pool();
   pool->max_size = max_size;
+  pool->pinned = type == CU_MEM_ALLOCATION_TYPE_PINNED && location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+  pool->location_id = location.id;
   const Blocking blocking;
   const ContextScope scope(
       (location.type == CU_MEM_LOCATION_TYPE_DEVICE ? Device(location.id) : Device::current()).context());
   const RelaxedCapture relaxed;
   api::cuMemPoolCreate(&pool->handle, &properties);
   pool->owned = true;
-  if (shared) {
-    int descriptor = -1;
-    api::cuMemPoolExportToShareableHandle(&descriptor, pool->handle, properties.handleTypes, 0);
-    pool->shareable = IPCAllocationHandle::adopt(descriptor);
-  }
+  if (shared) export_pool(pool);
   return pool;
 }
 
@@ -134,6 +132,12 @@ CUmemLocation managed_location(const std::optional<Location>& preferred) {
 
 }  // namespace
 
+std::shared_ptr<MemoryPool> PoolState::make_resource(const std::shared_ptr<PoolState>& pool) {
+  // std::make_shared cannot reach these constructors.
+  if (pool->pinned) return std::shared_ptr<MemoryPool>(new PinnedMemoryResource(pool));
+  return std::shared_ptr<MemoryPool>(new DeviceMemoryResource(pool));
+}
+
 DeviceMemoryResource::DeviceMemoryResource(const Device& device)
     : MemoryPool(current_pool(to_driver(with_pools(device)), CU_MEM_ALLOCATION_TYPE_PINNED), on_device(device)) {}
 
@@ -141,7 +145,10 @@ DeviceMemoryResource::DeviceMemoryResource(const Device& device, const DeviceMem
     : MemoryPool(device_pool(with_pools(device), options), on_device(device)) {}
 
 DeviceMemoryResource::DeviceMemoryResource(const Device& device, const IPCAllocationHandle& handle)
-    : MemoryPool(import_pool(with_pools(device), handle), on_device(device)) {}
+    : DeviceMemoryResource(import_pool(with_pools(device), handle, false)) {}
+
+DeviceMemoryResource::DeviceMemoryResource(const std::shared_ptr<PoolState>& pool)
+    : MemoryPool(pool, on_device(Device(pool->location_id))) {}
 
 std::vector<Device> DeviceMemoryResource::peer_accessible_by() const {
   std::vector<Device> peers;
@@ -189,7 +196,10 @@ PinnedMemoryResource::PinnedMemoryResource(const PinnedMemoryResourceOptions& op
       numa_id_(numa_id) {}
 
 PinnedMemoryResource::PinnedMemoryResource(const IPCAllocationHandle& handle)
-    : MemoryPool(as_pinned(import_pool(Device::current(), handle)), kPinned) {}
+    : PinnedMemoryResource(import_pool(Device::current(), handle, true)) {}
+
+PinnedMemoryResource::PinnedMemoryResource(const std::shared_ptr<PoolState>& pool)
+    : MemoryPool(pool, kPinned), numa_id_(pool->location_id) {}
 
 ManagedMemoryResource::ManagedMemoryResource()
     : MemoryPool(current_pool(managed_location({}), CU_MEM_ALLOCATION_TYPE_MANAGED), managed_kind({})) {}

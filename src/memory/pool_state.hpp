@@ -15,6 +15,9 @@ struct PoolState {
   PoolState& operator=(const PoolState&) = delete;
   ~PoolState();
 
+  /// A new resource over a pool of device or pinned memory.
+  static std::shared_ptr<MemoryPool> make_resource(const std::shared_ptr<PoolState>& pool);
+
   /// Lets `device` use a pool of host memory, which no GPU may at first.
   void open_to(int device);
 
@@ -24,6 +27,10 @@ struct PoolState {
   bool owned = false;
   bool mapped = false;
   bool pinned = false;
+  /// The GPU or NUMA node of a shared pool.
+  int location_id = -1;
+  /// A resource over it was closed, which takes it out of the registry.
+  std::atomic<bool> closed{false};
   std::size_t max_size = 0;
   std::optional<IPCAllocationHandle> shareable;
   /// A bit for each GPU that was given access through this object.
@@ -53,8 +60,10 @@ std::shared_ptr<void> pool_of_import(const BufferState& buffer) noexcept;
 /// Lets `device` use a buffer from a pool of pinned memory. Any other buffer is left alone.
 void open_pool_to(const BufferState& buffer, int device);
 
-/// Maps another process's pool.
-std::shared_ptr<PoolState> import_pool(const Device& device, const IPCAllocationHandle& handle);
+/// Maps another process's pool, unless it is registered. `device` is the current one for a pool that is `pinned`.
+std::shared_ptr<PoolState> import_pool(const Device& device, const IPCAllocationHandle& handle, bool pinned);
+/// Gives a new pool its handle and its UUID.
+void export_pool(const std::shared_ptr<PoolState>& pool);
 
 /// Frees memory of any pool in the stream's order.
 void free_async(CUdeviceptr pointer, const Stream& stream);

@@ -97,7 +97,7 @@ class StridedLayout {
   friend bool operator==(const StridedLayout&, const StridedLayout&) = default;
 
  private:
-  const char* repacking_obstacle(std::size_t itemsize, std::uintptr_t address, int axis) const;
+  const char* repack_error(std::size_t itemsize, std::uintptr_t address, int axis) const;
 
   Extents shape_;
   Extents strides_;

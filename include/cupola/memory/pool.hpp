@@ -61,6 +61,8 @@ class MemoryPool : public MemoryResource {
   bool is_ipc_enabled() const noexcept;
   /// Whether the pool is another process's. It then imports buffers, and cannot allocate.
   bool is_mapped() const noexcept;
+  /// What names a shared pool in every process, in the usual 36 characters. Empty for any other pool.
+  std::string uuid() const;
   /// What another process needs to map the pool.
   const IPCAllocationHandle& allocation_handle() const;
   /// Maps a buffer of the pool's process. Importing it again gives the same memory, with the first call's stream.
@@ -93,7 +95,7 @@ class DeviceMemoryResource : public MemoryPool {
   explicit DeviceMemoryResource(const Device& device);
   /// A new pool.
   DeviceMemoryResource(const Device& device, const DeviceMemoryResourceOptions& options);
-  /// Another process's pool.
+  /// Another process's pool. If the handle has a UUID, the pool is mapped only once, and registered under it.
   DeviceMemoryResource(const Device& device, const IPCAllocationHandle& handle);
 
   /// The GPU whose memory it gives.
@@ -102,6 +104,10 @@ class DeviceMemoryResource : public MemoryPool {
   std::vector<Device> peer_accessible_by() const;
   /// Gives access to just these, in one step. If one cannot have it, nothing changes.
   void set_peer_accessible_by(const std::vector<Device>& peers) const;
+
+ private:
+  friend PoolState;
+  explicit DeviceMemoryResource(const std::shared_ptr<PoolState>& pool);
 };
 
 /// How a new pool of page-locked memory is made.
@@ -121,13 +127,15 @@ class PinnedMemoryResource : public MemoryPool {
   PinnedMemoryResource();
   /// A new pool.
   explicit PinnedMemoryResource(const PinnedMemoryResourceOptions& options);
-  /// Another process's pool.
+  /// Another process's pool. If the handle has a UUID, the pool is mapped only once, and registered under it.
   explicit PinnedMemoryResource(const IPCAllocationHandle& handle);
 
   /// -1 where the system chooses.
   int numa_id() const noexcept { return numa_id_; }
 
  private:
+  friend PoolState;
+  explicit PinnedMemoryResource(const std::shared_ptr<PoolState>& pool);
   PinnedMemoryResource(const PinnedMemoryResourceOptions& options, int numa_id);
 
   int numa_id_ = -1;

@@ -19,7 +19,7 @@ class _LiveSet(MutableSet[T]):
     __slots__ = ()
 
     @abstractmethod
-    def _read(self) -> list[T]: ...
+    def _read(self) -> tuple[T, ...]: ...
 
     @abstractmethod
     def _write(self, members: Iterable[Any]) -> None: ...
@@ -102,7 +102,7 @@ class PeerAccessibleBySetProxy(_LiveSet[Device]):
     def __init__(self, mr: DeviceMemoryResource) -> None:
         self._resource = mr
 
-    def _read(self) -> list[Device]:
+    def _read(self) -> tuple[Device, ...]:
         return self._resource._peers()
 
     def _write(self, members: Iterable[Any]) -> None:
@@ -121,7 +121,7 @@ class AccessedBySetProxy(_LiveSet[Device | Host]):
     def __init__(self, buf: ManagedBuffer) -> None:
         self._buffer = buf
 
-    def _read(self) -> list[Any]:
+    def _read(self) -> tuple[Device | Host, ...]:
         return self._buffer._accessed_by()
 
     def _write(self, members: Iterable[Any]) -> None:

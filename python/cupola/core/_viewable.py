@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, SupportsInt, TypeVar
 
 from cupola._core import StridedMemoryView
+from cupola.core.typing import IsStreamType
 
 R = TypeVar("R")
 
@@ -16,13 +17,13 @@ class _StridedMemoryViewProxy:
 
     __slots__ = ("has_dlpack", "obj")
 
-    def __init__(self, obj: object) -> None:
+    def __init__(self, obj: Any) -> None:
         self.obj = obj
         self.has_dlpack = hasattr(obj, "__dlpack__") and hasattr(obj, "__dlpack_device__")
         if not self.has_dlpack and not hasattr(obj, "__cuda_array_interface__"):
             raise BufferError(f"a {type(obj).__name__} does not support any data exchange protocol")
 
-    def view(self, stream_ptr: object = None) -> StridedMemoryView:
+    def view(self, stream_ptr: SupportsInt | IsStreamType | None = None) -> StridedMemoryView:
         """The view, ordered before the stream at `stream_ptr`; -1 orders nothing."""
         return StridedMemoryView.from_any_interface(self.obj, stream_ptr)
 

@@ -9,22 +9,6 @@ constinit Lazy numpy_dtype_type("numpy", "dtype");
 
 }  // namespace
 
-ElementType to_element_type(nb::handle dtype) {
-  // Neither a plain name nor PyTorch's "torch.float32" needs NumPy.
-  const std::string text = nb::str(dtype).c_str();
-  const bool is_name = nb::isinstance<nb::str>(dtype) || text.starts_with("torch.");
-  if (const DType type = DType::from_name(text.substr(text.rfind('.') + 1)); is_name && type.is_known())
-    return {type, type.size()};
-
-  const nb::object numpy = numpy_dtype_type.get()(dtype);
-  if (flag(numpy, "hasobject")) throw TypeError("an array of Python objects cannot be shared with a GPU");
-  DType type = DType::from_name(nb::str(numpy.attr("name")).c_str());
-  // ml_dtypes pads a number narrower than a byte, and DLPack packs it.
-  if (type.bits % 8 != 0) type = {};
-  if (!flag(numpy, "isnative")) type = {DType::byte_swapped};
-  return {type, nb::cast<std::size_t>(numpy.attr("itemsize")), numpy};
-}
-
 nb::object numpy_dtype(DType type) {
   const std::string name = type.string();
   const auto unsupported = [&](const char* reason) {
@@ -43,3 +27,22 @@ nb::object numpy_dtype(DType type) {
 }
 
 }  // namespace cupola::python
+
+cupola::python::ElementType nanobind::detail::type_caster<cupola::python::ElementType>::read(handle source,
+                                                                                             const char* /*what*/) {
+  using namespace cupola;
+  using namespace cupola::python;
+  // Neither a plain name nor PyTorch's "torch.float32" needs NumPy.
+  const std::string text = nb::str(source).c_str();
+  const bool is_name = nb::isinstance<nb::str>(source) || text.starts_with("torch.");
+  if (const DType type = DType::from_name(text.substr(text.rfind('.') + 1)); is_name && type.is_known())
+    return {type, type.size()};
+
+  const nb::object numpy = numpy_dtype_type.get()(source);
+  if (flag(numpy, "hasobject")) throw TypeError("an array of Python objects cannot be shared with a GPU");
+  DType type = DType::from_name(nb::str(numpy.attr("name")).c_str());
+  // ml_dtypes pads a number narrower than a byte, and DLPack packs it.
+  if (type.bits % 8 != 0) type = {};
+  if (!flag(numpy, "isnative")) type = {DType::byte_swapped};
+  return {type, nb::cast<std::size_t>(numpy.attr("itemsize")), numpy};
+}

@@ -1,18 +1,17 @@
 #include <nanobind/stl/pair.h>
 
-#include <climits>
-
 #include "array/views.hpp"
-#include "binding/classes.hpp"
 
 namespace cupola::python {
 namespace {
 
 using Layout = StridedLayout;
+using ItemSize = Arg<"itemsize", unsigned>;
+using Order = Typed<"str | tuple[int, ...]">;
 
 /// `like` is the layout whose order "K" keeps.
 std::optional<Extents> to_order(nb::handle order, std::size_t count, const Layout* like) {
-  if (PyTuple_Check(order.ptr())) return to_extents(order, "stride_order");
+  if (PyTuple_Check(order.ptr())) return from_python<IntTuple>(order, "stride_order");
   if (order.equal(nb::str("C"))) return std::nullopt;
   if (like && order.equal(nb::str("K"))) return like->stride_order();
   if (!order.equal(nb::str("F"))) {
@@ -24,15 +23,25 @@ std::optional<Extents> to_order(nb::handle order, std::size_t count, const Layou
   return axes;
 }
 
-Layout dense_like(const Layout& other, nb::handle order) {
+void init(Layout* self, const IntTuple& shape, const Arg<"strides", std::optional<IntTuple>>& strides,
+          ItemSize itemsize, Truth divide) {
+  new (self) Layout(*strides && divide ? Layout::from_byte_strides(shape, **strides, *itemsize)
+                                       : Layout(shape, *strides, *itemsize));
+}
+
+Layout dense(const IntTuple& shape, ItemSize itemsize, const Order& order) {
+  return Layout::dense(shape, *itemsize, to_order(order, shape.size(), nullptr));
+}
+
+Layout dense_like(const Layout& other, const Order& order) {
   return Layout::dense(other.shape(), other.itemsize(), to_order(order, other.ndim(), &other));
 }
 
-Layout sliced(const Layout& self, nb::handle key) {
+Layout sliced(const Layout& self, const Typed<"int | slice | tuple[int | slice, ...]">& key) {
   std::vector<Layout::Slice> slices;
   for (const nb::handle item : PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::tuple(nb::make_tuple(key))) {
     if (!PySlice_Check(item.ptr())) {
-      slices.push_back({to_integer(item, "an index that is not a slice", LLONG_MIN, LLONG_MAX)});
+      slices.push_back({from_python<std::int64_t>(item, "an index that is not a slice")});
       continue;
     }
     const std::size_t extent = slices.size() < self.shape().size() ? self.shape()[slices.size()] : 0;
@@ -50,61 +59,36 @@ Layout flattened(const Layout& self, int first, int last, std::optional<std::int
   return self.flattened(axes);
 }
 
-nb::object if_given(const Layout& self, const Extents& strides) {
-  return self.has_strides() ? nb::object(to_python(strides)) : nb::none();
+Layout repacked(const Layout& self, ItemSize itemsize, CUdeviceptr pointer, int axis, Truth keep_dim) {
+  return self.repacked(*itemsize, pointer, axis, keep_dim);
+}
+
+template <auto Method, Literal Name>
+Layout with_extents(const Layout& self, const Arg<Name, IntTuple>& extents) {
+  return (self.*Method)(*extents);
 }
 
 }  // namespace
 
-Extents to_extents(nb::handle object, const char* what) {
-  if (!PySequence_Check(object.ptr())) return {to_integer(object, what, LLONG_MIN, LLONG_MAX)};
-  if (nb::len(object) > Layout::kMaxDimensions) {
-    throw ValueError(concat(what, " may have at most ", Layout::kMaxDimensions, " dimensions, not ", nb::len(object)));
-  }
-  Extents extents;
-  for (const nb::handle item : object) extents.push_back(to_integer(item, what, LLONG_MIN, LLONG_MAX));
-  return extents;
-}
-
-nb::tuple to_python(const Extents& extents) {
-  nb::list numbers;
-  for (const std::int64_t extent : extents) numbers.append(extent);
-  return nb::tuple(numbers);
+std::optional<nb::typed<nb::tuple, int, nb::ellipsis>> if_strided(const Layout& layout, const Extents& strides) {
+  if (!layout.has_strides()) return std::nullopt;
+  return nb::tuple(to_tuple(strides));
 }
 
 void bind_layout(nb::module_& module) {
-  const auto taking_extents = [](auto method, const char* what) {
-    return [=](const Layout& self, nb::handle extents) { return (self.*method)(to_extents(extents, what)); };
-  };
-  nb::class_<Layout> type(module, "_StridedLayout",
-                          "How an array's elements lie in memory. Strides and offsets count elements.");
-  type.def(
-          "__init__",
-          [](Layout* self, nb::handle shape, nb::handle strides, nb::handle itemsize, Truth divide) {
-            const std::size_t size = to_integer(itemsize, "itemsize", 1, INT_MAX);
-            const Extents extents = to_extents(shape, "shape");
-            if (strides.is_none()) return void(new (self) Layout(extents, std::nullopt, size));
-            const Extents steps = to_extents(strides, "strides");
-            new (self) Layout(divide ? Layout::from_byte_strides(extents, steps, size) : Layout(extents, steps, size));
-          },
-          "shape"_a, "strides"_a.none(), "itemsize"_a, "divide_strides"_a = false)
-      .def_static(
-          "dense",
-          [](nb::handle shape, nb::handle itemsize, nb::handle order) {
-            const Extents extents = to_extents(shape, "shape");
-            return Layout::dense(extents, to_integer(itemsize, "itemsize", 1, INT_MAX),
-                                 to_order(order, extents.size(), nullptr));
-          },
-          "shape"_a, "itemsize"_a, "stride_order"_a.none() = "C")
+  nb::class_<Layout>(module, "_StridedLayout",
+                     "How an array's elements lie in memory. Strides and offsets count elements.")
+      .def("__init__", init, "shape"_a, "strides"_a, "itemsize"_a, "divide_strides"_a = false)
+      .def_static("dense", dense, "shape"_a, "itemsize"_a, "stride_order"_a.none() = "C")
       .def_static("dense_like", dense_like, "other"_a, "stride_order"_a = "K")
       .def("to_dense", dense_like, "stride_order"_a = "K")
       .def_prop_ro("ndim", &Layout::ndim)
       .def_prop_ro("itemsize", &Layout::itemsize)
       .def_prop_ro("volume", &Layout::volume)
-      .def_prop_ro("shape", [](const Layout& self) { return to_python(self.shape()); })
-      .def_prop_ro("strides", [](const Layout& self) { return if_given(self, self.strides()); })
-      .def_prop_ro("strides_in_bytes", [](const Layout& self) { return if_given(self, self.strides_in_bytes()); })
-      .def_prop_ro("stride_order", [](const Layout& self) { return to_python(self.stride_order()); })
+      .def_prop_ro("shape", [](const Layout& self) { return to_tuple(self.shape()); })
+      .def_prop_ro("strides", [](const Layout& self) { return if_strided(self, self.strides()); })
+      .def_prop_ro("strides_in_bytes", [](const Layout& self) { return if_strided(self, self.strides_in_bytes()); })
+      .def_prop_ro("stride_order", [](const Layout& self) { return to_tuple(self.stride_order()); })
       .def_prop_ro("slice_offset", &Layout::slice_offset)
       .def_prop_ro("slice_offset_in_bytes", &Layout::slice_offset_in_bytes)
       .def_prop_ro("offset_bounds", &Layout::offset_bounds)
@@ -119,28 +103,18 @@ void bind_layout(nb::module_& module) {
       .def("flattened_axis_mask",
            [](const Layout& self) { return static_cast<std::int64_t>(self.flattened_axis_mask()); })
       .def("flattened", flattened, "start_axis"_a = 0, "end_axis"_a = -1, "mask"_a = nb::none())
-      .def("reshaped", taking_extents(&Layout::reshaped, "shape"), "shape"_a)
-      .def("permuted", taking_extents(&Layout::permuted, "axis_order"), "axis_order"_a)
+      .def("reshaped", with_extents<&Layout::reshaped, "shape">, "shape"_a)
+      .def("permuted", with_extents<&Layout::permuted, "axis_order">, "axis_order"_a)
       .def("squeezed", &Layout::squeezed)
-      .def("unsqueezed", taking_extents(&Layout::unsqueezed, "axis"), "axis"_a)
-      .def("broadcast_to", taking_extents(&Layout::broadcast_to, "shape"), "shape"_a)
-      .def(
-          "repacked",
-          [](const Layout& self, nb::handle itemsize, CUdeviceptr pointer, int axis, Truth keep_dim) {
-            return self.repacked(to_integer(itemsize, "itemsize", 1, INT_MAX), pointer, axis, keep_dim);
-          },
-          "itemsize"_a, "data_ptr"_a = 0, "axis"_a = -1, "keep_dim"_a = true)
+      .def("unsqueezed", with_extents<&Layout::unsqueezed, "axis">, "axis"_a)
+      .def("broadcast_to", with_extents<&Layout::broadcast_to, "shape">, "shape"_a)
+      .def("repacked", repacked, "itemsize"_a, "data_ptr"_a = 0, "axis"_a = -1, "keep_dim"_a = true)
       .def("max_compatible_itemsize", &Layout::max_compatible_itemsize, "max_itemsize"_a = 16, "data_ptr"_a = 0,
            "axis"_a = -1)
-      .def("sliced", sliced, "slices"_a.none())
-      .def("__getitem__", sliced, "slices"_a.none())
-      .def(
-          "__eq__",
-          [](const Layout& self, nb::handle other) {
-            return instance_of<Layout>(other) && self == *instance_of<Layout>(other);
-          },
-          "other"_a.none())
-      .def("__hash__", [](const Layout& self) { return nb::hash(to_python(self.shape())); })
+      .def("sliced", sliced, "slices"_a)
+      .def("__getitem__", sliced, "slices"_a)
+      .def("__eq__", equals<Layout>, "other"_a.none())
+      .def("__hash__", [](const Layout& self) { return nb::hash(to_tuple(self.shape())); })
       .def("__repr__", [](const Layout& self) {
         return concat("_StridedLayout(shape=", Layout::describe(self.shape()),
                       ", strides=", self.has_strides() ? Layout::describe(self.strides()) : "None",
@@ -150,3 +124,14 @@ void bind_layout(nb::module_& module) {
 }
 
 }  // namespace cupola::python
+
+cupola::python::IntTuple nanobind::detail::type_caster<cupola::python::IntTuple>::read(handle source,
+                                                                                       const char* what) {
+  if (!PySequence_Check(source.ptr())) return {{cupola::python::from_python<std::int64_t>(source, what)}};
+  if (constexpr int kMost = cupola::StridedLayout::kMaxDimensions; len(source) > kMost) {
+    throw cupola::ValueError(cupola::concat(what, " may have at most ", kMost, " dimensions, not ", len(source)));
+  }
+  cupola::python::IntTuple numbers;
+  for (const handle item : source) numbers.push_back(cupola::python::from_python<std::int64_t>(item, what));
+  return numbers;
+}

@@ -1,39 +1,35 @@
-#include <climits>
-
 #include "array/views.hpp"
-#include "binding/classes.hpp"
 
 namespace cupola::python {
 namespace {
 
 using View = StridedMemoryView;
 using Result = nb::typed<nb::object, View>;
+/// Not an Array, since what is no array raises BufferError here.
+using Exporter = Typed<"cupola._types.Array">;
+using StreamPointer = Typed<"Stream | cupola.core.typing.IsStreamType | typing.SupportsInt">;
 
 /// What Python knows about a view and C++ does not lives in the instance's dict.
-void annotate(nb::handle self, nb::handle exporter, nb::handle dtype = nb::none()) {
+Result annotated(nb::handle cls, View view, nb::handle exporter, nb::handle dtype = nb::none()) {
+  Result self = instance_in(cls, std::move(view));
   nb::setattr(self, "_exporter", exporter);
   if (!dtype.is_none()) nb::setattr(self, "_dtype", dtype);
-}
-
-Result annotated(nb::handle cls, View view, nb::handle exporter, nb::handle dtype = nb::none()) {
-  nb::object self = instance_in(cls, std::move(view));
-  annotate(self, exporter, dtype);
   return self;
 }
 
-const View& view_in(nb::handle self) {
-  if (const View* view = instance_of<View>(self)) return *view;
-  throw TypeError(concat("expected a StridedMemoryView, not ", class_name(self)));
-}
+const View& view_in(nb::handle self) { return expect<View>(self, "self"); }
+
+/// NumPy's dtype, where the view was made with one.
+nb::object given_dtype(nb::handle self) { return nb::getattr(self, "_dtype", nb::none()); }
 
 nb::object exporter_of(nb::handle self) {
   nb::object known = nb::getattr(self, "_exporter", nb::handle());
-  return known.is_valid() ? known : nb::object(to_python(view_in(self).buffer()));
+  return known.is_valid() ? known : nb::cast(view_in(self).buffer());
 }
 
-nb::object dtype_of_view(nb::handle self) {
+Typed<"numpy.dtype[typing.Any] | None"> dtype_of_view(nb::handle self) {
   const DType type = view_in(self).dtype();
-  if (nb::object known = nb::getattr(self, "_dtype", nb::none()); !known.is_none() || type.bits == 0) return known;
+  if (nb::object known = given_dtype(self); !known.is_none() || type.bits == 0) return known;
   return numpy_dtype(type);
 }
 
@@ -44,7 +40,7 @@ std::optional<Stream> to_consumer(nb::handle stream) {
         "stream=None is ambiguous with a view: give the address of the stream that will use it, or -1 for no ordering");
   }
   if (PyIndex_Check(stream.ptr()) && nb::int_(stream).equal(nb::int_(-1))) return std::nullopt;
-  if (nb::hasattr(stream, "__cuda_stream__")) return to_stream(stream);
+  if (nb::hasattr(stream, "__cuda_stream__")) return from_python<Stream>(stream, "stream_ptr");
   return Stream::borrow(reinterpret_cast<CUstream>(to_address(stream, "stream_ptr")));
 }
 
@@ -77,10 +73,12 @@ void check_interface(nb::handle interface) {
 
 /// The interface's type, where DLPack has none for it.
 nb::object odd_dtype(const View& view, nb::handle interface) {
-  return view.dtype().is_known() || interface.is_none() ? nb::none() : to_element_type(interface["typestr"]).numpy;
+  return view.dtype().is_known() || interface.is_none()
+             ? nb::none()
+             : from_python<ElementType>(interface["typestr"], "typestr").numpy;
 }
 
-Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
+Result from_dlpack(nb::handle cls, const Exporter& object, const StreamPointer& stream) {
   // Pinned memory and a CPU tensor of PyTorch have no stream to be unclear about.
   bool unordered = false;
   if (stream.is_none()) {
@@ -88,7 +86,7 @@ Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
     unordered = type == kDLCUDAHost || (type == kDLCPU && (protocol_of(object).table || protocol_of(object).library));
   }
   Result self = annotated(cls, view_for(object, unordered ? std::nullopt : to_consumer(stream), ArrayProtocol::dlpack),
-                          object, instance_of<View>(object) ? nb::getattr(object, "_dtype", nb::none()) : nb::none());
+                          object, instance_of<View>(object) ? given_dtype(object) : nb::none());
   // DLPack numbers pinned and managed memory 0, and a view of our own must read as another library's would.
   if (const View& view = view_in(self); view.is_device_accessible() && view.device_id() < 0) {
     nb::setattr(self, "_device_id", nb::int_(0));
@@ -96,7 +94,7 @@ Result from_dlpack(nb::handle cls, nb::handle object, nb::handle stream) {
   return self;
 }
 
-Result from_cuda_interface(nb::handle cls, nb::handle object, nb::handle stream) {
+Result from_cuda_interface(nb::handle cls, const Exporter& object, const StreamPointer& stream) {
   // These two give an interface of version 2, and are read as they are everywhere else.
   const ArrayProtocol::Kind kind = protocol_of(object).kind;
   const bool is_older = kind == ArrayProtocol::torch || kind == ArrayProtocol::jax;
@@ -107,7 +105,7 @@ Result from_cuda_interface(nb::handle cls, nb::handle object, nb::handle stream)
   return annotated(cls, view, object, odd_dtype(view, interface));
 }
 
-Result from_host_interface(nb::handle cls, nb::handle object) {
+Result from_host_interface(nb::handle cls, const Exporter& object) {
   const nb::object interface = object.attr("__array_interface__");
   check_interface(interface);
   const View view = import_view(object, {}, ArrayProtocol::host_interface);
@@ -126,13 +124,13 @@ int device_id_of(nb::handle self) {
   return nb::cast<int>(nb::getattr(self, "_device_id", nb::int_(view_in(self).device_id())));
 }
 
-Result from_any(nb::handle cls, nb::handle object, nb::handle stream) {
+Result from_any(nb::handle cls, const Exporter& object, const StreamPointer& stream) {
   if (!has_array_protocol(object)) return annotated(cls, import_view(object, {}), object);
   return nb::hasattr(object, "__dlpack_device__") ? from_dlpack(cls, object, stream)
                                                   : from_cuda_interface(cls, object, stream);
 }
 
-void init(nb::pointer_and_handle<View> self, nb::handle object, nb::handle stream) {
+void init(nb::pointer_and_handle<View> self, const Exporter& object, const StreamPointer& stream) {
   const std::string what =
       object.is_none()
           ? "an empty StridedMemoryView"
@@ -145,64 +143,60 @@ void init(nb::pointer_and_handle<View> self, nb::handle object, nb::handle strea
   const Result made = object.is_none() ? annotated(nb::type<View>(),
                                                    View::borrow(0, {{0}, {}, 1}, {}, {.host_accessible = true}), object)
                                        : from_any(nb::type<View>(), object, stream);
-  annotate(self.h, object, nb::getattr(made, "_dtype", nb::none()));
+  self.h.attr("__dict__").attr("update")(made.attr("__dict__"));
   new (self.p) View(view_in(made));
 }
 
-Result from_buffer(nb::handle cls, nb::handle buffer, nb::handle shape, nb::handle strides, nb::handle itemsize,
-                   nb::handle dtype, Truth readonly) {
-  if (itemsize.is_none() && dtype.is_none()) throw ValueError("either itemsize or dtype must be specified");
-  const ElementType element = dtype.is_none() ? ElementType{} : to_element_type(dtype);
-  const std::size_t size = itemsize.is_none() ? element.itemsize : to_integer(itemsize, "itemsize", 1, INT_MAX);
-  if (!dtype.is_none() && size != element.itemsize) {
-    throw ValueError(concat("itemsize (", size, ") does not match dtype.itemsize (", element.itemsize, ")"));
+Result from_buffer(nb::handle cls, const Typed<"Buffer">& buffer, const IntTuple& shape,
+                   const Arg<"strides", std::optional<IntTuple>>& strides,
+                   Arg<"itemsize", std::optional<unsigned>> itemsize, const std::optional<ElementType>& dtype,
+                   Truth readonly) {
+  if (!*itemsize && !dtype) throw ValueError("either itemsize or dtype must be specified");
+  const ElementType element = dtype ? *dtype : ElementType{.itemsize = **itemsize};
+  if (*itemsize && **itemsize != element.itemsize) {
+    throw ValueError(concat("itemsize (", **itemsize, ") does not match dtype.itemsize (", element.itemsize, ")"));
   }
-  StridedLayout layout(to_extents(shape, "shape"),
-                       strides.is_none() ? std::nullopt : std::optional(to_extents(strides, "strides")), size);
-  return annotated(cls, View::from_buffer(to_buffer(buffer, "buffer"), std::move(layout), element.type, readonly),
-                   buffer, element.numpy);
+  View view =
+      View::from_buffer(expect<Buffer>(buffer, "buffer"), {shape, *strides, element.itemsize}, element.type, readonly);
+  return annotated(cls, std::move(view), buffer, element.numpy);
 }
 
-Result buffer_view(nb::handle self, nb::handle dtype, nb::handle shape) {
-  const Buffer& buffer = to_buffer(self, "self");
-  const ElementType element = to_element_type(dtype);
+Result buffer_view(nb::handle self, const ElementType& element, const std::optional<IntTuple>& given) {
+  const Buffer& buffer = expect<Buffer>(self, "self");
   check_byte_order(element.type);
-  const Extents extents = shape.is_none() ? Extents{-1} : to_extents(shape, "shape");
-  return annotated(
-      nb::type<View>(),
-      element.type.is_known() ? View(buffer, element.type, extents) : View(buffer, element.itemsize, extents), self,
-      element.numpy);
+  const Extents shape = given ? Extents(*given) : Extents{-1};
+  View view = element.type.is_known() ? View(buffer, element.type, shape) : View(buffer, element.itemsize, shape);
+  return annotated({}, std::move(view), self, element.numpy);
 }
 
-Result review(nb::handle self, const StridedLayout* layout, nb::handle dtype) {
+Result new_view(nb::handle self, const StridedLayout* layout, std::optional<ElementType> element) {
   const View& view = view_in(self);
-  if (!layout && dtype.is_none()) return nb::borrow(self);
+  if (!layout && !element) return nb::borrow(self);
   if (!layout) layout = &view.layout();
-  ElementType element{view.dtype(), layout->itemsize(), nb::getattr(self, "_dtype", nb::none())};
-  if (!dtype.is_none() || !element.numpy.is_none())
-    element = to_element_type(dtype.is_none() ? nb::handle(element.numpy) : dtype);
-  if (element.itemsize != layout->itemsize()) {
-    throw ValueError(concat("the dtype's itemsize (", element.itemsize, ") does not match the layout's itemsize (",
+  if (!element) element = from_python<std::optional<ElementType>>(given_dtype(self), "dtype");
+  if (!element) element = {view.dtype(), layout->itemsize()};
+  if (element->itemsize != layout->itemsize()) {
+    throw ValueError(concat("the dtype's itemsize (", element->itemsize, ") does not match the layout's itemsize (",
                             layout->itemsize(), ")"));
   }
   const nb::object exporter = exporter_of(self);
-  return annotated(self.type(), view.view(*layout, element.type),
-                   instance_of<Buffer>(exporter) ? exporter : nb::object(to_python(view.buffer())), element.numpy);
+  return annotated(self.type(), view.view(*layout, element->type),
+                   instance_of<Buffer>(exporter) ? exporter : nb::cast(view.buffer()), element->numpy);
 }
 
-void copy(nb::handle self, nb::handle other, bool into_other, nb::handle stream, nb::handle blocking) {
-  const View own = view_in(self);
-  const std::optional<Stream> named = stream.is_none() ? std::nullopt : std::optional(to_stream(stream));
+template <bool IntoOther>
+void copy(const View& own, const Exporter& other, const std::optional<Stream>& named, nb::handle /*allocator*/,
+          std::optional<Truth> blocking) {
   const View peer = import_view(other, named ? Consumer{Consumer::on_stream, named->handle()} : Consumer::later());
   if (!own.is_device_accessible() && !peer.is_device_accessible()) {
     PyErr_Format(PyExc_NotImplementedError, "%s is not supported between two arrays that no GPU can reach",
-                 into_other ? "copy_to" : "copy_from");
+                 IntoOther ? "copy_to" : "copy_from");
     throw nb::python_error();
   }
-  const View& target = into_other ? peer : own;
-  const View& source = into_other ? own : peer;
-  const bool touches_host = own.buffer().is_host_accessible() || peer.buffer().is_host_accessible();
-  const bool waits = blocking.is_none() ? touches_host : static_cast<bool>(nb::bool_(blocking));
+  const View& target = IntoOther ? peer : own;
+  const View& source = IntoOther ? own : peer;
+  const bool waits =
+      blocking ? blocking->value : own.buffer().is_host_accessible() || peer.buffer().is_host_accessible();
   if (named) {
     target.copy_from(source, *named);
     if (waits) named->sync();
@@ -211,16 +205,14 @@ void copy(nb::handle self, nb::handle other, bool into_other, nb::handle stream,
   }
 }
 
-nb::object strides_of(const View& view) {
-  return view.layout().has_strides() ? nb::object(to_python(view.strides())) : nb::none();
-}
+auto strides_of(const View& view) { return if_strided(view.layout(), view.strides()); }
 
 std::string describe(nb::handle self) {
   const View& view = view_in(self);
-  const nb::object numpy = nb::getattr(self, "_dtype", nb::none());
+  const nb::object numpy = given_dtype(self);
   const auto truth = [](bool value) { return value ? "True" : "False"; };
   return concat("StridedMemoryView(ptr=", view.ptr(), ", shape=", StridedLayout::describe(view.shape()),
-                ", strides=", nb::str(strides_of(view)).c_str(), ", itemsize=", view.layout().itemsize(),
+                ", strides=", nb::str(nb::cast(strides_of(view))).c_str(), ", itemsize=", view.layout().itemsize(),
                 ", dtype=", view.dtype().is_known() ? view.dtype().string() : nb::str(numpy).c_str(),
                 ", device_id=", device_id_of(self), ", is_device_accessible=", truth(view.is_device_accessible()),
                 ", readonly=", truth(view.readonly()), ", exporting_obj=", nb::inst_name(exporter_of(self)).c_str(),
@@ -229,7 +221,9 @@ std::string describe(nb::handle self) {
 
 }  // namespace
 
-void bind_views(nb::module_& module) {
+void bind_array(nb::module_& module) {
+  bind_import(module);
+  bind_buffer_methods(module);
   bind_layout(module);
   nb::class_<View> type(
       module, "StridedMemoryView", nb::is_weak_referenceable(), nb::dynamic_attr(),
@@ -247,26 +241,17 @@ void bind_views(nb::module_& module) {
   def_class_method(type, "from_buffer", from_buffer, "buffer"_a, "shape"_a, "strides"_a = nb::none(), nb::kw_only(),
                    "itemsize"_a = nb::none(), "dtype"_a = nb::none(), "is_readonly"_a.none() = false,
                    "View a Buffer under any layout that stays inside it. Strides count elements.");
-  type.def("view", review, "layout"_a = nb::none(), "dtype"_a = nb::none(),
+  type.def("view", new_view, "layout"_a = nb::none(), "dtype"_a = nb::none(),
            "The same memory under another layout or dtype.")
-      .def(
-          "copy_from",
-          [](nb::handle self, nb::handle other, nb::handle stream, nb::handle, nb::handle blocking) {
-            copy(self, other, false, stream, blocking);
-          },
-          "other"_a, "stream"_a.none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
-          "Copy from an array of the same shape and dtype, whatever the strides. It needs no `allocator`.\n\n"
-          "By default it waits for a copy with host memory, and queues one between GPU arrays.")
-      .def(
-          "copy_to",
-          [](nb::handle self, nb::handle other, nb::handle stream, nb::handle, nb::handle blocking) {
-            copy(self, other, true, stream, blocking);
-          },
-          "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(), "blocking"_a = nb::none(),
-          "The reverse of copy_from. With no stream it is in order with both arrays' own.")
+      .def("copy_from", copy<false>, "other"_a, "stream"_a.none(), "allocator"_a = nb::none(),
+           "blocking"_a = nb::none(),
+           "Copy from an array of the same shape and dtype, whatever the strides. It needs no `allocator`.\n\n"
+           "By default it waits for a copy with host memory, and queues one between GPU arrays.")
+      .def("copy_to", copy<true>, "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(),
+           "blocking"_a = nb::none(), "The reverse of copy_from. With no stream it is in order with both arrays' own.")
       .def_prop_ro("ptr", &View::ptr, "The address of the element at index zero.")
       .def_prop_ro(
-          "shape", [](const View& self) { return to_python(self.shape()); }, "The extent of each axis.")
+          "shape", [](const View& self) { return to_tuple(self.shape()); }, "The extent of each axis.")
       .def_prop_ro("strides", strides_of, "In elements; None where C order is implied.")
       .def_prop_ro("size", &View::size, "The number of elements.")
       .def_prop_ro("dtype", dtype_of_view,

@@ -2,19 +2,17 @@
 
 #include <dlpack/dlpack.h>
 
-#include <climits>
-#include <unordered_set>
-
 #include "array/libraries.hpp"
 #include "array/views.hpp"
 
 namespace cupola::python {
 namespace {
 
+using Pair = Typed<"tuple[int, int]">;
+
 StridedMemoryView own_view(nb::handle self) {
-  if (const auto* view = instance_of<StridedMemoryView>(self)) return *view;
-  if (const auto* buffer = instance_of<Buffer>(self)) return bytes_view(*buffer);
-  throw TypeError(concat("expected a StridedMemoryView or a Buffer, not ", class_name(self)));
+  const Buffer* buffer = instance_of<Buffer>(self);
+  return buffer ? bytes_view(*buffer) : expect<StridedMemoryView>(self, "the exporter");
 }
 
 /// Python's array libraries expect BufferError for an array that cannot be given.
@@ -56,17 +54,15 @@ bool is_versioned(nb::handle version) {
   const std::string complaint = concat("max_version must be a tuple (major, minor), not ", nb::repr(version).c_str());
   if (!PyTuple_Check(version.ptr())) throw TypeError(complaint);
   if (nb::len(version) != 2) throw nb::buffer_error(complaint.c_str());
-  return to_integer(version[0], "max_version's major", 0, INT_MAX) >= DLPACK_MAJOR_VERSION;
+  return from_python<unsigned>(version[0], "max_version's major") >= DLPACK_MAJOR_VERSION;
 }
 
-nb::object to_capsule(nb::handle self, nb::handle stream, nb::handle version, nb::handle device, nb::handle copy) {
+Typed<"typing_extensions.CapsuleType"> to_capsule(nb::handle self, const Typed<"typing.SupportsInt">& stream,
+                                                  const Pair& version, const Pair& device, Truth copy) {
   const StridedMemoryView view = own_view(self);
   const bool versioned = is_versioned(version);
-  if (static_cast<bool>(nb::bool_(copy)))
-    throw nb::buffer_error("copy=True is not supported: the memory is shared as it is; use copy_to");
-  if (!device.is_none() && !PyTuple_Check(device.ptr())) {
-    throw TypeError(concat("dl_device must be a tuple (type, number), not ", class_name(device)));
-  }
+  if (copy) throw nb::buffer_error("copy=True is not supported: the memory is shared as it is; use copy_to");
+  if (!device.is_none() && !PyTuple_Check(device.ptr())) refuse_type(device, "dl_device", "a tuple (type, number)");
   if (view.readonly() && !versioned) {
     throw nb::buffer_error("this view is read-only, which DLPack before 1.0 cannot say; pass max_version=(1, 0)");
   }
@@ -93,28 +89,14 @@ nb::object to_capsule(nb::handle self, nb::handle stream, nb::handle version, nb
 nb::dict array_interface(const StridedMemoryView& view) {
   nb::dict interface;
   interface["version"] = 3;
-  interface["shape"] = to_python(view.shape());
+  interface["shape"] = to_tuple(view.shape());
   interface["data"] = nb::make_tuple(view.size() ? view.ptr() : 0, view.readonly());
   interface["strides"] =
-      view.layout().is_contiguous_c() ? nb::none() : nb::object(to_python(view.layout().strides_in_bytes()));
+      view.layout().is_contiguous_c() ? nb::none() : nb::object(to_tuple(view.layout().strides_in_bytes()));
   return interface;
 }
 
-/// A consumer of the interface keeps only the Python object, so from now on that holds the memory past close().
-void hold_past_close(nb::handle self, const Buffer& buffer) {
-  struct Hold {
-    PyObject* object;
-    Buffer buffer;
-  };
-  static auto& holders = *new std::unordered_set<PyObject*>;
-  if (!holders.insert(self.ptr()).second) return;
-  nb::keep_alive_cb(self, new Hold{self.ptr(), buffer}, [](void* payload) noexcept {
-    const std::unique_ptr<Hold> hold(static_cast<Hold*>(payload));
-    holders.erase(hold->object);
-  });
-}
-
-nb::dict cuda_interface(nb::handle self) {
+Typed<"dict[str, typing.Any]"> cuda_interface(nb::handle self) {
   const Buffer* buffer = instance_of<Buffer>(self);
   if (buffer && buffer->is_closed()) throw nb::attribute_error("a closed Buffer has no __cuda_array_interface__");
   const StridedMemoryView view = own_view(self);
@@ -133,12 +115,14 @@ nb::dict cuda_interface(nb::handle self) {
   }
   const std::optional<CUstream> stream = view.buffer().export_stream();
   interface["stream"] = stream ? dlpack_stream(*stream) : nb::none();
-  if (buffer) hold_past_close(self, view.buffer());
+  // A consumer keeps only the Python object, so from now on that holds the memory past close(), through one copy.
+  if (buffer) nb::keep_alive_obj(self, the_same(view, reinterpret_cast<std::uintptr_t>(self.ptr())));
   return interface;
 }
 
 /// Without this NumPy would wrap the view, as it does any object, in an array of no dimensions.
-nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
+Typed<"numpy.typing.NDArray[typing.Any]"> to_numpy(nb::handle self, const Typed<"numpy.typing.DTypeLike">& dtype,
+                                                   const Typed<"bool">& copy) {
   const StridedMemoryView view = own_view(self);
   if (!view.buffer().is_host_accessible()) {
     throw TypeError(
@@ -190,14 +174,12 @@ int give_managed(void* object, DLManagedTensorVersioned** out) {
 
 int give_borrowed(void* object, DLTensor* out) {
   return table_call(object, out, [&] {
-    const auto* view = instance_of<StridedMemoryView>(static_cast<PyObject*>(object));
-    if (!view)
-      throw TypeError(concat("expected a StridedMemoryView, not ", class_name(static_cast<PyObject*>(object))));
+    const auto& view = expect<StridedMemoryView>(static_cast<PyObject*>(object), "the exporter");
     DLManagedTensorVersioned* managed = tensor_of(object);
     DLTensor tensor = managed->dl_tensor;
     managed->deleter(managed);
-    tensor.shape = const_cast<std::int64_t*>(view->shape().data());
-    tensor.strides = const_cast<std::int64_t*>(view->strides().data());
+    tensor.shape = const_cast<std::int64_t*>(view.shape().data());
+    tensor.strides = const_cast<std::int64_t*>(view.strides().data());
     return tensor;
   });
 }

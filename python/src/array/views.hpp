@@ -1,5 +1,7 @@
 #pragma once
 
+// The casters of element types and shapes.
+
 #include "array/import.hpp"
 #include "memory/memory.hpp"
 
@@ -12,17 +14,41 @@ struct ElementType {
   nb::object numpy = nb::none();
 };
 
-/// From a name, or from a dtype of NumPy or PyTorch.
-ElementType to_element_type(nb::handle dtype);
+/// A parameter that is a shape, strides or axes. It is not Extents itself, which is any vector of numbers.
+struct IntTuple : Extents {};
+
 /// NumPy's dtype, through ml_dtypes where NumPy has none.
 nb::object numpy_dtype(DType type);
-
-/// From a sequence of ints, or one int.
-Extents to_extents(nb::handle object, const char* what);
-nb::tuple to_python(const Extents& extents);
+/// The bytes of a fill's value: one for an int, or all those of an object with the buffer protocol.
+std::string to_fill_pattern(nb::handle value);
+/// `strides`, unless the layout implies C order.
+std::optional<nb::typed<nb::tuple, int, nb::ellipsis>> if_strided(const StridedLayout& layout, const Extents& strides);
 
 /// Gives Buffer and StridedMemoryView the protocols through which other libraries take them.
 void bind_exports(nb::class_<StridedMemoryView>& type);
+void bind_buffer_methods(nb::module_& module);
 void bind_layout(nb::module_& module);
+
+}  // namespace cupola::python
+
+/// Takes a name, or a dtype of NumPy or PyTorch.
+template <>
+struct nanobind::detail::type_caster<cupola::python::ElementType>
+    : cupola::python::Caster<cupola::python::ElementType> {
+  static constexpr auto Name = const_name("cupola._types.DType");
+  static cupola::python::ElementType read(handle source, const char* what);
+};
+
+template <>
+struct nanobind::detail::type_caster<cupola::python::IntTuple> : cupola::python::Caster<cupola::python::IntTuple> {
+  static constexpr auto Name = const_name("int | collections.abc.Sequence[int]");
+  static constexpr const char* kWhat = "shape";
+  static cupola::python::IntTuple read(handle source, const char* what);
+};
+
+namespace cupola::python {
+
+inline ElementType to_element_type(nb::handle dtype) { return from_python<ElementType>(dtype, "dtype"); }
+inline Extents to_extents(nb::handle object, const char* what) { return from_python<IntTuple>(object, what); }
 
 }  // namespace cupola::python

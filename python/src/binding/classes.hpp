@@ -42,14 +42,20 @@ void def_identity(nb::class_<T>& type) {
   });
 }
 
+/// Lets a class be used in a `with` block, at whose end `close` is called.
+template <class T, class... Base>
+void def_with(nb::class_<T, Base...>& type, std::type_identity_t<void (*)(T&)> close = [](T& self) { self.close(); }) {
+  type.def(
+          "__enter__", [](nb::handle_t<T> self)->Typed<"typing.Self"> { return nb::borrow(self); })
+      .def("__exit__", [close](T& self, const nb::args&) { close(self); });
+}
+
 /// Gives a Handle class `close`, `is_closed` and `with`.
 template <class T>
 void def_closing(nb::class_<T>& type, std::type_identity_t<void (*)(T&)> close = [](T& self) { self.close(); }) {
   type.def("close", close, "Let go of it. It is destroyed once nothing else depends on it.")
-      .def_prop_ro("is_closed", &T::is_closed, "Whether close() has been called.")
-      .def(
-          "__enter__", [](nb::handle_t<T> self)->Typed<"typing.Self"> { return nb::borrow(self); })
-      .def("__exit__", [close](T& self, const nb::args&) { close(self); });
+      .def_prop_ro("is_closed", &T::is_closed, "Whether close() has been called.");
+  def_with(type, close);
 }
 
 /// The class `Type` of cupola.bindings.driver, such as CUstream, in the stubs.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "array/type_cache.hpp"
+#include "array/views.hpp"
 #include "cupola/runtime/host_callback.hpp"
 #include "graph/graph.hpp"
 #include "graph/host_callback.hpp"

@@ -1,34 +1,29 @@
+// Buffer. Its methods that take arrays are bound in array/.
+
 #include "memory/memory.hpp"
 
-#include <climits>
-
-#include "array/import.hpp"
+#include "cupola/memory/managed.hpp"
 
 namespace cupola::python {
 namespace {
 
 constinit Lazy host_type("cupola.core._host", "Host");
 
-int get_buffer(PyObject* self, Py_buffer* view, int flags) {
+int get_buffer(PyObject* self, Py_buffer* view, int flags) try {
   view->obj = nullptr;
-  try {
-    const Buffer buffer = to_buffer(self, "self");
-    if (!buffer.is_host_accessible()) {
-      throw nb::buffer_error("the host cannot reach this Buffer, which is in a GPU's memory; use copy_to");
-    }
-    // A memoryview must not dangle after close().
-    auto held = std::make_unique<Buffer>(buffer);
-    const auto bytes = buffer.host_bytes();
-    buffer.export_to(std::nullopt);
-    if (PyBuffer_FillInfo(view, self, bytes.data(), static_cast<Py_ssize_t>(bytes.size()), buffer.is_read_only(),
-                          flags) < 0)
-      return -1;
-    view->internal = held.release();
-    return 0;
-  } catch (...) {
-    set_current_error();
-    return -1;
+  // A memoryview must not dangle after close().
+  auto buffer = std::make_unique<Buffer>(expect<Buffer>(self, "self"));
+  if (!buffer->is_host_accessible()) {
+    throw nb::buffer_error("the host cannot reach this Buffer, which is in a GPU's memory; use copy_to");
   }
+  const auto bytes = buffer->host_bytes();
+  buffer->export_to(std::nullopt);
+  if (PyBuffer_FillInfo(view, self, bytes.data(), std::ssize(bytes), buffer->is_read_only(), flags) < 0) return -1;
+  view->internal = buffer.release();
+  return 0;
+} catch (...) {
+  set_current_error();
+  return -1;
 }
 
 void release_buffer(PyObject* /*self*/, Py_buffer* view) { delete static_cast<Buffer*>(view->internal); }
@@ -37,66 +32,110 @@ const PyType_Slot kBufferSlots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(ge
                                     {Py_bf_releasebuffer, reinterpret_cast<void*>(release_buffer)},
                                     {0, nullptr}};
 
+/// A resource written in Python has the last word on its buffers, exceptions included.
+template <class T>
+auto asking_resource(const char* name, T (Buffer::*own)() const) {
+  return [=](const Buffer* self) -> nb::typed<nb::object, T> {
+    const nb::object resource = nb::borrow(python_resource(self->memory_resource().get()));
+    return resource.is_valid() ? nb::object(resource.attr(name)) : nb::cast((self->*own)());
+  };
+}
+
+nb::typed<nb::object, Buffer> subscript(nb::handle object, const Typed<"slice">& key) {
+  const Buffer self = expect<Buffer>(object, "self");
+  if (!PySlice_Check(key.ptr())) refuse_type(key, "a Buffer's index", "a slice of bytes, such as 16:32");
+  self.share();
+  const auto [start, stop, step, length] = nb::borrow<nb::slice>(key).compute(self.size());
+  if (step != 1) throw ValueError(concat("a slice of a Buffer must have a step of 1, not ", step));
+  // Python would cut it short, and a kernel would then run past its end.
+  for (const char* bound : {"start", "stop"}) {
+    const nb::object given = key.attr(bound);
+    const auto size = static_cast<long long>(self.size());
+    if (!given.is_none()) to_integer(given, concat("the slice's ", bound).c_str(), -size, size);
+  }
+  const Buffer part = self.slice(start, length);
+  return instance_of<ManagedBuffer>(object) ? nb::cast(ManagedBuffer(part)) : nb::object(instance_in({}, part));
+}
+
+bool is_mapped(const Buffer* self) { return !self->is_closed() && self->is_mapped(); }
+
+void close(Buffer& self, const std::optional<Stream>& stream) { stream ? self.close(*stream) : self.close(); }
+
+std::optional<std::shared_ptr<MemoryResource>> resource_of(const Buffer* self) {
+  return self->is_closed() ? nullptr : self->memory_resource();
+}
+
 }  // namespace
 
-std::size_t to_size(nb::handle value, const char* what) { return to_integer(value, what, 0, LLONG_MAX); }
-
-CUdeviceptr to_pointer(nb::handle value) { return value.is_none() ? 0 : to_address(value, "ptr"); }
-
-Buffer& to_buffer(nb::handle object, const char* what) {
-  if (Buffer* buffer = instance_of<Buffer>(object)) return *buffer;
-  throw TypeError(concat(what, " must be a Buffer, not ", class_name(object)));
-}
-
-std::vector<Buffer> to_buffers(nb::handle sequence, const char* function, const char* what) {
-  if (instance_of<Buffer>(sequence)) {
-    throw TypeError(
-        concat(function, ": ", what, " must be a sequence of Buffers; a single Buffer has a method for this"));
-  }
-  if (!PySequence_Check(sequence.ptr())) {
-    throw TypeError(concat(function, ": ", what, " must be a sequence of Buffers, not ", class_name(sequence)));
-  }
-  const std::string each = concat(function, ": each of ", what);
-  std::vector<Buffer> buffers;
-  for (const nb::handle item : sequence) buffers.push_back(to_buffer(item, each.c_str()));
-  return buffers;
-}
-
-Location to_location(nb::handle object) {
-  if (const Device* device = instance_of<Device>(object)) return *device;
-  if (object.is_none()) throw ValueError("a location is required: give a Device or a Host");
-  if (!nb::isinstance(object, host_type.get())) {
-    throw TypeError(concat("a location must be a Device or a Host, not ", class_name(object)));
-  }
-  Host host{.is_numa_current = flag(object, "is_numa_current")};
-  if (const nb::object id = object.attr("numa_id"); !id.is_none()) {
-    host.numa_id = static_cast<int>(to_integer(id, "numa_id", 0, INT_MAX));
-  }
-  return host;
-}
-
-nb::object to_python(const Location& location) {
-  switch (location.type) {
-    case Location::device: return to_python(Device(location.id));
-    case Location::host_numa: return host_type.get()(location.id);
-    default: return host_type.get()("is_numa_current"_a = location.type == Location::host_numa_current);
-  }
-}
-
 void bind_memory(nb::module_& module) {
-  nb::class_<Buffer> buffer(module, "Buffer", nb::is_weak_referenceable(), nb::pooled(), nb::type_slots(kBufferSlots),
-                            "A range of bytes on a GPU or in the host's memory, freed in stream order when it goes.");
-  nb::class_<Resource> resource(module, "MemoryResource", nb::is_weak_referenceable(),
-                                "A source of buffers. Subclass it to bring your own allocator.");
-  bind_buffer(buffer);
-  bind_copies(module, buffer);
+  nb::class_<Buffer> type(module, "Buffer", nb::is_weak_referenceable(), nb::pooled(), nb::type_slots(kBufferSlots),
+                          "A range of bytes on a GPU or in the host's memory, freed in stream order when it goes.");
+  nb::class_<MemoryResource> resource(module, "MemoryResource", nb::is_weak_referenceable(),
+                                      "A source of buffers. Subclass it to bring your own allocator.");
+  forbid_construction(type, "use a MemoryResource, Device.allocate or Buffer.from_handle");
+  def_identity(type);
+  def_with(type);
+  type.def("close", close, "stream"_a = nb::none(),
+           "Let go of the memory. Once no slice, view or graph holds it, it is freed on `stream` or its deallocation "
+           "stream.")
+      .def("set_deallocation_stream", &Buffer::set_deallocation_stream, "stream"_a,
+           "Free it on `stream` when it goes. The free still follows all earlier uses.")
+      .def("__getitem__", subscript, "key"_a, "A slice of the bytes, which keeps the memory alive.")
+      .def_prop_ro("is_closed", &Buffer::is_closed, "Whether close() has been called.")
+      .def_prop_ro("handle", &Buffer::handle, "The address; 0 once closed.")
+      .def_prop_ro("size", &Buffer::size, "The size in bytes; 0 once closed.")
+      .def_prop_ro("device_id", asking_resource("device_id", &Buffer::device_id), "Its GPU, or -1 for host memory.")
+      .def_prop_ro("is_device_accessible", asking_resource("is_device_accessible", &Buffer::is_device_accessible),
+                   "Whether a GPU can reach it.")
+      .def_prop_ro("is_host_accessible", asking_resource("is_host_accessible", &Buffer::is_host_accessible),
+                   "Whether the CPU can reach it. It then has the buffer protocol.")
+      .def_prop_ro("is_managed", &Buffer::is_managed, "Whether it moves between the host and GPUs as they touch it.")
+      .def_prop_ro("is_mapped", is_mapped, "Whether it was imported from another process.")
+      .def_prop_ro("memory_resource", resource_of, "The resource that frees it, if any does.")
+      .def_prop_ro(
+          "owner", [](const Buffer* self) { return self->is_closed() ? nb::none() : kept(self->owner()); },
+          "The object given to from_handle to keep alive, or None.")
+      .def("__repr__", [](const Buffer* self) {
+        return concat("<Buffer ptr=", hex(self->handle()), " size=", self->size(),
+                      is_mapped(self) ? " is_mapped=True>" : ">");
+      });
   bind_resources(module, resource);
   bind_pools(module);
   bind_special_resources(module);
   bind_managed(module);
   bind_ipc(module);
-  bind_import(module);
-  bind_views(module);
 }
 
 }  // namespace cupola::python
+
+namespace nanobind::detail {
+
+using namespace cupola;
+using namespace cupola::python;
+
+object type_caster<cupola::Buffer>::write(const cupola::Buffer& buffer) {
+  const MemoryResource* resource = buffer.is_closed() ? nullptr : buffer.memory_resource().get();
+  if (resource && typeid(*resource) == typeid(ManagedMemoryResource)) return nb::cast(ManagedBuffer(buffer));
+  return instance_in({}, buffer);
+}
+
+Buffers type_caster<Buffers>::read(handle source, const char* what) {
+  if (instance_of<cupola::Buffer>(source) || !PySequence_Check(source.ptr()))
+    refuse_type(source, what, "a sequence of Buffers");
+  return {python::from_python<std::vector<cupola::Buffer>>(source, what)};
+}
+
+Location type_caster<Location>::read(handle source, const char* what) {
+  if (const Device* device = instance_of<Device>(source)) return *device;
+  if (!nb::isinstance(source, host_type.get())) refuse_type(source, what, "a Device or a Host");
+  return Host{python::from_python<std::optional<int>>(source.attr("numa_id"), "numa_id"),
+              flag(source, "is_numa_current")};
+}
+
+object type_caster<Location>::write(const Location& location) {
+  if (location.type == Location::device) return nb::cast(Device(location.id));
+  if (location.type == Location::host_numa) return host_type.get()(location.id);
+  return host_type.get()("is_numa_current"_a = location.type == Location::host_numa_current);
+}
+
+}  // namespace nanobind::detail

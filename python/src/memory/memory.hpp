@@ -1,10 +1,19 @@
 #pragma once
 
-#include <vector>
+// The casters of buffers, locations and resources. Each file that binds one of those must include this.
 
-#include "cupola/memory/copy.hpp"
-#include "cupola/memory/resource.hpp"
+#include "cupola/memory/pool.hpp"
 #include "runtime/runtime.hpp"
+
+namespace cupola::python {
+
+using Size = Arg<"size", std::size_t>;
+/// A parameter `ptr`, for which None is 0.
+using Pointer = Arg<"ptr", std::optional<Address>>;
+/// The buffers of a batch. Unlike other vectors they must be a sequence, and not a Buffer, which has `__getitem__`.
+struct Buffers : std::vector<Buffer> {};
+
+}  // namespace cupola::python
 
 /// Gives a ManagedBuffer for the memory of a ManagedMemoryResource.
 template <>
@@ -13,78 +22,72 @@ struct nanobind::detail::type_caster<cupola::Buffer> : cupola::python::ClassCast
   static object write(const cupola::Buffer& buffer);
 };
 
-namespace cupola::python {
-
-/// A size in bytes. A negative or huge one raises OverflowError, naming `what`.
-std::size_t to_size(nb::handle value, const char* what = "size");
-/// An address from an int, a CUdeviceptr or None.
-CUdeviceptr to_pointer(nb::handle value);
-/// The bytes of a fill's value: one for an int, or all those of an object with the buffer protocol.
-std::string to_fill_pattern(nb::handle value);
-
-/// The Buffer in `object`. Anything else raises TypeError, naming `what`.
-Buffer& to_buffer(nb::handle object, const char* what);
-/// The buffers of a batch. `function` and `what` name it in errors.
-std::vector<Buffer> to_buffers(nb::handle sequence, const char* function, const char* what);
-/// A Buffer, or a ManagedBuffer if it came from a ManagedMemoryResource.
-inline nb::typed<nb::object, Buffer> to_python(const Buffer& buffer) { return nb::cast(buffer); }
-/// What `from_handle` makes.
-Buffer buffer_from_handle(nb::handle pointer, nb::handle size, nb::handle resource, nb::handle owner,
-                          nb::handle stream);
-
-/// From a Device or a Host, and back.
-Location to_location(nb::handle object);
-nb::object to_python(const Location& location);
-
-/// A Python MemoryResource. One whose class is written in Python has no `native`, and may never be initialised.
-struct Resource {
-  Resource() = default;
-  Resource(const Resource&) = delete;
-  Resource& operator=(const Resource&) = delete;
-  ~Resource();
-
-  std::shared_ptr<MemoryResource> native;
-  /// A shared pool's IPCAllocationHandle, which also carries its UUID.
-  nb::object shareable;
+template <>
+struct nanobind::detail::type_caster<cupola::python::Buffers> : cupola::python::Caster<cupola::python::Buffers> {
+  static constexpr auto Name = const_name("collections.abc.Sequence[cupola._core.Buffer]");
+  static constexpr const char* kWhat = "buffers";
+  static cupola::python::Buffers read(handle source, const char* what);
 };
 
-/// Gives each built-in resource a C++ type of its own, which nanobind needs for a class.
-template <class Native, class Base = Resource>
-struct ResourceOf : Base {};
+template <>
+struct nanobind::detail::type_caster<cupola::Location> : cupola::python::Caster<cupola::Location> {
+  static constexpr auto Name = const_name("cupola._core.Device | cupola.core._host.Host");
+  static constexpr const char* kWhat = "location";
+  static cupola::Location read(handle source, const char* what);
+  static object write(const cupola::Location& location);
+};
 
-/// Makes `native` the resource behind the Python object `self`, and returns `self`.
-nb::object install(nb::handle self, std::shared_ptr<MemoryResource> native);
-/// The built-in resource behind `self`.
-MemoryResource& native_resource(nb::handle self);
-template <class T>
-T& native(nb::handle self) {
-  if (T* typed = dynamic_cast<T*>(&native_resource(self))) return *typed;
-  throw TypeError(concat("this method is not one of ", class_name(self)));
+/// The pointer keeps the Python object alive, and calls its methods if its class is written in Python. Null is None.
+template <>
+struct nanobind::detail::type_caster<std::shared_ptr<cupola::MemoryResource>>
+    : cupola::python::Caster<std::shared_ptr<cupola::MemoryResource>> {
+  static constexpr auto Name = const_name<cupola::MemoryResource>();
+  static constexpr const char* kWhat = "mr";
+  static std::shared_ptr<cupola::MemoryResource> read(handle source, const char* what);
+  static object write(const std::shared_ptr<cupola::MemoryResource>& resource);
+};
+
+namespace cupola::python {
+
+inline std::size_t to_size(nb::handle value, const char* what = "size") {
+  return from_python<std::size_t>(value, what);
+}
+inline nb::typed<nb::object, Buffer> to_python(const Buffer& buffer) { return nb::cast(buffer); }
+
+/// The C++ resource in the Python object `self`, which the pointer and the resource's buffers keep alive.
+std::shared_ptr<MemoryResource> shared_resource(nb::handle self);
+/// The object whose methods `resource` calls, or a null handle for a resource that is written in C++.
+nb::handle python_resource(const MemoryResource* resource);
+/// The one Python object of the shared pool in `object`: the first that is still open. multiprocessing can send it.
+nb::object shared_pool_object(nb::handle object);
+
+/// An object of the class `type`, which is T's or a subclass, that holds a new resource. No `__init__` is called.
+template <class T, class... Arguments>
+nb::object construct_in(nb::handle type, const Arguments&... arguments) {
+  nb::object self = allocate_instance(type, nb::type<T>());
+  new (nb::inst_ptr<T>(self)) T(arguments...);
+  nb::inst_mark_ready(self);
+  return self;
 }
 
-/// A resource that keeps the Python object alive, and calls its methods if its class is written in Python.
-std::shared_ptr<MemoryResource> to_resource(nb::handle object);
-/// The Python object of a resource: the same one for as long as it lives. None for null.
-nb::object to_python(const std::shared_ptr<MemoryResource>& resource);
-/// The object whose methods `resource` calls, or a null handle for a built-in resource.
-nb::handle python_resource(const MemoryResource* resource);
-/// Makes a buffer that the built-in resource `self` has just given keep `self` alive.
-nb::typed<nb::object, Buffer> given_by(nb::handle self, const Buffer& buffer);
-
-/// Gives a built-in resource's class `allocate` and `deallocate`, and the properties that say who can reach its memory.
-/// `allocator` gives the resource to allocate from.
-void def_resource(nb::handle type, bool stream_is_optional, MemoryResource& (*allocator)(nb::handle) = native_resource);
+/// Gives a resource's class an `allocate` and a `deallocate` whose stream is optional.
+void def_optional_stream(nb::handle type, Buffer (*allocate)(nb::handle self, std::size_t size, const Stream& stream));
 
 /// The repr of an object that is nothing but its public attributes.
 std::string describe_attributes(nb::handle self);
 
-void bind_buffer(nb::class_<Buffer>& type);
-void bind_copies(nb::module_& module, nb::class_<Buffer>& type);
-void bind_resources(nb::module_& module, nb::class_<Resource>& type);
+/// An argument of a batch of `count` buffers, which is one value for them all or a sequence of one for each.
+template <class T>
+std::vector<T> one_or_each(nb::handle given, std::size_t count, const char* what) {
+  if (!PySequence_Check(given.ptr()) || nb::isinstance<nb::str>(given)) return {from_python<T>(given, what)};
+  if (nb::len(given) == count) return from_python<std::vector<T>>(given, what);
+  throw ValueError(concat(what, " has length ", nb::len(given), ", but there are ", count, " buffers"));
+}
+
+void bind_resources(nb::module_& module, nb::class_<MemoryResource>& type);
 void bind_pools(nb::module_& module);
 void bind_special_resources(nb::module_& module);
 void bind_managed(nb::module_& module);
 void bind_ipc(nb::module_& module);
-void bind_views(nb::module_& module);
 
 }  // namespace cupola::python

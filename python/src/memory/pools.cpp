@@ -1,88 +1,99 @@
-#include "memory/pools.hpp"
-#include "binding/classes.hpp"
+#include "binding/enums.hpp"
+#include "memory/memory.hpp"
 
-#include <climits>
+CUPOLA_OPTIONS("cupola.core._memory", "DeviceMemoryResourceOptions", cupola::DeviceMemoryResourceOptions, ipc_enabled,
+               max_size);
+CUPOLA_OPTIONS("cupola.core._memory", "PinnedMemoryResourceOptions", cupola::PinnedMemoryResourceOptions, ipc_enabled,
+               max_size, numa_id);
+
+namespace cupola::python {
+
+/// A managed pool's location, as Python gives it in two fields.
+enum class LocationType { device = Location::device, host = Location::host, host_numa = Location::host_numa };
+struct ManagedOptions {
+  std::optional<int> preferred_location;
+  std::optional<LocationType> preferred_location_type;
+};
+
+}  // namespace cupola::python
+
+CUPOLA_STR_ENUM("cupola.core.typing", "ManagedMemoryLocationType", cupola::python::LocationType, device, host,
+                host_numa);
+CUPOLA_OPTIONS("cupola.core._memory", "ManagedMemoryResourceOptions", cupola::python::ManagedOptions,
+               preferred_location, preferred_location_type);
 
 namespace cupola::python {
 namespace {
 
-constinit Lazy device_options_type("cupola.core._memory", "DeviceMemoryResourceOptions");
-constinit Lazy pinned_options_type("cupola.core._memory", "PinnedMemoryResourceOptions");
-constinit Lazy managed_options_type("cupola.core._memory", "ManagedMemoryResourceOptions");
-constinit Lazy location_type("cupola.core.typing", "ManagedMemoryLocationType");
 constinit Lazy peer_set_type("cupola.core._memory_sets", "PeerAccessibleBySetProxy");
 
-void init_device_pool(nb::handle self, nb::handle device, nb::handle options) {
-  const nb::object given = to_options(options, device_options_type);
-  if (given.is_none()) return void(install(self, std::make_shared<DeviceMemoryResource>(to_device(device))));
-  const DeviceMemoryResourceOptions chosen{flag(given, "ipc_enabled"), to_size(given.attr("max_size"), "max_size")};
-  start_sharing(install(self, std::make_shared<DeviceMemoryResource>(to_device(device), chosen)));
+/// `__init__`. Without options the resource is over the driver's current pool.
+template <class Pool, class Options, class... Where>
+void init_pool(nb::pointer_and_handle<Pool> self, const std::type_identity_t<Where>&... where,
+               const std::optional<Options>& options) {
+  options ? new (self.p) Pool(where..., *options) : new (self.p) Pool(where...);
+  nb::inst_mark_ready(self.h);
+  if (self.p->is_ipc_enabled()) shared_pool_object(self.h);
 }
 
-void init_pinned_pool(nb::handle self, nb::handle options) {
-  const nb::object given = to_options(options, pinned_options_type);
-  if (given.is_none()) return void(install(self, std::make_shared<PinnedMemoryResource>()));
-  PinnedMemoryResourceOptions chosen{flag(given, "ipc_enabled"), to_size(given.attr("max_size"), "max_size")};
-  if (const nb::object node = given.attr("numa_id"); !node.is_none()) {
-    chosen.numa_id = static_cast<int>(to_integer(node, "numa_id", INT_MIN, INT_MAX));
-  }
-  start_sharing(install(self, std::make_shared<PinnedMemoryResource>(chosen)));
-}
-
-std::optional<Location> preferred_location(nb::handle number, nb::handle type) {
-  const int id = number.is_none() ? 0 : static_cast<int>(to_integer(number, "preferred_location", INT_MIN, INT_MAX));
-  const auto refuse = [&](const char* wanted) {
-    return ValueError(concat("preferred_location must be ", wanted, " when preferred_location_type is ",
-                             nb::str(type).c_str(), ", not ", nb::repr(number).c_str()));
+std::optional<Location> preferred_location(const ManagedOptions& options) {
+  const auto& [id, type] = options;
+  const auto require = [&](bool is_valid, const char* wanted) {
+    if (!is_valid) throw ValueError(concat("preferred_location must be ", wanted, ", not ", id ? concat(*id) : "None"));
   };
-  if (type.is_none()) {
-    if (number.is_none()) return std::nullopt;
-    if (id < -1) throw refuse("a device ordinal (>= 0), -1 for the host, or None");
-    return id == -1 ? Location(Host{}) : Location(Device(id));
-  }
-  if (type.equal(nb::str("device"))) {
-    if (number.is_none() || id < 0) throw refuse("a device ordinal (>= 0)");
-    return Device(id);
-  }
-  if (type.equal(nb::str("host"))) {
-    if (!number.is_none()) throw refuse("None");
+  if (!type && !id) return std::nullopt;
+  if (type == LocationType::host || (!type && id == -1)) {
+    require(!type || !id, "None when preferred_location_type is 'host'");
     return Host{};
   }
-  if (!type.equal(nb::str("host_numa"))) {
-    throw ValueError(concat("preferred_location_type must be one of 'device', 'host', 'host_numa' and None, not ",
-                            nb::repr(type).c_str()));
+  if (type == LocationType::host_numa) {
+    require(id.value_or(0) >= 0, "a NUMA node ID (>= 0) or None when preferred_location_type is 'host_numa'");
+    return Host{id ? *id : std::max(Device::current().properties().host_numa_id(), 0)};
   }
-  if (id < 0) throw refuse("a NUMA node ID (>= 0) or None");
-  return Host{number.is_none() ? std::max(Device::current().properties().host_numa_id(), 0) : id};
+  require(id >= 0, type ? "a device ordinal (>= 0) when preferred_location_type is 'device'"
+                        : "a device ordinal (>= 0), -1 for the host, or None");
+  return Device(*id);
 }
 
-void init_managed_pool(nb::handle self, nb::handle options) {
-  const nb::object given = to_options(options, managed_options_type);
-  if (given.is_none()) return void(install(self, std::make_shared<ManagedMemoryResource>()));
-  const ManagedMemoryResourceOptions chosen{
-      preferred_location(given.attr("preferred_location"), given.attr("preferred_location_type"))};
-  install(self, std::make_shared<ManagedMemoryResource>(chosen));
+void init_managed_pool(ManagedMemoryResource* self, const std::optional<ManagedOptions>& options) {
+  options ? new (self) ManagedMemoryResource({preferred_location(*options)}) : new (self) ManagedMemoryResource();
 }
 
-nb::object describe_preference(nb::handle self) {
-  const std::optional<Location>& location = native<ManagedMemoryResource>(self).preferred_location();
+Typed<"tuple[cupola.core.typing.ManagedMemoryLocationType, int | None] | None"> describe_preference(
+    const ManagedMemoryResource& self) {
+  const std::optional<Location>& location = self.preferred_location();
   if (!location) return nb::none();
-  if (location->type == Location::host) return nb::make_tuple(location_type.get()("host"), nb::none());
-  return nb::make_tuple(location_type.get()(location->type == Location::device ? "device" : "host_numa"), location->id);
+  const auto type = static_cast<LocationType>(location->type);
+  return nb::make_tuple(type, type == LocationType::host ? std::nullopt : std::optional(location->id));
 }
 
-void set_peers(nb::handle self, nb::handle devices) {
-  std::vector<Device> peers;
-  for (const nb::handle device : devices) peers.push_back(to_device(device));
-  native<DeviceMemoryResource>(self).set_peer_accessible_by(peers);
+Typed<"cupola.core._memory_sets.PeerAccessibleBySetProxy"> peers_of(nb::handle self) {
+  expect<MemoryPool>(self, "self").share();
+  return peer_set_type.get()(self);
+}
+
+void set_peers(const DeviceMemoryResource& self, const nb::typed<nb::iterable, Device>& peers) {
+  self.set_peer_accessible_by(from_python<std::vector<Device>>(peers, "peer_accessible_by"));
+}
+
+auto attributes_of(const MemoryPool& self) {
+  return the_same(self.attributes(), reinterpret_cast<std::uintptr_t>(self.share().get()));
+}
+
+auto handle_of_pool(const MemoryPool& self) {
+  return driver_handle<"CUmemoryPool">(reinterpret_cast<std::uintptr_t>(self.handle()));
+}
+
+std::string describe_pool(nb::handle self) {
+  const void* handle = expect<MemoryPool>(self, "self").handle();
+  return concat("<", class_name(self), handle ? concat(" handle=", handle) : " closed", ">");
 }
 
 void bind_attributes(nb::module_& module) {
   using Attributes = MemoryPoolAttributes;
-  nb::class_<Attributes> type(module, "_MemPoolAttributes", nb::is_weak_referenceable(),
-                              "A pool's settings and use, read from the driver each time.");
-  forbid_construction(type, "get it from a memory resource's `attributes`");
-  type.def_prop_ro("reuse_follow_event_dependencies", &Attributes::reuse_follow_event_dependencies,
+  bind_class<Attributes>(module, "_MemPoolAttributes", "A pool's settings and use, read from the driver each time.",
+                         "get it from a memory resource's `attributes`")
+      .def_prop_ro("reuse_follow_event_dependencies", &Attributes::reuse_follow_event_dependencies,
                    "Whether memory freed on another stream is reused where an event orders the two.")
       .def_prop_ro("reuse_allow_opportunistic", &Attributes::reuse_allow_opportunistic,
                    "Whether it is reused where the free has already happened.")
@@ -98,12 +109,6 @@ void bind_attributes(nb::module_& module) {
       .def("__repr__", describe_attributes);
 }
 
-std::string describe_pool(nb::handle self) {
-  const MemoryPool& pool = native<MemoryPool>(self);
-  const void* handle = pool.handle();
-  return concat("<", class_name(self), pool.is_closed() ? " closed" : concat(" handle=", handle), ">");
-}
-
 }  // namespace
 
 std::string describe_attributes(nb::handle self) {
@@ -115,77 +120,37 @@ std::string describe_attributes(nb::handle self) {
   return concat(class_name(self), "(", join(fields), ")");
 }
 
-void def_with(nb::handle type) {
-  nb::borrow<nb::class_<Resource>>(type)
-      .def(
-          "__enter__", [](nb::handle self) { return nb::borrow(self); }, nb::sig("def __enter__(self) -> typing.Self"))
-      .def("__exit__", [](nb::handle self, const nb::args&) { self.attr("close")(); });
-}
-
 void bind_pools(nb::module_& module) {
   bind_attributes(module);
-  nb::class_<Pool, Resource> pool(module, "_MemPool", "A resource over one of the driver's stream-ordered pools.");
-  def_resource(pool, false);
+  nb::class_<MemoryPool, MemoryResource> pool(module, "_MemPool",
+                                              "A resource over one of the driver's stream-ordered pools.");
   def_with(pool);
   pool.def("__repr__", describe_pool)
-      .def(
-          "close",
-          [](nb::handle self) {
-            native<MemoryPool>(self).close();
-            nb::inst_ptr<Resource>(self)->shareable.reset();
-          },
-          "Let go of the pool, which lasts until its last buffer goes.")
-      .def_prop_ro(
-          "is_closed", [](nb::handle self) { return native<MemoryPool>(self).is_closed(); },
-          "Whether close() has been called.")
-      .def_prop_ro(
-          "attributes",
-          [](nb::handle self) {
-            const MemoryPool& own = native<MemoryPool>(self);
-            return the_same(own.attributes(), reinterpret_cast<std::uintptr_t>(own.share().get()));
-          },
-          "Its settings and use.")
-      .def_prop_ro(
-          "handle",
-          [](nb::handle self) {
-            return driver_handle<"CUmemoryPool">(reinterpret_cast<std::uintptr_t>(native<MemoryPool>(self).handle()));
-          },
-          "The CUmemoryPool.")
-      .def_prop_ro(
-          "is_handle_owned", [](nb::handle self) { return native<MemoryPool>(self).is_handle_owned(); },
-          "Whether the pool is its own, rather than the driver's current one.")
-      .def_prop_ro(
-          "is_ipc_enabled", [](nb::handle self) { return native<MemoryPool>(self).is_ipc_enabled(); },
-          "Whether the pool is shared between processes.")
-      .def_prop_ro(
-          "is_mapped", [](nb::handle self) { return native<MemoryPool>(self).is_mapped(); },
-          "Whether the pool is another process's. It then imports buffers, and cannot allocate.");
+      .def("close", &MemoryPool::close, "Let go of the pool, which lasts until its last buffer goes.")
+      .def_prop_ro("is_closed", &MemoryPool::is_closed, "Whether close() has been called.")
+      .def_prop_ro("attributes", attributes_of, "Its settings and use.")
+      .def_prop_ro("handle", handle_of_pool, "The CUmemoryPool.")
+      .def_prop_ro("is_handle_owned", &MemoryPool::is_handle_owned,
+                   "Whether the pool is its own, rather than the driver's current one.")
+      .def_prop_ro("is_ipc_enabled", &MemoryPool::is_ipc_enabled, "Whether the pool is shared between processes.")
+      .def_prop_ro("is_mapped", &MemoryPool::is_mapped,
+                   "Whether the pool is another process's. It then imports buffers, and cannot allocate.");
 
-  nb::class_<DevicePool, Pool>(module, "DeviceMemoryResource",
-                               "A pool of one GPU's memory: its current one, or with `options` a new one.")
-      .def("__init__", init_device_pool, "device_id"_a.none(), "options"_a = nb::none())
-      .def_prop_rw(
-          "peer_accessible_by",
-          [](nb::handle self) {
-            native<MemoryPool>(self).share();
-            return peer_set_type.get()(self);
-          },
-          set_peers, "The other GPUs that may use its buffers, as a live set. It takes devices and their numbers.")
-      .def("_peers", [](nb::handle self) {
-        nb::typed<nb::list, Device> peers;
-        for (const Device& peer : native<DeviceMemoryResource>(self).peer_accessible_by())
-          peers.append(to_python(peer));
-        return peers;
-      });
+  nb::class_<DeviceMemoryResource, MemoryPool>(
+      module, "DeviceMemoryResource", "A pool of one GPU's memory: its current one, or with `options` a new one.")
+      .def("__init__", &init_pool<DeviceMemoryResource, DeviceMemoryResourceOptions, Device>, "device_id"_a.none(),
+           "options"_a = nb::none())
+      .def_prop_rw("peer_accessible_by", peers_of, set_peers,
+                   "The other GPUs that may use its buffers, as a live set. It takes devices and their numbers.")
+      .def("_peers", [](const DeviceMemoryResource& self) { return to_tuple(self.peer_accessible_by()); });
 
-  nb::class_<PinnedPool, Pool>(module, "PinnedMemoryResource",
-                               "A pool of page-locked host memory: the current one, or with `options` a new one.")
-      .def("__init__", init_pinned_pool, "options"_a = nb::none())
-      .def_prop_ro(
-          "numa_id", [](nb::handle self) { return native<PinnedMemoryResource>(self).numa_id(); },
-          "Its NUMA node, or -1 where the system chooses.");
+  nb::class_<PinnedMemoryResource, MemoryPool>(
+      module, "PinnedMemoryResource",
+      "A pool of page-locked host memory: the current one, or with `options` a new one.")
+      .def("__init__", &init_pool<PinnedMemoryResource, PinnedMemoryResourceOptions>, "options"_a = nb::none())
+      .def_prop_ro("numa_id", &PinnedMemoryResource::numa_id, "Its NUMA node, or -1 where the system chooses.");
 
-  nb::class_<ManagedPool, Pool> managed(
+  nb::class_<ManagedMemoryResource, MemoryPool> managed(
       module, "ManagedMemoryResource",
       "A pool of memory that moves between the host and GPUs: the current one, or with `options` a new one.");
   forbid_pickling(managed, "managed memory cannot be shared between processes");

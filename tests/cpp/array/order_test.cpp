@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "api/driver_graph.hpp"
-#include "array/stand_in_array.hpp"
+#include "array/fake_array.hpp"
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
 #include "cupola/memory/pool.hpp"
@@ -42,7 +42,7 @@ class Order : public MemoryTest {
                          .shape = kShape,
                          .place = ArrayInfo::gpu,
                          .device = 0};
-    return view_of(import_array(info), std::make_shared<StandInArray>(library, memory));
+    return view_of(import_array(info), std::make_shared<FakeArray>(library, memory));
   }
 
   /// The waits, launches and frees since the last look, with streams by their names here.

@@ -171,6 +171,59 @@ TEST_F(ResourceTest, ASharedBufferIsImportedOnceAndChecked) {
   EXPECT_ERROR(ipc_descriptor(allocate(1, stream)), StateError, "not IPC-enabled");
 }
 
+TEST_F(ResourceTest, EachSharedPoolHasAUuid) {
+  const DeviceMemoryResource first(gpu, {.ipc_enabled = true});
+  const DeviceMemoryResource second(gpu, {.ipc_enabled = true});
+  EXPECT_THAT(first.uuid(),
+              ::testing::MatchesRegex("[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}"));
+  EXPECT_NE(first.uuid(), second.uuid());
+  EXPECT_EQ(first.allocation_handle().uuid(), first.uuid());
+  EXPECT_EQ(DeviceMemoryResource(gpu).uuid(), "");
+}
+
+TEST_F(ResourceTest, APoolThatArrivesTwiceIsMappedOnceAndRegistered) {
+  const auto pool = make_shared<DeviceMemoryResource>(gpu, DeviceMemoryResourceOptions{.ipc_enabled = true});
+  const auto arrive = [&] { return IPCAllocationHandle::duplicate(pool->allocation_handle().handle(), "theirs"); };
+  EXPECT_ERROR(registered_pool("theirs"), StateError, "theirs was not found");
+  auto mapped = open_pool(gpu.uuid(), arrive());
+  EXPECT_TRUE(mapped->is_mapped());
+  EXPECT_EQ(open_pool(gpu.uuid(), arrive())->handle(), mapped->handle());
+  EXPECT_ERROR(open_pool("", arrive()), TypeError, "contains a DeviceMemoryResource for theirs");
+
+  const Buffer original = pool->allocate(2, stream);
+  original.fill(9, stream);
+  std::optional imported = registered_pool("theirs")->import_buffer(ipc_descriptor(original), stream);
+  EXPECT_EQ(read(*imported), (Bytes{9, 9}));
+  mapped->close();
+  EXPECT_ERROR(registered_pool("theirs"), StateError, "was not found");
+  imported.reset();
+
+  mapped = open_pool(gpu.uuid(), arrive());
+  EXPECT_EQ(registered_pool("theirs")->handle(), mapped->handle());
+  mapped.reset();
+  EXPECT_ERROR(registered_pool("theirs"), StateError, "was not found");
+}
+
+TEST_F(ResourceTest, APoolThatIsSentBackIsTheOriginal) {
+  const PinnedMemoryResource pool({.ipc_enabled = true, .numa_id = 0});
+  const auto back = std::dynamic_pointer_cast<PinnedMemoryResource>(open_pool("", pool.allocation_handle()));
+  ASSERT_NE(back, nullptr);
+  EXPECT_EQ(back->handle(), pool.handle());
+  EXPECT_EQ(back->numa_id(), 0);
+  EXPECT_EQ(back->allocate(4, stream).size(), 4U);
+}
+
+TEST_F(ResourceTest, RegisteringNamesAPoolThatCameAsABareDescriptor) {
+  const DeviceMemoryResource pool(gpu, {.ipc_enabled = true});
+  const DeviceMemoryResource mapped(gpu, IPCAllocationHandle::duplicate(pool.allocation_handle().handle()));
+  EXPECT_EQ(mapped.uuid(), "");
+  EXPECT_ERROR(register_pool(pool, "other"), ValueError, "cannot be registered as other");
+  EXPECT_ERROR(register_pool(DeviceMemoryResource(gpu), "other"), StateError, "not IPC-enabled");
+  EXPECT_EQ(register_pool(mapped, pool.uuid())->handle(), mapped.handle());
+  EXPECT_EQ(mapped.uuid(), pool.uuid());
+  EXPECT_EQ(register_pool(pool, pool.uuid())->handle(), mapped.handle());
+}
+
 TEST_F(ResourceTest, AStreamRecordsAgainOnlyTheEventsThatNobodyHolds) {
   const Stream own = gpu.create_stream();
   Event last = own.record();

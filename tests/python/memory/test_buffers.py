@@ -2,12 +2,13 @@
 
 import re
 import threading
+import weakref
 
 import ml_dtypes
 import numpy as np
 import pytest
 
-from cupola.core import Buffer, CUDAError, LegacyPinnedMemoryResource, MemoryResource
+from cupola.core import Buffer, CUDAError, DeviceMemoryResource, LegacyPinnedMemoryResource, MemoryResource
 from harness import ROOT, run_python
 
 
@@ -161,3 +162,20 @@ def test_an_old_driver_copies_one_by_one_and_refuses_what_it_cannot_promise():
 def test_an_array_of_python_objects_is_refused(gpu, stream, method, dtype):
     with pytest.raises(TypeError, match="Python objects"):
         getattr(gpu.allocate(32, stream=stream), method)(np.zeros(4, dtype), stream=stream)
+
+
+def test_a_subclass_of_a_pool_lives_as_long_as_its_buffers_and_no_longer(stream):
+    class Named(DeviceMemoryResource):
+        def __init__(self, name):
+            super().__init__(0, {})
+            self.name = name
+
+    pool = Named("mine")
+    pool.allocate(8, stream=stream).close()
+    buffer, watched = pool.allocate(8, stream=stream), weakref.ref(pool)
+    del pool
+    assert buffer.memory_resource.name == "mine"
+    buffer.close()
+    assert watched() is None
+    with pytest.raises(TypeError, match=r"must call super\(\).__init__"):
+        Named.__new__(Named).allocate(8, stream=stream)

@@ -4,6 +4,7 @@ import gc
 import os
 import pickle
 import textwrap
+from uuid import uuid4
 
 import pytest
 
@@ -161,3 +162,24 @@ def test_a_worker_may_close_a_buffer_under_its_queued_copy(tmp_path):
     print(read(a).decode())
     """
     assert run(tmp_path, "cupola.core", "device", body) == "zzzz"
+
+
+@pytest.mark.fake
+def test_a_shared_pool_is_one_object_however_it_is_reached(gpu, stream):
+    from cupola.core import Buffer, DeviceMemoryResource, _ipc
+
+    theirs, uuid = DeviceMemoryResource(0, {"ipc_enabled": True}), uuid4()
+    original = theirs.allocate(8, stream=stream)
+
+    def arrive():
+        handle = type(theirs.allocation_handle)._init(os.dup(int(theirs.allocation_handle)), uuid)
+        return _ipc.rebuild_pool(gpu.uuid, handle)
+
+    buffer = Buffer.from_ipc_descriptor(arrive(), original.ipc_descriptor, stream=stream)
+    pool = arrive()
+    assert pool is buffer.memory_resource is DeviceMemoryResource.from_registry(uuid)
+    assert (pool.uuid, pool.is_mapped) == (uuid, True)
+    assert _ipc.rebuild_pool(gpu.uuid, theirs.allocation_handle) is theirs
+    pool.close()
+    with pytest.raises(RuntimeError, match="was not found"):
+        DeviceMemoryResource.from_registry(uuid)

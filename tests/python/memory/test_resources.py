@@ -105,6 +105,7 @@ def test_fill_and_copy(core, queue, value, pattern):
         ("utils.CopyOptions(src_access_order='soon')", ValueError),
         ("utils.copy_batch(queue, buffer, [buffer])", TypeError),
         ("utils.copy_batch(queue, [], [])", ValueError),
+        ("utils.copy_batch(queue, [buffer], [buffer], options='any')", TypeError),
         ("utils.copy_batch(queue, [buffer], [buffer] * 2)", ValueError),
         ("utils.copy_batch(queue, [buffer] * 2, [buffer] * 2, options=[utils.CopyOptions()])", ValueError),
         ("utils.copy_batch(core.LEGACY_DEFAULT_STREAM, [buffer], [buffer])", TypeError),
@@ -292,3 +293,9 @@ def test_virtual_memory_on_the_host(gpu):
     bytes_ = memoryview(resource.allocate(1))
     bytes_[-1] = 5
     assert bytes_[-1] == 5
+
+
+def test_peers_given_as_an_iterator_serve_every_allocation(gpu):
+    options = {"location_type": "host_numa", "handle_type": None, "peers": iter([0])}
+    resource = cupola.core.VirtualMemoryResource(gpu, options)
+    assert [resource.allocate(1).is_device_accessible for _ in range(2)] == [True, True]

@@ -29,7 +29,7 @@ void destroy_later(std::unique_ptr<PoolState>& pool) {
   std::ignore = parcel.release();
 }
 
-struct Retire {
+struct PoolDeleter {
   void operator()(PoolState* state) const noexcept {
     std::unique_ptr<PoolState> pool(state);
     if (pool->last_frees.empty() || !process::may_release()) return;
@@ -44,11 +44,11 @@ struct Retire {
 
 }  // namespace
 
-std::shared_ptr<PoolState> make_owned_pool() { return {new PoolState, Retire()}; }
+std::shared_ptr<PoolState> make_owned_pool() { return {new PoolState, PoolDeleter()}; }
 
 void note_free(const BufferState& buffer) noexcept {
   const std::shared_ptr<void> owner = buffer.mapped ? pool_of_import(buffer) : buffer.owner;
-  if (!std::get_deleter<Retire>(owner)) return;
+  if (!std::get_deleter<PoolDeleter>(owner)) return;
   PoolState& pool = *static_cast<PoolState*>(owner.get());
   const StreamRef& stream = buffer.stream_ref;
   const Blocking blocking;

@@ -12,9 +12,9 @@ struct OtherLibrary {
   int writes = 0;
 };
 
-class StandInArray final : public ForeignArray {
+class FakeArray final : public ForeignArray {
  public:
-  StandInArray(std::shared_ptr<OtherLibrary> library, Buffer memory)
+  FakeArray(std::shared_ptr<OtherLibrary> library, Buffer memory)
       : library_(std::move(library)), memory_(std::move(memory)) {
     address = memory_.handle();
     device = memory_.device_id();
@@ -23,7 +23,7 @@ class StandInArray final : public ForeignArray {
 
   std::optional<CUstream> stream(int /*gpu*/) const override { return library_->stream; }
   std::shared_ptr<const void> storage() const override { return memory_.share(); }
-  std::shared_ptr<const ForeignArray> share() const override { return std::make_shared<StandInArray>(*this); }
+  std::shared_ptr<const ForeignArray> share() const override { return std::make_shared<FakeArray>(*this); }
   void check_write() const override {
     if (library_->forbids_writing) throw ValueError("its library forbids that");
   }

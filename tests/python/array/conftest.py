@@ -1,0 +1,3 @@
+from memory.conftest import gpu, package, queue, stream, utils
+
+__all__ = ["gpu", "package", "queue", "stream", "utils"]
