@@ -20,4 +20,4 @@
 # As in cuda.core, this property hides the method that adds a callback.
 \.HostCallbackNode\.callback$:
     @property
-    def callback(self) -> object: ...  # type: ignore[override]
+    def callback(self) -> collections.abc.Callable[..., object] | None: ...  # type: ignore[override]

@@ -5,12 +5,13 @@ from typing import Any, Protocol, TypeAlias
 from uuid import UUID
 
 from numpy.typing import DTypeLike
-from typing_extensions import Buffer as BufferProtocol
+from typing_extensions import Buffer as _Buffer
 
 from cupola._core import Buffer, LaunchConfig, Stream, StridedMemoryView, Unchecked
 from cupola.bindings.driver import CUuuid
 from cupola.core.typing import IsStreamType
 
+BufferProtocol: TypeAlias = _Buffer
 GpuMapping: TypeAlias = Mapping[str, str] | Mapping[CUuuid, CUuuid] | Mapping[UUID, UUID]
 
 class SupportsDLPack(Protocol):

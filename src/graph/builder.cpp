@@ -1,37 +1,37 @@
 #include "cupola/graph/builder.hpp"
 
 #include "cupola/support/text.hpp"
-#include "graph/recording.hpp"
+#include "graph/stream_capture.hpp"
 
 namespace cupola {
 
 struct BuilderState {
-  BuilderState(Stream stream, std::shared_ptr<Recording> recording, CaptureMode mode, bool is_fork)
-      : stream(std::move(stream)), recording(std::move(recording)), mode(mode), is_fork(is_fork) {}
+  BuilderState(Stream stream, std::shared_ptr<StreamCapture> capture, CaptureMode mode, bool is_fork)
+      : stream(std::move(stream)), capture(std::move(capture)), mode(mode), is_fork(is_fork) {}
   BuilderState(const BuilderState&) = delete;
   BuilderState& operator=(const BuilderState&) = delete;
   ~BuilderState() {
-    if (!is_fork) recording->abandon();
+    if (!is_fork) capture->abandon();
   }
 
   Stream stream;
-  std::shared_ptr<Recording> recording;
+  std::shared_ptr<StreamCapture> capture;
   CaptureMode mode;
   bool is_fork;
 };
 
 namespace {
 
-using Phase = Recording::Phase;
+using Phase = StreamCapture::Phase;
 
 /// Each has a stream of its own.
 constexpr std::size_t kMostForks = 1 << 16;
 
 std::shared_ptr<BuilderState> create(const Stream& stream, CaptureMode mode, std::optional<GraphDefinition> body = {},
-                                     std::shared_ptr<Recording> parent = {}) {
+                                     std::shared_ptr<StreamCapture> parent = {}) {
   stream.share();
-  return std::make_shared<BuilderState>(stream, std::make_shared<Recording>(stream, std::move(body), std::move(parent)),
-                                        mode, false);
+  return std::make_shared<BuilderState>(
+      stream, std::make_shared<StreamCapture>(stream, std::move(body), std::move(parent)), mode, false);
 }
 
 void require_building(const GraphBuilder& builder, const char* action) {
@@ -51,22 +51,22 @@ GraphBuilder::GraphBuilder(const std::shared_ptr<BuilderState>& state) noexcept 
 
 void GraphBuilder::begin_building(std::optional<CaptureMode> mode) const {
   const auto state = share();
-  if (state->recording->phase() == Phase::running) throw StateError("this builder is already building");
+  if (state->capture->phase() == Phase::running) throw StateError("this builder is already building");
   if (has_begun()) throw StateError("a builder cannot resume building once it has ended; make a new one");
-  state->recording->begin(mode.value_or(state->mode));
+  state->capture->begin(mode.value_or(state->mode));
 }
 
 void GraphBuilder::end_building() const {
   const auto state = share();
-  if (state->recording->phase() != Phase::running) throw StateError("this builder is not building");
+  if (state->capture->phase() != Phase::running) throw StateError("this builder is not building");
   if (state->is_fork) throw StateError("a builder from split() cannot end the capture; join() it, and end the first");
-  state->recording->end();
+  state->capture->end();
 }
 
 void GraphBuilder::abandon() const noexcept {
   if (is_closed()) return;
   const auto state = share();
-  state->recording->abandon();
+  state->capture->abandon();
 }
 
 const GraphBuilder& GraphBuilder::capture(const std::function<void()>& work) const {
@@ -78,7 +78,7 @@ const GraphBuilder& GraphBuilder::capture(const std::function<void()>& work) con
 
 bool GraphBuilder::is_building() const {
   const auto state = share();
-  if (state->recording->phase() != Phase::running) return false;
+  if (state->capture->phase() != Phase::running) return false;
   const StreamRef stream = state->stream.ref();
   const ContextScope scope(stream.context);
   const CUstreamCaptureStatus status = CapturePoint::of(stream.handle).status;
@@ -88,28 +88,28 @@ bool GraphBuilder::is_building() const {
   return status == CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
-bool GraphBuilder::has_begun() const { return share()->recording->phase() != Phase::not_begun; }
+bool GraphBuilder::has_begun() const { return share()->capture->phase() != Phase::not_begun; }
 
-bool GraphBuilder::has_ended() const { return has_begun() && share()->recording->phase() != Phase::running; }
+bool GraphBuilder::has_ended() const { return has_begun() && share()->capture->phase() != Phase::running; }
 
 bool GraphBuilder::is_join_required() const { return share()->is_fork; }
 
 GraphDefinition GraphBuilder::definition() const {
-  const Recording& recording = *share()->recording;
+  const StreamCapture& capture = *share()->capture;
   if (share()->is_fork) throw StateError("a forked builder has no graph of its own; ask the builder that was split");
-  switch (recording.phase()) {
+  switch (capture.phase()) {
     case Phase::not_begun:
-      if (recording.is_body()) break;
+      if (capture.is_body()) break;
       throw StateError("this builder has not finished building, nor begun: call begin_building() first");
     case Phase::running: throw StateError("this builder has not finished building: its capture needs end_building()");
     case Phase::failed: throw StateError("this builder has no graph: its capture failed or was abandoned");
     case Phase::ended: break;
   }
-  return recording.graph();
+  return capture.graph();
 }
 
 Graph GraphBuilder::complete(const GraphCompleteOptions& options) const {
-  if (share()->recording->is_body()) throw StateError("a conditional's body is completed with the graph that it is in");
+  if (share()->capture->is_body()) throw StateError("a conditional's body is completed with the graph that it is in");
   return Graph(definition(), options);
 }
 
@@ -117,7 +117,7 @@ GraphNode GraphBuilder::add(const NodeParams& params) const {
   const auto state = share();
   require_building(*this, "add a node");
   const StreamRef stream = state->stream.ref();
-  const GraphAccess access(state->recording->graph(), &params);
+  const GraphAccess access(state->capture->graph(), &params);
   const ContextScope scope(stream.context);
   const CapturePoint at = CapturePoint::of(stream.handle);
   GraphNode node = access.add(params, {at.tail, at.tail_size}, at.tail_data);
@@ -136,9 +136,9 @@ std::vector<GraphBuilder> GraphBuilder::split(std::size_t count) const {
   const StreamOptions options{.priority = state->stream.priority()};
   while (builders.size() < count) {
     const Stream fork(state->stream.context(), options);
-    state->recording->add_fork(fork);
+    state->capture->add_fork(fork);
     fork.wait(fork_point);
-    builders.push_back(GraphBuilder(std::make_shared<BuilderState>(fork, state->recording, state->mode, true)));
+    builders.push_back(GraphBuilder(std::make_shared<BuilderState>(fork, state->capture, state->mode, true)));
   }
   return builders;
 }
@@ -147,7 +147,7 @@ std::size_t GraphBuilder::join(std::span<GraphBuilder> builders) {
   if (builders.size() < 2) throw ValueError(concat("join takes at least two builders, not ", builders.size()));
   std::size_t root = 0;
   for (std::size_t i = 0; i < builders.size(); ++i) {
-    if (builders[i].share()->recording != builders[0].share()->recording) {
+    if (builders[i].share()->capture != builders[0].share()->capture) {
       throw ValueError("only builders that were split from one another can be joined");
     }
     if (!builders[i].is_join_required()) root = i;
@@ -165,15 +165,15 @@ std::size_t GraphBuilder::join(std::span<GraphBuilder> builders) {
 
 GraphCondition GraphBuilder::create_condition(std::optional<unsigned> default_value) const {
   require_building(*this, "create a condition");
-  return share()->recording->graph().create_condition(default_value);
+  return share()->capture->graph().create_condition(default_value);
 }
 
 std::vector<GraphBuilder> GraphBuilder::branch(const node::Conditional& conditional) const {
   const auto state = share();
   std::vector<GraphBuilder> builders;
   for (const GraphDefinition& body : add(conditional).bodies()) {
-    const auto inner = create(Stream(state->stream.context()), state->mode, body, state->recording);
-    state->recording->add_body(inner->recording);
+    const auto inner = create(Stream(state->stream.context()), state->mode, body, state->capture);
+    state->capture->add_body(inner->capture);
     builders.push_back(GraphBuilder(inner));
   }
   return builders;

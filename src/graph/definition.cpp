@@ -7,13 +7,13 @@
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
 #include "graph/native_params.hpp"
-#include "graph/shape.hpp"
+#include "graph/summary.hpp"
 
 namespace cupola {
 namespace {
 
 GraphDefinition own(CUgraph handle, std::optional<Context> context) {
-  auto tree = std::make_shared<GraphTree>(handle, std::move(context));
+  auto tree = GraphTree::create(handle, std::move(context));
   tree->owned = handle;
   return {tree, tree->root};
 }
@@ -37,25 +37,24 @@ GraphNode GraphAccess::add(const NodeParams& params, std::span<const CUgraphNode
   NativeParams native(params, *node->context);
   node->type = static_cast<NodeType>(native.get().type);
   tree().will_change();
-  if (!native.uses().empty()) graph.holdings.reserve(graph.handle);
 
   const CUresult status =
       api::cuGraphAddNode.unchecked(&node->handle, graph.handle, after.empty() ? nullptr : after.data(),
                                     after.empty() ? nullptr : data, after.size(), &native.get());
   if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphAddNode);
-  for (Use& use : native.uses()) graph.holdings.add(node->handle, std::move(use));
+  keep(node->handle, std::move(native.uses()));
   graph.nodes[node->handle] = node;
 
   if (const auto* child = std::get_if<node::Child>(&params)) {
     node->bodies = {adopt_clone(*child->graph.state_, read_bodies(node->handle, node->type).front())};
   } else if (const auto* conditional = std::get_if<node::Conditional>(&params)) {
-    node->remembered = std::make_unique<NodeParams>(params);
+    node->saved_params = std::make_unique<NodeParams>(params);
     for (CUgraph body : std::span(native.get().conditional.phGraph_out, conditional->branches)) {
       node->bodies.push_back(std::make_shared<GraphState>(body));
     }
   }
   if (!node->bodies.empty()) graph.parents[node->handle] = node.get();
-  for (const auto& body : node->bodies) tree().keep_exposed(*body);
+  for (const auto& body : node->bodies) tree().attach_if_exposed(*body);
   return {graph_, std::move(node)};
 }
 
@@ -123,7 +122,7 @@ std::vector<std::pair<GraphNode, GraphNode>> GraphDefinition::edges() const {
   return edges;
 }
 
-std::string GraphDefinition::to_dot() const { return draw(Shape::of(*this)); }
+std::string GraphDefinition::to_dot() const { return draw(GraphSummary::of(*this)); }
 
 void GraphDefinition::debug_dot_print(const std::filesystem::path& path, unsigned flags) const {
   const GraphAccess access(*this);
@@ -144,8 +143,8 @@ std::uintptr_t GraphDefinition::address() const noexcept {
 CUgraph GraphDefinition::handle() const {
   const GraphAccess access(*this);
   if (!is_valid()) return nullptr;
+  if (!tree_->exposed) tree_->root->for_each([](GraphState& graph) { graph.resources.attach(graph.handle); });
   tree_->exposed = true;
-  tree_->keep_exposed(*tree_->root);
   return state_->handle;
 }
 

@@ -1,5 +1,5 @@
 #include "cupola/support/text.hpp"
-#include "graph/shape.hpp"
+#include "graph/summary.hpp"
 
 namespace cupola {
 namespace {
@@ -32,26 +32,26 @@ const char* colour(NodeType type) {
   }
 }
 
-std::string body_title(const Step& step, std::size_t body) {
-  if (step.name == "switch") return concat("case ", body);
-  return step.name != "if" ? "body" : body == 0 ? "then" : "else";
+std::string body_title(const NodeSummary& node, std::size_t body) {
+  if (node.name == "switch") return concat("case ", body);
+  return node.name != "if" ? "body" : body == 0 ? "then" : "else";
 }
 
-void draw_steps(const Shape& shape, const std::string& prefix, std::string& out) {
-  for (std::size_t i = 0; i < shape.steps.size(); ++i) {
-    const Step& step = shape.steps[i];
+void draw_nodes(const GraphSummary& graph, const std::string& prefix, std::string& out) {
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    const NodeSummary& node = graph.nodes[i];
     const std::string id = concat(prefix, "_", i);
-    const std::string details = step.details();
+    const std::string details = node.details();
     out += concat("  ", id, " [label=\"",
-                  escaped(step.type == NodeType::kernel && !step.name.empty() ? step.name : step.label()),
-                  details.empty() ? "" : "\\n", details, "\", fillcolor=\"", colour(step.type), "\"];\n");
-    for (const std::size_t from : step.after) out += concat("  ", prefix, "_", from, " -> ", id, ";\n");
-    for (std::size_t body = 0; body < step.bodies.size(); ++body) {
+                  escaped(node.type == NodeType::kernel && !node.name.empty() ? node.name : node.label()),
+                  details.empty() ? "" : "\\n", details, "\", fillcolor=\"", colour(node.type), "\"];\n");
+    for (const std::size_t from : node.after) out += concat("  ", prefix, "_", from, " -> ", id, ";\n");
+    for (std::size_t body = 0; body < node.bodies.size(); ++body) {
       const std::string inner = concat(id, "_", body);
-      const bool empty = step.bodies[body].steps.empty();
-      out += concat("  subgraph cluster_", inner, " {\n  label=\"", body_title(step, body), "\";\n");
+      const bool empty = node.bodies[body].nodes.empty();
+      out += concat("  subgraph cluster_", inner, " {\n  label=\"", body_title(node, body), "\";\n");
       if (empty) out += concat("  ", inner, "_0 [shape=point];\n");
-      draw_steps(step.bodies[body], inner, out);
+      draw_nodes(node.bodies[body], inner, out);
       out += concat("  }\n  ", id, " -> ", inner, "_0 [style=dashed, lhead=cluster_", inner, "];\n");
     }
   }
@@ -59,12 +59,12 @@ void draw_steps(const Shape& shape, const std::string& prefix, std::string& out)
 
 }  // namespace
 
-std::string draw(const Shape& shape) {
+std::string draw(const GraphSummary& graph) {
   std::string out =
       "digraph {\n"
       "  graph [compound=true, style=rounded, color=gray, labeljust=l, fontname=Helvetica, fontsize=10];\n"
       "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10];\n";
-  draw_steps(shape, "n", out);
+  draw_nodes(graph, "n", out);
   return out + "}\n";
 }
 

@@ -1,4 +1,4 @@
-// Instantiating and updating, with the hand-over of what the graph owns.
+// Instantiating and updating, and keeping what the graph uses until its launches are over.
 
 #include "graph/executable.hpp"
 
@@ -6,38 +6,23 @@
 #include "cupola/api/status.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/allocation.hpp"
+#include "runtime/release_queue.hpp"
 
 namespace cupola {
 namespace {
 
-/// Gathers a definition's Contents. Where they need a user object, lends it that for the one call that copies it.
-class Handover {
+/// A user object that a definition has only for the one call that copies it.
+class TemporaryUserObject {
  public:
-  Handover(const GraphDefinition& definition, const GraphCompleteOptions& options) {
-    GraphState& state = GraphAccess(definition).finished();
-    graph_ = state.handle;
-    contents_.snapshot = Snapshot::of(definition);
-    contents_.owned = std::make_shared<Owned>();
-    state.for_each([this](GraphState& graph) {
-      graph.holdings.seal();
-      graph.holdings.list_batches(contents_.owned->batches);
-    });
-    contents_.attached = options.device_launch;
-    if (contents_.attached) object_ = attach(graph_, contents_.owned);
-  }
-  Handover(const Handover&) = delete;
-  Handover& operator=(const Handover&) = delete;
-  ~Handover() {
-    if (object_) api::cuGraphReleaseUserObject.release(graph_, object_, 1);
-  }
-
-  CUgraph graph() const noexcept { return graph_; }
-  Contents take() { return std::move(contents_); }
+  TemporaryUserObject(CUgraph graph, std::shared_ptr<const void> owner)
+      : graph_(graph), object_(attach_user_object(graph, std::move(owner))) {}
+  TemporaryUserObject(const TemporaryUserObject&) = delete;
+  TemporaryUserObject& operator=(const TemporaryUserObject&) = delete;
+  ~TemporaryUserObject() { api::cuGraphReleaseUserObject.release(graph_, object_, 1); }
 
  private:
   CUgraph graph_;
-  CUuserObject object_ = nullptr;
-  Contents contents_;
+  CUuserObject object_;
 };
 
 CUDA_GRAPH_INSTANTIATE_PARAMS to_native(const GraphCompleteOptions& options) {
@@ -87,17 +72,18 @@ std::optional<GraphNode> find_node(const GraphDefinition& graph, CUgraphNode han
 }
 
 ExecState::~ExecState() {
-  const ReleaseAfter release;
+  const ReleaseOnExit release;
   const Blocking blocking;
   if (handle && process::may_release()) {
     const ContextScope scope(context.handle(), std::nothrow);
-    // A graph may be dropped in the middle of a global capture, which this would otherwise spoil.
+    // A graph may be dropped in the middle of a global capture, which this would otherwise invalidate.
     const RelaxedCapture relaxed;
-    outlast_launches(handle);
+    release_after_launches(handle);
     api::cuGraphExecDestroy.release(handle);
   }
   operands.reset();
-  contents.reset();
+  resources.reset();
+  snapshot.reset();
 }
 
 CUgraphExec ExecState::live_handle() const {
@@ -106,56 +92,68 @@ CUgraphExec ExecState::live_handle() const {
   return live;
 }
 
-std::shared_ptr<LaunchOperands> ExecState::launch_operands() {
+const std::shared_ptr<LaunchOperands>& ExecState::launch_operands() {
   if (operands) return operands;
-  std::vector<std::shared_ptr<const Batch>> batches = contents->owned->batches;
-  for (const auto& [node, batch] : contents->owned->current) batches.push_back(batch);
-  return operands = std::make_shared<LaunchOperands>(batches);
+  std::vector<SharedUses> nodes = resources->from_definition;
+  for (const auto& [node, uses] : resources->updated) nodes.push_back(uses);
+  return operands = std::make_shared<LaunchOperands>(nodes);
 }
 
 void ExecState::forget_operands() {
   release_later(std::move(operands));
-  unordered_at = 0;
+  home_epoch = 0;
 }
 
-void ExecState::outlast_launches(CUgraphExec exec) noexcept {
-  if (!contents || contents->attached || !may_be_running || !process::may_release()) return;
-  if (contents->owned->batches.empty() && contents->owned->current.empty()) return;
-  // An upload waits for the graph's earlier launches, whichever streams they are in.
-  std::unique_ptr<Parcel> parcel;
+void ExecState::release_after_launches(CUgraphExec exec) noexcept {
+  if (!resources || options.device_launch || !may_be_running || !process::may_release()) return;
+  if (resources->from_definition.empty() && resources->updated.empty()) return;
   try {
-    parcel = std::make_unique<Parcel>(contents->owned);
     const ContextScope scope(context);
     if (!fence) fence.emplace(context);
+    // An upload waits for the graph's earlier launches, whichever streams they are in.
     api::cuGraphUpload(exec, fence->handle());
-    api::cuLaunchHostFunc(fence->handle(), queue_release, parcel.get());
+    release_after_stream(fence->handle(), resources);
   } catch (const std::exception&) {
-    // The blunt way, unless it would spoil a capture. Then they are kept for ever.
-    if (!capture::any()) {
-      if (const ContextScope scope(context.handle(), std::nothrow); scope) api::cuCtxSynchronize.release();
-      return;
+    // Waiting for the whole GPU would invalidate a capture, so during one they are kept for ever.
+    if (capture::any()) {
+      std::ignore = new (std::nothrow) std::shared_ptr(resources);
+    } else if (const ContextScope scope(context.handle(), std::nothrow); scope) {
+      api::cuCtxSynchronize.release();
     }
   }
-  std::ignore = parcel.release();
 }
 
-void ExecState::take(Contents fresh) {
+void ExecState::copy_from(const GraphDefinition& definition, const std::function<bool(CUgraph)>& copy) {
+  GraphState& graph = GraphAccess(definition).finished();
+  auto fresh_snapshot = Snapshot::of(definition);
+  auto fresh = std::make_shared<ExecResources>(graph.all_uses());
+  // The host cannot wait for launches from the device, so there the driver must hold the resources too.
+  std::optional<TemporaryUserObject> object;
+  if (options.device_launch) object.emplace(graph.handle, fresh);
+  if (!copy(graph.handle)) return;
   forget_operands();
-  release_later(std::exchange(contents, std::make_shared<Contents>(std::move(fresh))));
+  release_later(std::exchange(snapshot, std::move(fresh_snapshot)));
+  release_later(std::exchange(resources, std::move(fresh)));
 }
 
 void ExecState::instantiate(const GraphDefinition& definition) {
-  Handover handover(definition, options);
+  copy_from(definition, [&](CUgraph graph) {
+    replace_handle(definition, graph);
+    return true;
+  });
+}
+
+void ExecState::replace_handle(const GraphDefinition& definition, CUgraph graph) {
   CUDA_GRAPH_INSTANTIATE_PARAMS native = to_native(options);
   CUgraphExec made = nullptr;
-  CUresult status = api::cuGraphInstantiateWithParams.unchecked(&made, handover.graph(), &native);
-  if (status == CUDA_ERROR_NOT_SUPPORTED && handle && origin == handover.graph() &&
+  CUresult status = api::cuGraphInstantiateWithParams.unchecked(&made, graph, &native);
+  if (status == CUDA_ERROR_NOT_SUPPORTED && handle && origin == graph &&
       native.result_out <= CUDA_GRAPH_INSTANTIATE_ERROR) {
     // A definition with conditional or memory nodes has one instance at a time, and this is it.
-    outlast_launches(handle);
+    release_after_launches(handle);
     api::cuGraphExecDestroy(handle.exchange(nullptr));
     native = to_native(options);
-    status = api::cuGraphInstantiateWithParams.unchecked(&made, handover.graph(), &native);
+    status = api::cuGraphInstantiateWithParams.unchecked(&made, graph, &native);
   }
   if (status != CUDA_SUCCESS) {
     const bool explained = native.result_out != CUDA_GRAPH_INSTANTIATE_SUCCESS || status == CUDA_ERROR_INVALID_VALUE;
@@ -166,22 +164,26 @@ void ExecState::instantiate(const GraphDefinition& definition) {
                              api::cuGraphInstantiateWithParams.name());
   }
   if (CUgraphExec old = handle.exchange(made)) {
-    outlast_launches(old);
+    release_after_launches(old);
     api::cuGraphExecDestroy.release(old);
   }
-  origin = handover.graph();
-  take(handover.take());
+  origin = graph;
 }
 
 std::optional<CUgraphExecUpdateResultInfo> ExecState::try_update(const GraphDefinition& definition) {
-  Handover handover(definition, options);
-  CUgraphExecUpdateResultInfo info{};
-  const CUresult status = api::cuGraphExecUpdate.unchecked(handle, handover.graph(), &info);
-  if (status == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE) return info;
-  if (status != CUDA_SUCCESS) api::cuGraphExecUpdate.fail(status);
-  outlast_launches(handle);
-  take(handover.take());
-  return std::nullopt;
+  std::optional<CUgraphExecUpdateResultInfo> failure;
+  copy_from(definition, [&](CUgraph graph) {
+    CUgraphExecUpdateResultInfo info{};
+    const CUresult status = api::cuGraphExecUpdate.unchecked(handle, graph, &info);
+    if (status == CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE) {
+      failure = info;
+      return false;
+    }
+    if (status != CUDA_SUCCESS) api::cuGraphExecUpdate.fail(status);
+    release_after_launches(handle);
+    return true;
+  });
+  return failure;
 }
 
 }  // namespace cupola

@@ -1,28 +1,18 @@
 #pragma once
 
-#include "cupola/graph/graph.hpp"
+#include "cupola/graph/instantiation.hpp"
 #include "graph/launch_operands.hpp"
-#include "graph/shape.hpp"
+#include "graph/summary.hpp"
 
 namespace cupola {
 
 /// What an executable graph keeps alive, from one instantiation or whole update to the next.
-struct Owned {
-  /// The definition's.
-  std::vector<std::shared_ptr<const Batch>> batches;
+struct ExecResources {
+  std::vector<SharedUses> from_definition;
   /// What updates of single nodes have brought.
-  std::unordered_map<CUgraphNode, std::shared_ptr<Batch>> current;
+  std::unordered_map<CUgraphNode, SharedUses> updated;
   /// Replaced since, but perhaps in use by a launch in flight.
-  std::vector<std::shared_ptr<Batch>> superseded;
-};
-
-/// What an executable graph took from a definition.
-struct Contents {
-  std::shared_ptr<Snapshot> snapshot;
-  std::shared_ptr<Owned> owned;
-  /// The driver holds `owned` too, through a user object. That doubles the cost of a launch, so it is only for graphs
-  /// that kernels may launch, whose launches the host cannot wait for.
-  bool attached = false;
+  std::vector<SharedUses> superseded;
 };
 
 struct ExecState {
@@ -35,17 +25,20 @@ struct ExecState {
   /// Throws where there is none.
   CUgraphExec live_handle() const;
 
-  /// These three need `mutex` and the definition locked. The first replaces `handle`, if there is one.
+  /// These two need `mutex` and the definition locked. The first replaces `handle`, if there is one.
   void instantiate(const GraphDefinition& definition);
   /// Returns why the driver refused, if it did.
   std::optional<CUgraphExecUpdateResultInfo> try_update(const GraphDefinition& definition);
-  void take(Contents fresh);
-  /// What a launch is to be ordered against, as the contents are now. It needs `mutex`.
-  std::shared_ptr<LaunchOperands> launch_operands();
-  /// Call it when the contents change.
+  /// Calls `copy` with the definition's CUgraph. If that returns true, takes over what the definition uses.
+  void copy_from(const GraphDefinition& definition, const std::function<bool(CUgraph)>& copy);
+  /// Instantiates `graph`, which is the definition's, and destroys the old executable graph.
+  void replace_handle(const GraphDefinition& definition, CUgraph graph);
+  /// What a launch is to be ordered against, as the nodes are now. It needs `mutex`.
+  const std::shared_ptr<LaunchOperands>& launch_operands();
+  /// Call it when a node changes.
   void forget_operands();
-  /// Keeps the present contents until the launches of `exec` that are in flight have finished.
-  void outlast_launches(CUgraphExec exec) noexcept;
+  /// Keeps the present resources until the launches of `exec` that are in flight have finished.
+  void release_after_launches(CUgraphExec exec) noexcept;
 
   /// Taken before a definition's.
   std::mutex mutex;
@@ -54,11 +47,13 @@ struct ExecState {
   GraphCompleteOptions options;
   /// The definition that was instantiated. Only to be compared.
   CUgraph origin = nullptr;
-  std::shared_ptr<Contents> contents;
+  std::shared_ptr<Snapshot> snapshot;
+  std::shared_ptr<ExecResources> resources;
   /// Null from a change until the next launch.
   std::shared_ptr<LaunchOperands> operands;
-  /// The `export_count` at which its launches were last found to need no ordering, or 0.
-  std::atomic<std::uint64_t> unordered_at{0};
+  /// While `ordering_epoch` is `home_epoch`, a launch on `home` needs no wait and no event.
+  StreamRef home{};
+  std::uint64_t home_epoch = 0;
   /// Where its launches are waited for. Made when first needed.
   std::optional<Stream> fence;
   /// It was launched, or its handle was given out.

@@ -7,6 +7,7 @@
 #include "graph/executable.hpp"
 #include "graph/native_params.hpp"
 #include "memory/home_streams.hpp"
+#include "runtime/release_queue.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -24,7 +25,7 @@ class ExecAccess {
 
  private:
   std::shared_ptr<ExecState> state_;
-  ReleaseAfter release_;
+  ReleaseOnExit release_;
   Blocking blocking_;
   // It refuses a forked child, where the lock may belong to a thread that is gone.
   ContextScope scope_;
@@ -41,27 +42,17 @@ std::shared_ptr<ExecState> create(const GraphDefinition& definition, const Graph
 }
 
 /// Each launch of a graph waits for the one before, so once this launch is over nothing uses what was replaced.
-[[gnu::noinline]] void release_superseded(Owned& owned, CUstream stream) {
-  auto batches = std::make_shared<std::vector<std::shared_ptr<Batch>>>();
-  auto parcel = std::make_unique<Parcel>(batches);
-  batches->swap(owned.superseded);
-  if (api::cuLaunchHostFunc.unchecked(stream, queue_release, parcel.get()) == CUDA_SUCCESS) {
-    std::ignore = parcel.release();
-  } else {
-    batches->swap(owned.superseded);
+void release_superseded(ExecResources& resources, const StreamRef& stream) {
+  auto old = std::make_shared<std::vector<SharedUses>>(std::exchange(resources.superseded, {}));
+  try {
+    const ContextScope scope(stream.context);
+    release_after_stream(stream.handle, old);
+  } catch (const Error&) {
+    // The launch is queued, and the next one tries again.
+    resources.superseded.swap(*old);
   }
-}
-
-/// Outside the graph's lock and with the GIL, since other libraries are asked for their streams.
-[[gnu::noinline]] void order_launch(const Graph& graph, const Stream& stream) {
-  const StreamRef target = stream.ref();
-  const auto state = graph.share();
-  const std::shared_ptr<LaunchOperands> operands = ExecAccess(graph)->launch_operands();
-  const std::uint64_t exports = export_count;
-  if (operands->order_launch(target)) return;
-  const Blocking blocking;
-  const std::lock_guard lock(state->mutex);
-  if (state->operands == operands) state->unordered_at = exports;
+  // This may be the last reference by now, and the graph is locked.
+  release_later(std::move(old));
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] void refuse_launch(CUresult status) {
@@ -72,6 +63,27 @@ std::shared_ptr<ExecState> create(const GraphDefinition& definition, const Graph
     cause = "if the graph allocates, what its last launch left must be freed first, or set auto_free_on_launch";
   }
   api::cuGraphLaunch.fail(status, cause);
+}
+
+/// Launches and returns null, unless the graph has operands other than `ordered` that the stream must be ordered
+/// against first. That needs the GIL and so cannot be done under the lock, since other libraries are asked.
+std::shared_ptr<LaunchOperands> try_launch(ExecState& state, const StreamRef& stream, bool needs_context,
+                                           const LaunchOperands* ordered) {
+  const Blocking blocking;
+  std::optional<ContextScope> scope;
+  if (needs_context) scope.emplace(stream.context);
+  const std::lock_guard lock(state.mutex);
+  if (state.home_epoch != ordering_epoch || !is_same_stream(state.home, stream)) {
+    const auto& operands = state.launch_operands();
+    if (operands.get() != ordered && !operands->empty()) return operands;
+  }
+  state.may_be_running.store(true, std::memory_order_relaxed);
+  if (const CUresult status = api::cuGraphLaunch.unchecked(state.live_handle(), stream.handle)) refuse_launch(status);
+  // Launches from the device are not ordered after this one.
+  if (state.resources->superseded.size() >= kMostSuperseded && !state.options.device_launch) {
+    release_superseded(*state.resources, stream);
+  }
+  return nullptr;
 }
 
 [[noreturn]] void refuse_node(CUresult status, const api::Symbol& call) {
@@ -89,27 +101,22 @@ Graph::Graph(const GraphDefinition& definition, const GraphCompleteOptions& opti
 Graph::Graph(const std::shared_ptr<ExecState>& state) noexcept : Handle(state, state.get()) {}
 
 void Graph::launch(const Stream& stream) const {
-  // Not copied: the Python face pins it, which costs less.
-  ExecState* state = share().get();
-  const StreamHome* home = stream.share()->direct();
-  const StreamRef target = home ? home->ref : stream.ref();
-  if (state->unordered_at != export_count) [[unlikely]] {
-    order_launch(*this, stream);
+  const auto state = share();
+  const StreamHome* direct = stream.share()->direct();
+  const StreamRef target = direct ? direct->ref : stream.ref();
+  const std::uint64_t epoch = ordering_epoch;
+  std::shared_ptr<LaunchOperands> operands;
+  // It goes round again where another thread has updated the graph meanwhile.
+  while (auto pending = try_launch(*state, target, !direct, operands.get())) {
+    operands = std::move(pending);
+    operands->before_launch(target);
   }
+  if (!operands || !operands->after_launch(stream, target)) return;
   const Blocking blocking;
-  std::optional<ContextScope> scope;
-  if (!home) scope.emplace(target.context);
   const std::lock_guard lock(state->mutex);
-  Contents& contents = *state->contents;
-  state->may_be_running.store(true, std::memory_order_relaxed);
-  CUgraphExec exec = state->handle;
-  if (const CUresult status = api::cuGraphLaunch.unchecked(exec ? exec : state->live_handle(), target.handle))
-    refuse_launch(status);
-  // Launches from the device are not ordered after this one.
-  if (contents.owned->superseded.size() >= kMostSuperseded && !state->options.device_launch) [[unlikely]] {
-    const ContextScope for_callback(target.context);
-    release_superseded(*contents.owned, target.handle);
-  }
+  if (state->operands != operands) return;
+  state->home = target;
+  state->home_epoch = epoch;
 }
 
 void Graph::upload(const Stream& stream) const {
@@ -122,19 +129,19 @@ void Graph::upload(const Stream& stream) const {
 void Graph::update(const GraphDefinition& definition) const {
   const ExecAccess exec(*this);
   exec->live_handle();
-  std::optional<CUgraphExecUpdateResultInfo> refusal;
+  std::optional<CUgraphExecUpdateResultInfo> failure;
   {
     const GraphAccess access(definition);
-    refusal = exec->try_update(definition);
+    failure = exec->try_update(definition);
   }
-  if (!refusal) return;
+  if (!failure) return;
   // A newer driver's reason may lie outside the enum.
   int reason = 0;
-  std::memcpy(&reason, &refusal->result, sizeof reason);
-  const auto old = exec->contents->snapshot->shape();
+  std::memcpy(&reason, &failure->result, sizeof reason);
+  const auto old = exec->snapshot->summary();
   throw GraphUpdateError(static_cast<GraphUpdateReason>(reason),
-                         old ? first_difference(*old, Shape::of(definition), refusal->errorNode) : "",
-                         find_node(definition, refusal->errorNode), find_node(definition, refusal->errorFromNode));
+                         old ? first_difference(*old, GraphSummary::of(definition), failure->errorNode) : "",
+                         find_node(definition, failure->errorNode), find_node(definition, failure->errorFromNode));
 }
 
 GraphUpdateOutcome Graph::update_or_instantiate(const GraphDefinition& definition) const {
@@ -151,18 +158,18 @@ void Graph::update(const GraphNode& node, const NodeParams& params) const {
   const NodeState& state = access.state(node);
   NativeParams native(params, context_of(access.tree(), state), &node);
   native.check_replaces(state);
-  auto batch = std::make_shared<Batch>(std::move(native.uses()));
+  auto uses = std::make_shared<std::vector<Use>>(std::move(native.uses()));
   if (const auto* child = std::get_if<node::Child>(&params)) {
-    std::vector<std::shared_ptr<const Batch>> inner;
-    GraphAccess(child->graph).state().for_each([&](GraphState& graph) { graph.holdings.list_batches(inner); });
-    for (const auto& each : inner) batch->insert(batch->end(), each->begin(), each->end());
+    for (const SharedUses& each : GraphAccess(child->graph).state().all_uses()) {
+      uses->insert(uses->end(), each->begin(), each->end());
+    }
   }
 
   const CUresult status = api::cuGraphExecNodeSetParams.unchecked(exec->live_handle(), state.handle, &native.get());
   if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphExecNodeSetParams);
-  Owned& owned = *exec->contents->owned;
-  if (auto replaced = std::exchange(owned.current[state.handle], batch))
-    owned.superseded.push_back(std::move(replaced));
+  ExecResources& resources = *exec->resources;
+  if (auto replaced = std::exchange(resources.updated[state.handle], std::move(uses)))
+    resources.superseded.push_back(std::move(replaced));
   exec->forget_operands();
 }
 
@@ -185,8 +192,8 @@ bool Graph::is_enabled(const GraphNode& node) const {
 
 std::string Graph::to_dot() const {
   const ExecAccess exec(*this);
-  const auto shape = exec->contents->snapshot->shape();
-  return draw(shape ? *shape : Shape());
+  const auto summary = exec->snapshot->summary();
+  return draw(summary ? *summary : GraphSummary());
 }
 
 CUgraphExec Graph::handle() const noexcept {

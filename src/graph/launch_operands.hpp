@@ -3,31 +3,35 @@
 #include <atomic>
 
 #include "cupola/memory/buffer.hpp"
-#include "graph/holdings.hpp"
+#include "graph/node_resources.hpp"
 
 namespace cupola {
 
-/// The memory of an executable graph, as far as its launches must be ordered against it. A launch names its stream, so
-/// it waits for other libraries' streams and for allocations, as a kernel's would.
+/// The buffers and arrays of an executable graph. A launch names its stream, and is ordered against them as a kernel's
+/// launch on that stream would be.
 class LaunchOperands {
  public:
-  explicit LaunchOperands(std::span<const std::shared_ptr<const Batch>> batches);
+  explicit LaunchOperands(std::span<const SharedUses> nodes);
 
-  /// Makes `stream` wait, and tells other libraries which of their arrays are written. Returns whether any memory is
-  /// shared with another library, so that later launches need this too.
-  bool order_launch(const StreamRef& stream);
+  bool empty() const noexcept { return memories_.empty(); }
+  /// Makes `stream` wait for allocations and for other libraries' streams.
+  void before_launch(const StreamRef& stream) const;
+  /// Tells buffers of the launch, and other libraries of its writes. Returns whether the next launch on this stream
+  /// can do without both calls, because the stream's own order is all that the operands need.
+  bool after_launch(const Stream& stream, const StreamRef& target);
 
  private:
   struct Memory {
     std::shared_ptr<const void> owner;
-    const BufferState* buffer;
+    BufferState* buffer;
     const ForeignArray* array;
-    bool is_written;
+    bool is_written = false;
+    bool is_copied = false;
   };
 
   std::vector<Memory> memories_;
   /// Each launch of a graph follows the one before, so only the first waits for the allocations.
-  std::atomic<bool> is_allocated_ = false;
+  std::atomic<bool> was_launched_ = false;
 };
 
 }  // namespace cupola

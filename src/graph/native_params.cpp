@@ -13,22 +13,22 @@ namespace cupola {
 namespace {
 
 /// A deleter that holds an operand, so that the owner which a node gives back still tells where its memory ends.
-struct Bounded {
+struct SizedOwner {
   void operator()(const void* /*unused*/) noexcept { operand.owner.reset(); }
 
-  node::Operand operand;
+  node::Memory operand;
 };
 
 /// The owner for a node to keep, once `reach` bytes are known to fit. The driver sees only the pool around a buffer.
-std::shared_ptr<const void> checked_owner(const node::Operand& operand, std::size_t reach, const char* what) {
+std::shared_ptr<const void> checked_owner(const node::Memory& operand, std::size_t reach, const char* what) {
   std::optional<std::size_t> size = operand.size;
-  const Bounded* earlier = std::get_deleter<Bounded>(operand.owner);
+  const SizedOwner* earlier = std::get_deleter<SizedOwner>(operand.owner);
   if (!size && earlier && earlier->operand.address == operand.address) size = earlier->operand.size;
   if (size && reach > *size) {
     throw ValueError(concat("the node would reach ", reach, " bytes into ", what, ", a buffer of ", *size));
   }
   if (!operand.size || !operand.owner) return operand.owner;
-  return {operand.owner.get(), Bounded{operand}};
+  return {operand.owner.get(), SizedOwner{operand}};
 }
 
 /// An address that the driver does not know yet, such as an allocation node's, is left for it to place.
@@ -54,7 +54,7 @@ void check_plain(const LaunchConfig& config) {
 
 }  // namespace
 
-bool has_bounds(const std::shared_ptr<const void>& owner) noexcept { return std::get_deleter<Bounded>(owner); }
+bool has_size(const std::shared_ptr<const void>& owner) noexcept { return std::get_deleter<SizedOwner>(owner); }
 
 NativeParams::NativeParams(const NodeParams& params, const Context& context, const GraphNode* existing)
     : params_(params), existing_(existing), target_{nullptr, context.handle(), context.device().id()}, scope_(context) {
@@ -65,7 +65,7 @@ void NativeParams::use(std::shared_ptr<const void> owner) {
   if (owner) uses_.push_back({std::move(owner)});
 }
 
-void NativeParams::use(const node::Operand& operand, std::size_t reach, Use::Role role) {
+void NativeParams::use(const node::Memory& operand, std::size_t reach, Use::Role role) {
   const bool is_written = role == Use::Role::destination;
   std::shared_ptr<const void> owner = checked_owner(operand, reach, is_written ? "dst" : "src");
   if (!owner) return;
@@ -126,7 +126,8 @@ void NativeParams::reuse_arguments(const node::Launch& launch) {
   }
   for (std::string& bytes : argument_bytes_) argument_pointers_.push_back(bytes.data());
   native_.kernel.kernelParams = argument_pointers_.data();
-  uses_ = GraphAccess(existing_->graph()).state().holdings.of(existing_->handle());
+  const std::span uses = GraphAccess(existing_->graph()).state().resources.of(existing_->handle());
+  uses_.assign(uses.begin(), uses.end());
 }
 
 void NativeParams::set(const node::Memset& memset) {
@@ -188,9 +189,7 @@ void NativeParams::set(const node::Free& free) {
 
 void NativeParams::set(const node::Child& child) {
   native_.type = CU_GRAPH_NODE_TYPE_GRAPH;
-  GraphState& state = GraphAccess(child.graph).finished();
-  state.for_each([](GraphState& graph) { graph.holdings.seal(); });
-  native_.graph.graph = state.handle;
+  native_.graph.graph = GraphAccess(child.graph).finished().handle;
 }
 
 CUevent NativeParams::use_event(const std::optional<Event>& event) {

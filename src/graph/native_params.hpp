@@ -6,7 +6,7 @@
 namespace cupola {
 
 /// Whether the owner of a node's operand also tells where its memory ends.
-bool has_bounds(const std::shared_ptr<const void>& owner) noexcept;
+bool has_size(const std::shared_ptr<const void>& owner) noexcept;
 
 /// A node's work, checked and in the driver's form, with what it needs kept alive. It points into itself and into the
 /// NodeParams, and makes the node's context current while it lasts.
@@ -39,7 +39,7 @@ class NativeParams {
   CUevent use_event(const std::optional<Event>& event);
   void use(std::shared_ptr<const void> owner);
   /// For a node that reaches `reach` bytes into the operand.
-  void use(const node::Operand& operand, std::size_t reach, Use::Role role);
+  void use(const node::Memory& operand, std::size_t reach, Use::Role role);
 
   const NodeParams& params_;
   const GraphNode* existing_;

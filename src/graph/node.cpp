@@ -2,12 +2,12 @@
 
 #include "cupola/support/text.hpp"
 #include "graph/native_params.hpp"
-#include "graph/shape.hpp"
+#include "graph/summary.hpp"
 
 namespace cupola {
 namespace {
 
-/// Throws for a refusal to remove a node or an edge.
+/// Throws for a failure to remove a node or an edge.
 void check_removal(CUresult status, const api::Symbol& call) {
   if (status == CUDA_SUCCESS) return;
   const bool refused = status == CUDA_ERROR_NOT_SUPPORTED || status == CUDA_ERROR_INVALID_VALUE;
@@ -68,8 +68,8 @@ void edit_edges(const GraphNode& node, bool forward, GraphNode::Edit edit, std::
 }
 
 /// A node's numbers, with nothing that would keep an owner or the graph alive.
-NodeParams last_words(const NodeState& node) {
-  if (node.remembered) return *node.remembered;
+NodeParams params_without_owners(const NodeState& node) {
+  if (node.saved_params) return *node.saved_params;
   if (node.type != NodeType::kernel) return read_params(node.handle, node.type, {});
   CUDA_KERNEL_NODE_PARAMS native{};
   api::cuGraphKernelNodeGetParams(node.handle, &native);
@@ -88,9 +88,9 @@ GraphNode GraphNode::then(const NodeParams& params) const { return graph_.add(pa
 NodeParams GraphNode::params() const {
   const GraphAccess access(graph_);
   if (state_->type == NodeType::child) return node::Child{bodies().front()};
-  if (state_->remembered) return *state_->remembered;
+  if (state_->saved_params) return *state_->saved_params;
   if (!state_->handle) return node::Empty{};
-  return read_params(access.state(*this).handle, state_->type, access.state().holdings.of(state_->handle));
+  return read_params(access.state(*this).handle, state_->type, access.state().resources.of(state_->handle));
 }
 
 void GraphNode::update(const NodeParams& params) const {
@@ -102,18 +102,17 @@ void GraphNode::update(const NodeParams& params) const {
   NativeParams native(params, context_of(access.tree(), node), this);
   native.check_replaces(node);
   access.tree().will_change();
-  if (!native.uses().empty()) graph.holdings.reserve(graph.handle);
 
   const CUresult status = api::cuGraphNodeSetParams.unchecked(node.handle, &native.get());
   if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphNodeSetParams);
-  graph.holdings.drop(graph.handle, node.handle);
-  for (Use& use : native.uses()) graph.holdings.add(node.handle, std::move(use));
+  graph.resources.remove(graph.handle, node.handle);
+  access.keep(node.handle, std::move(native.uses()));
   if (child) {
     forget_bodies(graph, node);
     node.bodies.clear();
     node.bodies = {adopt_clone(GraphAccess(child->graph).state(), read_bodies(node.handle, node.type).front())};
     graph.parents[node.handle] = &node;
-    access.tree().keep_exposed(*node.bodies.front());
+    access.tree().attach_if_exposed(*node.bodies.front());
   }
 }
 
@@ -121,13 +120,13 @@ void GraphNode::destroy() const {
   const GraphAccess access(graph_);
   if (!handle()) return;
   GraphState& graph = access.finished();
-  auto remembered = std::make_unique<NodeParams>(last_words(*state_));
+  auto saved_params = std::make_unique<NodeParams>(params_without_owners(*state_));
   access.tree().will_change();
   check_removal(api::cuGraphDestroyNode.unchecked(state_->handle), api::cuGraphDestroyNode);
   state_->destroyed = true;
-  state_->remembered = std::move(remembered);
+  state_->saved_params = std::move(saved_params);
   forget_bodies(graph, *state_);
-  graph.holdings.drop(graph.handle, state_->handle);
+  graph.resources.remove(graph.handle, state_->handle);
   graph.nodes.erase(state_->handle);
 }
 
@@ -162,7 +161,7 @@ NodeType GraphNode::type() const noexcept { return state_->type; }
 std::string GraphNode::describe() const {
   const GraphAccess access(graph_);
   if (!state_->handle) return "entry";
-  return is_valid() ? Step::of(*this).label() : concat("destroyed ", name_of(type()));
+  return is_valid() ? NodeSummary::of(*this).label() : concat("destroyed ", name_of(type()));
 }
 
 bool GraphNode::is_valid() const noexcept { return !state_->destroyed && graph_.is_valid(); }

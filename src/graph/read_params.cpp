@@ -23,13 +23,13 @@ std::shared_ptr<State> state_in(std::span<const Use> uses, Use::Role role) {
 }
 
 /// For captured work on a buffer, with the size of the rest of its allocation.
-node::Operand operand_in(std::span<const Use> uses, Use::Role role, CUdeviceptr address) {
-  node::Operand operand(address, owner_in(uses, role));
+node::Memory operand_in(std::span<const Use> uses, Use::Role role, CUdeviceptr address) {
+  node::Memory operand(address, owner_in(uses, role));
   for (const Use& use : uses) {
     if (use.role != role || use.kind != Use::Kind::buffer) continue;
     operand.is_buffer = true;
     // A node that was added knows better: its buffer may be a slice.
-    if (has_bounds(use.owner)) continue;
+    if (has_size(use.owner)) continue;
     const auto& buffer = *static_cast<const BufferState*>(use.owner.get());
     if (const std::size_t offset = address - buffer.pointer; offset < buffer.size) operand.size = buffer.size - offset;
   }

@@ -1,7 +1,8 @@
 #include "graph/state.hpp"
 
+#include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/text.hpp"
-#include "graph/shape.hpp"
+#include "graph/summary.hpp"
 
 namespace cupola {
 namespace {
@@ -25,18 +26,29 @@ void GraphState::for_each(const std::function<void(GraphState&)>& visit) {
   }
 }
 
+std::vector<SharedUses> GraphState::all_uses() {
+  std::vector<SharedUses> all;
+  for_each([&](const GraphState& graph) { graph.resources.append_to(all); });
+  return all;
+}
+
 void GraphState::invalidate() {
   for_each([](GraphState& graph) {
     graph.valid = false;
-    graph.holdings.clear();
+    graph.resources.clear();
   });
+}
+
+std::shared_ptr<GraphTree> GraphTree::create(CUgraph handle, std::optional<Context> context) {
+  return {new GraphTree(handle, std::move(context)),
+          [](GraphTree* tree) { HostCallback::drop(std::shared_ptr<GraphTree>(tree)); }};
 }
 
 GraphTree::GraphTree(CUgraph handle, std::optional<Context> context)
     : root(std::make_shared<GraphState>(handle)), context(std::move(context)) {}
 
 GraphTree::~GraphTree() {
-  const ReleaseAfter release;
+  const ReleaseOnExit release;
   root->invalidate();
   if (!owned || must_leak) return;
   const Blocking blocking;
@@ -45,18 +57,18 @@ GraphTree::~GraphTree() {
 
 Context GraphTree::target() const { return context ? *context : Device::current().context(); }
 
-void GraphTree::keep_exposed(GraphState& graph) const {
-  if (exposed) graph.for_each([](GraphState& each) { each.holdings.expose(each.handle); });
+void GraphTree::attach_if_exposed(GraphState& graph) const {
+  if (exposed) graph.for_each([](GraphState& each) { each.resources.attach(each.handle); });
 }
 
 void GraphTree::discard() {
-  root->for_each([](GraphState& graph) { graph.holdings.detach(graph.handle); });
+  root->for_each([](GraphState& graph) { graph.resources.detach(graph.handle); });
   root->invalidate();
 }
 
 void GraphTree::will_change() {
   for (; !snapshots.empty(); snapshots.pop_back()) {
-    if (const auto snapshot = snapshots.back().lock()) snapshot->shape();
+    if (const auto snapshot = snapshots.back().lock()) snapshot->summary();
   }
 }
 
@@ -105,6 +117,11 @@ void GraphAccess::check_independent(const NodeParams& params) const {
       "a child graph cannot come from the graph that it goes into, or from around or within that; pass a clone()");
 }
 
+void GraphAccess::keep(CUgraphNode node, std::vector<Use> uses) const {
+  GraphState& graph = state();
+  graph.resources.add(node, std::move(uses), tree().exposed ? graph.handle : nullptr);
+}
+
 GraphNode GraphAccess::wrap(CUgraphNode handle) const {
   auto& nodes = state().nodes;
   if (const auto known = nodes.find(handle); known != nodes.end()) return {graph_, known->second};
@@ -116,7 +133,7 @@ GraphNode GraphAccess::wrap(CUgraphNode handle) const {
 
 std::shared_ptr<GraphState> adopt_clone(GraphState& source, CUgraph clone) {
   auto state = std::make_shared<GraphState>(clone);
-  state->holdings = source.holdings.for_clone(clone);
+  state->resources = source.resources.for_clone(clone);
   for (const auto& [handle, parent] : source.parents) {
     // Where the driver cannot match a node, the clone still holds what it uses, but only as a whole.
     auto node = std::make_shared<NodeState>();

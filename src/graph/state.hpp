@@ -5,7 +5,7 @@
 #include "cupola/graph/work.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
-#include "graph/holdings.hpp"
+#include "graph/node_resources.hpp"
 
 namespace cupola {
 
@@ -20,7 +20,7 @@ struct NodeState {
   std::optional<Context> context;
   std::vector<std::shared_ptr<GraphState>> bodies;
   /// What the driver cannot be asked for: before CUDA 13.2 a conditional's parameters, and a destroyed node's.
-  std::unique_ptr<NodeParams> remembered;
+  std::unique_ptr<NodeParams> saved_params;
 };
 
 /// One CUgraph: a whole definition, or the body of a node.
@@ -31,10 +31,12 @@ struct GraphState {
   void invalidate();
   /// Calls `visit` for it and for each known graph inside.
   void for_each(const std::function<void(GraphState&)>& visit);
+  /// What its nodes use, at any depth.
+  std::vector<SharedUses> all_uses();
 
   CUgraph handle;
   std::atomic<bool> valid{true};
-  Holdings holdings;
+  NodeResources resources;
   /// Captured nodes are entered when they are first asked for.
   std::unordered_map<CUgraphNode, std::shared_ptr<NodeState>> nodes;
   /// The nodes that have bodies.
@@ -44,6 +46,9 @@ struct GraphState {
 
 /// A definition with all the graphs inside it. The driver does not lock graphs, even for reading, so this does.
 struct GraphTree {
+  /// Makes one that is never destroyed within a host callback.
+  static std::shared_ptr<GraphTree> create(CUgraph handle, std::optional<Context> context);
+
   GraphTree(CUgraph handle, std::optional<Context> context);
   GraphTree(const GraphTree&) = delete;
   GraphTree& operator=(const GraphTree&) = delete;
@@ -54,7 +59,7 @@ struct GraphTree {
   /// To be called ahead of any change: executable graphs made from it take their snapshots now.
   void will_change();
   /// Has the driver own what `graph` and the graphs inside use, if a handle of this tree has been given out.
-  void keep_exposed(GraphState& graph) const;
+  void attach_if_exposed(GraphState& graph) const;
   /// Gives up a graph that the driver still has.
   void discard();
 
@@ -64,6 +69,7 @@ struct GraphTree {
   CUgraph owned = nullptr;
   /// The driver frees a body whose capture failed, and then crashes if the graph around it is destroyed.
   bool must_leak = false;
+  /// A CUgraph of the tree has been given out.
   bool exposed = false;
   std::optional<Context> context;
   std::atomic<int> open_captures{0};
@@ -71,18 +77,18 @@ struct GraphTree {
 };
 
 /// Runs `release_queued` as a scope ends, and holds it back until then. Make it before taking a lock.
-class ReleaseAfter {
+class ReleaseOnExit {
  public:
-  ReleaseAfter() noexcept : held_back_(std::in_place) {}
-  ReleaseAfter(const ReleaseAfter&) = delete;
-  ReleaseAfter& operator=(const ReleaseAfter&) = delete;
-  ~ReleaseAfter() {
-    held_back_.reset();
+  ReleaseOnExit() noexcept : no_release_(std::in_place) {}
+  ReleaseOnExit(const ReleaseOnExit&) = delete;
+  ReleaseOnExit& operator=(const ReleaseOnExit&) = delete;
+  ~ReleaseOnExit() {
+    no_release_.reset();
     release_queued();
   }
 
  private:
-  std::optional<NoRelease> held_back_;
+  std::optional<NoRelease> no_release_;
 };
 
 /// Sole use of a definition for a scope, and of the one that `params` embeds. The driver may wait for a host callback
@@ -101,6 +107,9 @@ class GraphAccess {
   /// Throws if `params` would embed a part of this same tree.
   void check_independent(const NodeParams& params) const;
 
+  /// Keeps alive what a node uses.
+  void keep(CUgraphNode node, std::vector<Use> uses) const;
+
   GraphNode wrap(CUgraphNode handle) const;
   GraphDefinition wrap(std::shared_ptr<GraphState> body) const { return {graph_.tree_, std::move(body)}; }
   /// Adds a node after the driver's nodes in `after`, whose edges `data` describes if it is not null.
@@ -112,7 +121,7 @@ class GraphAccess {
  private:
   // Copied first: once the GIL is released, another thread may drop the caller's.
   GraphDefinition graph_;
-  ReleaseAfter release_;
+  ReleaseOnExit release_;
   Blocking blocking_;
   std::unique_lock<std::recursive_mutex> lock_;
   std::unique_lock<std::recursive_mutex> child_lock_;

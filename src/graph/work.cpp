@@ -30,7 +30,7 @@ node::Arguments::Arguments(std::span<const Argument> arguments) : values_(argume
     return source.get();
   };
   for (Argument& value : values_) {
-    cupola::Operand& operand = value.operand;
+    Operand& operand = value.operand;
     if (operand.buffer) operand.buffer = hold(std::make_shared<std::shared_ptr<BufferState>>(*operand.buffer));
     if (operand.array) operand.array = hold(operand.array->share());
     if (operand.object) {
@@ -44,7 +44,7 @@ node::Arguments::Arguments(std::span<const Argument> arguments) : values_(argume
   }
 }
 
-node::Operand::Operand(const Buffer& buffer)
+node::Memory::Memory(const Buffer& buffer)
     : address(buffer.handle()), owner(buffer.share()), size(buffer.size()), is_buffer(true) {}
 
 node::Callback node::callback(std::function<void()> function) {

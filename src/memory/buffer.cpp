@@ -78,6 +78,7 @@ void Buffer::set_deallocation_stream(const Stream& stream) const {
   const auto state = share();
   const Stream fresh = stream;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
   const StreamRef where = fresh.ref();
+  const bool moves = !state->stream || !is_same_stream(state->stream_ref, where);
   if (state->stream) {
     const HomeStream old = own_stream(*state);
     if (!is_same_stream(old.ref, where) && !touches_capture(old.ref)) {
@@ -86,6 +87,7 @@ void Buffer::set_deallocation_stream(const Stream& stream) const {
     }
   }
   bind_stream(*state, fresh, where);
+  if (moves) ++ordering_epoch;
 }
 
 void Buffer::close() noexcept {

@@ -64,7 +64,7 @@ std::optional<std::vector<Event>> last_uses(BufferState& state) {
   if (!capture::can_ask_libraries()) {
     // The release queue wakes a thread that can.
     defer(state);
-    if (!is_freeing_deferred) queue_release(new Parcel{{nullptr, [](void* /*none*/) { free_deferred_buffers(); }}});
+    if (!is_freeing_deferred) release_later({nullptr, [](void* /*none*/) { free_deferred_buffers(); }});
     return std::nullopt;
   }
   std::vector<Context> contexts = active_primary_contexts();

@@ -62,10 +62,10 @@ std::optional<ChosenStream> find_capture(std::span<const Operand> operands, cons
 
 }  // namespace
 
-constinit std::atomic<std::uint64_t> export_count{1};
+constinit std::atomic<std::uint64_t> ordering_epoch{1};
 
 void note_gpu_consumer(BufferState& buffer) noexcept {
-  if (!buffer.has_gpu_consumer.exchange(true)) ++export_count;
+  if (!buffer.has_gpu_consumer.exchange(true)) ++ordering_epoch;
 }
 
 const void* this_thread() noexcept {

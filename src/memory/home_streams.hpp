@@ -20,8 +20,8 @@ inline const ForeignArray* array_of(const Operand& operand) noexcept {
   return operand.buffer && *operand.buffer ? (*operand.buffer)->array.get() : operand.array;
 }
 
-/// Counts, from 1, the buffers that have gained a consumer on a GPU.
-extern std::atomic<std::uint64_t> export_count;
+/// Rises from 1 whenever a buffer gains a consumer on a GPU or changes its stream, so that graphs look again.
+extern std::atomic<std::uint64_t> ordering_epoch;
 /// Notes that another library may queue work on a buffer.
 void note_gpu_consumer(BufferState& buffer) noexcept;
 

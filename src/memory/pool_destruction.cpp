@@ -3,9 +3,10 @@
 
 #include <algorithm>
 
-#include "cupola/runtime/release_queue.hpp"
+#include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/host.hpp"
 #include "memory/pool_state.hpp"
+#include "runtime/release_queue.hpp"
 
 namespace cupola {
 namespace api {
@@ -24,13 +25,12 @@ void destroy_later(std::unique_ptr<PoolState>& pool) {
   const ContextScope scope(context);
   const Stream fence(context);
   for (const PoolState::LastFree& last : pool->last_frees) fence.wait(last.event);
-  auto parcel = std::make_unique<Parcel>(std::move(pool));
-  api::cuLaunchHostFunc(fence.handle(), queue_release, parcel.get());
-  std::ignore = parcel.release();
+  release_after_stream(fence.handle(), std::move(pool));
 }
 
 struct PoolDeleter {
   void operator()(PoolState* state) const noexcept {
+    if (HostCallback::is_running()) return release_later(std::shared_ptr<PoolState>(state, *this));
     std::unique_ptr<PoolState> pool(state);
     if (pool->last_frees.empty() || !process::may_release()) return;
     try {

@@ -144,8 +144,7 @@ void Submission::prepare_capture(const StreamRef& captured, const std::vector<Ho
 void Submission::keep_in_capture() {
   if (!is_captured_) return;
   const ContextScope scope(target_.ref.context);
-  std::vector<Use> uses = uses_;
-  capture::keep(target_.ref.handle, uses);
+  capture::keep(target_.ref.handle, uses_);
 }
 
 void Submission::note_writes() const {
@@ -163,7 +162,7 @@ void Submission::note_writes() const {
   const StreamRef& stream = target_.ref;
   if (is_captured_) {
     const ContextScope scope(stream.context);
-    capture::keep(stream.handle, uses_);
+    capture::keep(stream.handle, std::move(uses_));
   }
   std::optional<Event> recorded;
   const auto end = [&]() -> const Event& {

@@ -11,6 +11,7 @@
 #include "cupola/support/host.hpp"
 #include "runtime/body_captures.hpp"
 #include "runtime/captures.hpp"
+#include "runtime/release_queue.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -76,26 +77,12 @@ unsigned long long capture_id(const StreamRef& stream) {
   return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? id : 0;
 }
 
-CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner) {
-  auto parcel = std::make_unique<Parcel>(std::move(owner));
-  CUuserObject object = nullptr;
-  api::cuUserObjectCreate(&object, parcel.get(), queue_release, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-  std::ignore = parcel.release();
-  try {
-    api::cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
-  } catch (const Error&) {
-    api::cuUserObjectRelease.release(object, 1);
-    throw;
-  }
-  return object;
-}
-
 }  // namespace cupola
 
 namespace cupola::capture {
 namespace {
 
-std::atomic<bool (*)(CUstream, std::span<Use>)> installed;
+std::atomic<BuilderHook> builder_hook;
 constinit LibraryHooks libraries;
 thread_local const Stream* current = nullptr;
 
@@ -110,7 +97,7 @@ struct ForeignCaptures {
   std::map<cuuint64_t, std::weak_ptr<Owners>> owners;
 };
 
-void keep_in_foreign_graph(CUstream stream, std::span<Use> uses) {
+void keep_in_foreign_graph(CUstream stream, std::span<const Use> uses) {
   static auto& captures = *new ForeignCaptures;
   const Blocking blocking;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -125,7 +112,7 @@ void keep_in_foreign_graph(CUstream stream, std::span<Use> uses) {
   if (!owners) {
     captures.owners[id] = owners = std::make_shared<Owners>();
     try {
-      attach(graph, owners);
+      attach_user_object(graph, owners);
     } catch (const CudaError&) {
       // The node is in the graph already, and nothing will say when that has gone.
       std::ignore = new std::shared_ptr(owners);
@@ -138,12 +125,11 @@ void keep_in_foreign_graph(CUstream stream, std::span<Use> uses) {
 
 constinit std::atomic<int> open_count{0};
 
-void keep(CUstream stream, std::span<Use> uses) {
-  const auto keeper = installed.load(std::memory_order_acquire);
-  if (!any() || !keeper(stream, uses)) keep_in_foreign_graph(stream, uses);
+void keep(CUstream stream, std::vector<Use> uses) {
+  if (!any() || !builder_hook.load()(stream, uses)) keep_in_foreign_graph(stream, uses);
 }
 
-void set_keeper(bool (*keeper)(CUstream, std::span<Use>)) noexcept { installed = keeper; }
+void set_builder_hook(BuilderHook hook) noexcept { builder_hook = hook; }
 
 const Stream* current_stream() noexcept { return current && !current->is_closed() ? current : nullptr; }
 

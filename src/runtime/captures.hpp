@@ -38,10 +38,6 @@ class RelaxedCapture {
   bool entered_;
 };
 
-/// Makes `graph` hold `owner` through a new user object. The driver copies that hold to clones and executable graphs,
-/// and keeps it through launches in flight.
-CUuserObject attach(CUgraph graph, std::shared_ptr<const void> owner);
-
 namespace capture {
 
 /// Whether other libraries can be asked for their streams on this thread.

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "cupola/runtime/host_callback.hpp"
-#include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
+#include "runtime/release_queue.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -61,9 +61,7 @@ void set(const std::shared_ptr<Alarm>& alarm) {
   const Stream& stream = alarm->stream.emplace(release_stream(alarm->event.context(), alarm->source));
   stream.wait(alarm->event);
   const ContextScope scope(alarm->event.context());
-  auto parcel = std::make_unique<Parcel>(alarm);
-  api::cuLaunchHostFunc(stream.handle(), queue_release, parcel.get());
-  std::ignore = parcel.release();
+  release_after_stream(stream.handle(), alarm);
 }
 
 void take_finished(std::vector<Held>& finished, std::vector<std::shared_ptr<Alarm>>& alarms) {

@@ -5,6 +5,8 @@
 
 namespace cupola {
 
+constinit std::atomic<void (*)(std::shared_ptr<const void>)> handle_release_hook;
+
 void throw_closed(const char* kind) { throw StateError(concat("this ", kind, " has been closed")); }
 
 }  // namespace cupola

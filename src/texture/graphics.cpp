@@ -18,7 +18,7 @@ struct GraphicsState : ContextObject {
 
 namespace {
 
-/// One spell in which the resource is CUDA's.
+/// One period in which the resource is CUDA's.
 struct Mapping {
   void end(const Stream& last) {
     const Stream held = last;  // NOLINT(performance-unnecessary-copy-initialization): another thread may close it
@@ -77,7 +77,8 @@ std::shared_ptr<Mapping> start_mapping(const std::shared_ptr<GraphicsState>& sta
 }
 
 template <class Function, class... Args>
-std::shared_ptr<GraphicsState> enrol(const Function& function, const Device& device, unsigned name, Args... args) {
+std::shared_ptr<GraphicsState> register_resource(const Function& function, const Device& device, unsigned name,
+                                                 Args... args) {
   auto state = std::make_shared<GraphicsState>(device.context());
   const ContextWork work(state->context);
   CUgraphicsResource handle = nullptr;
@@ -109,12 +110,14 @@ GraphicsResource::GraphicsResource(const std::shared_ptr<GraphicsState>& state) 
     : Handle(state, state->handle) {}
 
 GraphicsResource GraphicsResource::from_gl_buffer(const Device& device, unsigned buffer, GraphicsFlags flags) {
-  return GraphicsResource(enrol(api::cuGraphicsGLRegisterBuffer, device, buffer, static_cast<unsigned>(flags)));
+  return GraphicsResource(
+      register_resource(api::cuGraphicsGLRegisterBuffer, device, buffer, static_cast<unsigned>(flags)));
 }
 
 GraphicsResource GraphicsResource::from_gl_image(const Device& device, unsigned image, unsigned target,
                                                  GraphicsFlags flags) {
-  return GraphicsResource(enrol(api::cuGraphicsGLRegisterImage, device, image, target, static_cast<unsigned>(flags)));
+  return GraphicsResource(
+      register_resource(api::cuGraphicsGLRegisterImage, device, image, target, static_cast<unsigned>(flags)));
 }
 
 Buffer GraphicsResource::map(const Stream& stream) const {

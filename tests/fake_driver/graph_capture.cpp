@@ -12,7 +12,7 @@ struct Capture {
   cuuint64_t id;
   CUgraph graph;
   const void* origin;
-  bool spoiled = false;
+  bool invalidated = false;
   bool ended = false;
 };
 
@@ -40,7 +40,7 @@ Position* position_of(CUstream stream) {
 bool append(CUstream stream, CUgraphNodeParams& params) {
   Position* at = position_of(stream);
   if (!at) return false;
-  require(!at->capture->spoiled, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  require(!at->capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   at->tail = {add_node(at->capture->graph, at->tail.data(), at->tail.size(), params)};
   return true;
 }
@@ -128,7 +128,7 @@ bool capture_callback(CUstream stream, CUhostFn function, void* data) {
 void capture_record(CUevent event, CUstream stream) {
   events.erase(event);
   if (const Position* at = position_of(stream)) {
-    require(!at->capture->spoiled, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    require(!at->capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
     events[event] = *at;
   }
 }
@@ -145,13 +145,13 @@ void capture_wait(CUstream stream, CUevent event) {
 
 void refuse_if_capturing(CUstream stream) {
   if (const Position* at = position_of(stream)) {
-    at->capture->spoiled = true;
+    at->capture->invalidated = true;
     fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   }
 }
 
 void refuse_during_any_capture() {
-  for (auto& [stream, at] : streams) at.capture->spoiled = true;
+  for (auto& [stream, at] : streams) at.capture->invalidated = true;
   require(streams.empty(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
@@ -171,7 +171,7 @@ FAKE(cuStreamEndCapture, 10000, CUstream stream, CUgraph* graph) {
   require(at, CUDA_ERROR_ILLEGAL_STATE);
   const auto capture = at->capture;
   require(capture->origin == key_of(stream), CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
-  const bool good = !capture->spoiled && is_joined(*at);
+  const bool good = !capture->invalidated && is_joined(*at);
   capture->ended = true;
   std::erase_if(streams, [&](const auto& entry) { return entry.second.capture == capture; });
   std::erase_if(events, [&](const auto& entry) { return entry.second.capture == capture; });
@@ -179,14 +179,14 @@ FAKE(cuStreamEndCapture, 10000, CUstream stream, CUgraph* graph) {
   if (good) return;
   // Even a conditional's body, as the real driver does, which then crashes if the graph around it is destroyed.
   destroy_graph(capture->graph);
-  fail(capture->spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+  fail(capture->invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
 }
 
 FAKE(cuStreamIsCapturing, 10000, CUstream stream, CUstreamCaptureStatus* status) {
   stream_of(stream);
   const Position* at = position_of(stream);
   *status = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (at) *status = at->capture->spoiled ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  if (at) *status = at->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
 }
 
 FAKE(cuStreamGetCaptureInfo, 12030, CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,

@@ -21,9 +21,9 @@ bool is_graph_allocation(CUdeviceptr address);
 void capture_record(CUevent event, CUstream stream);
 void capture_wait(CUstream stream, CUevent event);
 
-/// For a call that capture forbids on this stream: spoils the capture, and fails.
+/// For a call that capture forbids on this stream: invalidates the capture, and fails.
 void refuse_if_capturing(CUstream stream);
-/// For a call that concerns every stream. It spoils each capture, whatever its mode or thread.
+/// For a call that concerns every stream. It invalidates each capture, whatever its mode or thread.
 void refuse_during_any_capture();
 
 }  // namespace fake

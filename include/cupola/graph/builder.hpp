@@ -29,7 +29,7 @@ class GraphBuilder : public Handle<GraphBuilder, BuilderState> {
   /// Runs `work` in a CaptureScope.
   const GraphBuilder& capture(const std::function<void()>& work) const;
 
-  /// Throws where an error has spoiled the capture.
+  /// Throws where an error has invalidated the capture.
   bool is_building() const;
   /// Whether the capture was ever started. It stays true afterwards.
   bool has_begun() const;

@@ -1,29 +1,12 @@
 #pragma once
 
+#include "cupola/graph/instantiation.hpp"
 #include "cupola/graph/update_error.hpp"
 #include "cupola/graph/work.hpp"
 
 namespace cupola {
 
 struct ExecState;
-
-/// How a definition is made into a Graph.
-struct GraphCompleteOptions {
-  /// Each launch first frees what the one before allocated and left.
-  bool auto_free_on_launch = false;
-  /// Uploads the graph on this stream at once.
-  std::optional<Stream> upload_stream;
-  /// Kernels may launch it, given it as an argument. It rules out `auto_free_on_launch`.
-  bool device_launch = false;
-  /// Kernels run at the priority of the stream that they were captured in, not the one that it is launched in.
-  bool use_node_priority = false;
-};
-
-/// The driver cannot make a Graph of a definition. The text says why, and at which node.
-class InstantiationError : public CudaError {
- public:
-  using CudaError::CudaError;
-};
 
 /// What `Graph::update_or_instantiate` did.
 enum class GraphUpdateOutcome { updated, reinstantiated };
@@ -36,7 +19,7 @@ class Graph : public Handle<Graph, ExecState> {
   /// Instantiates `definition`. Later changes to that reach the graph only through `update`.
   explicit Graph(const GraphDefinition& definition, const GraphCompleteOptions& options = {});
 
-  /// Queues a run. Throws StateError where a buffer that it uses has been freed by an explicit `close()`.
+  /// Queues a run. It is ordered against the graph's buffers and arrays as a kernel's launch would be.
   void launch(const Stream& stream) const;
   /// Queues the set-up that the first launch would otherwise do.
   void upload(const Stream& stream) const;

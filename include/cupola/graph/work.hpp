@@ -60,23 +60,23 @@ Launch launch(const LaunchConfig& config, const Kernel& kernel, const Args&... a
 }
 
 /// Memory that a node reads or writes.
-struct Operand {
+struct Memory {
   /// The graph keeps the buffer's memory.
-  Operand(const Buffer& buffer);
+  Memory(const Buffer& buffer);
   /// The graph keeps `owner`, if there is one.
-  Operand(CUdeviceptr address, std::shared_ptr<const void> owner = {}) : address(address), owner(std::move(owner)) {}
+  Memory(CUdeviceptr address, std::shared_ptr<const void> owner = {}) : address(address), owner(std::move(owner)) {}
 
   CUdeviceptr address;
   std::shared_ptr<const void> owner;
   /// How many bytes there are, where that is known.
   std::optional<std::size_t> size;
-  /// Whether `owner` is a BufferState, which launches of the graph are ordered against.
+  /// Whether it came from a Buffer, which launches of the graph are ordered against.
   bool is_buffer = false;
 };
 
 /// Fills `height` rows, `pitch` bytes apart, of `width` elements each.
 struct Memset {
-  Operand dst;
+  Memory dst;
   std::uint32_t value = 0;
   /// 1, 2 or 4 bytes.
   unsigned element_size = 1;
@@ -87,8 +87,8 @@ struct Memset {
 
 /// Copies `size` bytes.
 struct Memcpy {
-  Operand dst;
-  Operand src;
+  Memory dst;
+  Memory src;
   std::size_t size = 0;
   /// False when read back from a copy of rows or arrays that another library added, which cannot be updated.
   bool is_linear = true;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "cupola/runtime/stream.hpp"
 
@@ -33,9 +34,11 @@ inline bool any() noexcept { return open_count.load(std::memory_order_relaxed) >
 
 /// Gives `uses` to the graph that is capturing `stream`, whichever library began it. The stream's context must be
 /// current.
-void keep(CUstream stream, std::span<Use> uses);
-/// Sets what `keep` does with a builder's capture. It returns false for any other.
-void set_keeper(bool (*keeper)(CUstream stream, std::span<Use> uses)) noexcept;
+void keep(CUstream stream, std::vector<Use> uses);
+/// Takes the uses and returns true if the stream is in a builder's capture.
+using BuilderHook = bool (*)(CUstream stream, std::vector<Use>& uses);
+/// Installs what `keep` tries first. Call it before `open_count` is raised.
+void set_builder_hook(BuilderHook hook) noexcept;
 
 /// The stream of this thread's innermost CaptureScope, or null. Work that names no stream goes there.
 const Stream* current_stream() noexcept;

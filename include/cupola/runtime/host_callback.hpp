@@ -6,7 +6,8 @@
 
 namespace cupola {
 
-/// Marks a scope that runs as a stream's or a graph's host callback, where the driver may not be called.
+/// Marks a scope that runs as a stream's or a graph's host callback, where the driver may not be called. A Handle that
+/// is dropped or closed in it lets go of its object as `drop` does.
 class HostCallback {
  public:
   /// Begins the scope on this thread.

@@ -7,14 +7,8 @@
 
 namespace cupola {
 
-/// An owner on its way through the queue. It is made beforehand, so that queueing cannot fail.
-struct Parcel {
-  std::shared_ptr<const void> owner;
-  Parcel* next = nullptr;
-};
-
-/// Queues a Parcel made with `new`. It has a host function's signature, takes no lock, and runs no destructor.
-void queue_release(void* parcel) noexcept;
+/// Queues `owner`, for code that holds a lock or may not call the driver. It takes no lock, and runs no destructor.
+void release_later(std::shared_ptr<const void> owner);
 
 /// Lets go of all that is queued, and of what finished work was using. Waiting for a stream or a device does
 /// so, as does changing or dropping any graph.

@@ -1,165 +1,120 @@
 // Graph, and the views that change its nodes.
 
+#include <map>
+
 #include "graph/graph.hpp"
 #include "launch/converter.hpp"
+
+CUPOLA_STR_ENUM("cupola.core.graph", "GraphUpdateOutcome", cupola::GraphUpdateOutcome, updated, reinstantiated);
 
 namespace cupola::python {
 namespace {
 
-constinit Lazy outcome_enum("cupola.core.graph._update", "GraphUpdateOutcome");
-
 struct View {
-  const Graph& graph() const {
-    return *static_cast<const Graph*>(nb::inst_ptr<Graph>(static_cast<PyObject*>(owner.get())));
+  void update(const NodeParams& params) const { graph->update(node, params); }
+  bool is_enabled() const { return graph->is_enabled(node); }
+  template <bool Enabled>
+  void set_enabled() const {
+    graph->set_enabled(node, Enabled);
   }
-  void update(const NodeParams& params) const { graph().update(node, params); }
 
-  /// The Python Graph rather than a copy, so that closing that closes this.
-  std::shared_ptr<void> owner;
+  /// The Python object's own rather than a copy, so that closing that closes this.
+  std::shared_ptr<const Graph> graph;
   GraphNode node;
 };
 
 template <NodeType Type>
 struct ViewOf : View {};
 
-template <NodeType Type>
-nb::object make(const View& view) {
-  return nb::cast(ViewOf<Type>{view});
-}
+std::map<NodeType, nb::object (*)(const View&)> view_makers;
 
-nb::typed<nb::object, View> view_of(nb::handle self, nb::handle item) {
-  expect<Graph>(self, "self").share();
-  const View view{keep(self), expect<Node>(item, "node").node};
-  if (!view.node.is_valid()) throw StateError("this GraphNode has been destroyed");
-  switch (view.node.type()) {
-    case NodeType::kernel: return make<NodeType::kernel>(view);
-    case NodeType::memset: return make<NodeType::memset>(view);
-    case NodeType::memcpy: return make<NodeType::memcpy>(view);
-    case NodeType::child: return make<NodeType::child>(view);
-    case NodeType::event_record: return make<NodeType::event_record>(view);
-    case NodeType::event_wait: return make<NodeType::event_wait>(view);
-    case NodeType::callback: return make<NodeType::callback>(view);
-    default: throw TypeError(concat(class_name(item), " does not support updates in an executable graph"));
-  }
+nb::typed<nb::object, View> view_of(nb::pointer_and_handle<Graph> self, const GraphNode& node) {
+  self.p->share();
+  if (!node.is_valid()) throw StateError("this GraphNode has been destroyed");
+  if (view_makers.contains(node.type())) return view_makers[node.type()]({{keep(self.h), self.p}, node});
+  throw TypeError(concat(class_name(nb::cast(node)), " does not support updates in an executable graph"));
 }
 
 template <NodeType Type>
 nb::class_<ViewOf<Type>, View> view_class(nb::module_& module, const char* name, const char* doc) {
+  view_makers[Type] = [](const View& view) { return nb::cast(ViewOf<Type>{view}); };
   nb::class_<ViewOf<Type>, View> type(module, name, doc);
-  forbid_construction(type, "use graph[node]");
   if constexpr (Type <= NodeType::memset) {
-    type.def_prop_ro(
-            "is_enabled", +[](const View& self) { return self.graph().is_enabled(self.node); }, "Whether it runs.")
-        .def(
-            "enable", +[](const View& self) { self.graph().set_enabled(self.node, true); }, "Make it run again.")
-        .def(
-            "disable", +[](const View& self) { self.graph().set_enabled(self.node, false); },
-            "Make later launches skip it.");
+    type.def_prop_ro("is_enabled", &View::is_enabled, "Whether it runs.")
+        .def("enable", &View::set_enabled<true>, "Make it run again.")
+        .def("disable", &View::set_enabled<false>, "Make later launches skip it.");
   }
   return type;
 }
 
-void bind_views(nb::module_& module) {
-  nb::class_<View> base(
-      module, "ExecutableGraphNode", nb::is_weak_referenceable(),
-      "A node as one Graph runs it. Changes reach that graph's later launches, and not the definition.");
-  forbid_construction(base, "use graph[node]");
-  forbid_pickling(base, "it belongs to this process");
-  base.def("__repr__", [](nb::handle object) {
-    const View& self = expect<View>(object, "self");
-    return concat("<", class_name(object), " graph=", hex(reinterpret_cast<std::uintptr_t>(self.graph().handle())),
-                  " node=", hex(reinterpret_cast<std::uintptr_t>(self.node.handle())), ">");
-  });
-  view_class<NodeType::kernel>(module, "ExecutableKernelNode", "A KernelNode in a Graph.")
-      .def(
-          "update",
-          [](const View& self, nb::handle config, nb::handle kernel, nb::handle args) {
-            self.update(to_launch(config, kernel, args));
-          },
-          nb::kw_only(), "config"_a, "kernel"_a, "args"_a, "Replace the whole launch.");
-  view_class<NodeType::memset>(module, "ExecutableMemsetNode", "A MemsetNode in a Graph.")
-      .def(
-          "update",
-          [](const View& self, nb::handle dst, nb::handle value, nb::handle width, nb::handle height,
-             nb::handle pitch) { self.update(to_memset(dst, value, width, height, pitch, nb::none())); },
-          nb::kw_only(), "dst"_a, "value"_a, "width"_a, "height"_a = 1, "pitch"_a = 0, "Replace the whole fill.");
-  view_class<NodeType::memcpy>(module, "ExecutableMemcpyNode", "A MemcpyNode in a Graph.")
-      .def(
-          "update",
-          [](const View& self, nb::handle dst, nb::handle src, nb::handle size) {
-            self.update(to_memcpy(dst, src, size, nb::none(), nb::none()));
-          },
-          nb::kw_only(), "dst"_a, "src"_a, "size"_a, "Replace the whole copy.");
-  view_class<NodeType::child>(module, "ExecutableChildGraphNode", "A ChildGraphNode in a Graph.")
-      .def(
-          "update", [](const View& self, nb::handle child) { self.update(node::Child{to_definition(child, "child")}); },
-          "child"_a, "Take the parameters of `child`, which must have the same shape.");
-  view_class<NodeType::event_record>(module, "ExecutableEventRecordNode", "An EventRecordNode in a Graph.")
-      .def(
-          "update",
-          [](const View& self, nb::handle event) { self.update(node::Record{expect<Event>(event, "event")}); },
-          "event"_a, "Change the event.");
-  view_class<NodeType::event_wait>(module, "ExecutableEventWaitNode", "An EventWaitNode in a Graph.")
-      .def(
-          "update", [](const View& self, nb::handle event) { self.update(node::Wait{expect<Event>(event, "event")}); },
-          "event"_a, "Change the event.");
-  view_class<NodeType::callback>(module, "ExecutableHostCallbackNode", "A HostCallbackNode in a Graph.")
-      .def(
-          "update",
-          [](const View& self, nb::handle function, nb::handle user_data) {
-            self.update(to_callback(function, user_data));
-          },
-          "fn"_a, nb::kw_only(), "user_data"_a = nb::none(), "Change the function, given as to GraphNode.callback.");
+node::Memset whole_memset(const ArrayOrAddress& dst, const FillValue& value, Size<"width"> width, Size<"height"> height,
+                          Size<"pitch"> pitch) {
+  return to_memset(dst, value, width, height, pitch, nb::none());
 }
 
-void launch_graph(const Graph& self, nb::handle stream) { Graph(self).launch(to_stream(stream)); }
+node::Memcpy whole_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Size<"size"> size) {
+  return to_memcpy(dst, src, size, nb::none(), nb::none());
+}
+
+std::uintptr_t address(const Graph& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); }
+
+void bind_views(nb::module_& module) {
+  using enum NodeType;
+  bind_class<View>(module, "ExecutableGraphNode",
+                   "A node as one Graph runs it. Changes reach that graph's later launches, and not the definition.",
+                   "use graph[node]")
+      .def("__repr__", [](nb::pointer_and_handle<View> self) {
+        return concat("<", class_name(self.h), " graph=", hex(address(*self.p->graph)),
+                      " node=", hex(reinterpret_cast<std::uintptr_t>(self.p->node.handle())), ">");
+      });
+  def_update(view_class<kernel>(module, "ExecutableKernelNode", "A KernelNode in a Graph."), to_launch, nb::kw_only(),
+             "config"_a, "kernel"_a, "args"_a, "Replace the whole launch.");
+  def_update(view_class<memset>(module, "ExecutableMemsetNode", "A MemsetNode in a Graph."), whole_memset,
+             nb::kw_only(), "dst"_a, "value"_a, "width"_a, "height"_a = 1, "pitch"_a = 0, "Replace the whole fill.");
+  def_update(view_class<memcpy>(module, "ExecutableMemcpyNode", "A MemcpyNode in a Graph."), whole_memcpy,
+             nb::kw_only(), "dst"_a, "src"_a, "size"_a, "Replace the whole copy.");
+  def_update(view_class<child>(module, "ExecutableChildGraphNode", "A ChildGraphNode in a Graph."), to_child, "child"_a,
+             "Take the parameters of `child`, which must have the same shape.");
+  def_update(view_class<event_record>(module, "ExecutableEventRecordNode", "An EventRecordNode in a Graph."),
+             from_event<node::Record>, "event"_a, "Change the event.");
+  def_update(view_class<event_wait>(module, "ExecutableEventWaitNode", "An EventWaitNode in a Graph."),
+             from_event<node::Wait>, "event"_a, "Change the event.");
+  def_update(view_class<callback>(module, "ExecutableHostCallbackNode", "A HostCallbackNode in a Graph."), to_callback,
+             "fn"_a, nb::kw_only(), "user_data"_a = nb::none(), "Change the function, given as to GraphNode.callback.");
+}
+
+void update(const Graph& self, const Typed<"GraphBuilder | GraphDefinition">& source) {
+  // As in cuda.core, a closed graph is reported before a bad source.
+  self.share();
+  self.update(from_python<Source>(source, "source"));
+}
 
 }  // namespace
 
 void bind_executable(nb::module_& module) {
-  nb::class_<Graph> type(module, "Graph", nb::is_weak_referenceable(),
-                         "An executable graph. It keeps alive what it uses, until its last launch has finished.");
-  forbid_construction(type, "use GraphBuilder.complete or GraphDefinition.instantiate");
-  forbid_pickling(type, "it belongs to this process");
+  auto type = bind_class<Graph>(module, "Graph",
+                                "An executable graph. It keeps alive what it uses, until its last launch has finished.",
+                                "use GraphBuilder.complete or GraphDefinition.instantiate");
   def_closing(type);
-  def_picture(type);
   register_argument<Graph>();
   bind_views(module);
-  type.def("launch", launch_graph, "stream"_a.none(),
-           "Queue a run. Raises RuntimeError if close() has freed a buffer that it uses.")
-      .def(
-          "upload", [](const Graph& self, nb::handle stream) { self.upload(to_stream(stream)); }, "stream"_a.none(),
-          "Queue the set-up that the first launch would otherwise do.")
-      .def(
-          "update",
-          [](const Graph& self, nb::handle source) {
-            self.share();
-            self.update(to_definition(source, "source"));
-          },
-          "source"_a,
-          "Give later launches the parameters of a builder or definition of the same shape.\n\n"
-          "Raises GraphUpdateError, which says what differs, and leaves the graph as it was.")
-      .def(
-          "update_or_instantiate",
-          [](const Graph& self, nb::handle source) {
-            const bool updated =
-                self.update_or_instantiate(to_definition(source, "source")) == GraphUpdateOutcome::updated;
-            return outcome_enum.get()(updated ? "updated" : "reinstantiated");
-          },
-          "source"_a,
-          nb::sig("def update_or_instantiate(self, source: object) -> cupola.core.graph._update.GraphUpdateOutcome"),
-          "Update in place where the driver can, and otherwise instantiate again. Returns which it did.")
+  const auto handle = [](const Graph& self) { return driver_handle<"CUgraphExec">(address(self)); };
+  const auto update_or_make = [](const Graph& self, const Source& source) {
+    return self.update_or_instantiate(source);
+  };
+  type.def("launch", &Graph::launch, "stream"_a, "Queue a run, ordered against its arrays as a kernel's launch is.")
+      .def("upload", &Graph::upload, "stream"_a, "Queue the set-up that the first launch would otherwise do.")
+      .def("update", update, "source"_a,
+           "Give later launches the parameters of a builder or definition of the same shape.\n\n"
+           "Raises GraphUpdateError, which says what differs, and leaves the graph as it was.")
+      .def("update_or_instantiate", update_or_make, "source"_a,
+           "Update in place where the driver can, and otherwise instantiate again. Returns which it did.")
       .def("__getitem__", view_of, "node"_a, "A view that changes one node of the definition that was instantiated.")
       .def("to_dot", &Graph::to_dot, "A picture in Graphviz's DOT language, as of the last whole update.")
-      .def_prop_ro(
-          "handle",
-          [](const Graph& self) {
-            return driver_handle<"CUgraphExec">(reinterpret_cast<std::uintptr_t>(self.handle()));
-          },
-          "The CUgraphExec.")
+      .def("_repr_svg_", picture)
+      .def_prop_ro("handle", handle, "The CUgraphExec.")
       .def("__repr__", [](const Graph& self) {
-        return self.is_closed() ? "<Graph closed>"
-                                : concat("<Graph handle=", hex(reinterpret_cast<std::uintptr_t>(self.handle())), ">");
+        return self.is_closed() ? "<Graph closed>" : concat("<Graph handle=", hex(address(self)), ">");
       });
 }
 

@@ -1,71 +1,102 @@
 #pragma once
 
-#include <array>
+// The casters of the graph classes, and the functions that turn Python's arguments into a node's work.
 
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "binding/enums.hpp"
 #include "cupola/graph/builder.hpp"
 #include "launch/launch.hpp"
+
+CUPOLA_OPTIONS("cupola.core.graph", "GraphCompleteOptions", cupola::GraphCompleteOptions, auto_free_on_launch,
+               upload_stream, device_launch, use_node_priority);
+CUPOLA_STR_ENUM("cupola.core.typing", "GraphMemoryType", cupola::node::MemoryType, device, host, managed);
 
 namespace cupola::python {
 
 /// A Python GraphNode. There is one for each node, so that `is` holds.
-struct Node {
-  explicit Node(GraphNode node) noexcept : node(std::move(node)) {}
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
+struct Node : GraphNode {
   ~Node();
+  void update(const NodeParams& params);
 
-  GraphNode node;
-  /// What repr shows, which must not ask the driver. It is put into words only then.
-  struct Shown {
-    std::array<std::uint64_t, 3> numbers{};
-    std::string text;
-  } shown;
+  /// The end of its repr, which must not ask the driver.
+  std::string details;
 };
 
-/// Gives each class of node a C++ type of its own, which nanobind needs.
-template <NodeType Type>
-struct NodeOf : Node {
-  using Node::Node;
-};
-enum class Branching { if_then, if_else, while_loop, switch_on };
-template <Branching Kind>
-struct BranchingOf : NodeOf<NodeType::conditional> {
-  using NodeOf::NodeOf;
-};
+/// Each class of node has a C++ type of its own, which nanobind needs.
+template <class Work>
+struct NodeOf : Node {};
+struct IfNode : NodeOf<node::Conditional> {};
+struct IfElseNode : NodeOf<node::Conditional> {};
+struct WhileNode : NodeOf<node::Conditional> {};
+struct SwitchNode : NodeOf<node::Conditional> {};
 
-/// The Python object of a node, of the class for its type. `params`, where given, spares asking the driver.
-nb::typed<nb::object, Node> to_python(const GraphNode& node, const NodeParams* params = nullptr);
-/// The nodes in an iterable. Anything else in it raises TypeError.
-std::vector<GraphNode> to_nodes(nb::handle items);
-/// Updates a node, and what its repr shows.
-void update_node(Node& self, const NodeParams& params);
+/// The Python object of a node. `params`, where given, spares asking the driver.
+nb::object node_object(const GraphNode& node, const NodeParams* params = nullptr);
 
-/// From Python's arguments for each kind of work.
-node::Launch to_launch(nb::handle config, nb::handle kernel, nb::handle arguments);
-node::Operand to_operand(nb::handle memory, nb::handle owner, const char* name);
+/// A GraphDefinition, or the graph of a GraphBuilder that has ended.
+struct Source : GraphDefinition {};
+
+template <Literal Name>
+using Size = Arg<Name, std::size_t>;
+using Condition = Arg<"condition", GraphCondition>;
+using DefaultValue = Arg<"default_value", std::optional<unsigned>>;
+using ArrayOrAddress = Typed<"cupola._types.Array | typing.SupportsInt">;
+using FillValue = Typed<"int | cupola._types.BufferProtocol">;
+using KernelArguments = Typed<"collections.abc.Iterable[object]">;
+using HostFunction = Typed<"collections.abc.Callable[..., object]">;
+using DebugOptions = Typed<"cupola.core.graph.GraphDebugPrintOptions | dict[str, bool]">;
+
+node::Launch to_launch(Arg<"config", LaunchConfig> config, Arg<"kernel", Kernel> kernel, const KernelArguments& args);
+node::Memory to_memory(nb::handle memory, nb::handle owner, const char* name);
 void set_value(node::Memset& memset, nb::handle value);
-node::Memset to_memset(nb::handle dst, nb::handle value, nb::handle width, nb::handle height, nb::handle pitch,
-                       nb::handle owner);
-node::Memcpy to_memcpy(nb::handle dst, nb::handle src, nb::handle size, nb::handle dst_owner, nb::handle src_owner);
-node::Allocate to_allocate(nb::handle size, nb::handle device, nb::handle memory_type, nb::handle peer_access);
-node::Callback to_callback(nb::handle function, nb::handle user_data);
-/// The Python callable behind a callback, or None.
-nb::object callable_of(const node::Callback& callback);
-GraphCondition to_condition(nb::handle condition);
-std::optional<unsigned> to_default_value(nb::handle value);
-unsigned to_branch_count(nb::handle count);
+node::Memset to_memset(const ArrayOrAddress& dst, const FillValue& value, Size<"width"> width, Size<"height"> height,
+                       Size<"pitch"> pitch, nb::handle owner);
+node::Memcpy to_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Size<"size"> size, nb::handle dst_owner,
+                       nb::handle src_owner);
+node::Callback to_callback(const HostFunction& function, const std::optional<FillValue>& user_data);
+/// The Python callable behind a callback.
+std::optional<HostFunction> callable_of(const node::Callback& callback);
+inline node::Child to_child(const Arg<"child", Source>& child) { return {*child}; }
+template <class Work>
+Work from_event(const Event& event) {
+  return {event};
+}
 
-GraphCompleteOptions complete_options(nb::handle options);
-void debug_dot_print(const GraphDefinition& graph, nb::handle path, nb::handle options);
-/// A GraphDefinition, or the graph of a GraphBuilder that has ended. `name` is the parameter's, for errors.
-GraphDefinition to_definition(nb::handle source, const char* name);
-/// Gives a class that has `to_dot` its picture in notebooks.
-void def_picture(nb::handle type);
+/// Gives a class of nodes, of a definition or of an executable graph, an `update` with the parameters of `make`.
+template <class Class, class Work, class... Args, class... Extra>
+Class def_update(Class type, Work (*make)(Args...), const Extra&... extra) {
+  return type.def("update", [make](typename Class::Type& self, Args... args) { self.update(make(args...)); }, extra...);
+}
+
+void debug_dot_print(const GraphDefinition& graph, const Arg<"path", std::filesystem::path>& path,
+                     const std::optional<DebugOptions>& options);
+/// The `_repr_svg_` of a class that has `to_dot`.
+Typed<"str | None"> picture(nb::handle self);
 
 void bind_nodes(nb::module_& module);
 void bind_node_classes(nb::module_& module);
-void bind_adders(nb::handle definition, nb::handle node);
+void bind_adders();
 void bind_executable(nb::module_& module);
 void bind_builder(nb::module_& module);
 
 }  // namespace cupola::python
+
+template <>
+struct nanobind::detail::type_caster<cupola::GraphNode> : cupola::python::Caster<cupola::GraphNode> {
+  static constexpr auto Name = const_name<cupola::python::Node>();
+  static constexpr const char* kWhat = "node";
+  static cupola::GraphNode read(handle source, const char* what) {
+    return cupola::python::expect<cupola::python::Node>(source, what);
+  }
+  static object write(const cupola::GraphNode& node) { return cupola::python::node_object(node); }
+};
+
+template <>
+struct nanobind::detail::type_caster<cupola::python::Source> : cupola::python::Caster<cupola::python::Source> {
+  static constexpr auto Name = const_name("GraphBuilder | GraphDefinition");
+  static constexpr const char* kWhat = "source";
+  static cupola::python::Source read(handle source, const char* what);
+};

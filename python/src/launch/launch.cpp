@@ -50,6 +50,7 @@ void bind_launch(nb::module_& module) {
   bind_short_form(module);
   register_argument<Buffer>();
   register_argument<StridedMemoryView>();
+  register_texture_arguments();
   const auto launch = [](const Stream& stream, const LaunchConfig& config, const Kernel& kernel, const nb::args&) {
     launch_objects(stream, config, kernel, {});
   };

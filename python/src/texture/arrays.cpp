@@ -1,97 +1,63 @@
-#include <climits>
-
-#include "array/import.hpp"
 #include "texture/texture.hpp"
+
+namespace cupola::python {
+
+struct MipmapOptions : ArrayOptions {
+  unsigned num_levels = 1;
+};
+
+}  // namespace cupola::python
+
+CUPOLA_OPTIONS("cupola.core.texture", "OpaqueArrayOptions", cupola::ArrayOptions, shape, format, num_channels,
+               is_surface_load_store);
+CUPOLA_OPTIONS("cupola.core.texture", "MipmappedArrayOptions", cupola::python::MipmapOptions, shape, format,
+               num_channels, num_levels, is_surface_load_store);
 
 namespace cupola::python {
 namespace {
 
-constinit Lazy array_options_type("cupola.core.texture._options", "OpaqueArrayOptions");
-constinit Lazy mipmap_options_type("cupola.core.texture._options", "MipmappedArrayOptions");
-constinit Lazy normal_format("cupola.core.texture._options", "array_format");
-
-ArrayOptions to_array_options(nb::handle options) {
-  ArrayOptions result{.format = to_format(options.attr("format")),
-                      .num_channels = to_channels(options.attr("num_channels")),
-                      .is_surface_load_store = flag(options, "is_surface_load_store")};
-  for (const nb::handle extent : options.attr("shape"))
-    result.shape.push_back(to_integer(extent, "shape", 1, LLONG_MAX));
-  return result;
+void copy_from(const OpaqueArray& self, const Arg<"src", Array>& source, const Stream& stream) {
+  if (const Buffer* buffer = instance_of<Buffer>(source->object)) return self.copy_from(*buffer, stream);
+  const ImportedBytes bytes = source->bytes(false, {Consumer::on_stream, stream.ref().handle});
+  self.copy_from_array(bytes.buffer, bytes.elements, stream);
 }
 
-OpaqueArray create_array(const Device& self, nb::handle options) {
-  return {self, to_array_options(to_options(options, array_options_type))};
-}
-
-MipmappedArray create_mipmap(const Device& self, nb::handle options) {
-  const nb::object given = to_options(options, mipmap_options_type);
-  return {self, to_array_options(given),
-          static_cast<unsigned>(to_integer(given.attr("num_levels"), "num_levels", 1, INT_MAX))};
-}
-
-ImportedBytes to_texels(nb::handle object, bool is_written, const Stream& stream) {
-  if (auto bytes = import_bytes(object, is_written, {Consumer::on_stream, stream.handle()})) return std::move(*bytes);
-  throw TypeError(concat(is_written ? "dst" : "src", " must be a Buffer, bytes or an array, not ", class_name(object)));
-}
-
-void copy_from(const OpaqueArray& self, nb::handle source, nb::handle stream) {
-  const Stream queue = to_stream(stream);
-  if (const Buffer* buffer = instance_of<Buffer>(source)) return self.copy_from(*buffer, queue);
-  const ImportedBytes bytes = to_texels(source, false, queue);
-  self.copy_from_array(bytes.buffer, bytes.elements, queue);
-}
-
-nb::object copy_to(const OpaqueArray& self, nb::handle target, nb::handle stream) {
-  const Stream queue = to_stream(stream);
-  if (const Buffer* buffer = instance_of<Buffer>(target)) {
-    self.copy_to(*buffer, queue);
+Array copy_to(const OpaqueArray& self, const Arg<"dst", Array>& target, const Stream& stream) {
+  if (const Buffer* buffer = instance_of<Buffer>(target->object)) {
+    self.copy_to(*buffer, stream);
   } else {
-    const ImportedBytes bytes = to_texels(target, true, queue);
-    self.copy_to_array(bytes.buffer, bytes.elements, queue);
+    const ImportedBytes bytes = target->bytes(true, {Consumer::on_stream, stream.ref().handle});
+    self.copy_to_array(bytes.buffer, bytes.elements, stream);
   }
-  return nb::borrow(target);
+  return target;
 }
 
-nb::typed<nb::tuple, int, nb::ellipsis> shape_of(const ArrayOptions& options) {
-  nb::list shape;
-  for (const std::size_t extent : options.shape) shape.append(extent);
-  return nb::tuple(shape);
-}
-
-std::string describe(const ArrayOptions& options) {
-  return concat("shape=", nb::repr(shape_of(options)).c_str(),
-                ", format=", nb::cast<std::string>(nb::cast(options.format).attr("name")),
-                ", num_channels=", options.num_channels);
+template <class T>
+std::string repr(const T& self) {
+  const ArrayOptions& options = self.options();
+  std::string text = concat(T::kName, "(shape=", nb::repr(to_tuple(options.shape)).c_str(),
+                            ", format=", nb::str(nb::cast(options.format).attr("name")).c_str(),
+                            ", num_channels=", options.num_channels);
+  if constexpr (std::is_same_v<T, MipmappedArray>) text += concat(", num_levels=", self.num_levels());
+  return text + (self.is_closed() ? ", closed)" : ")");
 }
 
 template <class T>
 nb::class_<T> array_class(nb::module_& module, const char* doc, const char* advice) {
+  const auto option = [](auto member) { return [=](const T& self) { return self.options().*member; }; };
+  const auto shape = [](const T& self) { return to_tuple(self.options().shape); };
   nb::class_<T> type = handle_class<T>(module, doc, advice);
   def_closing(type);
-  return type
-      .def_prop_ro(
-          "shape", [](const T& self) { return shape_of(self.options()); },
-          "Width, then height and depth if it has them.")
-      .def_prop_ro(
-          "format", [](const T& self) { return self.options().format; }, "The type of one channel.")
-      .def_prop_ro(
-          "num_channels", [](const T& self) { return self.options().num_channels; }, "1, 2 or 4.")
-      .def_prop_ro(
-          "is_surface_load_store", [](const T& self) { return self.options().is_surface_load_store; },
-          "Whether kernels may write it, through a SurfaceObject.")
-      .def_prop_ro("device", [](const T& self) { return to_python(self.device()); }, "The GPU that it is on.");
+  return type.def_prop_ro("shape", shape, "Width, then height and depth if it has them.")
+      .def_prop_ro("format", option(&ArrayOptions::format), "The type of one channel.")
+      .def_prop_ro("num_channels", option(&ArrayOptions::num_channels), "1, 2 or 4.")
+      .def_prop_ro("is_surface_load_store", option(&ArrayOptions::is_surface_load_store),
+                   "Whether kernels may write it, through a SurfaceObject.")
+      .def_prop_ro("device", &T::device, "The GPU that it is on.")
+      .def("__repr__", repr<T>);
 }
 
 }  // namespace
-
-ArrayFormat to_format(nb::handle format) { return to_enum<ArrayFormat>(normal_format.get()(format), "format"); }
-
-int to_channels(nb::handle count) {
-  if (PyBool_Check(count.ptr()) || !PyIndex_Check(count.ptr())) {
-    throw ValueError(concat("num_channels must be 1, 2 or 4, not ", nb::repr(count).c_str()));
-  }
-  return static_cast<int>(to_integer(count, "num_channels", INT_MIN, INT_MAX));
-}
 
 void bind_arrays(nb::module_& module) {
   array_class<OpaqueArray>(module,
@@ -100,31 +66,23 @@ void bind_arrays(nb::module_& module) {
                            "use Device.create_opaque_array")
       .def_prop_ro("element_bytes", &OpaqueArray::element_bytes, "The size of a texel.")
       .def_prop_ro("size_bytes", &OpaqueArray::size_bytes, "The size of all its texels.")
-      .def("copy_from", copy_from, "src"_a.none(), nb::kw_only(), "stream"_a.none(),
+      .def("copy_from", copy_from, "src"_a, nb::kw_only(), "stream"_a,
            "Copy every texel from packed rows: queued from a Buffer or a GPU array, and at once from host memory.")
-      .def("copy_to", copy_to, "dst"_a.none(), nb::kw_only(), "stream"_a.none(),
-           "The reverse of copy_from. Returns `dst`.")
-      .def("__repr__", [](const OpaqueArray& self) {
-        return concat("OpaqueArray(", describe(self.options()), self.is_closed() ? ", closed)" : ")");
-      });
+      .def("copy_to", copy_to, "dst"_a, nb::kw_only(), "stream"_a, "The reverse of copy_from. Returns `dst`.");
 
+  const auto get_level = [](const MipmappedArray& self, Arg<"level", unsigned> level) { return self.level(level); };
   array_class<MipmappedArray>(module, "An image at several sizes, each half the one before.",
                               "use Device.create_mipmapped_array")
       .def_prop_ro("num_levels", &MipmappedArray::num_levels, "How many sizes it has.")
-      .def(
-          "get_level",
-          [](const MipmappedArray& self, nb::handle level) {
-            return self.level(to_integer(level, "level", 0, INT_MAX));
-          },
-          "level"_a, "One level, which keeps them all alive.")
-      .def("__repr__", [](const MipmappedArray& self) {
-        return concat("MipmappedArray(", describe(self.options()), ", num_levels=", self.num_levels(),
-                      self.is_closed() ? ", closed)" : ")");
-      });
+      .def("get_level", get_level, "level"_a, "One level, which keeps them all alive.");
 
+  const auto array = [](const Device& self, const ArrayOptions& options) { return OpaqueArray(self, options); };
+  const auto mipmap = [](const Device& self, const MipmapOptions& options) {
+    return MipmappedArray(self, options, options.num_levels);
+  };
   extend<Device>()
-      .def("create_opaque_array", create_array, "options"_a.none(), "Make an array from OpaqueArrayOptions.")
-      .def("create_mipmapped_array", create_mipmap, "options"_a.none(), "Make an array from MipmappedArrayOptions.");
+      .def("create_opaque_array", array, "options"_a, "Make an array from OpaqueArrayOptions.")
+      .def("create_mipmapped_array", mipmap, "options"_a, "Make an array from MipmappedArrayOptions.");
 }
 
 }  // namespace cupola::python

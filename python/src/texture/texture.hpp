@@ -1,8 +1,10 @@
 #pragma once
 
+#include <nanobind/stl/vector.h>
+
+#include "array/views.hpp"
 #include "binding/enums.hpp"
 #include "cupola/memory/texture.hpp"
-#include "memory/memory.hpp"
 
 CUPOLA_STR_ENUM("cupola.core.typing", "ArrayFormatType", cupola::ArrayFormat, uint8, uint16, uint32, int8, int16, int32,
                 float16, float32);
@@ -16,14 +18,9 @@ nb::class_<T> handle_class(nb::module_& module, const char* doc, const char* adv
   forbid_construction(type, advice);
   forbid_pickling(type, "it belongs to this process");
   def_identity(type);
-  type.def_prop_ro(
-      "handle", [](const T& self) { return self.is_closed() ? 0 : self.id(); }, "The driver's handle, as an int.");
-  return type;
+  const auto handle = [](const T& self) { return self.is_closed() ? 0 : self.id(); };
+  return type.def_prop_ro("handle", handle, "The driver's handle, as an int.");
 }
-
-/// From an ArrayFormatType, its string, or a NumPy dtype.
-ArrayFormat to_format(nb::handle format);
-int to_channels(nb::handle count);
 
 void bind_arrays(nb::module_& module);
 void bind_graphics(nb::module_& module);

@@ -282,6 +282,48 @@ TEST_F(Order, AGraphFollowsAConsumerThatCameAfterItsFirstLaunch) {
   EXPECT_THAT(story(), StartsWith("own after theirs"));
 }
 
+TEST_F(Order, AGraphOnItsBuffersStreamRecordsNothing) {
+  const Graph graph(capture_graph(stream, [&] { launch({}, copy, out, out); }));
+  graph.launch(stream);
+  fake_reset();
+  graph.launch(stream);
+  EXPECT_EQ(calls(), concat("cuGraphLaunch ", name(stream), "\n"));
+}
+
+TEST_F(Order, WorkWithNoStreamWaitsForAGraphOnAnotherStream) {
+  const Graph graph(capture_graph(stream, [&] { launch({}, copy, out, out); }));
+  graph.launch(stream);
+  start();
+  graph.launch(other);
+  launch({}, copy, out, out);
+  EXPECT_EQ(story(), "own after other, launch");
+}
+
+TEST_F(Order, AGraphNoticesThatItsBufferHasAnotherStream) {
+  const Graph graph(capture_graph(stream, [&] { launch({}, copy, out, out); }));
+  graph.launch(stream);
+  out.set_deallocation_stream(other);
+  gpu.sync();
+  launch({}, copy, out, out);
+  start();
+  graph.launch(stream);
+  launch({}, copy, out, out);
+  EXPECT_EQ(story(), "other after own, launch");
+}
+
+TEST_F(Order, TheHostWaitsForAGraphThatWritesPinnedMemoryButNotForOneThatPollsIt) {
+  const Buffer pinned = std::make_shared<LegacyPinnedMemoryResource>()->allocate(16, stream);
+  const Graph reads(capture_graph(stream, [&] { launch({}, copy, pinned, out); }));
+  const Graph writes(capture_graph(stream, [&] { launch({}, copy, out, pinned); }));
+  start();
+  reads.launch(stream);
+  pinned.host_bytes();
+  EXPECT_THAT(story(), Not(HasSubstr("host waits")));
+  writes.launch(stream);
+  pinned.host_bytes();
+  EXPECT_THAT(story(), HasSubstr("host waits"));
+}
+
 TEST_F(Order, AHostConsumerTiesABufferToNoLibrarysStream) {
   const Buffer pinned = std::make_shared<LegacyPinnedMemoryResource>()->allocate(16, stream);
   pinned.export_to(std::nullopt);

@@ -56,7 +56,7 @@ class Graphs : public FakeDriverTest {
     for (const NodeParams& params : rest) last = last.then(params);
     return graph;
   }
-  static GraphUpdateError refusal(const GraphDefinition& old, const GraphDefinition& fresh) {
+  static GraphUpdateError update_error(const GraphDefinition& old, const GraphDefinition& fresh) {
     try {
       Graph(old).update(fresh);
     } catch (const GraphUpdateError& error) {
@@ -276,7 +276,7 @@ TEST_F(Graphs, EveryReasonHasItsNameAndWordsOfItsOwn) {
            {CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED, "ERROR_ATTRIBUTES_CHANGED"},
            {42, "RESULT_42"}}) {
     fake_refuse_update(number);
-    const GraphUpdateError error = refusal(definition, definition);
+    const GraphUpdateError error = update_error(definition, definition);
     const std::string text = error.what();
     EXPECT_THAT(text, AllOf(StartsWith("Graph update failed: "), HasSubstr(" (CU_GRAPH_EXEC_UPDATE_" + name + "): ")));
     EXPECT_EQ(static_cast<int>(error.reason()), number);
@@ -288,22 +288,22 @@ TEST_F(Graphs, EveryReasonHasItsNameAndWordsOfItsOwn) {
 TEST_F(Graphs, AnUpdateErrorGivesTheFirstDifference) {
   const NodeParams scaling = node::launch({}, scale, out);
   EXPECT_EQ(
-      refusal(chain({node::Child{chain({})}}), chain({node::Child{chain({scaling})}})).difference(),
+      update_error(chain({node::Child{chain({})}}), chain({node::Child{chain({scaling})}})).difference(),
       "in body 0 of node 1 (child graph), 1 node against 2 in the new graph, which adds node 1 (kernel scale<float>)");
 
   const GraphDefinition rewired = chain({set(1), scaling});
   const auto nodes = rewired.nodes();
   nodes[2].edit_predecessors(GraphNode::Edit::replace, {nodes.data(), 1});
-  const GraphUpdateError error = refusal(chain({set(1), scaling}), rewired);
+  const GraphUpdateError error = update_error(chain({set(1), scaling}), rewired);
   EXPECT_EQ(error.difference(), "the new graph adds an edge from node 0 (kernel fill) to node 2 (kernel scale<float>)");
   EXPECT_TRUE(error.node() == nodes[2] && error.from_node() == nodes[0]);
 
   nodes[2].edit_predecessors(GraphNode::Edit::replace, {});
-  EXPECT_EQ(refusal(chain({set(1), scaling}), rewired).difference(),
+  EXPECT_EQ(update_error(chain({set(1), scaling}), rewired).difference(),
             "the new graph lacks the edge from node 1 (memset) to node 2 (kernel scale<float>)");
 
   const auto cooperative = capture_graph(stream, [&] { launch(stream, {.is_cooperative = true}, fill, out, 1); });
-  EXPECT_THAT(refusal(chain({}), cooperative).difference(), testing::EndsWith("block (1, 1, 1), cooperative"));
+  EXPECT_THAT(update_error(chain({}), cooperative).difference(), testing::EndsWith("block (1, 1, 1), cooperative"));
 }
 
 TEST_F(Graphs, ThreadsShareADefinitionAndAGraph) {

@@ -168,7 +168,7 @@ def dropping_a_body(s, builder):
     [
         (raising, KeyError, None),
         (waiting, cupola.core.CUDAError, "CAPTURE_UNSUPPORTED"),
-        (waiting_quietly, cupola.core.CUDAError, "an earlier error spoiled"),
+        (waiting_quietly, cupola.core.CUDAError, "an earlier error invalidated"),
         (not_joining, cupola.core.CUDAError, "must be joined"),
         (raising_in_a_body, KeyError, None),
         (waiting_in_a_body, cupola.core.CUDAError, "CAPTURE_UNSUPPORTED"),
@@ -194,7 +194,7 @@ def test_dropping_a_builder_abandons_its_capture(ours):
     assert ours.ints()[0] == 2
 
 
-def test_dropping_a_graph_does_not_spoil_a_global_capture(ours):
+def test_dropping_a_graph_does_not_invalidate_a_global_capture(ours):
     g = ours.GraphDefinition()
     g.callback(lambda: None)
     graph = g.instantiate()
@@ -205,7 +205,7 @@ def test_dropping_a_graph_does_not_spoil_a_global_capture(ours):
     assert ours.run(builder) == b"\2" * 16
 
 
-def test_a_body_and_its_graph_that_are_both_spoiled_do_not_crash():
+def test_a_body_and_its_graph_that_are_both_invalidated_do_not_crash():
     code = """
         import contextlib
         from cupola.core import CUDAError

@@ -1,5 +1,6 @@
 """The option classes of arrays and textures."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import index
@@ -17,22 +18,21 @@ def _member(name: str, value: Any, kind: type[_Choice]) -> _Choice:
         raise ValueError(f"{name} must be a member of {kind.__name__} ({', '.join(kind)}), not {value!r}") from None
 
 
-def array_format(given: Any) -> ArrayFormatType:
-    """From a member, its string, or anything that NumPy takes as a dtype."""
+def check_texel(given: Any, num_channels: object) -> ArrayFormatType:
+    """The format, from a member, its string, or anything that NumPy takes as a dtype."""
     if given is not None and not isinstance(given, str):
         import numpy
 
-        try:
+        with suppress(TypeError):
             given = str(numpy.dtype(given))
-        except TypeError:
-            raise ValueError(f"format must be an ArrayFormatType, its string or a dtype, not {given!r}") from None
-    return _member("format", given, ArrayFormatType)
+    member = _member("format", given, ArrayFormatType)
+    if isinstance(num_channels, bool) or num_channels not in (1, 2, 4):
+        raise ValueError(f"num_channels must be 1, 2 or 4, not {num_channels!r}")
+    return member
 
 
 def _check_array(options: "OpaqueArrayOptions | MipmappedArrayOptions") -> None:
-    options.format = array_format(options.format)
-    if isinstance(options.num_channels, bool) or options.num_channels not in (1, 2, 4):
-        raise ValueError(f"num_channels must be 1, 2 or 4, not {options.num_channels!r}")
+    options.format = check_texel(options.format, options.num_channels)
     try:
         options.shape = tuple(map(index, options.shape))
     except TypeError:

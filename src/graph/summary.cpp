@@ -1,4 +1,4 @@
-#include "graph/shape.hpp"
+#include "graph/summary.hpp"
 
 #include "cupola/support/text.hpp"
 #include "graph/native_params.hpp"
@@ -25,61 +25,61 @@ const char* keyword(node::Conditional::Kind kind) {
   return kind == Kind::while_loop ? "while" : kind == Kind::switch_on ? "switch" : "if";
 }
 
-Step read_step(const GraphNode& node, Names& names) {
-  Step step{node.handle(), node.type()};
-  if (step.type == NodeType::kernel) {
+NodeSummary summarize_node(const GraphNode& node, Names& names) {
+  NodeSummary info{node.handle(), node.type()};
+  if (info.type == NodeType::kernel) {
     CUDA_KERNEL_NODE_PARAMS native{};
-    api::cuGraphKernelNodeGetParams(step.handle, &native);
-    step.name = kernel_name(native, names);
-    step.config = read_config(step.handle, native);
+    api::cuGraphKernelNodeGetParams(info.handle, &native);
+    info.name = kernel_name(native, names);
+    info.config = read_config(info.handle, native);
     CUkernelNodeAttrValue value{};
-    api::cuGraphKernelNodeGetAttribute.unchecked(step.handle, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
-    step.priority = value.priority;
-    return step;
+    api::cuGraphKernelNodeGetAttribute.unchecked(info.handle, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
+    info.priority = value.priority;
+    return info;
   }
   const NodeParams params =
-      step.type == NodeType::conditional ? node.params() : read_params(step.handle, step.type, {});
+      info.type == NodeType::conditional ? node.params() : read_params(info.handle, info.type, {});
   if (const auto* memset = std::get_if<node::Memset>(&params)) {
-    step.row_bytes = memset->width * memset->element_size;
-    step.rows = memset->height;
+    info.row_bytes = memset->width * memset->element_size;
+    info.rows = memset->height;
   } else if (const auto* memcpy = std::get_if<node::Memcpy>(&params)) {
-    step.row_bytes = memcpy->size;
+    info.row_bytes = memcpy->size;
   } else if (const auto* allocate = std::get_if<node::Allocate>(&params)) {
-    step.row_bytes = allocate->size;
+    info.row_bytes = allocate->size;
   } else if (const auto* conditional = std::get_if<node::Conditional>(&params)) {
-    step.name = keyword(conditional->kind);
+    info.name = keyword(conditional->kind);
   }
-  return step;
+  return info;
 }
 
-Shape read_shape(const GraphDefinition& graph, Names& names) {
-  Shape shape;
+GraphSummary summarize_graph(const GraphDefinition& graph, Names& names) {
+  GraphSummary summary;
   std::unordered_map<CUgraphNode, std::size_t> positions;
   for (const GraphNode& node : graph.nodes()) {
-    positions[node.handle()] = shape.steps.size();
-    Step& step = shape.steps.emplace_back(read_step(node, names));
-    if (step.type != NodeType::child && step.type != NodeType::conditional) continue;
-    for (const GraphDefinition& body : node.bodies()) step.bodies.push_back(read_shape(body, names));
+    positions[node.handle()] = summary.nodes.size();
+    NodeSummary& info = summary.nodes.emplace_back(summarize_node(node, names));
+    if (info.type != NodeType::child && info.type != NodeType::conditional) continue;
+    for (const GraphDefinition& body : node.bodies()) info.bodies.push_back(summarize_graph(body, names));
   }
-  for (Step& step : shape.steps) {
-    for (CUgraphNode from : Edges::into(step.handle).from) step.after.push_back(positions.at(from));
+  for (NodeSummary& info : summary.nodes) {
+    for (CUgraphNode from : Edges::into(info.handle).from) info.after.push_back(positions.at(from));
   }
-  return shape;
+  return summary;
 }
 
 }  // namespace
 
-Step Step::of(const GraphNode& node) {
+NodeSummary NodeSummary::of(const GraphNode& node) {
   Names names;
-  return read_step(node, names);
+  return summarize_node(node, names);
 }
 
-std::string Step::label() const {
+std::string NodeSummary::label() const {
   if (name.empty()) return name_of(type);
   return type == NodeType::conditional ? name : concat(name_of(type), " ", name);
 }
 
-std::string Step::details() const {
+std::string NodeSummary::details() const {
   if (type != NodeType::kernel) {
     if (row_bytes == 0) return "";
     return rows == 1 ? concat(row_bytes, " bytes") : concat(rows, " rows of ", row_bytes, " bytes");
@@ -92,11 +92,11 @@ std::string Step::details() const {
   return text;
 }
 
-Shape Shape::of(const GraphDefinition& graph) {
+GraphSummary GraphSummary::of(const GraphDefinition& graph) {
   const GraphAccess access(graph);
   const ContextScope scope(access.tree().target());
   Names names;
-  return read_shape(graph, names);
+  return summarize_graph(graph, names);
 }
 
 std::shared_ptr<Snapshot> Snapshot::of(const GraphDefinition& graph) {
@@ -108,18 +108,18 @@ std::shared_ptr<Snapshot> Snapshot::of(const GraphDefinition& graph) {
   return snapshot;
 }
 
-std::shared_ptr<const Shape> Snapshot::shape() {
+std::shared_ptr<const GraphSummary> Snapshot::summary() {
   std::unique_lock lock(mutex_);
-  if (!graph_) return shape_;
+  if (!graph_) return summary_;
   const GraphDefinition graph = *graph_;
   lock.unlock();
 
   // The definition's lock comes first, as it does for a thread that is changing it.
   const GraphAccess access(graph);
   const std::lock_guard again(mutex_);
-  if (graph_ && graph.is_valid()) shape_ = std::make_shared<const Shape>(Shape::of(graph));
+  if (graph_ && graph.is_valid()) summary_ = std::make_shared<const GraphSummary>(GraphSummary::of(graph));
   graph_.reset();
-  return shape_;
+  return summary_;
 }
 
 }  // namespace cupola

@@ -1,4 +1,4 @@
-#include "graph/recording.hpp"
+#include "graph/stream_capture.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -14,7 +14,7 @@ namespace {
 /// Nothing that can block is done under its lock, so a launch may take it with the GIL held.
 struct Running {
   std::mutex mutex;
-  std::vector<Recording*> recordings;
+  std::vector<StreamCapture*> captures;
 };
 
 Running& running() {
@@ -25,7 +25,8 @@ Running& running() {
 const char* cause_of(CUresult status) {
   switch (status) {
     case CUDA_ERROR_STREAM_CAPTURE_INVALIDATED:
-      return "an earlier error spoiled the capture, such as waiting for the stream; the graph is lost, and the stream "
+      return "an earlier error invalidated the capture, such as waiting for the stream; the graph is lost, and the "
+             "stream "
              "can be used again";
     case CUDA_ERROR_STREAM_CAPTURE_UNJOINED:
       return "every builder from split() must be joined before the capture ends; the graph is lost, and the streams "
@@ -45,28 +46,27 @@ CapturePoint CapturePoint::of(CUstream stream) {
   return at;
 }
 
-Recording::Recording(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<Recording> parent)
+StreamCapture::StreamCapture(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<StreamCapture> parent)
     : stream_(std::move(stream)), is_body_(body.has_value()), parent_(std::move(parent)), graph_(std::move(body)) {}
 
-bool Recording::keep(CUstream stream, std::span<Use> uses) {
+bool StreamCapture::keep(CUstream stream, std::vector<Use>& uses) {
   const CapturePoint at = CapturePoint::of(stream);
   if (at.status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return true;
   CUgraphNode node = at.tail_size == 1 ? at.tail[0] : nullptr;
   const std::lock_guard lock(running().mutex);
-  const auto recording = std::ranges::find(running().recordings, at.id, &Recording::id_);
-  if (recording == running().recordings.end()) return false;
-  (*recording)->uses_.reserve(nullptr);
-  for (const Use& use : uses) (*recording)->uses_.add(node, use);
+  const auto found = std::ranges::find(running().captures, at.id, &StreamCapture::id_);
+  if (found == running().captures.end()) return false;
+  (*found)->uses_.add(node, std::move(uses));
   return true;
 }
 
-void Recording::begin(CaptureMode mode) {
+void StreamCapture::begin(CaptureMode mode) {
   const StreamRef stream = stream_.ref();
   if (!stream.handle || stream.handle == CU_STREAM_LEGACY) {
     api::cuStreamBeginCapture.fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
                                    "the legacy default stream cannot be captured; use one from create_stream()");
   }
-  // It queues behind any thread's call that waits for room in a stream.
+  // It queues behind any thread's call that waits for a stream's full queue.
   const Blocking blocking;
   const Context context = stream_.context();
   const ContextScope scope(context);
@@ -84,7 +84,7 @@ void Recording::begin(CaptureMode mode) {
     const CapturePoint at = CapturePoint::of(stream.handle);
     id_ = at.id;
     if (!is_body_) {
-      const auto tree = std::make_shared<GraphTree>(at.graph, context);
+      const auto tree = GraphTree::create(at.graph, context);
       graph_ = GraphDefinition(tree, tree->root);
     }
   } catch (...) {
@@ -96,16 +96,16 @@ void Recording::begin(CaptureMode mode) {
   ++GraphAccess::tree_of(*graph_).open_captures;
   context_ = stream.context;
   if (is_body_) count_body_capture(context_, 1);
-  capture::set_keeper(keep);
+  capture::set_builder_hook(keep);
   const std::lock_guard lock(running().mutex);
-  running().recordings.push_back(this);
+  running().captures.push_back(this);
   ++capture::open_count;
   phase_ = Phase::running;
 }
 
-bool Recording::stop(Holdings& uses) {
+bool StreamCapture::stop(NodeResources& uses) {
   const std::lock_guard lock(running().mutex);
-  if (std::erase(running().recordings, this) == 0) return false;
+  if (std::erase(running().captures, this) == 0) return false;
   --capture::open_count;
   if (is_body_) count_body_capture(context_, -1);
   phase_ = Phase::failed;
@@ -113,7 +113,7 @@ bool Recording::stop(Holdings& uses) {
   return true;
 }
 
-void Recording::note_end(const GraphAccess& access, CUresult status, CUgraph graph) const {
+void StreamCapture::note_end(const GraphAccess& access, CUresult status, CUgraph graph) const {
   GraphTree& tree = access.tree();
   --tree.open_captures;
   if (status == CUDA_SUCCESS) {
@@ -123,11 +123,11 @@ void Recording::note_end(const GraphAccess& access, CUresult status, CUgraph gra
   // The driver has destroyed the graph that it was filling.
   if (graph_->is_valid()) access.state().invalidate();
   if (is_body_) tree.must_leak = true;
-  for (Recording* outer = parent_.get(); outer; outer = outer->parent_.get()) outer->has_freed_body_ = true;
+  for (StreamCapture* outer = parent_.get(); outer; outer = outer->parent_.get()) outer->has_freed_body_ = true;
   tree.discard();
 }
 
-bool Recording::is_spoiled() const noexcept {
+bool StreamCapture::is_invalidated() const noexcept {
   const Blocking blocking;
   if (phase_ != Phase::running) return false;
   CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -135,15 +135,15 @@ bool Recording::is_spoiled() const noexcept {
   return state == CU_STREAM_CAPTURE_STATUS_INVALIDATED;
 }
 
-void Recording::end() {
+void StreamCapture::end() {
   const StreamRef stream = stream_.ref();
   const ContextScope scope(stream.context);
-  if (is_spoiled()) {
+  if (is_invalidated()) {
     abandon();
     api::cuStreamEndCapture.fail(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
                                  cause_of(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED));
   }
-  Holdings uses;
+  NodeResources uses;
   CUresult status = CUDA_SUCCESS;
   {
     const GraphAccess access(*graph_);
@@ -154,7 +154,7 @@ void Recording::end() {
     if (status != CUDA_SUCCESS && stream.is_capturing()) api::cuStreamEndCapture.fail(status, cause_of(status));
     stop(uses);
     note_end(access, status, graph);
-    if (status == CUDA_SUCCESS && graph_->is_valid()) hand_over(access, std::move(uses));
+    if (status == CUDA_SUCCESS && graph_->is_valid()) give_to_graph(access, std::move(uses));
   }
   if (status != CUDA_SUCCESS) {
     abandon_bodies();
@@ -167,21 +167,22 @@ void Recording::end() {
   phase_ = Phase::ended;
 }
 
-void Recording::hand_over(const GraphAccess& access, Holdings uses) {
+void StreamCapture::give_to_graph(const GraphAccess& access, NodeResources uses) {
   GraphState& graph = access.state();
   try {
-    graph.holdings.absorb(graph.handle, std::move(uses));
+    graph.resources.merge(std::move(uses));
+    access.tree().attach_if_exposed(graph);
   } catch (...) {
     access.tree().discard();
     throw;
   }
 }
 
-void Recording::abandon() noexcept {
+void StreamCapture::abandon() noexcept {
   if (phase_ != Phase::running || process::forked()) return;
   abandon_bodies();
-  const bool stuck = has_freed_body_ && is_spoiled();
-  Holdings uses;
+  const bool stuck = has_freed_body_ && is_invalidated();
+  NodeResources uses;
   if (!stop(uses) || !process::may_release()) return;
   CUresult status = CUDA_SUCCESS;
   try {
@@ -190,7 +191,8 @@ void Recording::abandon() noexcept {
       // Ending it, or destroying its stream, would have the driver free that body again, and crash.
       std::ignore = new (std::nothrow) Stream(stream_);
       std::fputs(
-          "cupola: warning: one error spoiled the captures of a graph and of a conditional's body in it; the driver "
+          "cupola: warning: one error invalidated the captures of a graph and of a conditional's body in it; the "
+          "driver "
           "cannot end both, so the graph's stream is lost\n",
           stderr);
       return;
@@ -209,11 +211,11 @@ void Recording::abandon() noexcept {
 }
 
 /// They are ended while they are sound: were one to fail later, the driver would destroy its graph, and crash.
-void Recording::abandon_parents() noexcept {
-  for (Recording* outer = parent_.get(); outer; outer = outer->parent_.get()) outer->abandon();
+void StreamCapture::abandon_parents() noexcept {
+  for (StreamCapture* outer = parent_.get(); outer; outer = outer->parent_.get()) outer->abandon();
 }
 
-void Recording::abandon_bodies() noexcept {
+void StreamCapture::abandon_bodies() noexcept {
   std::unique_lock lock(running().mutex);
   const auto bodies = std::exchange(bodies_, {});
   lock.unlock();
@@ -222,7 +224,7 @@ void Recording::abandon_bodies() noexcept {
   }
 }
 
-void Recording::join_forks() noexcept {
+void StreamCapture::join_forks() noexcept {
   std::unique_lock lock(running().mutex);
   const auto forks = std::exchange(forks_, {});
   lock.unlock();
@@ -235,12 +237,12 @@ void Recording::join_forks() noexcept {
   }
 }
 
-void Recording::add_fork(Stream fork) {
+void StreamCapture::add_fork(Stream fork) {
   const std::lock_guard lock(running().mutex);
   forks_.push_back(std::move(fork));
 }
 
-void Recording::add_body(const std::shared_ptr<Recording>& body) {
+void StreamCapture::add_body(const std::shared_ptr<StreamCapture>& body) {
   const std::lock_guard lock(running().mutex);
   bodies_.push_back(body);
 }

@@ -2,22 +2,23 @@
 
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
+#include "cupola/memory/pool.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "testing.hpp"
 
 namespace cupola {
 namespace {
 
-class CaptureHoldings : public FakeDriverTest {
+class GraphOwnership : public FakeDriverTest {
  protected:
-  ~CaptureHoldings() override { release_queued(); }
+  ~GraphOwnership() override { release_queued(); }
 
   const Device gpu{0};
   const Stream stream = gpu.create_stream();
   const Kernel pair = kernel(gpu, "__global__ void pair(void*, void*) {}", "pair");
 };
 
-TEST_F(CaptureHoldings, ABufferLivesExactlyAsLongAsTheLastNodeThatUsesIt) {
+TEST_F(GraphOwnership, ABufferLivesExactlyAsLongAsTheLastNodeThatUsesIt) {
   constexpr std::size_t kBuffers = 70;
   constexpr std::size_t kLaunches = 400;
   std::mt19937 random(3);  // NOLINT(bugprone-random-generator-seed): the test must repeat
@@ -29,7 +30,7 @@ TEST_F(CaptureHoldings, ABufferLivesExactlyAsLongAsTheLastNodeThatUsesIt) {
   std::vector<int> users(kBuffers);
   const GraphDefinition graph = capture_graph(stream, [&] {
     while (used.size() < kLaunches) {
-      // At first a few buffers fill pages with their repeats, and then many fill them with themselves.
+      // At first many nodes share each buffer, and then few do.
       const std::size_t range = used.size() < kLaunches / 2 ? 3 : kBuffers;
       const auto [a, b] = used.emplace_back(random() % range, random() % range);
       ++users[a], ++users[b];
@@ -49,7 +50,7 @@ TEST_F(CaptureHoldings, ABufferLivesExactlyAsLongAsTheLastNodeThatUsesIt) {
   }
 }
 
-TEST_F(CaptureHoldings, AClosedBufferStaysWithTheGraph) {
+TEST_F(GraphOwnership, AClosedBufferStaysWithTheGraph) {
   Buffer during = allocate(4, stream);
   Buffer after = allocate(4, stream);
   const std::weak_ptr<BufferState> first = during.share();
@@ -64,6 +65,40 @@ TEST_F(CaptureHoldings, AClosedBufferStaysWithTheGraph) {
   graph.reset();
   stream.sync();
   EXPECT_TRUE(first.expired() && second.expired());
+}
+
+TEST_F(GraphOwnership, UserObjectsAreAttachedOnlyOnceTheHandleIsGivenOut) {
+  const Buffer buffer = allocate(4, stream);
+  const GraphDefinition graph = capture_graph(stream, [&] { launch({}, pair, buffer, buffer); });
+  graph.add(node::launch({}, pair, buffer, buffer));
+  Graph(graph.clone()).launch(stream);
+  EXPECT_THAT(fake_calls(), testing::Not(HasSubstr("UserObject")));
+  graph.handle();
+  EXPECT_THAT(fake_calls(), HasSubstr("cuGraphRetainUserObject"));
+  fake_reset();
+  graph.add(node::launch({}, pair, buffer, buffer));
+  EXPECT_THAT(fake_calls(), HasSubstr("cuGraphRetainUserObject"));
+}
+
+TEST_F(GraphOwnership, WhatACallbackDropsOrClosesIsDestroyedAfterIt) {
+  std::optional<Buffer> dropped = allocate(4, stream);
+  Stream closed = gpu.create_stream();
+  std::optional<GraphDefinition> other(std::in_place);
+  auto pool = std::make_shared<DeviceMemoryResource>(gpu, DeviceMemoryResourceOptions{});
+  const std::weak_ptr<const void> buffer = dropped->share();
+  const GraphDefinition graph;
+  graph.add(node::callback([&] {
+    fake_reset();
+    dropped.reset();
+    closed.close();
+    other.reset();
+    pool.reset();
+    EXPECT_STREQ(fake_calls(), "");
+  }));
+  Graph(graph).launch(stream);
+  stream.sync();
+  EXPECT_TRUE(buffer.expired());
+  EXPECT_THAT(fake_calls(), AllOf(HasSubstr("cuGraphDestroy"), HasSubstr("cuMemPoolDestroy")));
 }
 
 }  // namespace

@@ -4,12 +4,12 @@
 
 namespace cupola {
 
-struct Shape;
+struct GraphSummary;
 
 /// What can be said of a node once it is gone.
-struct Step {
+struct NodeSummary {
   /// Without its edges and bodies.
-  static Step of(const GraphNode& node);
+  static NodeSummary of(const GraphNode& node);
 
   /// "kernel saxpy<float>".
   std::string label() const;
@@ -26,16 +26,16 @@ struct Step {
   /// Of a copy, memset or allocation.
   std::size_t row_bytes = 0;
   std::size_t rows = 1;
-  /// Positions of the steps that it waits for, in the driver's order.
+  /// Positions of the nodes that it waits for, in the driver's order.
   std::vector<std::size_t> after;
-  std::vector<Shape> bodies;
+  std::vector<GraphSummary> bodies;
 };
 
 /// A graph as plain data, to draw or to compare.
-struct Shape {
-  static Shape of(const GraphDefinition& graph);
+struct GraphSummary {
+  static GraphSummary of(const GraphDefinition& graph);
 
-  std::vector<Step> steps;
+  std::vector<NodeSummary> nodes;
 };
 
 /// The shape that a definition had when a Graph was made from it. The driver cannot tell, and reading it at once would
@@ -46,18 +46,19 @@ class Snapshot {
   static std::shared_ptr<Snapshot> of(const GraphDefinition& graph);
 
   /// Null where a failed capture destroyed the definition first.
-  std::shared_ptr<const Shape> shape();
+  std::shared_ptr<const GraphSummary> summary();
 
  private:
   std::mutex mutex_;
   std::optional<GraphDefinition> graph_;
-  std::shared_ptr<const Shape> shape_;
+  std::shared_ptr<const GraphSummary> summary_;
 };
 
 /// In Graphviz's DOT language.
-std::string draw(const Shape& shape);
+std::string draw(const GraphSummary& graph);
 
-/// The first thing that keeps `fresh` from updating `old`, or "". `blamed` is the node that the driver names, if any.
-std::string first_difference(const Shape& old, const Shape& fresh, CUgraphNode blamed);
+/// The first thing that keeps `fresh` from updating `old`, or "". `error_node` is the node that the driver names, if
+/// any.
+std::string first_difference(const GraphSummary& old, const GraphSummary& fresh, CUgraphNode error_node);
 
 }  // namespace cupola

@@ -6,12 +6,12 @@
 namespace cupola {
 
 /// One run of the driver's stream capture, into a new graph or a conditional's body.
-class Recording {
+class StreamCapture {
  public:
   enum class Phase { not_begun, running, ended, failed };
 
   /// `body` is the graph to fill, of a node that `parent` added, or nothing for a new one.
-  Recording(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<Recording> parent);
+  StreamCapture(Stream stream, std::optional<GraphDefinition> body, std::shared_ptr<StreamCapture> parent);
 
   void begin(CaptureMode mode);
   /// Throws where the driver refuses, after which every stream is usable again.
@@ -20,7 +20,7 @@ class Recording {
 
   /// Notes a stream that has joined the capture, or a body that may be captured meanwhile.
   void add_fork(Stream fork);
-  void add_body(const std::shared_ptr<Recording>& body);
+  void add_body(const std::shared_ptr<StreamCapture>& body);
 
   Phase phase() const noexcept { return phase_; }
   bool is_body() const noexcept { return is_body_; }
@@ -29,28 +29,28 @@ class Recording {
 
  private:
   /// Takes what the stream's newest node uses. False if the capture is another library's.
-  static bool keep(CUstream stream, std::span<Use> uses);
+  static bool keep(CUstream stream, std::vector<Use>& uses);
   /// Leaves the list of running captures. False if it was not there.
-  bool stop(Holdings& uses);
+  bool stop(NodeResources& uses);
   void abandon_bodies() noexcept;
   void join_forks() noexcept;
   void note_end(const GraphAccess& access, CUresult status, CUgraph graph) const;
-  bool is_spoiled() const noexcept;
+  bool is_invalidated() const noexcept;
   void abandon_parents() noexcept;
-  static void hand_over(const GraphAccess& access, Holdings uses);
+  static void give_to_graph(const GraphAccess& access, NodeResources uses);
 
   Stream stream_;
   bool is_body_;
-  std::shared_ptr<Recording> parent_;
+  std::shared_ptr<StreamCapture> parent_;
   std::optional<GraphDefinition> graph_;
   std::atomic<Phase> phase_{Phase::not_begun};
   std::atomic<bool> has_freed_body_{false};
   CUcontext context_ = nullptr;
   cuuint64_t id_ = 0;
   /// These three are under the lock of the list of running captures. The graph gets the uses when the capture ends.
-  Holdings uses_;
+  NodeResources uses_;
   std::vector<Stream> forks_;
-  std::vector<std::weak_ptr<Recording>> bodies_;
+  std::vector<std::weak_ptr<StreamCapture>> bodies_;
 };
 
 /// Where a stream stands in a capture. The arrays are the driver's, and last until the stream is next used.
