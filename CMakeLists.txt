@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(cupola LANGUAGES CXX)
 # Given to project(), it would become the version of a parent project that states none.
-set(PROJECT_VERSION 0.1.0)
+file(STRINGS include/cupola/support/version.hpp PROJECT_VERSION REGEX "^#define CUPOLA_VERSION ")
+string(REGEX MATCH "([0-9]+\\.[0-9]+)\\.[0-9]+" PROJECT_VERSION "${PROJECT_VERSION}")
+set(CUPOLA_SOVERSION ${CMAKE_MATCH_1})
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/cupola/support/version.hpp)
 
 option(CUPOLA_BUILD_PYTHON "Build the Python package" OFF)
 option(CUPOLA_BUILD_TESTS "Build the tests and the fake driver" OFF)
@@ -38,6 +41,8 @@ include(cmake/Headers.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(cupola SHARED ${sources})
 add_library(cupola::cupola ALIAS cupola)
+# Any minor release may change the ABI.
+set_property(TARGET cupola PROPERTY SOVERSION ${CUPOLA_SOVERSION})
 # Whatever a parent project prefers, the library exports its symbols and each file keeps its private names.
 set_property(TARGET cupola PROPERTY CXX_VISIBILITY_PRESET)
 set_property(TARGET cupola PROPERTY UNITY_BUILD OFF)
@@ -48,7 +53,6 @@ target_link_libraries(cupola PRIVATE $<BUILD_INTERFACE:cupola_headers> Threads::
 target_compile_options(cupola PRIVATE -fno-semantic-interposition)
 target_link_options(cupola PRIVATE -Wl,-Bsymbolic-functions)
 cupola_precompile(cupola)
-set_source_files_properties(src/support/version.cpp PROPERTIES COMPILE_DEFINITIONS CUPOLA_VERSION="${PROJECT_VERSION}")
 
 if(CUPOLA_INSTALL)
   include(cmake/Install.cmake)

@@ -25,7 +25,9 @@ if(NOT CUPOLA_IN_WHEEL)
   include(CMakePackageConfigHelpers)
   write_basic_package_version_file(${CUPOLA_PACKAGE_DIR}/lib/cmake/cupola/cupola-config-version.cmake
                                    COMPATIBILITY AnyNewerVersion)
-  file(CREATE_LINK ../../../libcupola.so ${CUPOLA_PACKAGE_DIR}/lib/libcupola.so SYMBOLIC)
+  foreach(name libcupola.so libcupola.so.${CUPOLA_SOVERSION})
+    file(CREATE_LINK ../../../${name} ${CUPOLA_PACKAGE_DIR}/lib/${name} SYMBOLIC)
+  endforeach()
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CUPOLA_PACKAGE_DIR}/include SYMBOLIC)
 endif()
 

@@ -29,7 +29,7 @@ concept PythonClass = std::is_same_v<T, Device> || std::is_same_v<T, Context> ||
 
 namespace python_detail {
 
-inline constexpr char kRelease[] = "0.1.0";
+inline constexpr char kRelease[] = CUPOLA_VERSION;
 inline constexpr char kCapsule[] = "cupola._core._extension_api";
 /// It differs between builds that disagree on the standard library's ABI, or on the classes that headers define.
 inline constexpr std::size_t kLayout =

@@ -2,20 +2,20 @@
 
 from cupola._lazy import defer as _defer
 
-__version__ = "0.1.0"
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cupola import bindings, cache, core, io, pathfinder  # noqa: F401
     from cupola._compat import replace_cuda
     from cupola._core import kernel, unchecked
     from cupola._folders import cmake_dir, include_dir, library_dir
+    from cupola._pathfinder import __version__ as __version__
 del TYPE_CHECKING
 
 # Importing the package loads nothing native, so that `cupola.pathfinder` pays for itself alone.
 _defer(
     globals(),
     {
+        "__version__": "cupola._pathfinder",
         "kernel": "cupola._core",
         "unchecked": "cupola._core",
         "replace_cuda": "cupola._compat",

@@ -25,9 +25,8 @@ class CacheInfo(NamedTuple):
 
 def info() -> CacheInfo:
     """Where the cache is and what it holds."""
-    fields = _core._cache_info()
-    fields["folder"] = Path(fields["folder"]) if fields["folder"] else None
-    return CacheInfo(**fields)
+    folder, problem, entries, size, limit, hits, misses = _core._cache_info()
+    return CacheInfo(Path(folder) if folder else None, problem, entries, size, limit, hits, misses)
 
 
 def clear() -> int:

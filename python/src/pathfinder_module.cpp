@@ -8,6 +8,7 @@
 
 #include "cupola/pathfinder/environment.hpp"
 #include "cupola/pathfinder/libraries.hpp"
+#include "cupola/support/version.hpp"
 #include "cupola/system/diagnosis.hpp"
 #include "interpreter/errors.hpp"
 #include "interpreter/interpreter.hpp"
@@ -81,6 +82,7 @@ auto diagnose(bool as_json, int width, bool color) {
 NB_MODULE(_pathfinder, module) {
   if (!python::attach_interpreter()) throw nb::python_error();
   nb::register_exception_translator(python::translate_error);
+  module.attr("__version__") = version();
   const nb::call_guard<SearchSysPath> searches;
   module.def("known", known, "(name, file) of each component of a kind.")
       .def("load", load, searches, "The fields of a LoadedDL.")

@@ -2,10 +2,10 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-#include <cstdlib>
 #include <utility>
 
 #include "cupola/support/process.hpp"
+#include "support/variables.hpp"
 
 namespace cupola::api {
 namespace {
@@ -19,7 +19,7 @@ nvtxDomainHandle_t domain() {
 
 bool ProfilerRange::is_wanted() noexcept {
   // A profiler names its library in this variable, and NVTX's header loads it.
-  return std::getenv("NVTX_INJECTION64_PATH") != nullptr;
+  return get_variable("NVTX_INJECTION64_PATH").has_value();
 }
 
 void ProfilerRange::begin(const std::string& name) noexcept {

@@ -25,8 +25,8 @@ namespace cupola {
 
 using namespace compiler;
 
-/// The way to one target.
-struct LinkRoute {
+/// The link to one target format.
+struct TargetLink {
   LinkerOptions options;
   CacheSlot slot;
   Dependencies dependencies;
@@ -36,17 +36,24 @@ struct LinkRoute {
   std::exception_ptr failure;
 };
 
+struct LinkLogs {
+  /// Take it only inside a ToolScope, so that a fork does not find it taken.
+  std::mutex mutex;
+  std::string errors;
+  std::string info;
+  std::atomic<bool> has_linked = false;
+};
+
 struct LinkerState {
   std::vector<ObjectCode> inputs;
   /// With a name, an architecture and a backend.
   LinkerOptions options;
   std::atomic<bool> handle_given_out = false;
+  const std::shared_ptr<LinkLogs> logs = std::make_shared<LinkLogs>();
 
   /// Guards the members below. It is held while linking, so take it only inside a ToolScope.
   std::mutex mutex;
-  std::map<CodeType, LinkRoute> routes;
-  std::string error_log;
-  std::string info_log;
+  std::map<CodeType, TargetLink> links;
 };
 
 namespace {
@@ -120,21 +127,21 @@ ObjectCode result_of(const LinkerState& state, CodeType target, std::string imag
   return {target, std::move(image), std::move(info)};
 }
 
-void start(const LinkerState& state, LinkRoute& route) {
+void start(const LinkerState& state, TargetLink& link) {
   auto session =
-      route.options.backend == Backend::driver ? start_driver_link(route.options) : start_nvjitlink(route.options);
-  route.duplicate = find_duplicate(state);
-  if (route.duplicate.empty()) {
+      link.options.backend == Backend::driver ? start_driver_link(link.options) : start_nvjitlink(link.options);
+  link.duplicate = find_duplicate(state);
+  if (link.duplicate.empty()) {
     for (const ObjectCode& input : state.inputs) session->add(input);
   }
-  route.session = std::move(session);
+  link.session = std::move(session);
 }
 
-/// A new route has its result if the cache does.
-LinkRoute& route_to(LinkerState& state, CodeType target) {
-  if (const auto known = state.routes.find(target); known != state.routes.end()) return known->second;
-  LinkRoute route{.options = state.options};
-  LinkerOptions& options = route.options;
+/// A new link has its result if the cache does.
+TargetLink& link_for(LinkerState& state, CodeType target) {
+  if (const auto known = state.links.find(target); known != state.links.end()) return known->second;
+  TargetLink link{.options = state.options};
+  LinkerOptions& options = link.options;
   options.ptx = target == CodeType::ptx;
   const bool has_ltoir = std::ranges::count(state.inputs, CodeType::ltoir, &ObjectCode::type) > 0;
   if (!options.link_time_optimization) options.link_time_optimization = has_ltoir || target == CodeType::ptx;
@@ -142,32 +149,44 @@ LinkRoute& route_to(LinkerState& state, CodeType target) {
   // Given only a list of variables, nvJitLink drops every kernel.
   if (options.kernels_used.empty() && !options.variables_used.empty()) options.kernels_used = {"*"};
 
-  route.slot = slot_of(state, options);
-  if (const std::optional<ObjectCode> found = route.slot.find(1)) {
+  link.slot = slot_of(state, options);
+  if (const std::optional<ObjectCode> found = link.slot.find(1)) {
     note_hit();
-    route.result = result_of(state, target, found->code(), found->info().log);
-  } else if (route.slot) {
-    watch_tool(options.backend.value(), route.dependencies);
+    link.result = result_of(state, target, found->code(), found->info().log);
+  } else if (link.slot) {
+    watch_tool(options.backend.value(), link.dependencies);
   }
-  return state.routes.emplace(target, std::move(route)).first->second;
+  return state.links.emplace(target, std::move(link)).first->second;
 }
 
 CodeType likely_target(const LinkerOptions& options) { return options.ptx == true ? CodeType::ptx : CodeType::cubin; }
 
-void complete(LinkerState& state, LinkRoute& route, CodeType target) {
+void set_log(const LinkerState& state, std::string LinkLogs::* log, std::string text) {
+  const std::lock_guard lock(state.logs->mutex);
+  *state.logs.*log = std::move(text);
+}
+
+std::string get_log(const Linker& linker, const std::shared_ptr<LinkLogs>& logs, std::string LinkLogs::* log) {
+  if (linker.is_closed() && !(logs && logs->has_linked)) throw_closed(Linker::kName);
+  const ToolScope scope;
+  const std::lock_guard lock(logs->mutex);
+  return *logs.*log;
+}
+
+void complete(LinkerState& state, TargetLink& link, CodeType target) {
   note_miss();
   const ObjectCode& first = state.inputs.front();
   try {
-    if (!route.duplicate.empty()) refuse(state.options, route.duplicate);
+    if (!link.duplicate.empty()) refuse(state.options, link.duplicate);
     std::string image =
-        first.type() == CodeType::cubin && facts_of(first).is_linked ? first.image() : route.session->complete();
-    state.error_log = route.session->error_log();
-    route.result = result_of(state, target, std::move(image), route.session->info_log());
-    route.slot.keep(*route.result, std::move(route.dependencies));
+        first.type() == CodeType::cubin && facts_of(first).is_linked ? first.image() : link.session->complete();
+    set_log(state, &LinkLogs::errors, link.session->error_log());
+    link.result = result_of(state, target, std::move(image), link.session->info_log());
+    link.slot.keep(*link.result, std::move(link.dependencies));
   } catch (const CompileError& error) {
-    state.error_log = error.log();
-    state.info_log = route.session->info_log();
-    route.failure = std::current_exception();
+    set_log(state, &LinkLogs::errors, error.log());
+    set_log(state, &LinkLogs::info, link.session->info_log());
+    link.failure = std::current_exception();
   }
 }
 
@@ -182,7 +201,7 @@ bool is_worth_interrupting(const LinkerState& state) {
 enum class Goal { inputs_taken, result };
 
 /// Has the backend do what is still to do. If Ctrl-C ends the wait it goes on, and a later call finds it done.
-void pursue(const std::shared_ptr<LinkerState>& state, CodeType target, Goal goal) {
+void run_until(const std::shared_ptr<LinkerState>& state, CodeType target, Goal goal) {
   load_tool(state->options.backend.value());
   const auto context = state->options.backend == Backend::driver ? Context::current() : std::nullopt;
   const auto task = [state, target, goal, context, caller = std::this_thread::get_id()] {
@@ -190,16 +209,16 @@ void pursue(const std::shared_ptr<LinkerState>& state, CodeType target, Goal goa
     if (context) as_caller.emplace(*context);
     const ToolScope scope;
     const std::lock_guard lock(state->mutex);
-    LinkRoute& route = route_to(*state, target);
-    if (route.result || route.failure) return;
+    TargetLink& link = link_for(*state, target);
+    if (link.result || link.failure) return;
     // nvJitLink keeps part of a session with the thread, so one that starts on a task ends there too. Taking PTX is
     // most of the work, which is not to be done twice.
-    const bool is_passing = !route.session && std::this_thread::get_id() != caller;
-    if (!route.session) start(*state, route);
-    if (goal == Goal::result || (is_passing && route.options.link_time_optimization != true)) {
-      complete(*state, route, target);
+    const bool is_passing = !link.session && std::this_thread::get_id() != caller;
+    if (!link.session) start(*state, link);
+    if (goal == Goal::result || (is_passing && link.options.link_time_optimization != true)) {
+      complete(*state, link, target);
     }
-    if (is_passing) route.session.reset();
+    if (is_passing) link.session.reset();
   };
   is_worth_interrupting(*state) ? run_interruptibly(task) : task();
 }
@@ -208,7 +227,7 @@ void pursue(const std::shared_ptr<LinkerState>& state, CodeType target, Goal goa
 bool has_result(LinkerState& state, CodeType target) {
   const ToolScope scope;
   const std::unique_lock lock(state.mutex, std::try_to_lock);
-  return lock && route_to(state, target).result;
+  return lock && link_for(state, target).result;
 }
 
 std::shared_ptr<LinkerState> make_state(std::vector<ObjectCode> inputs, LinkerOptions options) {
@@ -228,7 +247,7 @@ std::shared_ptr<LinkerState> make_state(std::vector<ObjectCode> inputs, LinkerOp
   tool_of(state->options.backend.value());  // Before any scope, since finding it can warn.
   for (const ToolScope scope; const ObjectCode& input : state->inputs) check_input(*state, input);
   const CodeType target = likely_target(state->options);
-  if (!has_result(*state, target)) pursue(state, target, Goal::inputs_taken);
+  if (!has_result(*state, target)) run_until(state, target, Goal::inputs_taken);
   return state;
 }
 
@@ -245,7 +264,7 @@ Backend Linker::default_backend() {
   return static_cast<Backend>(known.load());
 }
 
-Linker::Linker(const std::shared_ptr<LinkerState>& state) noexcept : Handle(state, state.get()) {}
+Linker::Linker(const std::shared_ptr<LinkerState>& state) noexcept : Handle(state, state.get()), logs_(state->logs) {}
 
 Linker::Linker(std::vector<ObjectCode> inputs, LinkerOptions options)
     : Linker(make_state(std::move(inputs), std::move(options))) {}
@@ -257,28 +276,19 @@ ObjectCode Linker::link(CodeType target) const {
     throw ValueError(
         concat("Unsupported target type \"", to_string(target), "\": a link gives a cubin or, with nvJitLink, ptx"));
   }
-  if (!has_result(*state, target)) pursue(state, target, Goal::result);
+  if (!has_result(*state, target)) run_until(state, target, Goal::result);
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
-  const LinkRoute& route = route_to(*state, target);
-  if (!route.result) std::rethrow_exception(route.failure);
-  state->info_log = route.result->info().log;
-  return *route.result;
+  const TargetLink& link = link_for(*state, target);
+  if (!link.result) std::rethrow_exception(link.failure);
+  set_log(*state, &LinkLogs::info, link.result->info().log);
+  state->logs->has_linked = true;
+  return *link.result;
 }
 
-std::string Linker::error_log() const {
-  const auto state = share();
-  const ToolScope scope;
-  const std::lock_guard lock(state->mutex);
-  return state->error_log;
-}
+std::string Linker::error_log() const { return get_log(*this, logs_, &LinkLogs::errors); }
 
-std::string Linker::info_log() const {
-  const auto state = share();
-  const ToolScope scope;
-  const std::lock_guard lock(state->mutex);
-  return state->info_log;
-}
+std::string Linker::info_log() const { return get_log(*this, logs_, &LinkLogs::info); }
 
 void* Linker::handle() const {
   if (is_closed()) return nullptr;
@@ -287,9 +297,9 @@ void* Linker::handle() const {
   state->handle_given_out = true;
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
-  LinkRoute& route = route_to(*state, likely_target(state->options));
-  if (!route.session) start(*state, route);
-  return route.session->handle();
+  TargetLink& link = link_for(*state, likely_target(state->options));
+  if (!link.session) start(*state, link);
+  return link.session->handle();
 }
 
 }  // namespace cupola

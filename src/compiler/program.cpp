@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <mutex>
-#include <thread>
 
 #include "compiler/architecture.hpp"
 #include "compiler/backends/compile_task.hpp"
@@ -18,6 +17,9 @@
 #include "cupola/compiler/program_cache.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/files.hpp"
+#include "support/cpu_limit.hpp"
+#include "support/strings.hpp"
+#include "support/variables.hpp"
 
 namespace cupola {
 
@@ -95,8 +97,7 @@ Program::Program(std::string source, SourceType type, ProgramOptions options)
 
 Program Program::from_file(const std::filesystem::path& path, ProgramOptions options) {
   std::string source = read_file(path, compiler::kSourceLimit);
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lower_case(path.extension().native());
   SourceType type = extension == ".ptx" ? SourceType::ptx : SourceType::cuda;
   if (extension == ".ll" || extension == ".bc") type = SourceType::nvvm;
 
@@ -161,10 +162,11 @@ ObjectCode Program::compile_fatbin(const std::vector<std::string>& architectures
   }
   if (distinct.empty()) throw ValueError("a fatbin needs at least one architecture");
 
+  const VariableSnapshot for_the_tasks;
   const Blocking blocking;
   const auto results = std::make_shared<std::vector<std::optional<ObjectCode>>>(distinct.size());
   // Each compile can take gigabytes, so no more run than can make progress.
-  const std::size_t width = std::max(std::thread::hardware_concurrency(), 1U);
+  const std::size_t width = cpu_limit();
   std::vector<compiler::CompileTask> tasks;
   for (std::size_t index = 0; index < distinct.size(); ++index) {
     if (index >= width) tasks[index - width].wait();

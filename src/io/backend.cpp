@@ -89,6 +89,13 @@ const char* describe(Backend backend) noexcept {
   return backend == Backend::cufile ? "cufile" : backend == Backend::ring ? "ring" : "auto";
 }
 
+Backend parse_backend(std::string_view name) {
+  for (const Backend backend : {Backend::automatic, Backend::cufile, Backend::ring}) {
+    if (name == describe(backend)) return backend;
+  }
+  throw ValueError(concat("backend must be \"auto\", \"cufile\" or \"ring\", not \"", name, '"'));
+}
+
 std::string why_not_direct(const Support& machine, long file_system) {
   if (machine.mode != Support::Mode::direct) return machine.reason;
   return flags_of(file_system) ? "" : "cuFile has none on its kind of file system";

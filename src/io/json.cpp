@@ -1,11 +1,11 @@
 #include "io/json.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::io {
 namespace {
@@ -95,12 +95,13 @@ class Reader final : public nlohmann::json::json_sax_t {
 }  // namespace
 
 Json Json::parse(std::string_view source, const std::string& origin, Dialect dialect) {
+  // The parser would skip the mark, which cuFile and the safetensors format refuse.
   if (source.starts_with("\xEF\xBB\xBF")) {
     refuse(origin, source, 0, "it starts with a byte order mark; save it as UTF-8 without one");
   }
   // The parser would take a NUL for the end.
   if (const std::size_t nul = source.find('\0'); nul != std::string_view::npos) {
-    refuse(origin, source, nul, nul < 4 ? "it is in UTF-16 or is not text; save it as UTF-8" : "it holds a NUL");
+    refuse(origin, source, nul, "it must be in UTF-8, not UTF-16, and it holds a NUL");
   }
   // A text that is long enough to have too many values is counted before any of them takes memory.
   if (source.size() > 2 * kMostValues) Reader(source, origin, nullptr).read(dialect);
@@ -127,12 +128,6 @@ std::string Json::describe() const {
   if (kind == array || kind == object) return kind == array ? "an array" : "an object";
   const std::string shown = text.size() > kMostShown ? text.substr(0, kMostShown) + "..." : text;
   return kind == string ? concat('"', shown, '"') : shown;
-}
-
-std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace cupola::io

@@ -40,7 +40,4 @@ struct Json {
   std::vector<Json> items;
 };
 
-/// `text` as a whole number from 0 to 2**64 - 1, if it is nothing else.
-std::optional<std::uint64_t> parse_unsigned(std::string_view text);
-
 }  // namespace cupola::io

@@ -6,8 +6,9 @@
 #include "cupola/support/text.hpp"
 #include "io/json.hpp"
 #include "io/safetensors_format.hpp"
-#include "pathfinder/paths.hpp"
 #include "support/decode.hpp"
+#include "support/paths.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::io {
 namespace {
@@ -55,14 +56,14 @@ std::vector<std::string> variants_and_files(const std::filesystem::path& folder,
     if (name.find(".safetensors.index.") == std::string::npos || !name.ends_with(".json")) continue;
     const std::vector<Shard> shards = read_index(folder / name);
     for (const Shard& shard : shards) files.erase(shard.path);
-    if (std::ranges::any_of(shards, pathfinder::is_present, &Shard::path)) found.push_back(name);
+    if (std::ranges::any_of(shards, is_present, &Shard::path)) found.push_back(name);
   }
   for (const std::filesystem::path& file : files) found.push_back(file.filename());
   return found;
 }
 
 std::filesystem::path choose_in(const std::filesystem::path& folder) {
-  std::vector<std::string> names = pathfinder::list_folder(folder);
+  std::vector<std::string> names = list_folder(folder);
   std::erase_if(names, [](const std::string& name) { return name.starts_with('.'); });
   std::vector<std::string> found = names;
   std::erase_if(found, [](const std::string& name) { return !name.ends_with(".safetensors.index.json"); });
@@ -82,8 +83,8 @@ std::filesystem::path choose_in(const std::filesystem::path& folder) {
 }  // namespace
 
 std::vector<Shard> find_shards(const std::filesystem::path& path) {
-  const std::filesystem::path file = pathfinder::is_folder(path) ? choose_in(path) : path;
-  return pathfinder::lower_case(file.extension().string()) == ".json" ? read_index(file) : std::vector{Shard{file, {}}};
+  const std::filesystem::path file = is_folder(path) ? choose_in(path) : path;
+  return lower_case(file.extension().string()) == ".json" ? read_index(file) : std::vector{Shard{file, {}}};
 }
 
 }  // namespace cupola::io

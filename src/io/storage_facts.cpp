@@ -7,12 +7,11 @@
 #include "cupola/support/host.hpp"
 #include "io/cufile/configuration.hpp"
 #include "io/file_state.hpp"
-#include "pathfinder/paths.hpp"
+#include "support/paths.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::io {
 namespace {
-
-using pathfinder::is_present;
 
 constexpr const char* kNvidiaFs = "proc/driver/nvidia-fs/devcount";
 
@@ -33,7 +32,7 @@ std::optional<StorageFacts::Gpu> read_gpu(std::optional<int> number, const std::
   try {
     const Device device = number ? Device(*number) : Device::current();
     const bool integrated = device.properties().integrated();
-    const auto folder = system_root / "sys/bus/pci/devices" / pathfinder::lower_case(device.pci_bus_id());
+    const auto folder = system_root / "sys/bus/pci/devices" / lower_case(device.pci_bus_id());
     return StorageFacts::Gpu{.name = device.name(),
                              .integrated = integrated,
                              .gpu_direct = device.properties().gpu_direct_rdma_supported(),

@@ -4,6 +4,7 @@
 
 #include "cupola/support/text.hpp"
 #include "nvml/calls.hpp"
+#include "support/variables.hpp"
 
 namespace cupola::system {
 namespace {
@@ -72,8 +73,8 @@ cupola::Device Device::to_cuda_device() const {
   for (const cupola::Device& device : cupola::Device::all()) {
     if (device.uuid() == wanted) return device;
   }
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  throw StateError(concat("CUDA does not see ", uuid(), visible ? concat(" (CUDA_VISIBLE_DEVICES=", visible, ")") : "",
+  const auto visible = get_variable("CUDA_VISIBLE_DEVICES");
+  throw StateError(concat("CUDA does not see ", uuid(), visible ? concat(" (CUDA_VISIBLE_DEVICES=", *visible, ")") : "",
                           "; of a GPU in MIG mode it sees only an instance"));
 }
 

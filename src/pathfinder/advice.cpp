@@ -59,7 +59,10 @@ bool is_stale_variable(const Entry& entry) {
 }
 
 Problem stale_variable(const Entry& entry) {
-  return {Severity::warning, concat(entry.place.origin, " names ", entry.place.root, ", which ", entry.verdict, '.'),
+  const bool looks_unexpanded = entry.place.root.native().find_first_of("\"'~$: \t\r\n") != std::string::npos;
+  return {Severity::warning,
+          concat(entry.place.origin, " names ", entry.place.root, ", which ", entry.verdict, '.',
+                 looks_unexpanded ? " Its value is taken as written, with any quotes, blanks, colons, ~ or $." : ""),
           concat("unset ", entry.place.origin)};
 }
 

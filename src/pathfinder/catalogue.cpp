@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cupola/support/text.hpp"
-#include "pathfinder/paths.hpp"
+#include "pathfinder/patterns.hpp"
 
 namespace cupola::pathfinder {
 

@@ -21,7 +21,7 @@ std::string check_needs(const Places& places, const Entry& entry, bool absence_c
 
     // Whether the run path or LD_LIBRARY_PATH comes first depends on how the library was linked, so check them all.
     const Entry* sound = nullptr;
-    const std::vector<Entry> copies = survey(places, Component{}, where, soname);
+    const std::vector<Entry> copies = find_candidates(places, Component{}, where, soname);
     for (const Entry& copy : copies) {
       if (sound && copy.place.origin != "the loader's path") continue;
       if (!copy.elf.defect.empty() && !copy.elf.foreign) return concat("needs ", copy.file, ", which ", copy.verdict);

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "pathfinder/survey.hpp"
+#include "pathfinder/candidates.hpp"
 
 namespace cupola::pathfinder {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pathfinder/paths.hpp"
+#include "pathfinder/patterns.hpp"
 
 namespace cupola::pathfinder {
 

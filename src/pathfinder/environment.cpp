@@ -1,17 +1,16 @@
 #include "cupola/pathfinder/environment.hpp"
 
-#include <unistd.h>
-
 #include "pathfinder/loader.hpp"
 #include "pathfinder/state.hpp"
 #include "pathfinder/variables.hpp"
+#include "support/variables.hpp"
 
 namespace cupola::pathfinder {
 
 Environment Environment::current() {
   Environment environment{.loader_path = pathfinder::loader_path(), .loaded = loaded_libraries()};
-  for (char** entry = environ; entry && *entry; ++entry) {
-    const std::string_view text = *entry;
+  const VariableSnapshot snapshot;
+  for (const std::string_view text : all_variables()) {
     if (const std::size_t equals = text.find('='); equals != std::string_view::npos) {
       environment.variables.emplace(text.substr(0, equals), text.substr(equals + 1));
     }

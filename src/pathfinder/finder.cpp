@@ -38,8 +38,8 @@ Finder::Finder(Environment environment, const Selection* fixed)
 
 Finder Finder::current() { return Finder(Environment::current(), settled_toolkit()); }
 
-void Finder::reject(const Path& file, Refusal refusal) {
-  rejected_[file] = std::move(refusal);
+void Finder::reject(const Path& file, LoadFailure failure) {
+  rejected_[file] = std::move(failure);
   has_selected_ = false;
 }
 
@@ -52,53 +52,56 @@ std::optional<int> Finder::driver_major() {
 }
 
 std::vector<Entry> Finder::gather(const Component& component, std::string_view names, std::vector<Place> extra) {
-  std::vector<Entry> entries = survey_process(places_, component, names);
+  std::vector<Entry> entries = find_loaded_candidates(places_, component, names);
   // The driver is asked for on the way to much else, and one that is loaded has no rival.
   if (entries.empty() || component.family != Family::driver) {
     std::vector<Place> where = places_.for_component(component);
     if (places_.pin().empty() || !component.in_toolkit()) std::ranges::move(extra, std::back_inserter(where));
-    std::ranges::move(survey(places_, component, where, names), std::back_inserter(entries));
+    std::ranges::move(find_candidates(places_, component, where, names), std::back_inserter(entries));
   }
   for (Entry& entry : entries) {
-    for (const auto& [file, refusal] : rejected_) {
+    for (const auto& [file, failure] : rejected_) {
       if (!entry.usable() || !same_file(file, entry.file)) continue;
-      entry.refuse(broken, refusal.verdict);
-      entry.fix = refusal.fix;
+      entry.refuse(broken, failure.verdict);
+      entry.fix = failure.fix;
     }
   }
   return entries;
 }
 
-Choice Finder::choose(const Component& component, const Wish& wish) {
-  Choice choice{.component = &component, .names = std::string(wish.soname.empty() ? component.files : wish.soname)};
+Choice Finder::choose(const Component& component, const Constraints& constraints) {
+  Choice choice{.component = &component,
+                .names = std::string(constraints.soname.empty() ? component.files : constraints.soname)};
   const bool is_nvrtc = &component == &pathfinder::component(Kind::library, "nvrtc");
   const Selection* toolkit =
-      component.family == Family::compiler && (!is_nvrtc || wish.dependent) ? selection() : nullptr;
+      component.family == Family::compiler && (!is_nvrtc || constraints.dependent) ? selection() : nullptr;
   // A library that was built for another major needs that major's NVRTC or nvJitLink, whatever the toolkit is.
-  if (toolkit && wish.dependent && wish.dependent->cuda_major && wish.dependent->cuda_major != toolkit->version.major) {
+  if (toolkit && constraints.dependent && constraints.dependent->cuda_major &&
+      constraints.dependent->cuda_major != toolkit->version.major) {
     toolkit = nullptr;
   }
 
   std::vector<Place> extra = toolkit ? toolkit->homes : std::vector<Place>{};
-  if (wish.dependent) {
-    const std::string origin = concat("beside ", wish.dependent->file.filename());
-    const std::string_view found_via = wish.dependent->in_process ? via::kLoader : wish.dependent->place.found_via;
-    extra.push_back({Place::Layout::folder, wish.dependent->folder, found_via, origin});
-    for (const Path& folder : wish.dependent->elf.run_path) {
+  if (constraints.dependent) {
+    const std::string origin = concat("beside ", constraints.dependent->file.filename());
+    const std::string_view found_via =
+        constraints.dependent->in_process ? via::kLoader : constraints.dependent->place.found_via;
+    extra.push_back({Place::Layout::folder, constraints.dependent->folder, found_via, origin});
+    for (const Path& folder : constraints.dependent->elf.run_path) {
       extra.push_back({Place::Layout::folder, tidy(folder), found_via, origin});
     }
   }
   choice.entries = gather(component, choice.names, std::move(extra));
 
-  choice.for_toolkit = toolkit || (is_nvrtc && !wish.dependent);
+  choice.for_toolkit = toolkit || (is_nvrtc && !constraints.dependent);
   if (component.family == Family::driver) {
     choose_driver(choice);
-  } else if (is_nvrtc && !wish.dependent) {
+  } else if (is_nvrtc && !constraints.dependent) {
     choose_nvrtc(choice);
   } else if (toolkit) {
-    choose_for_toolkit(choice, *toolkit, wish);
+    choose_for_toolkit(choice, *toolkit, constraints);
   } else {
-    choose_in_order(choice, wish);
+    choose_in_order(choice, constraints);
   }
   return choice;
 }
@@ -114,12 +117,12 @@ void Finder::choose_driver(Choice& choice) {
   take_cheapest(choice, [](Entry&) { return 0; });
 }
 
-void Finder::choose_in_order(Choice& choice, const Wish& wish) {
+void Finder::choose_in_order(Choice& choice, const Constraints& constraints) {
   std::set<int> majors;
   for (const Entry& entry : choice.entries) {
     if (entry.usable() && entry.cuda_major) majors.insert(entry.cuda_major);
   }
-  const int dependent_major = wish.dependent ? wish.dependent->cuda_major : 0;
+  const int dependent_major = constraints.dependent ? constraints.dependent->cuda_major : 0;
   const auto has_twin_of_major = [&](const Entry& entry, int major) {
     return std::ranges::any_of(choice.entries, [&](const Entry& other) {
       return other.usable() && other.cuda_major == major && other.place.root == entry.place.root;
@@ -128,7 +131,7 @@ void Finder::choose_in_order(Choice& choice, const Wish& wish) {
 
   take_cheapest(choice, [&](Entry& entry) {
     if (entry.in_process) return 0;
-    int cost = wish.dependent && !is_near(entry, wish.dependent) ? 1 : 0;
+    int cost = constraints.dependent && !is_near(entry, constraints.dependent) ? 1 : 0;
     if (majors.size() < 2 || !entry.cuda_major) return cost;
     if (dependent_major) {
       if (entry.cuda_major == dependent_major) return cost;
@@ -149,7 +152,7 @@ void Finder::choose_in_order(Choice& choice, const Wish& wish) {
   });
 }
 
-void Finder::choose_for_toolkit(Choice& choice, const Selection& toolkit, const Wish& wish) {
+void Finder::choose_for_toolkit(Choice& choice, const Selection& toolkit, const Constraints& constraints) {
   const Component& part = *choice.component;
   const bool is_linker = part.kind == Kind::library && part.name == "nvJitLink";
   const Version wanted = release_of(toolkit.version);
@@ -184,7 +187,7 @@ void Finder::choose_for_toolkit(Choice& choice, const Selection& toolkit, const 
       return older;
     }
     // Any nvJitLink that is new enough will do, and cuSPARSE fails on one older than the one it was installed with.
-    if (is_linker && is_near(entry, wish.dependent)) return beside_dependent;
+    if (is_linker && is_near(entry, constraints.dependent)) return beside_dependent;
     if ((is_linker && version) || (own && own->id == entry.id)) return own_part;
     entry.verdict = "is not in the toolkit's installation";
     if (!version) return unknown;

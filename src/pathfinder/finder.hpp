@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pathfinder/survey.hpp"
+#include "pathfinder/candidates.hpp"
 #include "pathfinder/versions.hpp"
 
 namespace cupola::pathfinder {
@@ -33,14 +33,14 @@ struct Choice {
 };
 
 /// Narrows a search to what another library needs.
-struct Wish {
+struct Constraints {
   /// Empty for any.
   std::string_view soname;
   const Entry* dependent = nullptr;
 };
 
 /// Why a copy did not load, as a phrase, and the cure if the fault is another library's.
-struct Refusal {
+struct LoadFailure {
   std::string verdict;
   std::string fix;
 };
@@ -53,13 +53,12 @@ class Finder {
   Finder(const Finder&) = delete;
   Finder& operator=(const Finder&) = delete;
 
-  /// For this process, with the toolkit that it has settled on, if any. Call it before releasing the GIL, which keeps
-  /// Python's other threads from changing the variables while they are read.
+  /// For this process, with the toolkit that it has settled on, if any. It waits for the GIL, to read the variables.
   static Finder current();
 
-  Choice choose(const Component& component, const Wish& wish = {});
+  Choice choose(const Component& component, const Constraints& constraints = {});
   /// Rules a file out of later choices, after it has failed to load.
-  void reject(const Path& file, Refusal refusal);
+  void reject(const Path& file, LoadFailure failure);
 
   /// The toolkit, or null where there is no NVRTC.
   const Selection* selection();
@@ -77,8 +76,8 @@ class Finder {
   std::vector<Entry> gather(const Component& component, std::string_view names, std::vector<Place> extra);
   void choose_driver(Choice& choice);
   void choose_nvrtc(Choice& choice);
-  void choose_for_toolkit(Choice& choice, const Selection& toolkit, const Wish& wish);
-  void choose_in_order(Choice& choice, const Wish& wish);
+  void choose_for_toolkit(Choice& choice, const Selection& toolkit, const Constraints& constraints);
+  void choose_in_order(Choice& choice, const Constraints& constraints);
   Selection consider(const Entry& nvrtc);
   int weigh(const Selection& candidate, std::string& verdict);
 
@@ -88,7 +87,7 @@ class Finder {
   std::optional<Selection> selection_;
   bool has_selected_ = false;
   std::optional<std::optional<int>> driver_major_;
-  std::map<Path, Refusal> rejected_;
+  std::map<Path, LoadFailure> rejected_;
 };
 
 /// The toolkit that this process has settled on, or null.

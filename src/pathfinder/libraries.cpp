@@ -28,10 +28,10 @@ std::atomic<const LoadedLibrary*>& slot_of(const Component& library) {
 }
 
 /// An undefined symbol means that something the library needs is older than what it was built against.
-Refusal loader_refusal(const Entry& entry, std::string_view error) {
+LoadFailure loader_failure(const Entry& entry, std::string_view error) {
   const std::string cause = replace_all(error, concat(entry.file, ": "), "");
-  Refusal refusal{"does not load: " + cause};
-  if (!cause.starts_with("undefined symbol")) return refusal;
+  LoadFailure failure{"does not load: " + cause};
+  if (!cause.starts_with("undefined symbol")) return failure;
 
   std::map<std::string, Path> suspects = loaded_libraries();
   std::erase_if(suspects, [&](const auto& loaded) {
@@ -49,9 +49,9 @@ Refusal loader_refusal(const Entry& entry, std::string_view error) {
     const std::string wheel = library_with_soname(soname)->wheel(entry.cuda_major ? entry.cuda_major : kNewestMajor);
     if (!wheel.empty() && std::ranges::count(wheels, wheel) == 0) wheels.push_back(wheel);
   }
-  if (!files.empty()) refusal.verdict += "; it was built against a newer release of " + join(files, " or ");
-  if (!wheels.empty()) refusal.fix = "pip install --upgrade " + join(wheels, " ");
-  return refusal;
+  if (!files.empty()) failure.verdict += "; it was built against a newer release of " + join(files, " or ");
+  if (!wheels.empty()) failure.fix = "pip install --upgrade " + join(wheels, " ");
+  return failure;
 }
 
 /// Loads one library and what it needs. It holds no lock: threads that race open the same files, which is harmless.
@@ -67,9 +67,9 @@ class Loading {
 
  private:
   /// Takes the first copy that loads. The finder remembers those that did not, and why.
-  std::optional<LoadedLibrary> try_load(const Component& library, const Wish& wish) {
+  std::optional<LoadedLibrary> try_load(const Component& library, const Constraints& constraints) {
     for (;;) {
-      const Choice choice = finder_.choose(library, wish);
+      const Choice choice = finder_.choose(library, constraints);
       if (!choice.chosen) return std::nullopt;
       const Entry& entry = *choice.get();
       const std::size_t depth = underway_.size();
@@ -79,9 +79,9 @@ class Loading {
         underway_.resize(depth);
         std::ranges::move(review(finder_, choice), std::back_inserter(problems_));
         return loaded;
-      } catch (const Refusal& refusal) {
+      } catch (const LoadFailure& failure) {
         underway_.resize(depth);
-        finder_.reject(entry.file, refusal);
+        finder_.reject(entry.file, failure);
       }
     }
   }
@@ -91,14 +91,14 @@ class Loading {
       if (std::ranges::count(underway_, need.library) > 0) continue;
       const LoadedLibrary* known = slot_of(*need.library).load(std::memory_order_acquire);
       if (known && (need.soname.empty() || known->path.filename() == need.soname)) continue;
-      const Wish wish{need.soname, &entry};
-      if (const std::optional<LoadedLibrary> loaded = try_load(*need.library, wish)) {
+      const Constraints constraints{need.soname, &entry};
+      if (const std::optional<LoadedLibrary> loaded = try_load(*need.library, constraints)) {
         // A part of the compiler that another library pulls in may be of another major than the toolkit.
         if (need.library->family != Family::compiler) publish(slot_of(*need.library), *loaded);
       } else if (!need.optional && !entry.in_process) {
-        Problem miss = report(finder_, finder_.choose(*need.library, wish)).problems.front();
+        Problem miss = report(finder_, finder_.choose(*need.library, constraints)).problems.front();
         miss.message.pop_back();
-        throw Refusal{concat("needs ", need.library->name, ": ", miss.message), miss.fix};
+        throw LoadFailure{concat("needs ", need.library->name, ": ", miss.message), miss.fix};
       }
     }
   }
@@ -108,7 +108,7 @@ class Loading {
     const Entry builtins = finder_.versions().builtins_of(nvrtc);
     if (builtins.usable() && !finder_.places().environment().loaded.contains(builtins.file.filename())) {
       if (!dlopen(builtins.file.c_str(), kOpenFlags) && !nvrtc.in_process) {
-        throw Refusal{concat("needs builtins that do not load: ", dlerror())};
+        throw LoadFailure{concat("needs builtins that do not load: ", dlerror())};
       }
     }
   }
@@ -123,15 +123,15 @@ class Loading {
     void* handle = entry.in_process ? dlopen(entry.elf.soname.c_str(), RTLD_LAZY | RTLD_NOLOAD) : nullptr;
     if (!handle) {
       if (std::string fault = check_other_needs(finder_.places(), entry, false); !fault.empty()) {
-        throw Refusal{std::move(fault)};
+        throw LoadFailure{std::move(fault)};
       }
       if (!entry.in_process) Shared()->opened.emplace(tidy(entry.file), entry.found_via);
       handle = dlopen(entry.file.c_str(), kOpenFlags | (library.deep_bind ? RTLD_DEEPBIND : 0));
-      if (!handle) throw loader_refusal(entry, dlerror());
+      if (!handle) throw loader_failure(entry, dlerror());
     }
     if (library.name == "cuda" && is_stub_driver(handle)) {
       dlclose(handle);
-      throw Refusal{std::string(kStubVerdict)};
+      throw LoadFailure{std::string(kStubVerdict)};
     }
     if (library.name == "nvrtc" && underway_.size() == 1) settle_toolkit(*finder_.selection());
     return {entry.file, handle, entry.found_via == via::kProcess, entry.found_via};

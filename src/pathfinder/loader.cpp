@@ -43,13 +43,13 @@ std::vector<Path> loader_path() {
   const std::unique_ptr<void, int (*)(void*)> program(dlopen(nullptr, RTLD_LAZY), dlclose);
   Dl_serinfo sizes{};
   if (!program || dlinfo(program.get(), RTLD_DI_SERINFOSIZE, &sizes) != 0) return {};
-  std::vector<Dl_serinfo> room(sizes.dls_size / sizeof(Dl_serinfo) + 1, sizes);
-  if (dlinfo(program.get(), RTLD_DI_SERINFO, room.data()) != 0) return {};
+  std::vector<Dl_serinfo> buffer(sizes.dls_size / sizeof(Dl_serinfo) + 1, sizes);
+  if (dlinfo(program.get(), RTLD_DI_SERINFO, buffer.data()) != 0) return {};
 
   std::vector<Path> folders;
   folders.reserve(sizes.dls_cnt);
-  const Dl_serpath* entries = room.front().dls_serpath;
-  for (unsigned i = 0; i < room.front().dls_cnt; ++i) folders.push_back(tidy(entries[i].dls_name));
+  const Dl_serpath* entries = buffer.front().dls_serpath;
+  for (unsigned i = 0; i < buffer.front().dls_cnt; ++i) folders.push_back(tidy(entries[i].dls_name));
 
   // The list ends with the default folders, unmarked. One that the user named too appears twice.
   std::string defaults = replace_all(kDefaultLoaderDirs, "@", concat(native_machine(), "-linux-gnu"));

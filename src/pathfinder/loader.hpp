@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pathfinder/paths.hpp"
+#include "pathfinder/patterns.hpp"
 
 namespace cupola::pathfinder {
 

@@ -2,7 +2,7 @@
 
 #include "cupola/support/text.hpp"
 #include "pathfinder/loader.hpp"
-#include "pathfinder/paths.hpp"
+#include "pathfinder/patterns.hpp"
 
 namespace cupola::pathfinder {
 namespace {

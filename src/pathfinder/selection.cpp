@@ -26,7 +26,7 @@ const Selection* Finder::selection() {
 }
 
 std::optional<Entry> Finder::own_copy(const Selection& toolkit, const Component& component) {
-  for (Entry& entry : survey(places_, component, toolkit.homes, component.files)) {
+  for (Entry& entry : find_candidates(places_, component, toolkit.homes, component.files)) {
     if (!entry.usable()) continue;
     // One root may hold two majors, or the remains of one.
     const int major = entry.cuda_major ? entry.cuda_major : versions_.of(component, entry).value_or(Version{}).major;
@@ -70,7 +70,7 @@ int Finder::weigh(const Selection& candidate, std::string& verdict) {
 
   for (const std::string_view name : {"nvJitLink", "nvvm", "cudart"}) {
     const Component& library = component(Kind::library, name);
-    const std::vector<Entry> loaded = survey_process(places_, library, library.files);
+    const std::vector<Entry> loaded = find_loaded_candidates(places_, library, library.files);
     const bool fits = loaded.empty() || std::ranges::any_of(loaded, [&](const Entry& entry) {
                         if (entry.cuda_major && entry.cuda_major != release.major) return false;
                         const std::optional<Version> version =

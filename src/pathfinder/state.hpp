@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cupola/pathfinder/search.hpp"
-#include "pathfinder/paths.hpp"
+#include "pathfinder/patterns.hpp"
 
 namespace cupola::pathfinder {
 

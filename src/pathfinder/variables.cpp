@@ -10,12 +10,6 @@ std::string_view value_of(const Environment& environment, std::string_view name)
   return entry == environment.variables.end() ? std::string_view() : entry->second;
 }
 
-std::string_view unquote(std::string_view text) {
-  text = trim(text);
-  const bool quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') && text.back() == text.front();
-  return quoted ? text.substr(1, text.size() - 2) : text;
-}
-
 /// One line of a pyvenv.cfg.
 std::string setting(std::string_view config, std::string_view key) {
   for (const std::string_view line : split(config, '\n')) {
@@ -51,22 +45,7 @@ Path site_under(const Path& prefix) {
 
 }  // namespace
 
-Path folder_variable(const Environment& environment, std::string_view name) {
-  const std::string_view written = value_of(environment, name);
-  if (trim(written).empty()) return {};
-  for (const std::string_view reading : {written, unquote(written)}) {
-    if (is_folder(reading)) return reading;
-  }
-  const std::string_view value = trim(unquote(written));
-  if (const std::string_view home = value_of(environment, "HOME"); value.starts_with("~/") && !home.empty()) {
-    return Path(home) / value.substr(2);
-  }
-  // `export CUDA_HOME=$CUDA_HOME:/usr/local/cuda` is common advice.
-  for (const std::string_view item : split(value, ':')) {
-    if (item.starts_with('/') && is_folder(item)) return item;
-  }
-  return value;
-}
+Path folder_variable(const Environment& environment, std::string_view name) { return value_of(environment, name); }
 
 CudaPath cuda_path(const Environment& environment) {
   const Path path = folder_variable(environment, "CUDA_PATH");

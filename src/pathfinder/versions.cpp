@@ -94,7 +94,7 @@ std::optional<Version> Versions::of_installation(const Place& place) {
     if (const auto version = from_cuda_headers(place.root / folder)) return version;
   }
   const Component& nvrtc = component(Kind::library, "nvrtc");
-  for (const Entry& entry : survey(places_, nvrtc, {place}, nvrtc.files)) {
+  for (const Entry& entry : find_candidates(places_, nvrtc, {place}, nvrtc.files)) {
     if (entry.usable()) return of_nvrtc(nvrtc, entry);
   }
   return std::nullopt;

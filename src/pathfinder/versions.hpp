@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "pathfinder/survey.hpp"
+#include "pathfinder/candidates.hpp"
 
 namespace cupola::pathfinder {
 

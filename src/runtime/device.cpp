@@ -7,14 +7,15 @@
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
+#include "support/variables.hpp"
 
 namespace cupola {
 namespace {
 
 [[noreturn]] void throw_no_such_device(int id) {
   std::string message = concat("there is no GPU ", id, ": the driver sees ", Device::count(), ", numbered from 0");
-  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES"))
-    message += concat(" (CUDA_VISIBLE_DEVICES=", visible, ")");
+  if (const auto visible = get_variable("CUDA_VISIBLE_DEVICES"))
+    message += concat(" (CUDA_VISIBLE_DEVICES=", *visible, ")");
   throw ValueError(message);
 }
 

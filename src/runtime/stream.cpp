@@ -16,6 +16,7 @@
 #include "runtime/event_state.hpp"
 #include "runtime/stream_state.hpp"
 #include "runtime/wait.hpp"
+#include "support/variables.hpp"
 
 namespace cupola {
 namespace {
@@ -193,8 +194,8 @@ Stream Stream::legacy_default() { return borrow(CU_STREAM_LEGACY); }
 Stream Stream::per_thread_default() { return borrow(CU_STREAM_PER_THREAD); }
 
 Stream Stream::default_on(const Device& device) {
-  const char* value = std::getenv("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM");
-  const bool per_thread = value && std::strtol(value, nullptr, 10) != 0;
+  const auto value = get_variable("CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM");
+  const bool per_thread = value && std::strtol(value->c_str(), nullptr, 10) != 0;
   return borrow(per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY, device);
 }
 

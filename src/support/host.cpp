@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "support/interrupt.hpp"
+#include "support/variables.hpp"
 
 namespace cupola {
 namespace {
@@ -13,7 +14,12 @@ HostHooks installed;
 
 }  // namespace
 
-void set_host_hooks(const HostHooks& hooks) noexcept { installed = hooks; }
+void set_host_hooks(const HostHooks& hooks) noexcept {
+  installed = hooks;
+  const VariableSnapshot first;
+}
+
+const HostHooks& host_hooks() noexcept { return installed; }
 
 Blocking::Blocking() noexcept : token_(installed.release ? installed.release() : nullptr) {}
 

@@ -15,7 +15,7 @@ using Nodes = std::span<const SymbolNode* const>;
 constexpr std::size_t kWorkLimit = std::size_t{1} << 24;
 
 /// A declarator wraps its type, as in "float (*) [4]", so each node has a left and a right part.
-class Speller {
+class NamePrinter {
  public:
   void whole(const SymbolNode& node) {
     left(node);
@@ -146,7 +146,7 @@ class Speller {
 }  // namespace
 
 std::string spell(const SymbolNode& node) {
-  Speller speller;
+  NamePrinter speller;
   speller.whole(node);
   return std::move(speller.text);
 }

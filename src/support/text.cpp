@@ -14,8 +14,8 @@ namespace {
 
 template <class T, class... Format>
 std::string digits(T value, Format... format) {
-  std::array<char, 64> room{};
-  return {room.data(), std::to_chars(room.begin(), room.end(), value, format...).ptr};
+  std::array<char, 64> buffer{};
+  return {buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value, format...).ptr};
 }
 
 }  // namespace

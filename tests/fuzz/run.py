@@ -14,7 +14,10 @@ ROOT = HERE.parents[1]
 TARGETS = ["elf", "fatbin", "ptx", "includes", "cache_entry", "symbol"]
 # These are built again with instrumentation. The rest comes from the library as it is.
 PARSERS = {
-    "compiler": "elf fatbin image ptx source_text lexer include_scanner kernel_guesses probe log cache/entry",
+    "compiler/image": "elf fatbin image ptx",
+    "compiler/source": "source_text lexer include_scanner kernel_guesses probe",
+    "compiler/backends": "log",
+    "compiler/cache": "entry",
     "ptx": "tokens module instructions opcodes analysis flow_graph",
     "support": "demangle",
 }

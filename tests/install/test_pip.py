@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 import tomllib
 import zipfile
@@ -12,7 +13,8 @@ from projects import build_and_run_program, call, search_paths
 ROUTES = ["wheel", "checkout", "editable", "sdist", "git"]
 ON_FAKE = {"LD_LIBRARY_PATH": FAKE_DRIVER.parent}
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-VERSION = PROJECT["project"]["version"]
+VERSION = re.findall(r'CUPOLA_VERSION "(.+)"', (ROOT / "include/cupola/support/version.hpp").read_text())[0]
+SONAME = f"libcupola.so.{VERSION.rpartition('.')[0]}"
 
 # Some of each extension module, and what depends most on the interpreter: the GIL, exit, pickling and the import hook.
 SLICE = [
@@ -87,7 +89,8 @@ def test_the_wheel_is_complete(wheel, tmp_path):
     assert {
         name.removeprefix("python/") if name.startswith("python/") else f"cupola/{name}" for name in sources
     } < names
-    assert {"cupola/py.typed", "cupola/lib/libcupola.so", f"{info}/licenses/LICENSE"} < names
+    assert {"cupola/py.typed", f"cupola/lib/{SONAME}", f"{info}/licenses/LICENSE"} < names
+    assert (tmp_path / "cupola/lib/libcupola.so").read_text() == f"INPUT({SONAME})\n"
     assert {name.split("/")[0] for name in names} == {"cupola", info}
     assert [name for name in names if name.endswith((".pyc", ".a", ".o"))] == []
 
@@ -98,7 +101,7 @@ def test_the_wheel_is_complete(wheel, tmp_path):
         "cupola/bindings/_libraries"
     ]
     assert {f"cupola/bindings/{notes.stem}.pyi" for notes in ROOT.glob("bindings/annotations/*.toml")} < names
-    for binary in tmp_path.glob("cupola/**/*.so"):
+    for binary in [tmp_path / name for name in [*modules, f"cupola/lib/{SONAME}"]]:
         assert search_paths(binary) in ([], ["$ORIGIN/lib"], ["$ORIGIN/../lib"]), binary
 
     metadata = message_from_bytes((tmp_path / info / "METADATA").read_bytes())

@@ -35,7 +35,7 @@ def test_install_then_move_then_find_package(checkout, bare, headers, quickly, t
     configure(checkout, build, bare, CMAKE_BUILD_TYPE="Debug", CUPOLA_LINK_REQUIREMENTS="ON", **quickly)
     call("cmake", "--build", build, env=bare)
     call("cmake", "--install", build, "--prefix", tmp_path / "first", env=bare)
-    (build / "libcupola.so").unlink()
+    (build / "libcupola.so").resolve().unlink()
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     assert build_and_run_program(tmp_path / "build", bare, CMAKE_PREFIX_PATH=prefix, **NOTHING_ELSE).endswith(": abc\n")
 

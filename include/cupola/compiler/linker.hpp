@@ -24,7 +24,7 @@ class Linker : public Handle<Linker, struct LinkerState> {
   /// A cubin or, from inputs that are all LTO-IR, PTX. Throws CompileError, for a kernel defined twice too.
   ObjectCode link(CodeType target = CodeType::cubin) const;
 
-  /// What the tool has said of faults so far, or "".
+  /// What the tool has said of faults so far, or "". After a link has succeeded, both logs outlast `close()`.
   std::string error_log() const;
   /// Its other remarks, such as those that `verbose` asks for, or "".
   std::string info_log() const;
@@ -33,6 +33,8 @@ class Linker : public Handle<Linker, struct LinkerState> {
 
  private:
   explicit Linker(const std::shared_ptr<LinkerState>& state) noexcept;
+
+  std::shared_ptr<struct LinkLogs> logs_;
 };
 
 }  // namespace cupola

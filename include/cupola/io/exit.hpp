@@ -5,8 +5,8 @@
 namespace cupola::io {
 
 /// Waits for the writes under way, and prints the failures that nobody was told of. Gives the status to exit with:
-/// `status`, or 1 in place of 0 if a write failed unheard. `exit` does this by itself; call it before `_exit`.
-/// With a status other than 0, it gives up on a write that moves nothing for 30 seconds.
+/// `status`, or 1 in place of 0 if a write failed and nobody was told. `exit` does this by itself; call it before
+/// `_exit`. With a status other than 0, it gives up on a write that moves nothing for 30 seconds.
 int finish_writes(int status) noexcept;
 
 /// Makes SIGTERM do `finish_writes` before it ends the process, unless the program handles or ignores that signal.

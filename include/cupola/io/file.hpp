@@ -26,6 +26,8 @@ enum class Backend {
 
 /// "auto", "cufile" or "ring".
 const char* describe(Backend backend) noexcept;
+/// The reverse. Throws ValueError, listing the names.
+Backend parse_backend(std::string_view name);
 
 /// How a File moves its bytes. The defaults suit most programs.
 struct FileOptions {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 namespace cupola {
@@ -13,6 +14,10 @@ struct HostHooks {
   void (*check_interrupt)() = nullptr;
   /// Shows a warning, and may throw instead. Without it warnings go to stderr.
   void (*warn)(const std::string& message) = nullptr;
+  /// Whether this thread holds the lock. With it, Cupola reads and writes environment variables only under the lock.
+  bool (*holds_lock)() noexcept = nullptr;
+  /// Calls `action` under the lock, if this is one of the host's threads. Returns whether it did.
+  bool (*run_locked)(const std::function<void()>& action) = nullptr;
 };
 
 /// Installs the hooks. Call it before other threads use Cupola.

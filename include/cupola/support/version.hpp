@@ -5,6 +5,9 @@
 #include <string>
 #include <string_view>
 
+/// The release that these headers belong to. The build and the Python package take their version from here.
+#define CUPOLA_VERSION "0.1.0"
+
 namespace cupola {
 
 /// A version that compares by number, so that 12.10 comes after 12.9.

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 from cupola import _core
 from cupola.core._option_fields import LinkerFields, ProgramFields
@@ -19,9 +20,13 @@ def _default_arch() -> str | None:
         return None
 
 
+def _doc(summary: str, options: dict[str, str]) -> str:
+    return "\n".join([summary, "", *(f"{name}: {text}" for name, text in options.items())])
+
+
 @dataclass(repr=False)
 class ProgramOptions(ProgramFields):
-    __doc__ = f"How to compile. None leaves the compiler's default.\n{_core._describe_program_options()}"
+    __doc__ = _doc("How to compile. None leaves the compiler's default.", _core._program_option_docs())
 
     def __post_init__(self) -> None:
         if self.name is None:
@@ -33,11 +38,10 @@ class ProgramOptions(ProgramFields):
 
     def as_bytes(self, backend: str, target_type: str | None = None) -> list[bytes]:
         """The command line that these options mean to "nvrtc" or "nvvm"."""
-        if str(backend).lower() == "nvrtc":
-            return _core._nvrtc_flags(self)
-        if str(backend).lower() == "nvvm":
-            return _core._nvvm_flags(self) + ([b"-gen-lto"] if target_type == "ltoir" else [])
-        raise ValueError(f"unknown backend {backend!r}: it must be 'nvrtc' or 'nvvm'")
+        tool = str(backend).upper()
+        if tool not in ("NVRTC", "NVVM"):
+            raise ValueError(f"unknown backend {backend!r}: it must be 'nvrtc' or 'nvvm'")
+        return _core._program_flags(self, tool) + ([b"-gen-lto"] if (tool, target_type) == ("NVVM", "ltoir") else [])
 
     def __repr__(self) -> str:
         return f"ProgramOptions(name={self.name!r}, arch={self.arch!r})"
@@ -45,7 +49,7 @@ class ProgramOptions(ProgramFields):
 
 @dataclass
 class LinkerOptions(LinkerFields):
-    __doc__ = f"How to link. None leaves the linker's default.\n{_core._describe_linker_options()}"
+    __doc__ = _doc("How to link. None leaves the linker's default.", _core._linker_option_docs())
 
     def __post_init__(self) -> None:
         if self.numba_debug is not None:
@@ -64,9 +68,9 @@ class LinkerOptions(LinkerFields):
 
 
 def _restore_object_code(
-    code: object, code_type: str, name: str, symbols: object, types: object, version: int = 1
+    code: bytes | str, code_type: str, name: str, symbols: dict[str, bytes], types: list[Any], version: int = 1
 ) -> _core.ObjectCode:
     """Stored pickles call this: its name and arguments must stay as they are."""
     if version > 2:
         raise ValueError(f"this ObjectCode was pickled in format {version}, by a later Cupola; upgrade to load it")
-    return _core.ObjectCode._init(code, code_type, name=name, symbol_mapping=symbols, kernel_types=types)
+    return _core.ObjectCode._init(code, code_type, name, symbols, [(*row, [], [])[:5] for row in types])

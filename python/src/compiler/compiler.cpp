@@ -1,7 +1,6 @@
 #include "compiler/compiler.hpp"
 
 #include "binding/errors.hpp"
-#include "compiler/options.hpp"
 #include "cupola/compiler/errors.hpp"
 #include "cupola/compiler/exit.hpp"
 #include "interpreter/shutdown.hpp"
@@ -9,10 +8,13 @@
 namespace cupola::python {
 namespace {
 
-nb::str decode(std::string_view text, const char* errors) {
-  PyObject* result = PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), errors);
+nb::object checked(PyObject* result) {
   if (!result) throw nb::python_error();
-  return nb::steal<nb::str>(result);
+  return nb::steal(result);
+}
+
+nb::str decode(std::string_view text, const char* errors) {
+  return nb::borrow<nb::str>(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors)));
 }
 
 /// As the low-level bindings raise them, but with the full text.
@@ -47,61 +49,15 @@ void translate(const std::exception_ptr& error, void* /*unused*/) {
   }
 }
 
-std::string lower_name(nb::handle name) { return to_bytes(nb::str(name).attr("lower")(), "a name"); }
-
 }  // namespace
 
-std::string to_bytes(nb::handle value, std::string_view what) {
-  const bool is_text = nb::isinstance<nb::str>(value);
-  if (!is_text && !PyObject_CheckBuffer(value.ptr())) {
-    throw TypeError(concat(what, " must be str, bytes or bytearray, not ", class_name(value)));
-  }
-  PyObject* result =
-      is_text ? PyUnicode_AsEncodedString(value.ptr(), "utf-8", "surrogateescape") : PyBytes_FromObject(value.ptr());
-  if (!result) throw nb::python_error();
-  const auto bytes = nb::steal<nb::bytes>(result);
-  return {bytes.c_str(), bytes.size()};
-}
-
-std::vector<std::string> to_texts(nb::handle values, std::string_view what) {
-  if (values.is_none()) return {};
-  if (nb::isinstance<nb::str>(values) || nb::isinstance<nb::bytes>(values)) return {to_bytes(values, what)};
-  std::vector<std::string> texts;
-  for (const nb::handle value : values) texts.push_back(to_bytes(value, concat("each of ", what)));
-  return texts;
-}
-
-std::filesystem::path to_path(nb::handle value, std::string_view what) {
-  PyObject* result = nullptr;
-  if (!PyUnicode_FSConverter(value.ptr(), static_cast<void*>(&result))) {
-    if (!PyErr_ExceptionMatches(PyExc_TypeError)) throw nb::python_error();
-    PyErr_Clear();
-    throw TypeError(concat(what, " must be a str or a Path, not ", class_name(value)));
-  }
-  return nb::steal<nb::bytes>(result).c_str();
-}
-
-nb::str to_str(std::string_view text) { return decode(text, "surrogateescape"); }
 nb::str to_readable(std::string_view text) { return decode(text, "backslashreplace"); }
 
-std::optional<SourceType> to_source_type(nb::handle name) {
-  const std::string text = lower_name(name);
-  if (text == "c++") return SourceType::cuda;
-  if (text == "ptx") return SourceType::ptx;
-  return text == "nvvm" ? std::optional(SourceType::nvvm) : std::nullopt;
-}
-
-CodeType to_code_type(nb::handle name) { return parse_code_type(lower_name(name)); }
-
-std::string to_source(nb::handle code, SourceType type) {
+std::string to_source(const SourceCode& code, SourceType type) {
   if (type != SourceType::nvvm && !nb::isinstance<nb::str>(code)) {
     throw TypeError(concat("code must be str, not ", class_name(code), "; for a file, use Program.from_file"));
   }
-  return to_bytes(code, "code");
-}
-
-nb::object typing_enum(const char* type, const char* value) {
-  return nb::module_::import_("cupola.core.typing").attr(type)(value);
+  return from_python<Utf8>(code, "code");
 }
 
 void bind_compiler(nb::module_& module) {
@@ -118,3 +74,33 @@ void bind_compiler(nb::module_& module) {
 }
 
 }  // namespace cupola::python
+
+using namespace cupola::python;
+
+FilePath nb::detail::type_caster<FilePath>::read(handle source, const char* what) {
+  if (!isinstance<str>(source) && !isinstance<bytes>(source) && !hasattr(source, "__fspath__")) {
+    refuse_type(source, what, "a str or a Path");
+  }
+  PyObject* encoded = nullptr;
+  if (!PyUnicode_FSConverter(source.ptr(), static_cast<void*>(&encoded))) throw python_error();
+  return {steal<bytes>(encoded).c_str()};
+}
+
+Utf8 nb::detail::type_caster<Utf8>::read(handle source, const char* what) {
+  const bool is_text = isinstance<str>(source);
+  if (!is_text && !PyObject_CheckBuffer(source.ptr())) refuse_type(source, what, "str, bytes or bytearray");
+  const auto encoded =
+      borrow<bytes>(checked(is_text ? PyUnicode_AsEncodedString(source.ptr(), "utf-8", "surrogateescape")
+                                    : PyBytes_FromObject(source.ptr())));
+  return {{encoded.c_str(), encoded.size()}};
+}
+
+nb::object nb::detail::type_caster<Utf8>::write(const Utf8& text) { return decode(text, "surrogateescape"); }
+
+Names nb::detail::type_caster<Names>::read(handle source, const char* what) {
+  Names names;
+  if (source.is_none()) return names;
+  names.given = isinstance<str>(source) || isinstance<bytes>(source) ? make_tuple(source) : nb::tuple(source);
+  for (Utf8& name : cupola::python::from_python<std::vector<Utf8>>(names.given, what)) names.push_back(std::move(name));
+  return names;
+}

@@ -1,16 +1,18 @@
 #pragma once
 
-#include <filesystem>
+// The casters of ProgramOptions and LinkerOptions. Each takes its dataclass, a dict of its fields, or None.
 
 #include "cupola/compiler/options.hpp"
 #include "runtime/runtime.hpp"
 
-namespace cupola::python {
+template <>
+struct nanobind::detail::type_caster<cupola::ProgramOptions> : cupola::python::Caster<cupola::ProgramOptions> {
+  static constexpr auto Name = const_name("cupola.core._compiler.ProgramOptions | dict[str, typing.Any]");
+  static cupola::ProgramOptions read(handle source, const char* what);
+};
 
-/// From None, a dict or the dataclass.
-ProgramOptions program_options(nb::handle options);
-LinkerOptions linker_options(nb::handle options);
-
-void bind_options(nb::module_& module);
-
-}  // namespace cupola::python
+template <>
+struct nanobind::detail::type_caster<cupola::LinkerOptions> : cupola::python::Caster<cupola::LinkerOptions> {
+  static constexpr auto Name = const_name("cupola.core._compiler.LinkerOptions | dict[str, typing.Any]");
+  static cupola::LinkerOptions read(handle source, const char* what);
+};

@@ -39,6 +39,13 @@ void warn_user(const std::string& message) {
   }
 }
 
+bool run_locked(const std::function<void()>& action) {
+  if (!PyGILState_GetThisThreadState()) return false;
+  const AcquireGil gil;
+  if (gil) action();
+  return static_cast<bool>(gil);
+}
+
 }  // namespace
 
 void restore_thread(PyThreadState* state) noexcept { PyEval_RestoreThread(state); }
@@ -58,7 +65,12 @@ AcquireGil::~AcquireGil() {
 }
 
 bool attach_interpreter() {
-  set_host_hooks({.release = release, .reacquire = reacquire, .check_interrupt = check_signals, .warn = warn_user});
+  set_host_hooks({.release = release,
+                  .reacquire = reacquire,
+                  .check_interrupt = check_signals,
+                  .warn = warn_user,
+                  .holds_lock = holds_gil,
+                  .run_locked = run_locked});
   share_site_directories();
   return watch_shutdown();
 }

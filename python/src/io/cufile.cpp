@@ -13,16 +13,16 @@ namespace {
 
 namespace cufile = io::cufile;
 
-nb::object get_parameter(const std::string& name) {
+Typed<"int | bool | str"> get_parameter(const std::string& name) {
   const cufile::Value value = cufile::get(name);
-  if (const auto* text = std::get_if<std::string>(&value)) return to_text(*text);
-  if (const auto* flag = std::get_if<bool>(&value)) return nb::bool_(*flag);
-  return nb::int_(std::get<std::uint64_t>(value));
+  if (const auto* text = std::get_if<std::string>(&value)) return nb::cast(Utf8{*text});
+  if (const auto* flag = std::get_if<bool>(&value)) return nb::cast(*flag);
+  return nb::cast(std::get<std::uint64_t>(value));
 }
 
-void set_parameter(const std::string& name, nb::handle value) {
+void set_parameter(const std::string& name, const Typed<"int | bool | str | os.PathLike[str]">& value) {
   if (PyBool_Check(value.ptr())) return cufile::set(name, value.ptr() == Py_True);
-  if (!PyIndex_Check(value.ptr())) return cufile::set(name, to_path(value).string());
+  if (!PyIndex_Check(value.ptr())) return cufile::set(name, from_python<FilePath>(value, name.c_str()).string());
   std::uint64_t number = 0;
   if (!nb::try_cast(value, number)) {
     const cufile::Limits range = cufile::limits(name);
@@ -53,7 +53,7 @@ void bind_functions(nb::module_& module) {
           },
           "name"_a, "The lowest and highest value of a numeric parameter, and what it must be a multiple of.")
       .def(
-          "cufile_bar_size", [](nb::handle device) { return cufile::bar_size(to_device(device).id()); },
+          "cufile_bar_size", [](const Device& device) { return cufile::bar_size(device.id()); },
           "device"_a = nb::none(), "The size of a GPU's BAR in bytes. A 0 says nothing about support.")
       .def("cufile_start_statistics", cufile::start_statistics, "level"_a = 1,
            "Start counting, at a level from 1 to 3.")
@@ -71,28 +71,30 @@ template <bool write>
 void def_moves(nb::class_<cufile::FileHandle>& type, const char* name, const char* queued_name) {
   type.def(
           name,
-          [](const cufile::FileHandle& self, nb::handle memory, std::uint64_t offset) {
-            const Buffer bytes = to_bytes(memory, !write);
+          [](const cufile::FileHandle& self, const Array& memory, std::uint64_t offset) {
+            const Buffer bytes = to_file_memory(memory, !write);
             return write ? self.write(bytes, offset) : self.read(bytes, offset);
           },
           "memory"_a, "offset"_a = 0, "Move all of `memory`. Gives the bytes moved, fewer only at the end of a file.")
       .def(
           queued_name,
-          [](const cufile::FileHandle& self, nb::handle memory, std::uint64_t offset, nb::handle stream) {
-            const Buffer bytes = to_bytes(memory, !write);
-            return write ? self.write(bytes, offset, to_stream(stream)) : self.read(bytes, offset, to_stream(stream));
+          [](const cufile::FileHandle& self, const Array& memory, std::uint64_t offset, const Stream& stream) {
+            const Buffer bytes = to_file_memory(memory, !write);
+            return write ? self.write(bytes, offset, stream) : self.read(bytes, offset, stream);
           },
           "memory"_a, "offset"_a = 0, nb::kw_only(), "stream"_a, "Move all of `memory` in a stream's order.");
 }
 
-void make_batch(cufile::Batch* self, nb::handle reads, nb::handle writes) {
+using Requests = Typed<"collections.abc.Iterable[tuple[CuFileHandle, cupola._types.Array, int]]">;
+
+void make_batch(cufile::Batch* self, const Requests& reads, const Requests& writes) {
   std::vector<cufile::Batch::Request> requests;
   for (const bool write : {false, true}) {
     for (const nb::handle item : write ? writes : reads) {
       const cufile::FileHandle* file = nb::len(item) == 3 ? instance_of<cufile::FileHandle>(item[0]) : nullptr;
       if (!file) throw TypeError("each request must be a FileHandle, memory and an offset in the file");
-      const auto offset = static_cast<std::uint64_t>(to_integer(item[2], "offset", 0, INT64_MAX));
-      requests.push_back({*file, to_bytes(item[1], !write), offset, write});
+      requests.push_back({*file, to_file_memory(from_python<Array>(item[1], "memory"), !write),
+                          from_python<std::uint64_t>(item[2], "offset"), write});
     }
   }
   new (self) cufile::Batch(std::move(requests));
@@ -114,7 +116,9 @@ void bind_objects(nb::module_& module) {
   nb::class_<cufile::Registration> registration(module, "CuFileRegistration", "Keeps memory pinned for cuFile.");
   registration.def(
       "__init__",
-      [](cufile::Registration* self, nb::handle memory) { new (self) cufile::Registration(to_bytes(memory, false)); },
+      [](cufile::Registration* self, const Array& memory) {
+        new (self) cufile::Registration(to_file_memory(memory, false));
+      },
       "memory"_a);
   def_closing(registration);
 

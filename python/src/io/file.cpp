@@ -1,5 +1,3 @@
-#include <array>
-
 #include "interpreter/interpreter.hpp"
 #include "io/io.hpp"
 
@@ -9,36 +7,35 @@ namespace {
 using io::File;
 using io::Transfer;
 
-constinit Lazy future_type("cupola.io._future", "TransferFuture");
-constinit Lazy protect_writes("cupola.io._exit", "protect_writes");
+using Offset = Arg<"offset", std::optional<std::uint64_t>>;
+using Size = Arg<"size", std::optional<std::size_t>>;
+using OnStream = const std::optional<Stream>&;
+using OnDevice = const std::optional<Device>&;
+using Ranges = Typed<"collections.abc.Iterable[tuple[cupola._types.Array, int]]">;
+using CountFuture = Typed<"concurrent.futures.Future[int]">;
 
-io::TransferOptions transfer_options(nb::handle offset, nb::handle size, nb::handle stream, nb::handle progress) {
-  io::TransferOptions options{.progress = to_progress(progress)};
-  if (!offset.is_none()) options.offset = to_integer(offset, "offset", 0, INT64_MAX);
-  if (!size.is_none()) options.size = to_integer(size, "size", 0, INT64_MAX);
-  if (!stream.is_none()) options.stream = to_stream(stream);
-  return options;
+constinit Lazy future_type("cupola.io._future", "TransferFuture");
+
+auto optional(const char* name) { return nb::arg(name) = nb::none(); }
+
+CountFuture to_future(const Transfer& transfer) { return future_type.get()(transfer, transfer.bytes_total()); }
+
+/// For a write that may outlive its call.
+void protect_write() {
+  static constinit Lazy protect("cupola.io._exit", "protect_writes");
+  protect.get()();
 }
 
-std::vector<io::Range> to_ranges(nb::handle pairs, bool writable) {
+std::vector<io::Range> to_ranges(const Ranges& pairs, bool is_written) {
   std::vector<io::Range> ranges;
   for (const nb::handle pair : pairs) {
     if (!(PyTuple_Check(pair.ptr()) || PyList_Check(pair.ptr())) || nb::len(pair) != 2) {
-      throw TypeError(concat("each range must be a pair of memory and a file offset, not ", class_name(pair)));
+      refuse_type(pair, "each range", "a pair of memory and a file offset");
     }
-    const auto offset = static_cast<std::uint64_t>(to_integer(pair[1], "offset", 0, INT64_MAX));
-    ranges.push_back({to_bytes(pair[0], writable), offset});
+    ranges.push_back({to_file_memory(from_python<Array>(pair[0], "memory"), is_written),
+                      from_python<std::uint64_t>(pair[1], "offset")});
   }
   return ranges;
-}
-
-std::optional<Device> optional_device(nb::handle device) {
-  return device.is_none() ? std::nullopt : std::optional(to_device(device));
-}
-
-nb::object to_future(Transfer transfer, nb::handle result = {}) {
-  const nb::object value = result ? nb::borrow(result) : nb::int_(transfer.bytes_total());
-  return future_type.get()(std::move(transfer), value);
 }
 
 void bind_transfer(nb::module_& module) {
@@ -51,7 +48,7 @@ void bind_transfer(nb::module_& module) {
       .def_prop_ro("bytes_total", &Transfer::bytes_total, "The bytes to move.")
       .def(
           "on_done",
-          [](const Transfer& self, nb::callable callback) {
+          [](const Transfer& self, const nb::typed<nb::callable, void()>& callback) {
             self.on_done([owner = keep(callback)] {
               const AcquireGil gil;
               if (!gil) return;
@@ -62,106 +59,94 @@ void bind_transfer(nb::module_& module) {
           "callback"_a, "Call a function once it is done.");
 }
 
-// The stubs are written out, since most arguments are checked by hand.
-#define SIGNATURE(name, arguments, result) nb::sig("def " name "(self, " arguments ") -> " result)
-#define ONE ": object, offset: int | None = None, size: int | None = None, *, stream: object = None"
-#define MANY "ranges: collections.abc.Iterable[tuple[object, int]], *, stream: object = None"
-#define NEW \
-  "offset: int | None = None, size: int | None = None, *, device: Device | int | None = None, stream: object = None"
-#define PROGRESS ", progress: collections.abc.Callable[[int, int], object] | None = None"
-#define FUTURE(result) "concurrent.futures.Future[" result "]"
-
-auto optional(const char* name) { return nb::arg(name) = nb::none(); }
-
-/// In Python's files it would be a size, and here it would be an offset.
-void refuse_lone_number(nb::class_<File>& type, const char* name, const nb::sig& stub) {
-  type.def(
-      name,
-      [name](const File& /*self*/, nb::handle number, nb::handle /*device*/, nb::handle /*stream*/,
-             nb::handle /*progress*/) {
-        if (number.is_none()) throw nb::next_overload();
-        const std::string text = nb::repr(number).c_str();
-        throw TypeError(concat(name, '(', text, ") could mean a size or an offset; write ", name, "(size=", text,
-                               ") or ", name, "(offset=", text, ')'));
-      },
-      nb::arg(), nb::kw_only(), optional("device"), optional("stream"), optional("progress"), stub);
-}
-
 void bind_reads(nb::class_<File>& type) {
-  refuse_lone_number(type, "read", SIGNATURE("read", "ambiguous: int, /", "typing.NoReturn"));
-  refuse_lone_number(type, "read_async", SIGNATURE("read_async", "ambiguous: int, /", "typing.NoReturn"));
+  // In Python's files a lone number would be a size, and here it would be an offset.
+  for (const char* name : {"read", "read_async"}) {
+    type.def(
+        name,
+        [name](const File&, const Typed<"int">& number, OnDevice, OnStream, const io::Progress&)
+            ->Typed<"typing.NoReturn"> {
+              const std::string text = nb::repr(number).c_str();
+              throw TypeError(concat(name, '(', text, ") could mean a size or an offset; write ", name, "(size=", text,
+                                     ") or ", name, "(offset=", text, ')'));
+            },
+        nb::arg(), nb::kw_only(), optional("device"), optional("stream"), optional("progress"));
+  }
   type.def(
           "read",
-          [](const File& self, nb::handle offset, nb::handle size, nb::handle device, nb::handle stream,
-             nb::handle progress) {
-            return to_python(self.read(transfer_options(offset, size, stream, progress), optional_device(device)));
-          },
+          [](const File& self, Offset offset, Size size, OnDevice device, OnStream stream,
+             const io::Progress& progress) { return self.read({offset, size, stream, progress}, device); },
           optional("offset"), optional("size"), nb::kw_only(), optional("device"), optional("stream"),
-          optional("progress"), SIGNATURE("read", NEW PROGRESS, "Buffer"),
+          optional("progress"),
           "Read the whole file, its rest from `offset`, or `size` bytes of it into a new Buffer on a GPU.\n\n"
           "With a `stream`, this and the other methods return at once, and the transfer is part of its work.")
       .def(
           "read_async",
-          [](const File& self, nb::handle offset, nb::handle size, nb::handle device, nb::handle stream) {
-            auto [buffer, transfer] =
-                self.read_async(transfer_options(offset, size, stream, nb::none()), optional_device(device));
-            return to_future(std::move(transfer), to_python(buffer));
+          [](const File& self, Offset offset, Size size, OnDevice device, OnStream stream) {
+            const auto [buffer, transfer] = self.read_async({offset, size, stream}, device);
+            return Typed<"concurrent.futures.Future[Buffer]">(future_type.get()(transfer, buffer));
           },
           optional("offset"), optional("size"), nb::kw_only(), optional("device"), optional("stream"),
-          SIGNATURE("read_async", NEW, FUTURE("Buffer")), "Start `read`, and give a future of the Buffer.");
+          "Start `read`, and give a future of the Buffer.");
 }
 
-/// Binds the four forms that move given memory, in one direction.
+std::string async_doc(const char* name) {
+  return concat("Start `", name, "`, and give a future of the number of bytes.");
+}
+
+/// Binds a method that moves one piece of memory, and its `_async` form.
 template <bool write>
-void bind_moves(nb::class_<File>& type, const std::array<const char*, 4>& names, const std::array<nb::sig, 4>& stubs,
-                const std::array<const char*, 4>& docs) {
-  const nb::arg memory(write ? "source" : "target");
+void def_move(nb::class_<File>& type, const char* name, const char* memory, const char* doc) {
   type.def(
-          names[0],
-          [](const File& self, nb::handle object, nb::handle at, nb::handle size, nb::handle stream,
-             nb::handle progress) {
-            const io::TransferOptions options = transfer_options(at, size, stream, progress);
-            if (write && options.stream) protect_writes.get()();
-            return write ? self.write(to_bytes(object, false), options)
-                         : self.read_into(to_bytes(object, true), options);
+          name,
+          [](const File& self, const Array& array, Offset offset, Size size, OnStream stream,
+             const io::Progress& progress) {
+            const Buffer bytes = to_file_memory(array, !write);
+            const io::TransferOptions options{offset, size, stream, progress};
+            if (write && stream) protect_write();
+            return write ? self.write(bytes, options) : self.read_into(bytes, options);
           },
-          memory, optional("offset"), optional("size"), nb::kw_only(), optional("stream"), optional("progress"),
-          stubs[0], docs[0])
+          nb::arg(memory), optional("offset"), optional("size"), nb::kw_only(), optional("stream"),
+          optional("progress"), doc)
       .def(
-          names[1],
-          [](const File& self, nb::handle object, nb::handle at, nb::handle size, nb::handle stream) {
-            const io::TransferOptions options = transfer_options(at, size, stream, nb::none());
-            const Buffer bytes = to_bytes(object, !write);
-            if (write) protect_writes.get()();
+          concat(name, "_async").c_str(),
+          [](const File& self, const Array& array, Offset offset, Size size, OnStream stream) {
+            const Buffer bytes = to_file_memory(array, !write);
+            const io::TransferOptions options{offset, size, stream};
+            if (write) protect_write();
             return to_future(write ? self.write_async(bytes, options) : self.read_async(bytes, options));
           },
-          memory, optional("offset"), optional("size"), nb::kw_only(), optional("stream"), stubs[1], docs[1])
-      .def(
-          names[2],
-          [](const File& self, nb::handle pairs, nb::handle stream, nb::handle progress) {
-            const io::TransferOptions options = transfer_options(nb::none(), nb::none(), stream, progress);
-            const std::vector<io::Range> ranges = to_ranges(pairs, !write);
-            if (write && options.stream) protect_writes.get()();
-            return write ? self.write_batch(ranges, options) : self.read_batch(ranges, options);
+          nb::arg(memory), optional("offset"), optional("size"), nb::kw_only(), optional("stream"),
+          async_doc(name).c_str());
+}
+
+/// Likewise for many pieces.
+template <bool write>
+void def_batch(nb::class_<File>& type, const char* name, const char* doc) {
+  type.def(
+          name,
+          [](const File& self, const Ranges& pairs, OnStream stream, const io::Progress& progress) {
+            if (write && stream) protect_write();
+            constexpr auto move = write ? &File::write_batch : &File::read_batch;
+            return (self.*move)(to_ranges(pairs, !write), {.stream = stream, .progress = progress});
           },
-          "ranges"_a, nb::kw_only(), optional("stream"), optional("progress"), stubs[2], docs[2])
+          "ranges"_a, nb::kw_only(), optional("stream"), optional("progress"), doc)
       .def(
-          names[3],
-          [](const File& self, nb::handle pairs, nb::handle stream) {
-            const io::TransferOptions options = transfer_options(nb::none(), nb::none(), stream, nb::none());
-            const std::vector<io::Range> ranges = to_ranges(pairs, !write);
-            if (write) protect_writes.get()();
-            return to_future(write ? self.write_batch_async(ranges, options) : self.read_batch_async(ranges, options));
+          concat(name, "_async").c_str(),
+          [](const File& self, const Ranges& pairs, OnStream stream) {
+            if (write) protect_write();
+            constexpr auto start = write ? &File::write_batch_async : &File::read_batch_async;
+            return to_future((self.*start)(to_ranges(pairs, !write), {.stream = stream}));
           },
-          "ranges"_a, nb::kw_only(), optional("stream"), stubs[3], docs[3]);
+          "ranges"_a, nb::kw_only(), optional("stream"), async_doc(name).c_str());
 }
 
 void bind_life(nb::class_<File>& type) {
   type.def(
           "__init__",
-          [](File* self, nb::handle path, const std::string& mode, const std::string& backend,
-             std::optional<bool> direct, std::optional<int> threads, nb::handle chunk_size) {
-            new (self) File(to_path(path), mode, file_options(backend, direct, threads, chunk_size));
+          [](File* self, const FilePath& path, const std::string& mode, io::Backend backend, std::optional<bool> direct,
+             std::optional<int> threads, Arg<"chunk_size", std::optional<std::size_t>> chunk_size) {
+            new (self) File(path, mode, {backend, direct, threads, chunk_size});
           },
           "path"_a, "mode"_a = "r", nb::kw_only(), "backend"_a = "auto", optional("direct"), optional("threads"),
           optional("chunk_size"),
@@ -175,19 +160,17 @@ void bind_life(nb::class_<File>& type) {
       .def("close", &File::close, "Do `sync`, and let go of the file even if that raises.")
       .def("__enter__", [](nb::handle_t<File> self) { return nb::borrow<nb::typed<nb::object, File>>(self); })
       .def("__exit__", [](File& self, const nb::args&) { self.close(); })
+      .def_prop_ro("is_closed", &File::is_closed, "Whether close() has been called.")
       .def_prop_ro(
-          "is_closed", [](const File& self) { return self.is_closed(); }, "Whether close() has been called.")
-      .def_prop_ro(
-          "path", [](const File& self) { return to_text(self.path()); }, "The path that it was opened by.")
+          "path", [](const File& self) { return Utf8{self.path().native()}; }, "The path that it was opened by.")
       .def_prop_ro("size", &File::size, "Its size in bytes, now.")
+      .def_prop_ro("backend", &File::backend, "\"cufile\" or \"ring\".")
       .def_prop_ro(
-          "backend", [](const File& self) { return describe(self.backend()); }, "\"cufile\" or \"ring\".")
-      .def_prop_ro(
-          "reason", [](const File& self) { return to_text(self.reason()); }, "Why it has that backend.")
+          "reason", [](const File& self) { return Utf8{self.reason()}; }, "Why it has that backend.")
       .def_prop_ro("method", &File::method, "How the latest transfer went: \"cuFile\", \"buffered\" or \"O_DIRECT\".")
       .def("__repr__", [](const File& self) {
         if (self.is_closed()) return nb::str("<File closed>");
-        return nb::str("<File {!r} backend={}>").format(to_text(self.path()), describe(self.backend()));
+        return nb::str("<File {!r} backend={}>").format(Utf8{self.path().native()}, self.backend());
       });
   forbid_pickling(type, "open it again in the other process");
 }
@@ -200,22 +183,14 @@ void bind_file(nb::module_& module) {
                         "A file that moves bytes to and from any Buffer or tensor, on a GPU or on the host.");
   bind_life(type);
   bind_reads(type);
-  bind_moves<false>(
-      type, {"read_into", "read_into_async", "read_batch", "read_batch_async"},
-      {SIGNATURE("read_into", "target" ONE PROGRESS, "int"), SIGNATURE("read_into_async", "target" ONE, FUTURE("int")),
-       SIGNATURE("read_batch", MANY PROGRESS, "int"), SIGNATURE("read_batch_async", MANY, FUTURE("int"))},
-      {"Fill `target`, or its first `size` bytes, from `offset` or the file's position. Gives the count.",
-       "Start `read_into`, and give a future of the number of bytes.",
-       "Fill many targets together, given as pairs of a target and its offset in the file.",
-       "Start `read_batch`, and give a future of the number of bytes."});
-  bind_moves<true>(
-      type, {"write", "write_async", "write_batch", "write_batch_async"},
-      {SIGNATURE("write", "source" ONE PROGRESS, "int"), SIGNATURE("write_async", "source" ONE, FUTURE("int")),
-       SIGNATURE("write_batch", MANY PROGRESS, "int"), SIGNATURE("write_batch_async", MANY, FUTURE("int"))},
-      {"Write `source`, or its first `size` bytes, at `offset` or the file's position. Gives the count.",
-       "Start `write`, and give a future of the number of bytes.",
-       "Write many sources together, given as pairs of a source and its offset in the file.",
-       "Start `write_batch`, and give a future of the number of bytes."});
+  def_move<false>(type, "read_into", "target",
+                  "Fill `target`, or its first `size` bytes, from `offset` or the file's position. Gives the count.");
+  def_move<true>(type, "write", "source",
+                 "Write `source`, or its first `size` bytes, at `offset` or the file's position. Gives the count.");
+  def_batch<false>(type, "read_batch",
+                   "Fill many targets together, given as pairs of a target and its offset in the file.");
+  def_batch<true>(type, "write_batch",
+                  "Write many sources together, given as pairs of a source and its offset in the file.");
 }
 
 }  // namespace cupola::python

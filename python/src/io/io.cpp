@@ -17,18 +17,15 @@ void bind_support(nb::module_& module) {
           "mode", [](const Support& self) { return describe(self.mode); },
           "\"direct\", \"compatibility\" or \"unsupported\".")
       .def_prop_ro(
-          "reason", [](const Support& self) { return to_text(self.reason); },
-          "Why the machine has that mode, in words.")
+          "reason", [](const Support& self) { return Utf8{self.reason}; }, "Why the machine has that mode, in words.")
       .def_ro("safe_to_open", &Support::safe_to_open, "False where merely opening cuFile would hang or do harm.")
       .def_ro("bar", &Support::bar, "The size of the GPU's BAR in words, with why it is 0 where it is.")
-      .def("__repr__", [](const Support& self) {
-        return to_text(concat("<Support ", describe(self.mode), ": ", self.reason, '>'));
-      });
+      .def("__repr__",
+           [](const Support& self) { return Utf8{concat("<Support ", describe(self.mode), ": ", self.reason, '>')}; });
   module.def(
       "io_support",
-      [](nb::handle device) {
-        return io::support(
-            io::StorageFacts::read(device.is_none() ? std::nullopt : std::optional(to_device(device).id())));
+      [](const std::optional<Device>& device) {
+        return io::support(io::StorageFacts::read(device ? std::optional(device->id()) : std::nullopt));
       },
       "device"_a = nb::none(),
       "Say whether cuFile is direct, in compatibility mode or unsupported, without opening it.");
@@ -37,7 +34,7 @@ void bind_support(nb::module_& module) {
 /// A member of the header, converted once. A conversion for each use would make a loop over its indexes quadratic.
 template <class T>
 auto converted_once(const char* name, T io::SafetensorsHeader::* member) {
-  return [name, member](nb::handle_t<io::SafetensorsHeader> self) {
+  return [name, member](nb::handle_t<io::SafetensorsHeader> self) -> nb::typed<nb::object, T> {
     const auto known = nb::cast<nb::dict>(self.attr("__dict__"));
     if (!known.contains(name)) {
       known[name] = nb::cast(nb::cast<const io::SafetensorsHeader&>(self).*member, nb::rv_policy::copy);
@@ -58,21 +55,18 @@ void bind_safetensors(nb::module_& module) {
   nb::class_<SafetensorsHeader>(module, "SafetensorsHeader", nb::dynamic_attr(),
                                 "What a safetensors file says about itself.")
       .def_static(
-          "read", [](nb::handle path) { return SafetensorsHeader::read(to_path(path)); }, "path"_a,
+          "read", [](const FilePath& path) { return SafetensorsHeader::read(path); }, "path"_a,
           "Read and check a file's header. It needs no GPU.")
       .def_prop_ro("tensors", converted_once("tensors", &SafetensorsHeader::tensors),
-                   nb::sig("def tensors(self) -> list[TensorEntry]"), "The tensors, in the order of their bytes.")
+                   "The tensors, in the order of their bytes.")
       .def_prop_ro("metadata", converted_once("metadata", &SafetensorsHeader::metadata),
-                   nb::sig("def metadata(self) -> dict[str, str]"), "The texts that the writer added.");
+                   "The texts that the writer added.");
   module.def(
       "load_safetensors",
-      [](nb::handle path, nb::handle device, std::optional<std::vector<std::string>> names, const std::string& backend,
-         std::optional<bool> direct, std::optional<int> threads, nb::handle progress) {
-        return io::load_safetensors(to_path(path),
-                                    {.device = device.is_none() ? std::nullopt : std::optional(to_device(device)),
-                                     .names = std::move(names),
-                                     .file = file_options(backend, direct, threads, nb::none()),
-                                     .progress = to_progress(progress)});
+      [](const FilePath& path, const std::optional<Device>& device,
+         const std::optional<std::vector<std::string>>& names, io::Backend backend, std::optional<bool> direct,
+         std::optional<int> threads, const io::Progress& progress) {
+        return io::load_safetensors(path, {device, names, {backend, direct, threads}, progress});
       },
       "path"_a, "device"_a = nb::none(), nb::kw_only(), "names"_a = nb::none(), "backend"_a = "auto",
       "direct"_a = nb::none(), "threads"_a = nb::none(), "progress"_a = nb::none(),
@@ -81,6 +75,14 @@ void bind_safetensors(nb::module_& module) {
 }
 
 }  // namespace
+
+Buffer to_file_memory(const Array& array, bool is_written) {
+  ImportedBytes bytes = array.bytes(false);
+  if (is_written && bytes.is_read_only) {
+    throw TypeError(concat("cannot read a file into this ", class_name(array.object), ", which is read-only"));
+  }
+  return std::move(bytes.buffer);
+}
 
 void bind_io(nb::module_& module) {
   bind_support(module);

@@ -85,7 +85,7 @@ bool names_a_file(std::string_view text) {
 
 Kernel compile_kernel(const Typed<"str | bytes | os.PathLike[str]">& source, const std::string& name, const Device& gpu,
                       const nb::kwargs& options) {
-  const ProgramOptions chosen = program_options(options.empty() ? nb::handle(Py_None) : nb::handle(options));
+  const ProgramOptions chosen = from_python<ProgramOptions>(options, "options");
   if (std::string text; nb::try_cast(source, text) && !names_a_file(text))
     return kernel(gpu, std::move(text), name, chosen);
   if (PyBytes_Check(source.ptr())) return kernel(gpu, {PyBytes_AS_STRING(source.ptr()), nb::len(source)}, name, chosen);

@@ -10,8 +10,8 @@
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
+#include "compiler/source/fixups.hpp"
 #include "compiler/source/probe.hpp"
-#include "compiler/source/supplements.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 
 namespace cupola::compiler {
@@ -160,16 +160,16 @@ Outcome run_nvrtc(Job job, Dependencies* dependencies) {
   std::call_once(first, keep_signal_handlers, pathfinder::toolkit().version);
   derive_options(job);
   const Dependencies of_tool = dependencies ? *dependencies : Dependencies();
-  Supplements supplements;
+  Fixups fixups;
   TranslationUnit unit;
   Probes probes;
   Attempt result{};
   do {
     if (dependencies) *dependencies = of_tool;
-    unit = read_translation_unit(job, supplements, dependencies);
+    unit = read_translation_unit(job, fixups, dependencies);
     probes = Probes(unit.kernels, job.name_expressions);
     result = attempt(job, unit, probes);
-  } while (result.status != NVRTC_SUCCESS && supplements.learn(without_diagnostics(result.log, kProbeName), unit));
+  } while (result.status != NVRTC_SUCCESS && fixups.learn(without_diagnostics(result.log, kProbeName), unit));
   while (result.status != NVRTC_SUCCESS && probes.drop_failed(result.log)) result = attempt(job, unit, probes);
   if (pch_result(job, result) == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED) {
     std::size_t size = 0;
@@ -177,7 +177,7 @@ Outcome run_nvrtc(Job job, Dependencies* dependencies) {
     api::nvrtcSetPCHHeapSize(size);
     result = attempt(job, unit, probes);
   }
-  if (result.status != NVRTC_SUCCESS) fail(job, std::move(result), supplements.advice);
+  if (result.status != NVRTC_SUCCESS) fail(job, std::move(result), fixups.advice);
   return {collect(job, result, probes), result.native, pch_status(pch_result(job, result))};
 }
 

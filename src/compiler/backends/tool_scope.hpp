@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cupola/support/host.hpp"
+#include "support/variables.hpp"
 
 namespace cupola::compiler {
 
@@ -15,6 +16,7 @@ class ToolScope {
   ToolScope& operator=(const ToolScope&) = delete;
 
  private:
+  VariableSnapshot variables_;
   Blocking blocking_;
 };
 

@@ -17,6 +17,8 @@
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/version.hpp"
+#include "support/strings.hpp"
+#include "support/variables.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -30,21 +32,16 @@ constexpr std::uint64_t kTallyUnit = 4096;
 std::atomic<std::uint64_t> hits;
 std::atomic<std::uint64_t> misses;
 
-std::string lower(std::string text) {
-  std::ranges::transform(text, text.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return text;
-}
-
 /// What CUPOLA_CACHE says, if it is a switch rather than a folder.
 std::optional<bool> switched_on() {
-  const std::string value = lower(read_variable("CUPOLA_CACHE"));
+  const std::string value = lower_case(get_variable("CUPOLA_CACHE").value_or(""));
   if (value == "off" || value == "0" || value == "false" || value == "no") return false;
   if (value.empty() || value == "on" || value == "1" || value == "true" || value == "yes") return true;
   return std::nullopt;
 }
 
 std::uint64_t size_limit() {
-  const std::string text = lower(read_variable("CUPOLA_CACHE_SIZE"));
+  const std::string text = lower_case(get_variable("CUPOLA_CACHE_SIZE").value_or(""));
   if (text.empty()) return kDefaultLimit;
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
@@ -56,7 +53,7 @@ std::uint64_t size_limit() {
   }
   if (error != std::errc() || !(number >= 0 && number < 0x1p62) || !(unit.empty() || unit == "b" || unit == "ib")) {
     throw ValueError(concat("CUPOLA_CACHE_SIZE must be a size such as 500M or 2G, not \"",
-                            read_variable("CUPOLA_CACHE_SIZE"), "\""));
+                            get_variable("CUPOLA_CACHE_SIZE").value_or(""), "\""));
   }
   return static_cast<std::uint64_t>(number);
 }
@@ -92,7 +89,15 @@ void reserve(const Store& store, std::uint64_t size, std::uint64_t limit) {
 }  // namespace
 
 fs::path cache_folder() {
-  if (!switched_on().has_value()) return expand_path(read_variable("CUPOLA_CACHE"), "CUPOLA_CACHE");
+  if (!switched_on().has_value()) {
+    const std::string folder = get_variable("CUPOLA_CACHE").value_or("");
+    if (folder != "~" && !folder.starts_with("~/")) return folder;
+    // No shell expands it in a Dockerfile or a .env file, and a folder called ~ is dangerous to remove.
+    const std::string home = get_variable("HOME").value_or("");
+    if (home.empty())
+      throw ValueError(concat("CUPOLA_CACHE is \"", folder, "\", but HOME is not set; give a full path"));
+    return home + folder.substr(1);
+  }
   const fs::path home = cache_home();
   return home.empty() ? home : home / "cupola";
 }
@@ -140,8 +145,8 @@ CacheInfo cache_info() {
   CacheInfo info{.limit = size_limit(), .hits = hits, .misses = misses};
   const std::optional<Store> store = open_store();
   if (!store) return info;
-  const Blocking blocking;
   info.folder = cache_folder();
+  const Blocking blocking;
   const Store::Usage usage = store->usage();
   info.entries = usage.entries;
   info.bytes = usage.bytes;

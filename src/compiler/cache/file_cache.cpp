@@ -89,8 +89,6 @@ std::unique_ptr<ManagedProgramCache> make_file_cache(std::filesystem::path folde
     const std::filesystem::path home = compiler::cache_home();
     if (home.empty()) throw ValueError("neither XDG_CACHE_HOME nor HOME is set, so the cache needs a path");
     folder = home / "cuda-python" / "program-cache";
-  } else if (std::error_code ignored; !std::filesystem::exists(folder / "entries", ignored)) {
-    folder = compiler::expand_path(folder, "the cache's path");
   }
   return std::make_unique<FileCache>(folder, compiler::checked_limit(max_size_bytes));
 }

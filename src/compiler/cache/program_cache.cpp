@@ -11,7 +11,7 @@
 #include "compiler/cache/size_limit.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
-#include "compiler/source/supplements.hpp"
+#include "compiler/source/fixups.hpp"
 #include "cupola/support/text.hpp"
 
 namespace cupola {

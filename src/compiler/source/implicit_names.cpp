@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/source/lexer.hpp"
 #include "compiler/source/standard_headers.hpp"
-#include "cupola/support/text.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -35,8 +36,6 @@ constexpr const char* kDeviceRuntime = R"(#define __CUDA_INCLUDE_COMPILER_INTERN
 #undef __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
 )";
 
-bool is_among(std::string_view name, std::string_view names) { return std::ranges::count(split(names, ' '), name) > 0; }
-
 bool starts_with_any(std::string_view name, std::string_view prefixes) {
   return std::ranges::any_of(split(prefixes, ' '), [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
@@ -53,13 +52,13 @@ bool is_integer_macro(std::string_view name) {
 std::vector<std::string> global_declarations(std::string_view name) {
   if (name.empty()) return {};
   for (const auto& [type, names] : kTypes) {
-    if (is_among(name, names)) return {concat("typedef ", type, " ", name, ";\n")};
+    if (has_word(names, name)) return {concat("typedef ", type, " ", name, ";\n")};
   }
   if (std::string macro = standard_macro(name); !macro.empty()) return {std::move(macro)};
-  if (is_among(name, kLimits)) return {include_own("limits.h")};
+  if (has_word(kLimits, name)) return {include_own("limits.h")};
   if (is_integer_type(name) || is_integer_macro(name)) return {include_own("stdint.h")};
   if (starts_with_any(name, "FLT_ DBL_")) return {include_own("float.h")};
-  if (is_among(name, "__builtin_inff __builtin_huge_valf")) {
+  if (has_word("__builtin_inff __builtin_huge_valf", name)) {
     return {concat("#define ", name, "() __builtin_bit_cast(float, 0x7f800000)\n")};
   }
   if (name == "offsetof") return {include_own("stddef.h")};
@@ -73,14 +72,30 @@ std::vector<std::string> std_declarations(std::string_view name) {
   const std::string from_global = concat("namespace std { using ::", name, "; }\n");
   // Older toolkits have only some of the math functions in cuda::std.
   if (is_math_function(name)) return {include_own("cmath"), from_global};
-  if (is_among(name, "size_t ptrdiff_t memcpy memset printf malloc free clock clock_t")) return {from_global};
-  if (is_among(name, "nullptr_t byte max_align_t")) return {include_own("cstddef")};
+  if (has_word("size_t ptrdiff_t memcpy memset printf malloc free clock clock_t", name)) return {from_global};
+  if (has_word("nullptr_t byte max_align_t", name)) return {include_own("cstddef")};
   if (is_integer_type(name)) return {include_own("cstdint")};
-  if (is_among(name, "min max clamp")) return {include_own("algorithm")};
+  if (has_word("min max clamp", name)) return {include_own("algorithm")};
   if (name == "numeric_limits") return {include_own("limits")};
   return {include_own("type_traits") + include_own("utility")};
 }
 
-bool is_implicit_macro(std::string_view name) { return is_among(name, kLimits) || !standard_macro(name).empty(); }
+bool is_implicit_macro(std::string_view name) { return has_word(kLimits, name) || !standard_macro(name).empty(); }
+
+void FastIntegerUse::scan(std::string_view text) {
+  if (text.find("int_fast") == std::string_view::npos && text.find("INT_FAST") == std::string_view::npos) return;
+  const std::string joined = join_lines(text);
+  Lexer lexer(joined);
+  for (std::string_view before, token = lexer.next(), after; !token.empty(); before = token, token = after) {
+    after = lexer.next();
+    if (!starts_with_any(token,
+                         "int_fast16 int_fast32 uint_fast16 uint_fast32 INT_FAST16 INT_FAST32 UINT_FAST16 UINT_FAST32"))
+      continue;
+    is_used = true;
+    // `typedef int int_fast32_t;` or `using int_fast32_t = int;`, but not `using T = std::int_fast32_t;`.
+    is_declared |= token.ends_with("_t") &&
+                   (before == "using" || (after == ";" && before != ":" && before != "::" && before != "="));
+  }
+}
 
 }  // namespace cupola::compiler

@@ -16,4 +16,12 @@ std::vector<std::string> std_declarations(std::string_view name);
 /// Whether it is a macro among those names, which a condition could test with no error to show that it is missing.
 bool is_implicit_macro(std::string_view name);
 
+/// What a program's own text does with int_fast16_t, int_fast32_t, their unsigned forms and their limits.
+struct FastIntegerUse {
+  bool is_used = false;
+  bool is_declared = false;
+
+  void scan(std::string_view text);
+};
+
 }  // namespace cupola::compiler

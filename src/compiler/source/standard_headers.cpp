@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cupola/support/text.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -115,8 +115,6 @@ constexpr const char* kOffsetOf =
 
 constexpr const char* kAsStd = "namespace cuda { namespace std {} }\nnamespace std { using namespace ::cuda::std; }\n";
 
-bool is_among(std::string_view name, std::string_view names) { return std::ranges::count(split(names, ' '), name) > 0; }
-
 /// An older toolkit may lack the header, and a program that uses nothing of it must still compile.
 std::string forward(std::string_view name) {
   return concat("#if __has_include(<cuda/std/", name, ">)\n#include <cuda/std/", name, ">\n#endif\n", kAsStd);
@@ -154,6 +152,21 @@ std::string global_integers() {
   return text;
 }
 
+/// Under nvcc these have 64 bits, as in glibc. Under NVRTC, CCCL declares narrower ones globally, which only a macro
+/// can replace.
+std::string fast_integers() {
+  std::string text;
+  for (const std::string_view name :
+       split("int_fast#_t uint_fast#_t INT_FAST#_MIN INT_FAST#_MAX UINT_FAST#_MAX", ' ')) {
+    const std::string wide = replace_all(replace_all(name, "_fast#", "64"), "_FAST#", "64");
+    for (const char* bits : {"16", "32"}) {
+      const std::string narrow = replace_all(name, "#", bits);
+      text += concat("#undef ", narrow, "\n#define ", narrow, " ", wide, "\n");
+    }
+  }
+  return text;
+}
+
 /// PRId64 and its kin, for printf.
 std::string format_macros() {
   std::string text;
@@ -175,7 +188,7 @@ HeaderTexts make_headers() {
       {"cinttypes", include_own("cstdint") + format_macros()},
       {"cmath", forward("cmath") + old_math_functions() + include_own("math.h")},
       {"cstddef", forward("cstddef") + include_own("stddef.h")},
-      {"cstdint", forward("cstdint") + global_integers() + define_all(kIntegerLimits)},
+      {"cstdint", forward("cstdint") + global_integers() + fast_integers() + define_all(kIntegerLimits)},
       {"cstdio", "namespace std { using ::printf; }\n"},
       {"cstdlib", forward("cstdlib") + include_own("stdlib.h")},
       {"cub/block/block_load.cuh", concat(kCubIterator, "#include <cub/block/./block_load.cuh>\n")},
@@ -207,7 +220,7 @@ const HeaderTexts& standard_headers() {
 
 std::string include_own(std::string_view name) { return concat("#include <", kOwnHeaders, name, ">\n"); }
 
-bool is_host_header(std::string_view name) { return is_among(name, kHostHeaders); }
+bool is_host_header(std::string_view name) { return has_word(kHostHeaders, name); }
 
 std::string standard_macro(std::string_view name) {
   for (const std::string_view constants : {kMathConstants, kLibraryConstants, kRareConstants, kByteOrder}) {
@@ -220,8 +233,8 @@ std::string standard_macro(std::string_view name) {
 }
 
 bool is_math_function(std::string_view name) {
-  return is_among(name, kMathFunctions) || is_among(name, kMathOverloads) ||
-         (name.ends_with('f') && is_among(name.substr(0, name.size() - 1), kMathFunctions));
+  return has_word(kMathFunctions, name) || has_word(kMathOverloads, name) ||
+         (name.ends_with('f') && has_word(kMathFunctions, name.substr(0, name.size() - 1)));
 }
 
 }  // namespace cupola::compiler

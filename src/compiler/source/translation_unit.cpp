@@ -5,9 +5,9 @@
 #include <map>
 
 #include "compiler/cache/digest.hpp"
+#include "compiler/source/fixups.hpp"
 #include "compiler/source/header_files.hpp"
 #include "compiler/source/implicit_names.hpp"
-#include "compiler/source/supplements.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 #include "cupola/support/text.hpp"
 
@@ -59,28 +59,28 @@ std::vector<fs::path> user_folders(const Job& job) {
   return folders;
 }
 
-std::vector<fs::path> toolkit_folders(const Job& job, const Supplements& supplements) {
-  if (job.options.use_bundled_headers == true) return supplements.folders;
+std::vector<fs::path> toolkit_folders(const Job& job, const Fixups& fixups) {
+  if (job.options.use_bundled_headers == true) return fixups.folders;
   std::vector<fs::path> folders = pathfinder::toolkit().include_dirs;
-  folders.insert(folders.end(), supplements.folders.begin(), supplements.folders.end());
+  folders.insert(folders.end(), fixups.folders.begin(), fixups.folders.end());
   return folders;
 }
 
 class Reader {
  public:
-  Reader(const Job& job, const Supplements& supplements, Dependencies* dependencies)
+  Reader(const Job& job, const Fixups& fixups, Dependencies* dependencies)
       : job_(job),
-        supplements_(supplements),
+        fixups_(fixups),
         dependencies_(dependencies ? *dependencies : unused_),
         follows_toolkit_(dependencies || !job.options.include_path.empty()),
-        search_(user_folders(job), toolkit_folders(job, supplements)),
+        search_(user_folders(job), toolkit_folders(job, fixups)),
         files_(dependencies_),
         unit_{.options = job.options} {}
 
   TranslationUnit run() && {
     unit_.options.include_path = search_.folders();
-    if (supplements_.defaults_to_device) unit_.options.device_as_default_execution_space = true;
-    if (!supplements_.global_usings.empty()) unit_.options.diag_suppress.push_back(kUsingIgnored);
+    if (fixups_.defaults_to_device) unit_.options.device_as_default_execution_space = true;
+    if (!fixups_.global_usings.empty()) unit_.options.diag_suppress.push_back(kUsingIgnored);
     // nvcc looks for these in the working folder first.
     for (fs::path& header : unit_.options.pre_include) {
       const std::string name = without_end_blanks(header);
@@ -93,7 +93,7 @@ class Reader {
       follow(includes, {});
     }
     read_source();
-    for (const std::string& name : supplements_.missing_headers) supply_missing(name);
+    for (const std::string& name : fixups_.missing_headers) supply_missing(name);
     read_pending();
     add_prelude();
     read_pending();
@@ -140,6 +140,7 @@ class Reader {
     dependencies_.in_doubt |= includes.in_doubt;
     if (!place.in_toolkit) {
       std::ranges::move(guess_kernels(text), std::back_inserter(unit_.kernels));
+      fast_integers_.scan(text);
       tested_.insert(includes.tested.begin(), includes.tested.end());
       defined_.insert(includes.defined.begin(), includes.defined.end());
       unit_.uses_namespace_std |= !includes.std_directives.empty();
@@ -148,10 +149,10 @@ class Reader {
     edits.reserve(includes.stray_blanks.size() + includes.headers.size());
     for (const Span& span : includes.stray_blanks) edits.push_back({span, ""});
     for (const Span& span : includes.std_directives) {
-      if (supplements_.narrows_std) edits.push_back({span, std::string(kNarrowStd)});
+      if (fixups_.narrows_std) edits.push_back({span, std::string(kNarrowStd)});
     }
     for (const auto& [name, span] : includes.std_usings) {
-      if (!place.in_toolkit && supplements_.global_usings.contains(name)) edits.push_back({span, " "});
+      if (!place.in_toolkit && fixups_.global_usings.contains(name)) edits.push_back({span, " "});
     }
     for (const Header& header : includes.headers) {
       if (header.use == Use::candidate) {
@@ -186,7 +187,7 @@ class Reader {
     if (std::ranges::count(unit_.options.define_macro, kComputedInclude) == 0) {
       unit_.options.define_macro.emplace_back(kComputedInclude);
     }
-    for (const std::string& asked : supplements_.missing_headers) {
+    for (const std::string& asked : fixups_.missing_headers) {
       if (!asked.starts_with(site)) continue;
       const std::string_view spelling = trim(std::string_view(asked).substr(site.size() + 1));
       const bool quoted = spelling.size() >= 2 && spelling.starts_with('"') && spelling.ends_with('"');
@@ -231,8 +232,8 @@ class Reader {
   }
 
   void add_own(const std::string& name, std::string text) {
-    for (const std::string& wanted : supplements_.std_names) {
-      if (supplements_.undeclared.contains({name, wanted})) continue;
+    for (const std::string& wanted : fixups_.std_names) {
+      if (fixups_.undeclared.contains({name, wanted})) continue;
       text += concat("namespace ", kNarrowStd, " { using ::std::", wanted, "; }\n");
     }
     unit_.headers[name] = rewrite(text, scan_includes(text), {.path = name, .in_toolkit = true});
@@ -252,11 +253,14 @@ class Reader {
   }
 
   void add_prelude() {
-    std::string text = supplements_.narrows_std ? concat("namespace ", kNarrowStd, " {}\n") : "";
+    std::string text = fixups_.narrows_std ? concat("namespace ", kNarrowStd, " {}\n") : "";
     for (const std::string& name : tested_) {
       if (!defined_.contains(name) && is_implicit_macro(name)) text += global_declarations(name).front();
     }
-    text += join(supplements_.prelude, "");
+    // Any of CCCL's headers would declare the narrow ones, and the compiler would then report nothing missing.
+    fast_integers_.scan(concat(join(job_.options.define_macro), ',', join(job_.name_expressions)));
+    if (fast_integers_.is_used && !fast_integers_.is_declared) text += include_own("cstdint");
+    text += join(fixups_.prelude, "");
     if (text.empty()) return;
     const std::string name = concat(kOwnHeaders, "prelude");
     add_own(name, std::move(text));
@@ -296,7 +300,7 @@ class Reader {
     if (options.pch != true && !options.create_pch && !options.use_pch) return;
     RecordWriter texts;
     for (const auto& [name, text] : unit_.headers) {
-      if (!name.starts_with(kOwnHeaders) || supplements_.narrows_std || name.ends_with("prelude"))
+      if (!name.starts_with(kOwnHeaders) || fixups_.narrows_std || name.ends_with("prelude"))
         texts.text(name).text(text);
     }
     if (!texts.bytes().empty()) options.define_macro.push_back("__cupola_headers_" + short_digest(texts.bytes()));
@@ -305,7 +309,7 @@ class Reader {
   using Identity = std::tuple<decltype(identity_of_folder("")), std::string, std::optional<std::size_t>>;
 
   const Job& job_;
-  const Supplements& supplements_;
+  const Fixups& fixups_;
   Dependencies unused_;
   Dependencies& dependencies_;
   /// The toolkit's headers matter only to the cache, and for the user's headers that they include.
@@ -324,12 +328,13 @@ class Reader {
   std::set<std::string> found_beside_;
   std::set<std::string> tested_;
   std::set<std::string> defined_;
+  FastIntegerUse fast_integers_;
 };
 
 }  // namespace
 
-TranslationUnit read_translation_unit(const Job& job, const Supplements& supplements, Dependencies* dependencies) {
-  return Reader(job, supplements, dependencies).run();
+TranslationUnit read_translation_unit(const Job& job, const Fixups& fixups, Dependencies* dependencies) {
+  return Reader(job, fixups, dependencies).run();
 }
 
 bool depends_on_folders(const Job& job) {

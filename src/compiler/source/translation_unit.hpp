@@ -16,7 +16,7 @@
 
 namespace cupola::compiler {
 
-struct Supplements;
+struct Fixups;
 
 /// A source with its headers, as NVRTC is to get them.
 struct TranslationUnit {
@@ -34,7 +34,7 @@ struct TranslationUnit {
 };
 
 /// Reads every header that the compile could see, on each side of each #if, and notes it in `dependencies` if given.
-TranslationUnit read_translation_unit(const Job& job, const Supplements& supplements, Dependencies* dependencies);
+TranslationUnit read_translation_unit(const Job& job, const Fixups& fixups, Dependencies* dependencies);
 
 /// Whether what `job` includes can depend on its folders.
 bool depends_on_folders(const Job& job);

@@ -9,7 +9,8 @@
 #include "cupola/support/files.hpp"
 #include "cupola/support/text.hpp"
 #include "io/json.hpp"
-#include "pathfinder/paths.hpp"
+#include "support/strings.hpp"
+#include "support/variables.hpp"
 
 namespace cupola::io::cufile {
 namespace {
@@ -139,13 +140,13 @@ void read_p2pdma_switches(const Json& root, const char* file, std::map<std::stri
 }
 
 std::optional<Value> from_variable(const Parameter& row) {
-  const char* value = row.variable ? std::getenv(row.variable) : nullptr;
+  const std::optional<std::string> value = row.variable ? get_variable(row.variable) : std::nullopt;
   // An empty size counts as 0.
-  if (!value || (!*value && row.limits.lowest == 0)) return std::nullopt;
-  if (row.kind == text) return std::string(value);
-  if (row.kind == flag) return pathfinder::lower_case(value) == "true" || std::string_view(value) == "1";
-  const auto parsed = parse_unsigned(trim(value));
-  if (!parsed) refuse(row.limits, concat('"', value, '"'), row.variable);
+  if (!value || (value->empty() && row.limits.lowest == 0)) return std::nullopt;
+  if (row.kind == text) return *value;
+  if (row.kind == flag) return lower_case(*value) == "true" || value == "1";
+  const auto parsed = parse_unsigned(trim(*value));
+  if (!parsed) refuse(row.limits, concat('"', *value, '"'), row.variable);
   check_limits(row.limits, *parsed, row.variable);
   return *parsed;
 }
@@ -185,10 +186,12 @@ void check_slabs(std::span<const std::size_t> sizes, std::span<const std::size_t
 }
 
 Configuration Configuration::read(const char* system_file) {
+  const VariableSnapshot variables;
+  const std::string user_file = get_variable("CUFILE_ENV_PATH_JSON").value_or("");
   Configuration result;
   std::map<std::string, bool> p2pdma_switches;
   // The user's file does not replace the system's: cuFile reads both, and then the environment.
-  for (const char* file : std::initializer_list<const char*>{system_file, std::getenv("CUFILE_ENV_PATH_JSON")}) {
+  for (const char* file : {system_file, user_file.c_str()}) {
     const Json root = file ? read_json(file) : Json();
     read_p2pdma_switches(root, file, p2pdma_switches);
     result.has_bounce_slabs |= root.find("properties.gpu_bounce_buffer_slab_config") != nullptr;

@@ -26,31 +26,15 @@ Guard::State& guard_state() {
   return state;
 }
 
-/// Sets a variable for a scope, so that child processes do not inherit it.
-class Variable {
- public:
-  Variable(const char* name, const std::string& value) : name_(name) {
-    if (const char* before = std::getenv(name)) before_ = before;
-    setenv(name, value.c_str(), 1);
-  }
-  ~Variable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
-  Variable(const Variable&) = delete;
-  Variable& operator=(const Variable&) = delete;
-
- private:
-  const char* name_;
-  std::optional<std::string> before_;
-};
-
 /// Puts standard input back where an open has closed it, as one does that finds nvidia-fs without its devices.
-class KeptInput {
+class StdinGuard {
  public:
-  KeptInput() : copy_(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {}
-  ~KeptInput() {
+  StdinGuard() : copy_(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)) {}
+  ~StdinGuard() {
     if (copy_ && fcntl(STDIN_FILENO, F_GETFD) < 0) dup2(copy_.get(), STDIN_FILENO);
   }
-  KeptInput(const KeptInput&) = delete;
-  KeptInput& operator=(const KeptInput&) = delete;
+  StdinGuard(const StdinGuard&) = delete;
+  StdinGuard& operator=(const StdinGuard&) = delete;
 
  private:
   FileDescriptor copy_;
@@ -109,10 +93,11 @@ void open_first(const Guard& guard, std::string& notice) {
 
   std::optional<ContextScope> scope;
   if (facts.gpu) scope.emplace(Device::current().context());
-  std::optional<Variable> compatibility;
+  // Only for the open, so that child processes do not inherit them. Whoever waits for the guard has released the GIL.
+  std::optional<ScopedVariable> compatibility;
   if (facts.nvidia_fs && !facts.nvidia_fs_devices) compatibility.emplace("CUFILE_FORCE_COMPAT_MODE", "true");
-  const Variable log("CUFILE_LOGFILE_PATH", choose_log(guard, notice));
-  const KeptInput input;
+  const ScopedVariable log("CUFILE_LOGFILE_PATH", choose_log(guard, notice));
+  const StdinGuard input;
 
   guard->skipped_topology = std::get<bool>(current_value(guard, parameter("skip_topology_detection")));
   // An open uses the parameters up, even one that fails.

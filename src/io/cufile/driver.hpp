@@ -9,6 +9,7 @@
 #include "api/cufile.hpp"
 #include "cupola/support/host.hpp"
 #include "io/cufile/configuration.hpp"
+#include "support/variables.hpp"
 
 namespace cupola::io::cufile {
 
@@ -37,6 +38,7 @@ class Guard {
   State* operator->() const noexcept { return &state_; }
 
  private:
+  VariableSnapshot variables_;
   Blocking blocking_;
   std::unique_lock<std::mutex> lock_;
   State& state_;

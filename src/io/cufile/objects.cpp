@@ -104,7 +104,7 @@ FileHandleState::~FileHandleState() {
 
 std::size_t FileHandleState::move(bool write, CUdeviceptr base, std::size_t skip, std::size_t size,
                                   std::uint64_t offset) const {
-  if (process::forked()) const Guard refusal;
+  if (process::forked()) const Guard throws;
   void* memory = reinterpret_cast<void*>(base);
   std::size_t moved = 0;
   while (moved < size) {

@@ -8,7 +8,7 @@ namespace cupola::io::cufile {
 namespace {
 
 /// The calls take no size, and their structs grow under one soname.
-constexpr std::size_t kRoom = 16 * sizeof(CUfileStatsLevel3_t);
+constexpr std::size_t kBufferBytes = 16 * sizeof(CUfileStatsLevel3_t);
 constexpr std::size_t kVectorCounters = 14;
 
 void add(Counters& counters, const std::string& name, std::uint64_t value) { counters[name] = value; }
@@ -64,17 +64,17 @@ void check_statistics_level(const Guard& guard, std::uint64_t level, const char*
 
 void read_statistics(int level, void* out) {
   const Guard guard;
-  std::vector<std::uint64_t> room(kRoom / sizeof(std::uint64_t));
-  if (level == 1) api::cuFileGetStatsL1(reinterpret_cast<CUfileStatsLevel1_t*>(room.data()));
-  if (level == 2) api::cuFileGetStatsL2(reinterpret_cast<CUfileStatsLevel2_t*>(room.data()));
-  if (level == 3) api::cuFileGetStatsL3(reinterpret_cast<CUfileStatsLevel3_t*>(room.data()));
+  std::vector<std::uint64_t> buffer(kBufferBytes / sizeof(std::uint64_t));
+  if (level == 1) api::cuFileGetStatsL1(reinterpret_cast<CUfileStatsLevel1_t*>(buffer.data()));
+  if (level == 2) api::cuFileGetStatsL2(reinterpret_cast<CUfileStatsLevel2_t*>(buffer.data()));
+  if (level == 3) api::cuFileGetStatsL3(reinterpret_cast<CUfileStatsLevel3_t*>(buffer.data()));
   if (version() >= kFirstWithVectors) {
     // The new counters end the basic struct, and so shift all that follows it.
-    const auto end = room.begin() + sizeof(CUfileStatsLevel1_t) / sizeof(std::uint64_t);
-    room.erase(end, end + kVectorCounters);
+    const auto end = buffer.begin() + sizeof(CUfileStatsLevel1_t) / sizeof(std::uint64_t);
+    buffer.erase(end, end + kVectorCounters);
   }
   constexpr std::array sizes{sizeof(CUfileStatsLevel1_t), sizeof(CUfileStatsLevel2_t), sizeof(CUfileStatsLevel3_t)};
-  std::memcpy(out, room.data(), sizes.at(level - 1));
+  std::memcpy(out, buffer.data(), sizes.at(level - 1));
 }
 
 void start_statistics(int level) {

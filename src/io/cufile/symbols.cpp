@@ -41,7 +41,7 @@ T& required(T* pointer) {
 }
 
 void refuse_after_fork() {
-  if (process::forked()) const Guard refusal;
+  if (process::forked()) const Guard throws;
 }
 
 /// Calls `prepare`, then the library's own function.
@@ -85,13 +85,13 @@ CUfileError_t set_any(Id id, T value) {
   });
 }
 
-CUfileError_t get_text(CUFileStringConfigParameter_t id, char* text, int room) {
+CUfileError_t get_text(CUFileStringConfigParameter_t id, char* text, int capacity) {
   return report([&] {
     const Parameter* row = parameter(Parameter::text, id);
-    if (!row) return api::cuFileGetParameterString(id, text, room);
+    if (!row) return api::cuFileGetParameterString(id, text, capacity);
     const auto value = std::get<std::string>(get(row->name));
-    if (std::cmp_less_equal(room, value.size())) {
-      throw ValueError(concat(row->name, " needs room for ", value.size() + 1, " bytes, not ", room));
+    if (std::cmp_less_equal(capacity, value.size())) {
+      throw ValueError(concat(row->name, " needs room for ", value.size() + 1, " bytes, not ", capacity));
     }
     std::memcpy(&required(text), value.c_str(), value.size() + 1);
   });

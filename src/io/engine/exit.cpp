@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::chrono::seconds kLongestStall{30};
 
-struct UnheardWrites {
+struct UnreportedFailures {
   std::atomic<int> count = 0;
 };
 
@@ -58,7 +58,7 @@ int finish(int status, bool may_give_up) {
     }
     transfer->print_unreported();
   }
-  return (status & 0xFF) == 0 && per_process<UnheardWrites>().count > 0 ? EXIT_FAILURE : status;
+  return (status & 0xFF) == 0 && per_process<UnreportedFailures>().count > 0 ? EXIT_FAILURE : status;
 }
 
 void at_exit(int status, void* /*unused*/) {
@@ -81,7 +81,7 @@ void on_sigterm(int /*number*/) {
 
 }  // namespace
 
-void count_unheard_writes(int change) noexcept { per_process<UnheardWrites>().count += change; }
+void count_unreported_failures(int change) noexcept { per_process<UnreportedFailures>().count += change; }
 
 void finish_transfers_at_exit(bool uses_cuda) {
   // The handler must run before the driver's own, so it is registered again for the first transfer that uses CUDA.

@@ -6,15 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "support/paths.hpp"
+
 namespace cupola::io {
-
-/// The same for every path and descriptor of one file.
-struct FileId {
-  dev_t device = 0;
-  ino_t inode = 0;
-
-  friend bool operator==(const FileId&, const FileId&) = default;
-};
 
 /// A set of offsets or addresses.
 class Intervals {

@@ -19,13 +19,14 @@ constexpr std::size_t kCuFileChunk = 8 << 20;
 constexpr std::size_t kHostAppendChunk = 1 << 30;
 
 /// What one thread holds while it works on a job.
-class Mover {
+class ChunkCopier {
  public:
-  Mover(bool write, std::size_t chunk_size, Append* append) : write_(write), chunk_size_(chunk_size), append_(append) {}
+  ChunkCopier(bool write, std::size_t chunk_size, Append* append)
+      : write_(write), chunk_size_(chunk_size), append_(append) {}
 
   void move(std::size_t number, const Span& chunk) {
     if (chunk.uses_cufile()) return move_with_cufile(chunk);
-    if (chunk.device >= 0) return move_through_lane(number, chunk);
+    if (chunk.device >= 0) return move_through_bounce_buffer(number, chunk);
     if (write_) return store(number, chunk, chunk.data);
     if (!chunk.direct) return chunk.file->read(chunk.data, chunk.size, chunk.offset);
     if ((reinterpret_cast<std::uintptr_t>(chunk.data) | chunk.size | chunk.offset) % kBlock == 0) {
@@ -36,7 +37,7 @@ class Mover {
   }
 
   void drain() {
-    if (lane_) lane_->drain();
+    if (bounce_) bounce_->drain();
   }
 
  private:
@@ -53,16 +54,16 @@ class Mover {
     if (moved < chunk.size) chunk.file->throw_too_short(chunk.file->size(), chunk.offset, chunk.size);
   }
 
-  void move_through_lane(std::size_t number, const Span& chunk) {
-    if (!lane_ || lane_->device() != chunk.device) {
+  void move_through_bounce_buffer(std::size_t number, const Span& chunk) {
+    if (!bounce_ || bounce_->device() != chunk.device) {
       drain();
-      lane_.emplace(chunk.device, chunk_size_);
+      bounce_.emplace(chunk.device, chunk_size_);
     }
-    std::byte* slot = lane_->next_slot();
+    std::byte* slot = bounce_->next_slot();
     if (write_) {
       // The write takes many times as long as the copy, and other threads' copies overlap it.
-      lane_->copy(slot, chunk.data, chunk.size);
-      lane_->drain();
+      bounce_->copy(slot, chunk.data, chunk.size);
+      bounce_->drain();
       return store(number, chunk, slot);
     }
     if (chunk.direct) {
@@ -70,10 +71,10 @@ class Mover {
     } else {
       chunk.file->read(slot, chunk.size, chunk.offset);
     }
-    lane_->copy(chunk.data, slot, chunk.size);
+    bounce_->copy(chunk.data, slot, chunk.size);
   }
 
-  /// Aligned room for one chunk.
+  /// An aligned buffer for one chunk.
   std::byte* scratch() {
     scratch_.resize(chunk_size_ + kBlock);
     return reinterpret_cast<std::byte*>(round_up(reinterpret_cast<std::uintptr_t>(scratch_.data()), kBlock));
@@ -82,7 +83,7 @@ class Mover {
   bool write_;
   std::size_t chunk_size_;
   Append* append_;
-  std::optional<LaneLoan> lane_;
+  std::optional<ScopedBounceBuffer> bounce_;
   std::vector<std::byte> scratch_;
 };
 
@@ -90,14 +91,14 @@ class Mover {
 class Job : public std::enable_shared_from_this<Job> {
  public:
   Job(std::vector<Span> spans, const Plan& plan, std::shared_ptr<TransferState> state, std::function<void()> then,
-      Pace* pace = nullptr)
+      FlowControl* flow = nullptr)
       : spans_(std::move(spans)),
         write_(plan.write),
         threads_(plan.tuning.threads),
-        chunk_size_(plan.tuning.chunk_size_for(pace ? kStageBytes : total_size(spans_))),
+        chunk_size_(plan.tuning.chunk_size_for(flow ? kStageBytes : total_size(spans_))),
         state_(std::move(state)),
         then_(std::move(then)),
-        pace_(pace) {
+        flow_(flow) {
     if (plan.appends()) append_.emplace(*spans_.front().file, *state_);
     for (const Span& span : spans_) {
       const std::size_t step = step_of(span);
@@ -176,19 +177,19 @@ class Job : public std::enable_shared_from_this<Job> {
       if (on_gpu_ || !after_.empty()) relaxed.emplace();
       for (const Event& event : after_) event.sync();
       if (append_) append_->lock();
-      Mover mover(write_, chunk_size_, append_ ? &*append_ : nullptr);
+      ChunkCopier copier(write_, chunk_size_, append_ ? &*append_ : nullptr);
       for (std::size_t number = next_++; number < chunks_; number = next_++) {
         const std::size_t index = std::ranges::upper_bound(ends_, number) - ends_.begin();
-        if (pace_) pace_->await(index);
+        if (flow_) flow_->await(index);
         if (state_->is_stopped()) break;
         const Span piece = chunk(number, index);
-        mover.move(number, piece);
+        copier.move(number, piece);
         // Not left to the last thread, which may be queued behind appends that wait for another process.
         if (append_ && number + 1 == chunks_) append_->unlock();
         state_->advance(piece.size);
-        if (pace_) pace_->moved(index, piece.size);
+        if (flow_) flow_->moved(index, piece.size);
       }
-      mover.drain();
+      copier.drain();
     } catch (...) {
       state_->fail(std::current_exception());
     }
@@ -208,7 +209,7 @@ class Job : public std::enable_shared_from_this<Job> {
   std::size_t chunk_size_;
   std::shared_ptr<TransferState> state_;
   std::function<void()> then_;
-  Pace* pace_;
+  FlowControl* flow_;
   std::optional<Append> append_;
   /// The number of chunks up to the end of each span.
   std::vector<std::size_t> ends_;
@@ -262,9 +263,9 @@ Transfer start(Plan plan) {
   return Transfer(state);
 }
 
-void move_on_host(std::vector<Span> spans, const Plan& plan, const std::shared_ptr<TransferState>& state, Pace& pace,
-                  std::function<void()> then) {
-  std::make_shared<Job>(std::move(spans), plan, state, std::move(then), &pace)->post();
+void move_on_host(std::vector<Span> spans, const Plan& plan, const std::shared_ptr<TransferState>& state,
+                  FlowControl& flow, std::function<void()> then) {
+  std::make_shared<Job>(std::move(spans), plan, state, std::move(then), &flow)->post();
 }
 
 }  // namespace cupola::io

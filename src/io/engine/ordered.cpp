@@ -38,7 +38,7 @@ struct Step {
   std::size_t bytes_left = 0;
 };
 
-class Staged final : Pace {
+class Staged final : FlowControl {
  public:
   Staged(Plan plan, std::shared_ptr<TransferState> state, Event end, std::byte* stages)
       : plan_(std::move(plan)),
@@ -226,7 +226,7 @@ void enqueue_with_cufile(Plan plan, const Stream& stream, const std::shared_ptr<
     }
     state->end();
   };
-  per_process<Finishers>().post(collect, kMostThreads);
+  per_process<CompletionWorkers>().post(collect, kMostThreads);
 }
 
 /// What keeps a stream's cuFile transfers in order: the stream, unless its handle means another one in each context.

@@ -6,11 +6,12 @@
 #include "io/engine/ring.hpp"
 #include "memory/submission.hpp"
 #include "runtime/context_state.hpp"
+#include "support/cpu_limit.hpp"
 
 namespace cupola::io {
 namespace {
 
-constexpr std::size_t kLargestChunk = kLaneBytes / 2;
+constexpr std::size_t kLargestChunk = kBounceBufferBytes / 2;
 /// Below this, finding out whether data is cached costs more than O_DIRECT saves.
 constexpr std::uint64_t kSmallestDirect = 8 << 20;
 constexpr std::uint64_t kLargestOffset = INT64_MAX;

@@ -75,16 +75,16 @@ Transfer start(Plan plan);
 Transfer enqueue(Plan plan);
 
 /// Holds threads back until a span may be moved, and hears of what they have moved. Spans go by their position.
-class Pace {
+class FlowControl {
  public:
-  virtual ~Pace() = default;
+  virtual ~FlowControl() = default;
   /// Returns early if the transfer is stopped.
   virtual void await(std::size_t span) = 0;
   virtual void moved(std::size_t span, std::size_t bytes) = 0;
 };
 
 /// Moves spans of host memory on threads that never call CUDA, then calls `then` on one of them.
-void move_on_host(std::vector<Span> spans, const Plan& plan, const std::shared_ptr<TransferState>& state, Pace& pace,
-                  std::function<void()> then);
+void move_on_host(std::vector<Span> spans, const Plan& plan, const std::shared_ptr<TransferState>& state,
+                  FlowControl& flow, std::function<void()> then);
 
 }  // namespace cupola::io

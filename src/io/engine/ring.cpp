@@ -9,8 +9,8 @@
 
 namespace cupola::io {
 
-struct Lane {
-  explicit Lane(int device) : memory(kLaneBytes, device) {}
+struct BounceBuffer {
+  explicit BounceBuffer(int device) : memory(kBounceBufferBytes, device) {}
 
   /// The stream and events of the GPU that it last served.
   struct Queue {
@@ -27,31 +27,32 @@ namespace {
 
 std::atomic<std::size_t> pinned_total;
 
-class Lanes {
+class BounceBufferPool {
  public:
   /// Null where the caller is to make one. It must call `give` in any case.
-  std::unique_ptr<Lane> take(int device) {
+  std::unique_ptr<BounceBuffer> take(int device) {
     std::unique_lock lock(mutex_);
-    returned_.wait(lock, [this] { return lent_ < kMostLanes; });
-    ++lent_;
+    returned_.wait(lock, [this] { return in_use_ < kMostBounceBuffers; });
+    ++in_use_;
     if (idle_.empty()) return nullptr;
     // The latest is the likeliest to be in the CPU's cache.
-    const auto same = std::find_if(idle_.rbegin(), idle_.rend(),
-                                   [&](const auto& lane) { return lane->queue && lane->queue->device == device; });
+    const auto same = std::find_if(idle_.rbegin(), idle_.rend(), [&](const auto& bounce) {
+      return bounce->queue && bounce->queue->device == device;
+    });
     if (same != idle_.rend()) std::swap(*same, idle_.back());
-    std::unique_ptr<Lane> lane = std::move(idle_.back());
+    std::unique_ptr<BounceBuffer> bounce = std::move(idle_.back());
     idle_.pop_back();
-    return lane;
+    return bounce;
   }
 
-  void give(std::unique_ptr<Lane> lane) {
+  void give(std::unique_ptr<BounceBuffer> bounce) {
     const std::lock_guard lock(mutex_);
-    if (lane) idle_.push_back(std::move(lane));
-    --lent_;
+    if (bounce) idle_.push_back(std::move(bounce));
+    --in_use_;
     returned_.notify_one();
   }
 
-  std::vector<std::unique_ptr<Lane>> take_idle() {
+  std::vector<std::unique_ptr<BounceBuffer>> take_idle() {
     const std::lock_guard lock(mutex_);
     return std::exchange(idle_, {});
   }
@@ -59,25 +60,25 @@ class Lanes {
  private:
   std::mutex mutex_;
   std::condition_variable returned_;
-  std::vector<std::unique_ptr<Lane>> idle_;
-  std::size_t lent_ = 0;
+  std::vector<std::unique_ptr<BounceBuffer>> idle_;
+  std::size_t in_use_ = 0;
 };
 
 /// After a reset its handles are stale, and destroying them could crash.
-void abandon_if_lost(std::unique_ptr<Lane>& lane) {
-  if (!lane || !lane->memory.is_lost()) return;
-  pinned_total -= kLaneBytes;
-  std::ignore = lane.release();
+void abandon_if_lost(std::unique_ptr<BounceBuffer>& bounce) {
+  if (!bounce || !bounce->memory.is_lost()) return;
+  pinned_total -= kBounceBufferBytes;
+  std::ignore = bounce.release();
 }
 
-void prepare(std::unique_ptr<Lane>& lane, int device) {
-  abandon_if_lost(lane);
-  if (!lane) lane = std::make_unique<Lane>(device);
-  if (lane->queue && lane->queue->device == device) return;
+void prepare(std::unique_ptr<BounceBuffer>& bounce, int device) {
+  abandon_if_lost(bounce);
+  if (!bounce) bounce = std::make_unique<BounceBuffer>(device);
+  if (bounce->queue && bounce->queue->device == device) return;
   const Context& context = primary_context(device);
-  Lane::Queue queue{device, Stream(context), {}};
+  BounceBuffer::Queue queue{device, Stream(context), {}};
   for (std::size_t slot = 0; slot < kMostSlots; ++slot) queue.copied.emplace_back(context);
-  lane->queue = std::move(queue);
+  bounce->queue = std::move(queue);
 }
 
 }  // namespace
@@ -98,41 +99,41 @@ Pinned::~Pinned() {
 
 bool Pinned::is_lost() const { return !MemoryKind::at(reinterpret_cast<CUdeviceptr>(data_)).device_accessible; }
 
-LaneLoan::LaneLoan(int device, std::size_t slot_size)
+ScopedBounceBuffer::ScopedBounceBuffer(int device, std::size_t slot_size)
     : scope_(primary_context(device)),
-      lane_(per_process<Lanes>().take(device)),
+      bounce_(per_process<BounceBufferPool>().take(device)),
       device_(device),
       slot_size_(slot_size),
-      slots_(std::min(kMostSlots, kLaneBytes / slot_size)) {
+      slots_(std::min(kMostSlots, kBounceBufferBytes / slot_size)) {
   try {
-    prepare(lane_, device);
+    prepare(bounce_, device);
   } catch (...) {
-    per_process<Lanes>().give(std::move(lane_));
+    per_process<BounceBufferPool>().give(std::move(bounce_));
     throw;
   }
 }
 
-LaneLoan::~LaneLoan() {
+ScopedBounceBuffer::~ScopedBounceBuffer() {
   // Not `release`, which does nothing at exit: the target may be freed as soon as this returns.
-  if (std::ranges::count(in_flight_, true) > 0) api::cuStreamSynchronize.unchecked(lane_->queue->stream.handle());
-  per_process<Lanes>().give(std::move(lane_));
+  if (std::ranges::count(in_flight_, true) > 0) api::cuStreamSynchronize.unchecked(bounce_->queue->stream.handle());
+  per_process<BounceBufferPool>().give(std::move(bounce_));
 }
 
-std::byte* LaneLoan::next_slot() {
+std::byte* ScopedBounceBuffer::next_slot() {
   slot_ = (slot_ + 1) % slots_;
-  if (in_flight_[slot_]) api::cuEventSynchronize(lane_->queue->copied[slot_].handle());
-  return lane_->memory.data() + slot_ * slot_size_;
+  if (in_flight_[slot_]) api::cuEventSynchronize(bounce_->queue->copied[slot_].handle());
+  return bounce_->memory.data() + slot_ * slot_size_;
 }
 
-void LaneLoan::copy(const std::byte* target, const std::byte* source, std::size_t size) {
-  CUstream stream = lane_->queue->stream.handle();
+void ScopedBounceBuffer::copy(const std::byte* target, const std::byte* source, std::size_t size) {
+  CUstream stream = bounce_->queue->stream.handle();
   in_flight_[slot_] = true;
   api::cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(target), reinterpret_cast<CUdeviceptr>(source), size, stream);
-  api::cuEventRecord(lane_->queue->copied[slot_].handle(), stream);
+  api::cuEventRecord(bounce_->queue->copied[slot_].handle(), stream);
 }
 
-void LaneLoan::drain() {
-  api::cuStreamSynchronize(lane_->queue->stream.handle());
+void ScopedBounceBuffer::drain() {
+  api::cuStreamSynchronize(bounce_->queue->stream.handle());
   in_flight_ = {};
 }
 
@@ -140,7 +141,7 @@ std::size_t pinned_bytes() { return pinned_total; }
 
 void release_pinned_memory() {
   const Blocking blocking;
-  for (std::unique_ptr<Lane>& lane : per_process<Lanes>().take_idle()) abandon_if_lost(lane);
+  for (std::unique_ptr<BounceBuffer>& bounce : per_process<BounceBufferPool>().take_idle()) abandon_if_lost(bounce);
   Stages& stages = per_process<Stages>();
   const std::lock_guard lock(stages.mutex);
   if (!stages.memory || stages.memory->is_lost() || (stages.free && !stages.free->is_done())) return;

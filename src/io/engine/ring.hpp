@@ -1,6 +1,7 @@
 #pragma once
 
-// The pinned memory: a lane for each thread that copies, and a ring of stages for the transfers that streams run.
+// The pinned memory: a bounce buffer for each thread that copies, and a ring of stages for the transfers that streams
+// run.
 
 #include <array>
 #include <memory>
@@ -13,10 +14,10 @@
 
 namespace cupola::io {
 
-inline constexpr std::size_t kLaneBytes = 4 << 20;
+inline constexpr std::size_t kBounceBufferBytes = 4 << 20;
 inline constexpr std::size_t kMostSlots = 4;
 /// One for each worker, and a few for callers that move a small range themselves.
-inline constexpr std::size_t kMostLanes = kMostThreads + 4;
+inline constexpr std::size_t kMostBounceBuffers = kMostThreads + 4;
 inline constexpr std::size_t kStageBytes = 8 << 20;
 inline constexpr std::uint32_t kStageCount = 5;
 
@@ -27,7 +28,7 @@ struct StepCounts {
 };
 
 inline constexpr std::size_t kStagesBytes = kStageCount * kStageBytes + sizeof(StepCounts);
-static_assert(kMostLanes * kLaneBytes + kStagesBytes < 128 << 20);
+static_assert(kMostBounceBuffers * kBounceBufferBytes + kStagesBytes < 128 << 20);
 
 /// Host memory that every GPU can copy from. It belongs to a primary context, which outlives any other.
 class Pinned {
@@ -47,16 +48,16 @@ class Pinned {
   CUcontext context_;
 };
 
-struct Lane;
+struct BounceBuffer;
 
-/// A thread's loan of a lane: slots that it takes in turn, so that filling one overlaps the copies of the others.
-/// It makes the GPU's primary context current. When it ends, no copy is in flight.
-class LaneLoan {
+/// A bounce buffer that one thread takes from the pool: slots that it takes in turn, so that filling one overlaps the
+/// copies of the others. It makes the GPU's primary context current. When it ends, no copy is in flight.
+class ScopedBounceBuffer {
  public:
-  LaneLoan(int device, std::size_t slot_size);
-  ~LaneLoan();
-  LaneLoan(const LaneLoan&) = delete;
-  LaneLoan& operator=(const LaneLoan&) = delete;
+  ScopedBounceBuffer(int device, std::size_t slot_size);
+  ~ScopedBounceBuffer();
+  ScopedBounceBuffer(const ScopedBounceBuffer&) = delete;
+  ScopedBounceBuffer& operator=(const ScopedBounceBuffer&) = delete;
 
   int device() const noexcept { return device_; }
   /// The next slot, once its last copy has ended.
@@ -68,7 +69,7 @@ class LaneLoan {
 
  private:
   ContextScope scope_;
-  std::unique_ptr<Lane> lane_;
+  std::unique_ptr<BounceBuffer> bounce_;
   int device_;
   std::size_t slot_size_;
   std::size_t slots_;

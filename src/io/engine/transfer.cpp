@@ -49,8 +49,8 @@ void TransferState::fail(std::exception_ptr error) noexcept {
   const std::lock_guard lock(mutex_);
   if (!error_ && phase_ == Phase::moving) {
     error_ = std::move(error);
-    unheard_ = write_ && detached_;
-    if (unheard_) count_unheard_writes(1);
+    unreported_ = write_ && detached_;
+    if (unreported_) count_unreported_failures(1);
   }
   stopped_ = true;
 }
@@ -77,7 +77,7 @@ void TransferState::end() noexcept {
   phase_ = detached_ ? Phase::ended : Phase::done;
   changed_.notify_all();
   lock.unlock();
-  if (detached_) per_process<Finishers>().post([self] { self->finish(); }, kMostThreads);
+  if (detached_) per_process<CompletionWorkers>().post([self] { self->finish(); }, kMostThreads);
 }
 
 void TransferState::abandon() noexcept {
@@ -137,7 +137,7 @@ std::uint64_t TransferState::wait(const Progress& progress) {
     throw;
   }
   reported_ = true;
-  if (unheard_.exchange(false) && process_ == getpid()) count_unheard_writes(-1);
+  if (unreported_.exchange(false) && process_ == getpid()) count_unreported_failures(-1);
   check();
   if (progress) progress(total_, total_);
   return total_;

@@ -85,7 +85,7 @@ class TransferState : public std::enable_shared_from_this<TransferState> {
   std::atomic<bool> cancelled_ = false;
   std::atomic<bool> detached_ = false;
   /// Whether it is a failed write that counts against the exit status.
-  std::atomic<bool> unheard_ = false;
+  std::atomic<bool> unreported_ = false;
   bool watched_ = false;
   std::shared_ptr<void> owner_;
   std::function<void()> watch_;

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
-#include <filesystem>
 #include <functional>
+#include <memory>
 #include <mutex>
 
 namespace cupola::io {
@@ -48,11 +48,8 @@ struct HostWorkers : Workers {};
 /// These copy to and from GPUs.
 struct DeviceWorkers : Workers {};
 /// These drop what a finished transfer held, and run its callbacks.
-struct Finishers : Workers {};
+struct CompletionWorkers : Workers {};
 /// This one waits for the transfers in streams that have callbacks or followers, and so notices a lost context.
 struct Watcher : Workers {};
-
-/// How many CPUs this process may use: by its affinity, and by the quota of its cgroup and of those above.
-int cpu_limit(const std::filesystem::path& system_root = "/");
 
 }  // namespace cupola::io

@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -6,6 +7,7 @@
 #include "compiler/cache/dependencies.hpp"
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/entry.hpp"
+#include "compiler/cache/store.hpp"
 #include "compiler/compiler_test.hpp"
 #include "compiler/source/include_scanner.hpp"
 #include "cupola/compiler/program_cache.hpp"
@@ -230,22 +232,35 @@ TEST_F(CacheTest, ExplicitCachesHoldBareImagesYetKeepSignatures) {
   }
 }
 
-TEST_F(CacheTest, ItsFolderIsReadAsAShellWould) {
+TEST_F(CacheTest, ItsFolderIsTakenAsWrittenButForALeadingTilde) {
   const std::string home = fs::absolute("home");
   const std::string usual = getenv("HOME") ? getenv("HOME") : "";
   setenv("HOME", home.c_str(), 1);
-  for (const char* text : {"~/k", "\"~/k\"", " '~/k'\r", "$HOME/k", "${HOME}/k"}) {
+  for (const char* text : {"\"k\"", " k ", "$HOME/k", "~k"}) {
     setenv("CUPOLA_CACHE", text, 1);
-    EXPECT_EQ(cache_info().folder, home + "/k") << text;
+    EXPECT_EQ(cache_info().folder, text);
   }
-  for (const char* text : {"~no-such-user/k", "$CUPOLA_NOT_SET/k"}) {
-    setenv("CUPOLA_CACHE", text, 1);
-    EXPECT_ERROR(value("#define VALUE 1"), ValueError, "CUPOLA_CACHE is");
-  }
-  make_file_cache("~/explicit");
+  setenv("CUPOLA_CACHE", "~/k", 1);
+  EXPECT_EQ(cache_info().folder, home + "/k");
+  unsetenv("HOME");
+  EXPECT_ERROR(value("#define VALUE 1"), ValueError, "CUPOLA_CACHE is \"~/k\", but HOME is not set");
   setenv("HOME", usual.c_str(), 1);
-  EXPECT_TRUE(fs::exists("home/explicit/entries"));
   EXPECT_FALSE(fs::exists("~"));
+}
+
+TEST_F(CacheTest, AnEntryOfTheFirstReleaseOpens) {
+  fs::copy(CUPOLA_TEST_DATA "/first_release/compile_cache", "cache", fs::copy_options::recursive);
+  EXPECT_EQ(cache_info().entries, 1U);
+  const std::string bytes = read_file(entries().at(0));
+  ASSERT_TRUE(bytes.starts_with("cupola1\n"));
+  const compiler::Entry entry = compiler::decode_entry(bytes).value();
+  EXPECT_EQ(compiler::Store("cache/programs", compiler::Store::Access::owner).get(entry.key), bytes);
+  EXPECT_EQ(entry.code.type(), CodeType::ptx);
+  EXPECT_EQ(entry.code.name(), "stored");
+  EXPECT_EQ(entry.code.symbol("twice<int>"), "_Z5twiceIiEvPT_");
+  EXPECT_EQ(entry.code.kernel_types("fill").declaration, "void (float*, float)");
+  EXPECT_THAT(entry.code.kernels(), testing::UnorderedElementsAre("fill", "_Z5twiceIiEvPT_"));
+  EXPECT_EQ(entry.dependencies.states.size(), 1U);
 }
 
 TEST_F(CacheTest, AFullFileCacheEvictsInOrderWithoutListingAtEachWrite) {

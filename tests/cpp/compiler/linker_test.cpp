@@ -111,6 +111,17 @@ TEST_F(LinkerTest, ErrorsDemangleAndKeepTheLog) {
   EXPECT_ERROR(Linker(std::vector<ObjectCode>()), ValueError, "at least one");
 }
 
+TEST_F(LinkerTest, TheLogsOfALinkThatSucceededOutlastClose) {
+  Linker linked({part(kFill, CodeType::ptx)}, {.verbose = true});
+  Linker unused({part(kFill, CodeType::ptx)});
+  linked.link();
+  linked.close();
+  unused.close();
+  EXPECT_CONTAINS(linked.info_log(), "fill");
+  EXPECT_EQ(linked.error_log(), "");
+  EXPECT_ERROR(unused.info_log(), StateError, "closed");
+}
+
 TEST_F(LinkerTest, AFinishedCubinIsNotDroppedInSilence) {
   const ObjectCode finished = compile(kFill, {}, CodeType::cubin);
   EXPECT_EQ(Linker({finished}).link().kernels(), Strings{"fill"});

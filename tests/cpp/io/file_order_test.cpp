@@ -12,6 +12,8 @@
 #include "file_test.hpp"
 #include "io/engine/open_file.hpp"
 #include "memory/buffer_state.hpp"
+#include "io/engine/plan.hpp"
+#include "io/engine/transfer_state.hpp"
 
 namespace cupola::io {
 namespace {
@@ -175,6 +177,32 @@ TEST_F(FileOrder, AnAppendWaitsForAnotherProcessesButNotForALockOnTheWholeFile) 
   lock(0);
   transfer.wait();
   EXPECT_EQ(read_file(path), "abc");
+}
+
+TEST_F(FileOrder, AnAppendReleasesItsLockAsSoonAsItsBytesAreWritten) {
+  // Both are called by the thread that writes, which has yet to leave the transfer.
+  struct LockObserver final : FlowControl {
+    void await(std::size_t /*span*/) override { look(); }
+    void moved(std::size_t /*span*/, std::size_t /*bytes*/) override { look(); }
+    void look() {
+      struct flock range{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = kAppendOffset, .l_len = 1};
+      EXPECT_EQ(fcntl(other.get(), F_OFD_GETLK, &range), 0);
+      was_locked.push_back(range.l_type != F_UNLCK);
+    }
+    FileDescriptor other;
+    std::vector<bool> was_locked;
+  } observer;
+  const auto path = scratch.put("log", "");
+  observer.other = FileDescriptor::open(path, O_WRONLY);
+
+  std::string bytes = "abc";
+  Plan plan(true, Tuning({.threads = 1}));
+  plan.add(std::make_shared<const OpenFile>(path, O_WRONLY | O_APPEND), std::array{Range{on_host(bytes), 0}});
+  const auto state = std::make_shared<TransferState>(path, true, bytes.size());
+  move_on_host(plan.spans, plan, state, observer, [state] { state->end(); });
+  state->wait_for_end();
+  EXPECT_EQ(read_file(path), "abc");
+  EXPECT_EQ(observer.was_locked, (std::vector{true, false}));
 }
 
 /// The status of a child that starts a write to `path`, and then calls `leave`.

@@ -1,9 +1,9 @@
 #include "cupola/io/support.hpp"
 
 #include "api/cufile.hpp"
+#include "cupola/io/file.hpp"
 #include "cupola/support/text.hpp"
 #include "io/cufile/configuration.hpp"
-#include "io/engine/workers.hpp"
 #include "io/file_state.hpp"
 #include "scratch.hpp"
 #include "testing.hpp"
@@ -216,21 +216,10 @@ TEST(CuFileConfiguration, ValuesAreReadAsCuFileReadsThem) {
       read(R"({"properties": {"use_pci_p2pdma": true}, "fs": {"nfs": {"use_pci_p2pdma": false}}})").has_p2pdma_storage);
 }
 
-TEST(CpuLimit, FollowsTheTightestQuota) {
-  const Scratch system;
-  const int all = cpu_limit(system.root());
-  system.put("proc/self/cgroup", "0::/pod/app\n");
-  system.put("sys/fs/cgroup/pod/app/cpu.max", "max 100000\n");
-  EXPECT_EQ(cpu_limit(system.root()), all);
-  system.put("sys/fs/cgroup/pod/cpu.max", "50000 100000\n");
-  EXPECT_EQ(cpu_limit(system.root()), 1);
-
-  system.put("proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/1\n");
-  system.put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
-  system.put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
-  EXPECT_EQ(cpu_limit(system.root()), all);
-  system.put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
-  EXPECT_EQ(cpu_limit(system.root()), 1);
+TEST(Backend, IsParsedFromItsName) {
+  for (const Backend backend : {Backend::automatic, Backend::cufile, Backend::ring})
+    EXPECT_EQ(parse_backend(describe(backend)), backend);
+  EXPECT_ERROR(parse_backend("Ring"), ValueError, "not \"Ring\"");
 }
 
 }  // namespace

@@ -30,9 +30,9 @@ TEST_F(Search, EveryRowIsFoundInEachOfItsFolders) {
   environment.site_directories = {root / "site"};
   for (const Kind kind : pathfinder::kKinds) {
     for (const Component& row : catalogue(kind)) {
-      for (const std::string_view folder : pathfinder::words(row.wheel_dirs)) {
+      for (const std::string_view folder : words(row.wheel_dirs)) {
         const Path place = Path("site") / folder;
-        const Path file = place / pathfinder::words(row.files).front();
+        const Path file = place / words(row.files).front();
         fs::permissions(library(file), fs::perms::owner_all);
         EXPECT_EQ(found(row.name, kind), concat(kind == Kind::headers ? place : file, " site-packages"));
         fs::remove(root / file);
@@ -45,7 +45,7 @@ TEST_F(Search, RowsNameOnlyLibrariesThatExist) {
   EXPECT_EQ(catalogue(Kind::library).size(), 50U);
   for (const Component& row : catalogue(Kind::library)) {
     for (const std::string_view list : {row.needs, row.may_use, row.comes_with}) {
-      for (const std::string_view name : pathfinder::words(list)) EXPECT_EQ(search(name).name, name);
+      for (const std::string_view name : words(list)) EXPECT_EQ(search(name).name, name);
     }
   }
 }
@@ -217,16 +217,21 @@ TEST_F(Search, AProgramMustBeExecutable) {
   EXPECT_EQ(found("nvcc", Kind::binary), "cuda/bin/nvcc CUDA_PATH");
 }
 
-TEST_F(Search, VariablesAreReadAsPeopleWriteThem) {
+TEST_F(Search, VariablesAreTakenAsWritten) {
   const std::string cuda = library("my cuda/lib/libnppc.so.13").parent_path().parent_path();
-  environment.variables = {{"HOME", root}, {"CUDA_PATH", "  "}};
-  for (const std::string& value : {cuda, cuda + "/", '"' + cuda + '"', " '" + cuda + "' ", "\t" + cuda + "\r\n",
-                                   ":" + cuda, cuda + "/lib/../.", std::string("~/my cuda")}) {
+  environment.variables = {{"HOME", root}, {"CUDA_PATH", ""}};
+  for (const std::string& value : {cuda, cuda + "/", cuda + "/lib/../."}) {
     environment.variables["CUDA_HOME"] = value;
     EXPECT_EQ(found("nppc"), "my cuda/lib/libnppc.so.13 CUDA_PATH") << value;
     EXPECT_EQ(warnings("nppc"), "") << value;
   }
-  environment.variables["CUDA_HOME"] = "\"\"";
+  for (const std::string& value : {'"' + cuda + '"', cuda + "\r\n", ":" + cuda, std::string("~/my cuda")}) {
+    environment.variables["CUDA_HOME"] = value;
+    EXPECT_FALSE(search("nppc").found) << value;
+    EXPECT_HAS(warnings("nppc"), "CUDA_HOME names ");
+    EXPECT_HAS(warnings("nppc"), "which does not exist. Its value is taken as written");
+  }
+  environment.variables["CUDA_HOME"] = "";
   EXPECT_EQ(cuda_path(environment).variable, "");
 }
 

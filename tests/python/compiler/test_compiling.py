@@ -18,7 +18,7 @@ from compiler_samples import CALLER, FILL, HELPER, IR
 from cupola.bindings import driver
 from cupola.core import CUDAError, Device, Linker, NVRTCError, ObjectCode, Program, ProgramOptions
 from cupola.core.utils import FileStreamProgramCache
-from harness import FAKE_DRIVER, ON_GPU, run_python
+from harness import FAKE_DRIVER, ON_GPU, ROOT, run_python
 
 SUM = """
 #include <cmath>
@@ -165,6 +165,51 @@ def test_a_stored_pickle_stays_readable():
     )
     code = pickle.loads(stored)
     assert code.__reduce__()[1] == ("a.cubin", "cubin", "name", {"k": "_Z1kv"}, [("fill", "void (int)", ["u32"])])
+
+
+def test_a_file_stream_cache_of_the_first_release_opens(tmp_path):
+    cache = FileStreamProgramCache(shutil.copytree(ROOT / "tests/data/first_release/file_stream_cache", tmp_path / "c"))
+    assert (len(cache), cache["text key"], cache[b"\x00\xff"]) == (3, b"first", b"second")
+    stored = cache[bytes.fromhex("c5d3dbddadd4a6b1ea5463dc9fe914160633bd70cafbf1834b6b84b021fac1d9")]
+    assert b".entry fill" in stored
+
+    # A key covers the compiler's version and size, so only the NVRTC that made the entry can find it.
+    toolkit = cupola.pathfinder.toolkit()
+    is_same_compiler = (toolkit.version, os.path.getsize(toolkit.nvrtc)) == ((13, 3, 33), 120080992)
+    source = (
+        'extern "C" __global__ void fill(float* out, float value) { *out = value; }\n'
+        "template <class T> __global__ void twice(T* x) { *x *= 2; }\n"
+    )
+    Program(source, "c++", {"arch": "sm_90"}).compile("ptx", cache=cache)
+    assert len(cache) == (3 if is_same_compiler else 4)
+
+
+def test_compiles_read_variables_while_another_thread_changes_them(tmp_path):
+    code = """
+        import os, sys, threading
+        import cupola
+        from cupola.core import Program
+
+        def churn():
+            while not done:
+                names = [f"CUPOLA_TEST_{number}" for number in range(300)]
+                os.environ.update(dict.fromkeys(names, "1"))
+                for name in names:
+                    del os.environ[name]
+
+        program = Program("__global__ void k() {}", options={"arch": "sm_90"})
+        os.environ["CUPOLA_CACHE"] = sys.argv[1]
+        program.compile_fatbin(["sm_90"])
+        done = False
+        sys.setswitchinterval(1e-4)
+        thread = threading.Thread(target=churn)
+        thread.start()
+        for _ in range(100):
+            program.compile("cubin")
+        done = True
+        print(*cupola.cache.info()[-2:], cupola.cache.info().entries)
+    """
+    assert run_python(tmp_path / "cache", code=code).stdout == "100 1 1\n"
 
 
 def test_paths_macros_and_wrong_types(tmp_path):

@@ -25,6 +25,12 @@ log2 logb nearbyint rint round sin sinh sqrt tan tanh tgamma trunc abs"""
 BINARY = "atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder"
 CALLS = [f"{name}(v)" for name in UNARY.split()] + [f"{name}(v, v)" for name in BINARY.split()]
 PRECISION = "".join(f'static_assert(sizeof(std::{call}) == sizeof v, "");\n' for call in CALLS)
+FAST_INTEGERS = """
+  static_assert(sizeof(Q int_fast8_t) == 1 && sizeof(Q int_fast16_t) == 8 && sizeof(Q int_fast32_t) == 8, "");
+  static_assert(sizeof(Q uint_fast16_t) == 8 && Q uint_fast32_t(-1) == ~0ull && Q int_fast16_t(-1) < 0, "");
+  static_assert(INT_FAST16_MAX == INT64_MAX && INT_FAST32_MAX == INT64_MAX && UINT_FAST16_MAX == UINT64_MAX, "");
+  static_assert(INT_FAST16_MIN == INT64_MIN && INT_FAST32_MIN == INT64_MIN && UINT_FAST32_MAX == UINT64_MAX, "");
+"""
 
 # What stands at the top of the file, and the body of a kernel that takes `float* x`.
 SAMPLES = {
@@ -103,6 +109,15 @@ SAMPLES = {
         "#include <stdint.h>",
         'static_assert(UINT32_MAX + UINT64_C(1) == 1ull << 32 && SIZE_MAX > INT64_MAX && sizeof(uintptr_t) == 8, "");',
     ),
+    "fast integers": ("#include <stdint.h>", FAST_INTEGERS.replace("Q ", "")),
+    "fast integers in std": (
+        "#include <cstdint>\nusing std::int_fast32_t;\nusing std::int_fast16_t;",
+        FAST_INTEGERS.replace("Q ", "std::"),
+    ),
+    "fast integers from CCCL alone": (
+        "#include <cuda/std/cstdint>\n#include <cuda/std/atomic>\nusing Index = int_fast32_t;",
+        FAST_INTEGERS.replace("Q ", "") + FAST_INTEGERS.replace("Q ", "cuda::std::"),
+    ),
     "dependent launch": ("", "cudaGridDependencySynchronize(); *x = 1; cudaTriggerProgrammaticLaunchCompletion();"),
     "tensor map": (
         """#include <cuda.h>
@@ -135,6 +150,7 @@ SAMPLES = {
 OWN_DECLARATIONS = """
 typedef unsigned long uint64_t;
 typedef unsigned short uint;
+typedef int int_fast32_t;
 constexpr float INFINITY = 9;
 #ifndef M_PI
 #define M_PI 3

@@ -2,7 +2,6 @@
 
 import sys
 import tarfile
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -89,9 +88,15 @@ def test_the_sdist_holds_the_source_and_nothing_else(tmp_path):
 
 
 def test_the_release_has_one_number():
-    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] == cupola.__version__
-    assert f"set(PROJECT_VERSION {cupola.__version__})" in (ROOT / "CMakeLists.txt").read_text()
-    assert f'kRelease[] = "{cupola.__version__}"' in (cupola.include_dir() / "cupola" / "python.hpp").read_text()
+    listed = call("git", "grep", "-lF", f'"{cupola.__version__}"', "--", ":!tests", ":!*.md", cwd=ROOT).stdout
+    assert listed.split() == ["include/cupola/support/version.hpp"]
+    package = (cupola.cmake_dir() / "cupola-config-version.cmake").read_text()
+    assert f'set(PACKAGE_VERSION "{cupola.__version__}")' in package
+
+
+def test_the_soname_has_the_minor_release():
+    soname = "libcupola.so." + cupola.__version__.rpartition(".")[0]
+    assert f"[{soname}]" in call("readelf", "--dynamic", cupola.library_dir() / soname).stdout
 
 
 @pytest.mark.parametrize(

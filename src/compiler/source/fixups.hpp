@@ -15,7 +15,7 @@
 namespace cupola::compiler {
 
 /// What a compile has been found to need.
-struct Supplements {
+struct Fixups {
   /// The headers that NVRTC could not open, as it spelt them.
   std::set<std::string> missing_headers;
   /// The folders of toolkit components that are installed apart, such as cuRAND.

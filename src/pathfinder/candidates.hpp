@@ -54,10 +54,10 @@ Entry examine(const Places& places, const Component& component, const Place& pla
               std::string_view name);
 
 /// Looks for the files `names` in each of `where`. A file that several places lead to is usable only in the first.
-std::vector<Entry> survey(const Places& places, const Component& component, const std::vector<Place>& where,
-                          std::string_view names);
+std::vector<Entry> find_candidates(const Places& places, const Component& component, const std::vector<Place>& where,
+                                   std::string_view names);
 
 /// An entry for each of `names` that is in the process.
-std::vector<Entry> survey_process(const Places& places, const Component& component, std::string_view names);
+std::vector<Entry> find_loaded_candidates(const Places& places, const Component& component, std::string_view names);
 
 }  // namespace cupola::pathfinder

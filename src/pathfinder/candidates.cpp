@@ -1,4 +1,4 @@
-#include "pathfinder/survey.hpp"
+#include "pathfinder/candidates.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -114,8 +114,8 @@ Entry examine(const Places& places, const Component& component, const Place& pla
   return entry;
 }
 
-std::vector<Entry> survey(const Places& places, const Component& component, const std::vector<Place>& where,
-                          std::string_view names) {
+std::vector<Entry> find_candidates(const Places& places, const Component& component, const std::vector<Place>& where,
+                                   std::string_view names) {
   std::vector<Entry> entries;
   std::vector<std::pair<FileId, Place::Layout>> visited;
   for (const Place& place : where) {
@@ -140,7 +140,7 @@ std::vector<Entry> survey(const Places& places, const Component& component, cons
   return entries;
 }
 
-std::vector<Entry> survey_process(const Places& places, const Component& component, std::string_view names) {
+std::vector<Entry> find_loaded_candidates(const Places& places, const Component& component, std::string_view names) {
   std::vector<Entry> entries;
   const auto& loaded = places.environment().loaded;
   for (const std::string_view name : words(names)) {

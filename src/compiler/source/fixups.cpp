@@ -1,4 +1,4 @@
-#include "compiler/source/supplements.hpp"
+#include "compiler/source/fixups.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -49,34 +49,33 @@ std::vector<Diagnostic> errors_in(std::string_view log) {
 }
 
 /// Looks for a header such as curand_kernel.h in the toolkit's component of that name.
-void find_component(Supplements& supplements, std::string_view header) {
+void find_component(Fixups& fixups, std::string_view header) {
   for (const auto& component : pathfinder::known_components(pathfinder::Kind::headers)) {
     if (!component.in_toolkit || !header.starts_with(component.name)) continue;
     const pathfinder::Search search = pathfinder::search(pathfinder::Kind::headers, component.name);
-    if (!search.problems.empty()) supplements.advice = search.problems.front().string();
+    if (!search.problems.empty()) fixups.advice = search.problems.front().string();
     if (!search.found) continue;
-    const std::filesystem::path& folder = supplements.folders.emplace_back(search.found->path);
+    const std::filesystem::path& folder = fixups.folders.emplace_back(search.found->path);
     const pathfinder::Toolkit& toolkit = pathfinder::toolkit();
     if (std::error_code ignored;
         exists(folder / "cuda_runtime.h", ignored) && std::ranges::count(toolkit.include_dirs, folder) == 0) {
-      supplements.advice =
-          concat(header, " is from another toolkit, in ", folder, "; if that is the cause, install nvidia-",
-                 component.name, toolkit.version.major == 12 ? "-cu12" : "");
+      fixups.advice = concat(header, " is from another toolkit, in ", folder, "; if that is the cause, install nvidia-",
+                             component.name, toolkit.version.major == 12 ? "-cu12" : "");
     }
   }
 }
 
-bool learn_header(Supplements& supplements, const Diagnostic& error, const TranslationUnit& unit) {
+bool learn_header(Fixups& fixups, const Diagnostic& error, const TranslationUnit& unit) {
   constexpr std::string_view kWords = "open source file \"";
   const std::size_t at = error.message.find(kWords);
   if (at == kNone) return false;
   const std::string_view rest = error.message.substr(at + kWords.size());
   const std::string name(rest.substr(0, rest.rfind('"')));
-  if (!supplements.missing_headers.insert(name).second) return false;
-  if (supplements.missing_headers.size() > kMissingHeaderLimit) {
+  if (!fixups.missing_headers.insert(name).second) return false;
+  if (fixups.missing_headers.size() > kMissingHeaderLimit) {
     throw ValueError(concat(unit.name, " names more than ", kMissingHeaderLimit, " headers through macros"));
   }
-  find_component(supplements, name);
+  find_component(fixups, name);
   return true;
 }
 
@@ -90,49 +89,49 @@ void learn_name(std::vector<std::string>& prelude, std::size_t tried, const std:
   }
 }
 
-bool learn_names(Supplements& supplements, const std::vector<Diagnostic>& errors) {
-  const std::size_t tried = supplements.prelude.size();
+bool learn_names(Fixups& fixups, const std::vector<Diagnostic>& errors) {
+  const std::size_t tried = fixups.prelude.size();
   for (const Diagnostic& error : errors) {
-    learn_name(supplements.prelude, tried, global_declarations(error.missing_globally()));
-    learn_name(supplements.prelude, tried, std_declarations(error.missing_from_std()));
+    learn_name(fixups.prelude, tried, global_declarations(error.missing_globally()));
+    learn_name(fixups.prelude, tried, std_declarations(error.missing_from_std()));
     // CCCL 2.8 has some math functions only for the 16-bit types.
     if (const std::string name = error.name_after("overloaded function ");
         name.starts_with("std::") && is_math_function(name.substr(5))) {
-      learn_name(supplements.prelude, tried, {std_declarations(name.substr(5)).back()});
+      learn_name(fixups.prelude, tried, {std_declarations(name.substr(5)).back()});
     }
   }
-  return supplements.prelude.size() > tried;
+  return fixups.prelude.size() > tried;
 }
 
-bool learn_undeclared(Supplements& supplements, const std::vector<Diagnostic>& errors) {
-  const std::size_t known = supplements.undeclared.size();
+bool learn_undeclared(Fixups& fixups, const std::vector<Diagnostic>& errors) {
+  const std::size_t known = fixups.undeclared.size();
   for (const Diagnostic& error : errors) {
     const std::string name = error.missing_from_std();
-    if (!error.file.starts_with(kOwnHeaders) || !supplements.std_names.contains(name)) continue;
-    supplements.undeclared.emplace(error.file, name);
+    if (!error.file.starts_with(kOwnHeaders) || !fixups.std_names.contains(name)) continue;
+    fixups.undeclared.emplace(error.file, name);
   }
-  return supplements.undeclared.size() > known;
+  return fixups.undeclared.size() > known;
 }
 
-bool learn_std_names(Supplements& supplements, const std::vector<Diagnostic>& errors) {
-  const std::size_t known = supplements.std_names.size();
+bool learn_std_names(Fixups& fixups, const std::vector<Diagnostic>& errors) {
+  const std::size_t known = fixups.std_names.size();
   for (const Diagnostic& error : errors) {
     for (std::string name : {error.missing_globally(), error.name_after("no instance of overloaded function ")}) {
       if (name.empty() || !std::ranges::all_of(name, is_word) || is_math_function(name)) continue;
-      supplements.std_names.insert(std::move(name));
+      fixups.std_names.insert(std::move(name));
     }
   }
-  return supplements.std_names.size() > known;
+  return fixups.std_names.size() > known;
 }
 
-bool learn_global_usings(Supplements& supplements, const std::vector<Diagnostic>& errors) {
-  const std::size_t known = supplements.global_usings.size();
+bool learn_global_usings(Fixups& fixups, const std::vector<Diagnostic>& errors) {
+  const std::size_t known = fixups.global_usings.size();
   for (const Diagnostic& error : errors) {
     if (!error.message.starts_with("using-declaration of function")) continue;
     const std::string function = error.name_after("conflicts with function ");
-    if (!function.empty()) supplements.global_usings.insert(function.substr(0, function.find('(')));
+    if (!function.empty()) fixups.global_usings.insert(function.substr(0, function.find('(')));
   }
-  return supplements.global_usings.size() > known;
+  return fixups.global_usings.size() > known;
 }
 
 /// Whether NVRTC has refused host code in a header of NVIDIA's, such as the functions that <cuda.h> declares.
@@ -148,7 +147,7 @@ bool is_ambiguity(const Diagnostic& error) {
 
 }  // namespace
 
-bool Supplements::learn(std::string_view log, const TranslationUnit& unit) {
+bool Fixups::learn(std::string_view log, const TranslationUnit& unit) {
   const std::vector<Diagnostic> errors = errors_in(log);
   for (const Diagnostic& error : errors) {
     if (learn_header(*this, error, unit)) return true;
