@@ -19,10 +19,11 @@ std::optional<T> unwrap(PyObject* pointer, const char* name) noexcept try {
   if (!pointer && PyErr_Occurred()) return std::nullopt;
   if (!pointer) throw TypeError(concat(name, " is a null pointer"));
   const nb::handle object(pointer);
+  std::optional<T> value;
+  if (const T* own = instance_of<T>(object)) value = *own;
   if constexpr (std::is_same_v<T, Stream>) {
-    if (nb::hasattr(object, "__cuda_stream__")) return to_stream(object);
+    if (nb::hasattr(object, "__cuda_stream__")) value = from_python<Stream>(object, name);
   }
-  const T* value = instance_of<T>(object);
   if (!value) {
     // With the module, since NVIDIA's classes have the same names.
     throw TypeError(concat(name, " must be a ", python_detail::kName<T>,
@@ -30,7 +31,7 @@ std::optional<T> unwrap(PyObject* pointer, const char* name) noexcept try {
                            nb::inst_name(object).c_str()));
   }
   require_open(*value);
-  return *value;
+  return value;
 } catch (...) {
   set_current_error();
   return std::nullopt;
@@ -39,11 +40,7 @@ std::optional<T> unwrap(PyObject* pointer, const char* name) noexcept try {
 template <class T>
 PyObject* wrap(const T& value) noexcept try {
   require_open(value);
-  if constexpr (std::is_same_v<T, Device> || std::is_same_v<T, Buffer>) {
-    return nb::cast(value).release().ptr();
-  } else {
-    return nb::cast(T(value)).release().ptr();
-  }
+  return nb::cast(value, nb::rv_policy::copy).release().ptr();
 } catch (...) {
   set_current_error();
   return nullptr;

@@ -1,8 +1,9 @@
 #include "graph/launch_operands.hpp"
-#include "memory/buffer_state.hpp"
 
 #include <map>
 
+#include "cupola/support/host.hpp"
+#include "memory/buffer_state.hpp"
 #include "memory/home_streams.hpp"
 #include "memory/stream_uses.hpp"
 #include "runtime/stream_state.hpp"

@@ -101,7 +101,7 @@ def find_bitcode_lib(name: str) -> str:
 
 @_cache
 def get_cuda_path_or_home() -> str | None:
-    """The value of CUDA_PATH, or else of CUDA_HOME, without stray quotes or spaces. Warns if the two differ."""
+    """The value of CUDA_PATH, or else of CUDA_HOME. Warns if the two differ."""
     path, disagreement = _pathfinder.cuda_path()
     if disagreement:
         import warnings

@@ -1,4 +1,4 @@
-"""Stand-ins for `dataclasses.dataclass` and `functools.cache`, whose imports take many times as long as a search.
+"""Light forms of `dataclasses.dataclass` and `functools.cache`, whose imports take far longer than a search.
 
 The classes still serve `dataclasses.fields`, `asdict` and `replace`, which import the rest on demand.
 """

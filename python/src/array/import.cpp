@@ -274,9 +274,9 @@ StridedMemoryView import_view(nb::handle object, Consumer consumer, ArrayProtoco
   });
 }
 
-std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Consumer consumer) {
-  const Unchecked* unchecked = instance_of<Unchecked>(object);
-  if (unchecked) object = unchecked->array;
+ImportedBytes Array::bytes(bool is_written, Consumer consumer) const {
+  const Unchecked* unchecked = instance_of<Unchecked>(this->object);
+  const nb::handle object = unchecked ? unchecked->array : this->object;
   std::optional<ImportedBytes> bytes;
   if (const auto* buffer = instance_of<Buffer>(object)) {
     bytes = {*buffer, {}, buffer->is_read_only()};
@@ -284,7 +284,6 @@ std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Co
     bytes = {bytes_of(*view, unchecked != nullptr), view->dtype(), view->readonly()};
   } else {
     ArrayProtocol protocol = protocol_of(object);
-    if (protocol.kind == Kind::none && !PyObject_CheckBuffer(object.ptr())) return std::nullopt;
     if (protocol.kind == Kind::none) protocol = {Kind::bytes};
     ImportedArray array(object, protocol, {.is_written = is_written});
     const std::optional<StreamRef> ready = complete(array, consumer);
@@ -294,11 +293,7 @@ std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Co
   }
   if (is_written && bytes->is_read_only) throw ValueError(concat("this ", class_name(object), " is read-only"));
   if (unchecked) bytes->elements = {};
-  return bytes;
-}
-
-ImportedBytes Array::bytes(bool is_written, Consumer consumer) const {
-  return import_bytes(object, is_written, consumer).value();
+  return std::move(*bytes);
 }
 
 void bind_import(nb::module_& module) {

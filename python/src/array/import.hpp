@@ -97,9 +97,6 @@ struct ImportedBytes {
   bool is_read_only = false;
 };
 
-/// Nothing for an object that is no array. With `is_written`, one that is read-only raises.
-std::optional<ImportedBytes> import_bytes(nb::handle object, bool is_written, Consumer consumer = Consumer::later());
-
 /// A parameter that is a Buffer, a view, another library's array, or an object with the buffer protocol. It is read
 /// once the function knows its stream.
 struct Array {

@@ -45,10 +45,3 @@ struct nanobind::detail::type_caster<cupola::python::IntTuple> : cupola::python:
   static constexpr const char* kWhat = "shape";
   static cupola::python::IntTuple read(handle source, const char* what);
 };
-
-namespace cupola::python {
-
-inline ElementType to_element_type(nb::handle dtype) { return from_python<ElementType>(dtype, "dtype"); }
-inline Extents to_extents(nb::handle object, const char* what) { return from_python<IntTuple>(object, what); }
-
-}  // namespace cupola::python

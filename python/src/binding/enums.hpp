@@ -30,11 +30,6 @@ class EnumTable {
   std::vector<long long> values_;
 };
 
-template <class E>
-E to_enum(nb::handle object, const char* what) {
-  return from_python<E>(object, what);
-}
-
 }  // namespace cupola::python
 
 /// Lets functions return `Enum` as the StrEnum `module.name`, and take it as a member or its string.

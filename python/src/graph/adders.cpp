@@ -37,7 +37,7 @@ node::Launch launch(Arg<"config", LaunchConfig> config, Arg<"kernel", Kernel> ke
   return to_launch(config, std::move(kernel), nb::object(args));
 }
 
-node::Allocate allocate(Size<"size"> size, std::optional<Device> device,
+node::Allocate allocate(Count<"size"> size, std::optional<Device> device,
                         Arg<"memory_type", std::optional<node::MemoryType>> type,
                         const Arg<"peer_access", std::vector<Device>>& peers) {
   node::Allocate work{.size = size, .memory_type = type->value_or(node::MemoryType::device)};

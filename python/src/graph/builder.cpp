@@ -77,7 +77,7 @@ void leave(Builder& self, nb::handle error_type, const nb::args& /*rest*/) {
   if (error_type.is_none()) scope->finish();
 }
 
-nb::typed<nb::tuple, Builder, nb::ellipsis> split(nb::pointer_and_handle<Builder> self, Size<"count"> count) {
+nb::typed<nb::tuple, Builder, nb::ellipsis> split(nb::pointer_and_handle<Builder> self, Count<"count"> count) {
   nb::list builders(nb::cast(self.p->split(count)));
   builders[0] = self.h;
   return nb::tuple(builders);
@@ -189,5 +189,5 @@ cupola::python::Source nanobind::detail::type_caster<cupola::python::Source>::re
   const Builder* builder = instance_of<Builder>(source);
   if (!builder) refuse_type(source, what, "a GraphBuilder or GraphDefinition");
   if (builder->has_ended()) return {builder->definition()};
-  throw ValueError(concat(what, " has not finished building; call its end_building() first"));
+  throw ValueError(cupola::concat(what, " has not finished building; call its end_building() first"));
 }

@@ -47,12 +47,12 @@ nb::class_<ViewOf<Type>, View> view_class(nb::module_& module, const char* name,
   return type;
 }
 
-node::Memset whole_memset(const ArrayOrAddress& dst, const FillValue& value, Size<"width"> width, Size<"height"> height,
-                          Size<"pitch"> pitch) {
+node::Memset whole_memset(const ArrayOrAddress& dst, const FillValue& value, Count<"width"> width,
+                          Count<"height"> height, Count<"pitch"> pitch) {
   return to_memset(dst, value, width, height, pitch, nb::none());
 }
 
-node::Memcpy whole_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Size<"size"> size) {
+node::Memcpy whole_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Count<"size"> size) {
   return to_memcpy(dst, src, size, nb::none(), nb::none());
 }
 

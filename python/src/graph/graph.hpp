@@ -9,6 +9,7 @@
 #include "binding/enums.hpp"
 #include "cupola/graph/builder.hpp"
 #include "launch/launch.hpp"
+#include "memory/memory.hpp"
 
 CUPOLA_OPTIONS("cupola.core.graph", "GraphCompleteOptions", cupola::GraphCompleteOptions, auto_free_on_launch,
                upload_stream, device_launch, use_node_priority);
@@ -40,7 +41,7 @@ nb::object node_object(const GraphNode& node, const NodeParams* params = nullptr
 struct Source : GraphDefinition {};
 
 template <Literal Name>
-using Size = Arg<Name, std::size_t>;
+using Count = Arg<Name, std::size_t>;
 using Condition = Arg<"condition", GraphCondition>;
 using DefaultValue = Arg<"default_value", std::optional<unsigned>>;
 using ArrayOrAddress = Typed<"cupola._types.Array | typing.SupportsInt">;
@@ -52,9 +53,9 @@ using DebugOptions = Typed<"cupola.core.graph.GraphDebugPrintOptions | dict[str,
 node::Launch to_launch(Arg<"config", LaunchConfig> config, Arg<"kernel", Kernel> kernel, const KernelArguments& args);
 node::Memory to_memory(nb::handle memory, nb::handle owner, const char* name);
 void set_value(node::Memset& memset, nb::handle value);
-node::Memset to_memset(const ArrayOrAddress& dst, const FillValue& value, Size<"width"> width, Size<"height"> height,
-                       Size<"pitch"> pitch, nb::handle owner);
-node::Memcpy to_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Size<"size"> size, nb::handle dst_owner,
+node::Memset to_memset(const ArrayOrAddress& dst, const FillValue& value, Count<"width"> width, Count<"height"> height,
+                       Count<"pitch"> pitch, nb::handle owner);
+node::Memcpy to_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Count<"size"> size, nb::handle dst_owner,
                        nb::handle src_owner);
 node::Callback to_callback(const HostFunction& function, const std::optional<FillValue>& user_data);
 /// The Python callable behind a callback.

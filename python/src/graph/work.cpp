@@ -3,11 +3,11 @@
 #include <climits>
 #include <cstring>
 
+#include "array/views.hpp"
 #include "cupola/runtime/host_callback.hpp"
 #include "graph/graph.hpp"
 #include "interpreter/interpreter.hpp"
 #include "launch/arguments.hpp"
-#include "memory/memory.hpp"
 
 namespace cupola::python {
 namespace {
@@ -57,9 +57,9 @@ node::Launch to_launch(Arg<"config", LaunchConfig> config, Arg<"kernel", Kernel>
 
 node::Memory to_memory(nb::handle memory, nb::handle owner, const char* name) {
   // An array of one integer would pass for an address.
-  const bool is_array = instance_of<Unchecked>(memory) || protocol_of(memory).kind != ArrayProtocol::none;
-  if (const auto array = is_array ? import_bytes(memory, std::string_view(name) == "dst") : std::nullopt) {
-    if (owner.is_none()) return array->buffer;
+  const Unchecked* unchecked = instance_of<Unchecked>(memory);
+  if (protocol_of(unchecked ? nb::handle(unchecked->array) : memory).kind != ArrayProtocol::none) {
+    if (owner.is_none()) return Array{nb::borrow(memory)}.bytes(std::string_view(name) == "dst").buffer;
     throw ValueError(concat(name, "_owner cannot be used with a Buffer or an array, which owns its memory"));
   }
   const CUdeviceptr address = to_address(memory, name);
@@ -74,14 +74,14 @@ void set_value(node::Memset& memset, nb::handle value) {
   memset.element_size = static_cast<unsigned>(std::min<std::size_t>(pattern.size(), UINT_MAX));
 }
 
-node::Memset to_memset(const ArrayOrAddress& dst, const FillValue& value, Size<"width"> width, Size<"height"> height,
-                       Size<"pitch"> pitch, nb::handle owner) {
+node::Memset to_memset(const ArrayOrAddress& dst, const FillValue& value, Count<"width"> width, Count<"height"> height,
+                       Count<"pitch"> pitch, nb::handle owner) {
   node::Memset memset{.dst = to_memory(dst, owner, "dst"), .width = width, .height = height, .pitch = pitch};
   set_value(memset, value);
   return memset;
 }
 
-node::Memcpy to_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Size<"size"> size, nb::handle dst_owner,
+node::Memcpy to_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Count<"size"> size, nb::handle dst_owner,
                        nb::handle src_owner) {
   return {to_memory(dst, dst_owner, "dst"), to_memory(src, src_owner, "src"), size};
 }

@@ -15,7 +15,6 @@ struct nanobind::detail::type_caster<cupola::Dim3> : cupola::python::Caster<cupo
 
 namespace cupola::python {
 
-inline Dim3 to_dim3(nb::handle value, const char* what) { return from_python<Dim3>(value, what); }
 using SharedMemorySize = Arg<"shmem_size", std::optional<unsigned>>;
 
 /// Launches on `stream`, or where the arguments choose if there is none.

@@ -49,11 +49,6 @@ struct nanobind::detail::type_caster<std::shared_ptr<cupola::MemoryResource>>
 
 namespace cupola::python {
 
-inline std::size_t to_size(nb::handle value, const char* what = "size") {
-  return from_python<std::size_t>(value, what);
-}
-inline nb::typed<nb::object, Buffer> to_python(const Buffer& buffer) { return nb::cast(buffer); }
-
 /// The C++ resource in the Python object `self`, which the pointer and the resource's buffers keep alive.
 std::shared_ptr<MemoryResource> shared_resource(nb::handle self);
 /// The object whose methods `resource` calls, or a null handle for a resource that is written in C++.

@@ -34,14 +34,6 @@ CUPOLA_OPTIONS("cupola.core._runtime", "EventOptions", cupola::EventOptions, tim
 
 namespace cupola::python {
 
-inline nb::typed<nb::object, Device> to_python(const Device& device) { return CasterOf<Device>::write(device); }
-inline Device to_device(nb::handle object) { return from_python<Device>(object, "device_id"); }
-inline Stream to_stream(nb::handle object) {
-  Stream stream = from_python<Stream>(object, "stream");
-  stream.share();
-  return stream;
-}
-
 /// LEGACY_DEFAULT_STREAM or PER_THREAD_DEFAULT_STREAM, whichever has the handle of `stream`.
 nb::object default_stream_object(const Stream& stream);
 /// Lets a later layer's class, such as GraphBuilder, stand for a stream. `convert` gives nothing for other objects.

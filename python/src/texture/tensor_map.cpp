@@ -34,7 +34,7 @@ TensorMapOptions to_map_options(nb::handle given) {
   if (const nb::object type = given.attr("data_type"); PyLong_Check(type.ptr())) {
     options.data_type = TensorMapDataType{mode("data_type")};
   } else if (!type.is_none()) {
-    options.data_type = tensor_map_data_type(to_element_type(type).type);
+    options.data_type = tensor_map_data_type(from_python<ElementType>(type, "data_type").type);
   }
   return options;
 }

@@ -11,9 +11,9 @@
 #include "cupola/io/exit.hpp"
 #include "file_test.hpp"
 #include "io/engine/open_file.hpp"
-#include "memory/buffer_state.hpp"
 #include "io/engine/plan.hpp"
 #include "io/engine/transfer_state.hpp"
+#include "memory/buffer_state.hpp"
 
 namespace cupola::io {
 namespace {
