@@ -53,7 +53,7 @@ function(cupola_add_module name domain)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUPOLA_PACKAGE_DIR} INSTALL_RPATH $ORIGIN/lib)
   nanobind_add_stub(${name}_stub MODULE cupola.${name} OUTPUT ${CUPOLA_PACKAGE_DIR}/${name}.pyi INCLUDE_PRIVATE
                     PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stubs.pat PYTHON_PATH ${PROJECT_BINARY_DIR}/python
-                    DEPENDS ${name})
+                    DEPENDS ${name} stubs.pat)
   add_dependencies(python ${name}_stub)
   if(CUPOLA_IN_WHEEL)
     install(TARGETS ${name} DESTINATION cupola)

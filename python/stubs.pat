@@ -4,6 +4,9 @@
 ^cupola\._(core|system)\.__prefix__$:
     import cupola._types
 
+^cupola\._pathfinder\.__prefix__$:
+    __version__: str
+
 \.__eq__$:
     def __eq__(self, other: object, /) -> bool: ...
 
@@ -20,4 +23,4 @@
 # As in cuda.core, this property hides the method that adds a callback.
 \.HostCallbackNode\.callback$:
     @property
-    def callback(self) -> collections.abc.Callable[..., object] | None: ...  # type: ignore[override]
+    def callback(self) -> Callable[..., object] | None: ...  # type: ignore[override]

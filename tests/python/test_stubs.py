@@ -16,6 +16,8 @@ ANY_OBJECT = {
     r".*\.__eq__:other": "anything can be compared",
     r".*\.__exit__:.*": "the exception is ignored",
     r".*\.__init__:\*(args|\*kwargs)": "a class that cannot be constructed raises, whatever it is given",
+    r"Kernel\.__call__:.*": "it raises, whatever it is given",
+    r"StridedMemoryView\.copy_(from|to):allocator": "it is ignored",
     r".*\.__reduce__:return": "only pickle reads it",
     r"(.*\.)?launch:\*(kernel_)?args|.*KernelNode\.update:args": "a kernel's parameters decide what it takes",
     r".*:(\w+_)?owner|.*\.(owner|exporting_obj):return": "an owner is only kept alive",
@@ -24,7 +26,8 @@ ANY_OBJECT = {
 # The same, for a part of any annotation.
 ANY_PART = {
     r"dict\[str, Any\]": "the values of an options dict differ in type",
-    r"(?<=\]), object\]": "a callback's result is ignored",
+    r"(?<=[].]), object\]": "a callback's result is ignored",
+    r"(dtype|NDArray)\[Any\]": "the element type is known only at run time",
 }
 
 

@@ -97,5 +97,5 @@ def run(arguments: argparse.Namespace) -> int:
     assert isinstance(code.code, bytes)
     _write(output, code.code.rstrip(b"\0") if code.code_type == "ptx" else code.code)
     for name, symbol in code.symbol_mapping.items():
-        print(f"{name} = {symbol.decode()}")
+        print(f"{os.fsdecode(name)} = {os.fsdecode(symbol)}")
     return 0

@@ -73,4 +73,5 @@ def _restore_object_code(
     """Stored pickles call this: its name and arguments must stay as they are."""
     if version > 2:
         raise ValueError(f"this ObjectCode was pickled in format {version}, by a later Cupola; upgrade to load it")
-    return _core.ObjectCode._init(code, code_type, name, symbols, [(*row, [], [])[:5] for row in types])
+    rows: list[Any] = [(*row, [], [])[:5] for row in types]
+    return _core.ObjectCode._init(code, code_type, name, symbols, rows)

@@ -304,7 +304,7 @@ void bind_import(nb::module_& module) {
       .def("__repr__", [](const Unchecked& self) { return concat("unchecked(", nb::repr(self.array).c_str(), ")"); });
   module.def(
       "unchecked",
-      [](nb::handle array) {
+      [](const Typed<"cupola._types.Array">& array) {
         const Unchecked* already = instance_of<Unchecked>(array);
         return already ? *already : Unchecked{nb::borrow(array)};
       },

@@ -136,7 +136,10 @@ void bind_options(nb::module_& module) {
   module.def("_program_option_kinds", option_column<ProgramOptions, &OptionInfo::kind>)
       .def("_program_option_docs", option_column<ProgramOptions, &OptionInfo::description>)
       .def("_linker_option_docs", option_column<LinkerOptions, &OptionInfo::description>)
-      .def("_check_extra_sources", [](nb::handle anything) { to_sources(anything); })
+      .def("_check_extra_sources",
+           [](const Typed<"collections.abc.Sequence[tuple[str, str | bytes | bytearray]]">& sources) {
+             to_sources(sources);
+           })
       .def("_program_flags",
            [](const ProgramOptions& options, Backend tool) { return flag_list(option_flags(options, tool)); })
       .def("_linker_flags", [](const LinkerOptions& options) { return flag_list(option_flags(options)); });

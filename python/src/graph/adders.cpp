@@ -60,7 +60,8 @@ Conditional switch_on(Condition condition, Arg<"count", unsigned> count) {
 }  // namespace
 
 void bind_adders() {
-  def_on_both("join", join, "nodes"_a, "Add an empty node that also waits for `nodes`.");
+  def_on_both("join", join, "nodes"_a, nb::sig("def join(self, *nodes: GraphNode) -> EmptyNode"),
+              "Add an empty node that also waits for `nodes`.");
   def_adder("launch", launch, "config"_a, "kernel"_a, "args"_a,
             "Add a node that runs a kernel. The graph keeps the kernel and its arguments alive.");
   def_adder("allocate", allocate, "size"_a, nb::kw_only(), "device"_a = nb::none(), "memory_type"_a = "device",

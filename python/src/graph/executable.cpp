@@ -38,7 +38,7 @@ nb::typed<nb::object, View> view_of(nb::pointer_and_handle<Graph> self, const Gr
 template <NodeType Type>
 nb::class_<ViewOf<Type>, View> view_class(nb::module_& module, const char* name, const char* doc) {
   view_makers[Type] = [](const View& view) { return nb::cast(ViewOf<Type>{view}); };
-  nb::class_<ViewOf<Type>, View> type(module, name, doc);
+  auto type = bind_class<ViewOf<Type>, View>(module, name, doc, "use graph[node]");
   if constexpr (Type <= NodeType::memset) {
     type.def_prop_ro("is_enabled", &View::is_enabled, "Whether it runs.")
         .def("enable", &View::set_enabled<true>, "Make it run again.")

@@ -74,7 +74,7 @@ std::string describe_attributes(nb::handle self);
 /// An argument of a batch of `count` buffers, which is one value for them all or a sequence of one for each.
 template <class T>
 std::vector<T> one_or_each(nb::handle given, std::size_t count, const char* what) {
-  if (!PySequence_Check(given.ptr()) || nb::isinstance<nb::str>(given)) return {from_python<T>(given, what)};
+  if (!PySequence_Check(given.ptr())) return {from_python<T>(given, what)};
   if (nb::len(given) == count) return from_python<std::vector<T>>(given, what);
   throw ValueError(concat(what, " has length ", nb::len(given), ", but there are ", count, " buffers"));
 }

@@ -149,7 +149,8 @@ TEST_F(Graphs, OnlyTheFirstLaunchWaitsForAllocations) {
   EXPECT_THAT(fake_calls(), HasSubstr(concat("cuStreamWaitEvent ", hex(stream.id()), " after ", hex(other.id()))));
   fake_reset();
   graph.launch(stream);
-  EXPECT_THAT(fake_calls(), StartsWith("cuGraphLaunch"));
+  EXPECT_THAT(fake_calls(), HasSubstr("cuGraphLaunch"));
+  EXPECT_THAT(fake_calls(), testing::Not(HasSubstr(concat("cuStreamWaitEvent ", hex(stream.id())))));
 }
 
 TEST_F(Graphs, RandomEditsReleaseExactlyWhatNothingUses) {

@@ -105,7 +105,7 @@ def test_fill_and_copy(core, queue, value, pattern):
         ("utils.CopyOptions(src_access_order='soon')", ValueError),
         ("utils.copy_batch(queue, buffer, [buffer])", TypeError),
         ("utils.copy_batch(queue, [], [])", ValueError),
-        ("utils.copy_batch(queue, [buffer], [buffer], options='any')", TypeError),
+        ("utils.copy_batch(queue, [buffer], [buffer], options='any')", ValueError),
         ("utils.copy_batch(queue, [buffer], [buffer] * 2)", ValueError),
         ("utils.copy_batch(queue, [buffer] * 2, [buffer] * 2, options=[utils.CopyOptions()])", ValueError),
         ("utils.copy_batch(core.LEGACY_DEFAULT_STREAM, [buffer], [buffer])", TypeError),
