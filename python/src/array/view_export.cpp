@@ -51,9 +51,11 @@ nb::object capsule_of(Managed* tensor, const char* name, bool on_cpu) {
 
 bool is_versioned(nb::handle version) {
   if (version.is_none()) return false;
-  const std::string complaint = concat("max_version must be a tuple (major, minor), not ", nb::repr(version).c_str());
-  if (!PyTuple_Check(version.ptr())) throw TypeError(complaint);
-  if (nb::len(version) != 2) throw nb::buffer_error(complaint.c_str());
+  if (!PyTuple_Check(version.ptr())) refuse_type(version, "max_version", "a tuple (major, minor)");
+  if (nb::len(version) != 2) {
+    throw nb::buffer_error(
+        concat("max_version must be a tuple (major, minor), not ", nb::repr(version).c_str()).c_str());
+  }
   return from_python<unsigned>(version[0], "max_version's major") >= DLPACK_MAJOR_VERSION;
 }
 

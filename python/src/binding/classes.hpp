@@ -2,6 +2,8 @@
 
 // What makes a bound class behave as one written in Python would.
 
+#include <functional>
+
 #include "binding/casters.hpp"
 
 namespace cupola::python {
@@ -82,6 +84,17 @@ template <class Function, class... Extra>
 void def_class_method(nb::handle type, const char* name, Function function, const Extra&... extra) {
   const nb::object bound = nb::cpp_function(function, nb::name(name), "cls"_a, extra...);
   type.attr(name) = nb::steal(PyClassMethod_New(bound.ptr()));
+}
+
+/// A getter that calls `get` once for each object, and keeps the result in the object's dict under `name`.
+template <class T, class Get>
+auto cached(const char* name, Get get) {
+  return [get, key = nb::str(name).release()](
+             nb::handle_t<T> self) -> nb::typed<nb::object, std::decay_t<std::invoke_result_t<Get, const T&>>> {
+    const auto known = nb::steal<nb::dict>(PyObject_GenericGetDict(self.ptr(), nullptr));
+    if (!known.contains(key)) known[key] = nb::cast(std::invoke(get, expect<T>(self, "self")), nb::rv_policy::copy);
+    return nb::object(known[key]);
+  };
 }
 
 /// The living, open object that was last passed here with `key`; or else `fresh`.

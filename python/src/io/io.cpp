@@ -31,18 +31,6 @@ void bind_support(nb::module_& module) {
       "Say whether cuFile is direct, in compatibility mode or unsupported, without opening it.");
 }
 
-/// A member of the header, converted once. A conversion for each use would make a loop over its indexes quadratic.
-template <class T>
-auto converted_once(const char* name, T io::SafetensorsHeader::* member) {
-  return [name, member](nb::handle_t<io::SafetensorsHeader> self) -> nb::typed<nb::object, T> {
-    const auto known = nb::cast<nb::dict>(self.attr("__dict__"));
-    if (!known.contains(name)) {
-      known[name] = nb::cast(nb::cast<const io::SafetensorsHeader&>(self).*member, nb::rv_policy::copy);
-    }
-    return nb::object(known[name]);
-  };
-}
-
 void bind_safetensors(nb::module_& module) {
   using io::SafetensorsHeader;
   using io::TensorEntry;
@@ -52,14 +40,15 @@ void bind_safetensors(nb::module_& module) {
       .def_ro("shape", &TensorEntry::shape, "Its shape, as the file gives it.")
       .def_ro("offset", &TensorEntry::offset, "Where its bytes start in the file.")
       .def_ro("size", &TensorEntry::size, "How many bytes it has.");
+  // The members are converted once. A conversion for each use would make a loop over their indexes quadratic.
   nb::class_<SafetensorsHeader>(module, "SafetensorsHeader", nb::dynamic_attr(),
                                 "What a safetensors file says about itself.")
       .def_static(
           "read", [](const FilePath& path) { return SafetensorsHeader::read(path); }, "path"_a,
           "Read and check a file's header. It needs no GPU.")
-      .def_prop_ro("tensors", converted_once("tensors", &SafetensorsHeader::tensors),
+      .def_prop_ro("tensors", cached<SafetensorsHeader>("tensors", &SafetensorsHeader::tensors),
                    "The tensors, in the order of their bytes.")
-      .def_prop_ro("metadata", converted_once("metadata", &SafetensorsHeader::metadata),
+      .def_prop_ro("metadata", cached<SafetensorsHeader>("metadata", &SafetensorsHeader::metadata),
                    "The texts that the writer added.");
   module.def(
       "load_safetensors",

@@ -63,8 +63,8 @@ void bind_occupancy(nb::module_& module) {
 }
 
 template <class Query>
-auto query(const Kernel& self) {
-  return the_same(Query(self), reinterpret_cast<std::uintptr_t>(self.share().get()));
+auto query(const char* name) {
+  return cached<Kernel>(name, [](const Kernel& self) { return Query(self); });
 }
 
 Typed<"list[cupola.core._kernel_records.ParamInfo]"> arguments_info(const Kernel& self) {
@@ -90,9 +90,11 @@ Kernel get_kernel(const ObjectCode& self, const std::variant<std::string, nb::by
 void bind_kernel(nb::module_& module) {
   bind_attributes(module);
   bind_occupancy(module);
-  auto type = bind_class<Kernel>(
-      module, "Kernel", "A function that the GPU can run. Launch it with `launch`, or as `kernel[grid, block](*args)`.",
-      "use cupola.kernel or ObjectCode.get_kernel", "pickle its ObjectCode instead");
+  nb::class_<Kernel> type(
+      module, "Kernel", nb::is_weak_referenceable(), nb::dynamic_attr(),
+      "A function that the GPU can run. Launch it with `launch`, or as `kernel[grid, block](*args)`.");
+  forbid_construction(type, "use cupola.kernel or ObjectCode.get_kernel");
+  forbid_pickling(type, "pickle its ObjectCode instead");
   def_identity(type);
   const auto from_handle = [](Address handle, Arg<"mod", std::optional<ObjectCode>> code) {
     return Kernel::borrow(handle.as<CUkernel>(), code);
@@ -106,8 +108,8 @@ void bind_kernel(nb::module_& module) {
           "What launches are checked against, such as 'fill(float*, float, int)'.")
       .def_prop_ro("handle", kernel_handle, "The CUkernel. Once it has been asked for, its code stays loaded.")
       .def_prop_ro("_handle", kernel_handle)
-      .def_prop_ro("attributes", query<KernelAttributes>, "Its registers, memory and limits.")
-      .def_prop_ro("occupancy", query<KernelOccupancy>, "How much of it fits on a GPU.")
+      .def_prop_ro("attributes", query<KernelAttributes>("attributes"), "Its registers, memory and limits.")
+      .def_prop_ro("occupancy", query<KernelOccupancy>("occupancy"), "How much of it fits on a GPU.")
       .def_prop_ro(
           "num_arguments", [](const Kernel& self) { return self.signature().parameters().size(); },
           "How many parameters it has.")

@@ -12,6 +12,7 @@ constinit Lazy system_device_type("cupola.core.system", "Device");
 struct Singletons {
   nb::handle device;
   nb::handle properties;
+  nb::handle compute_capability;
   /// For the repr, which a debugger may ask for when the driver is hung or lost.
   std::string name;
   std::map<std::uintptr_t, nb::handle> default_streams;
@@ -42,6 +43,15 @@ Device owner_of(nb::handle properties) {
 
 Typed<"typing.Self"> new_device(nb::handle type, const Device& device) {
   return type.is(nb::type<Device>()) ? nb::cast(device) : instance_in(type, device);
+}
+
+Typed<"cupola.core._runtime.ComputeCapability"> compute_capability(const Device& self) {
+  nb::handle& slot = singletons(self).compute_capability;
+  if (!slot) {
+    const Version version = self.compute_capability();
+    slot = compute_capability_type.get()(version.major, version.minor).release();
+  }
+  return nb::borrow(slot);
 }
 
 nb::typed<nb::object, Context> context_of(const Device& self) {
@@ -108,12 +118,7 @@ void bind_device(nb::module_& module, nb::class_<Device>& type) {
       .def_prop_ro("uuid", &Device::uuid, "The UUID as nvidia-smi prints it, without the 'GPU-'.")
       .def_prop_ro("pci_bus_id", &Device::pci_bus_id, "The PCI address, such as '0000:3B:00.0'.")
       .def_prop_ro("arch", &Device::arch, "'90' for compute capability 9.0.")
-      .def_prop_ro(
-          "compute_capability", [](const Device& self)->Typed<"cupola.core._runtime.ComputeCapability"> {
-            const Version capability = self.compute_capability();
-            return compute_capability_type.get()(capability.major, capability.minor);
-          },
-          "The named tuple (major, minor).")
+      .def_prop_ro("compute_capability", compute_capability, "The named tuple (major, minor).")
       .def_prop_ro(
           "properties", [](const Device& self) { return remembered(singletons(self).properties, self.properties()); },
           "What the GPU is and can do.")

@@ -313,6 +313,8 @@ def test_torchs_graph_lets_go_when_it_goes(torch, copy, stream):
     deadline = time.monotonic() + 10
     while watch() is not None and time.monotonic() < deadline:
         gc.collect()
+        # CPython notices a call that another thread has queued only when it takes the GIL again.
+        time.sleep(0.001)
     assert watch() is None
 
 
