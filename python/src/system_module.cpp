@@ -15,7 +15,7 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
     std::rethrow_exception(thrown);
   } catch (const NvmlError& error) {
     const nb::object exception = nvml_error.get()(error.code());
-    exception.attr("args") = nb::make_tuple(nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+    exception.attr("args") = nb::make_tuple(to_readable(error.what()));
     exception.attr("call") = error.call();
     PyErr_SetObject(exception.type().ptr(), exception.ptr());
   }
@@ -49,8 +49,7 @@ void def_repr(nb::handle type, const char* names) {
         std::string text = concat("<", class_name(self));
         for (const std::string_view piece : split(names, ' ')) {
           const std::string name(piece);
-          if (!name.empty())
-            text += concat(" ", name, "=", nb::str(nb::handle(nb::getattr(self, name.c_str()))).c_str());
+          if (!name.empty()) text += concat(" ", name, "=", str_of(self.attr(name.c_str())));
         }
         return text + ">";
       },
@@ -62,7 +61,7 @@ unsigned to_unsigned(nb::handle value, const char* what) {
     return from_python<unsigned>(value, what);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_OverflowError)) throw;
-    throw OverflowError(nb::str(error.value()).c_str());
+    throw OverflowError(str_of(error.value()));
   }
 }
 

@@ -98,7 +98,7 @@ nb::typed<nb::object, Buffer> from_handle(nb::handle cls, Pointer pointer, Size 
 std::string to_fill_pattern(nb::handle value) {
   if (PyLong_Check(value.ptr())) {
     if (value < nb::int_(0) || value > nb::int_(255)) {
-      throw OverflowError(concat("an int fills one byte, so it must be in range [0, 256), not ", nb::str(value).c_str(),
+      throw OverflowError(concat("an int fills one byte, so it must be in range [0, 256), not ", str_of(value),
                                  "; for a wider value give bytes or a NumPy number"));
     }
     return {static_cast<char>(PyLong_AsLong(value.ptr()))};

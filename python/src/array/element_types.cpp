@@ -33,14 +33,14 @@ cupola::python::ElementType nanobind::detail::type_caster<cupola::python::Elemen
   using namespace cupola;
   using namespace cupola::python;
   // Neither a plain name nor PyTorch's "torch.float32" needs NumPy.
-  const std::string text = nb::str(source).c_str();
+  const std::string text = str_of(source);
   const bool is_name = nb::isinstance<nb::str>(source) || text.starts_with("torch.");
   if (const DType type = DType::from_name(text.substr(text.rfind('.') + 1)); is_name && type.is_known())
     return {type, type.size()};
 
   const nb::object numpy = numpy_dtype_type.get()(source);
   if (flag(numpy, "hasobject")) throw TypeError("an array of Python objects cannot be shared with a GPU");
-  DType type = DType::from_name(nb::str(numpy.attr("name")).c_str());
+  DType type = DType::from_name(str_of(numpy.attr("name")));
   // ml_dtypes pads a number narrower than a byte, and DLPack packs it.
   if (type.bits % 8 != 0) type = {};
   if (!flag(numpy, "isnative")) type = {DType::byte_swapped};

@@ -301,7 +301,7 @@ void bind_import(nb::module_& module) {
   bind_class<Unchecked>(module, "Unchecked",
                         "An argument whose element type and layout are not checked. See `unchecked`.",
                         "use cupola.unchecked", nullptr)
-      .def("__repr__", [](const Unchecked& self) { return concat("unchecked(", nb::repr(self.array).c_str(), ")"); });
+      .def("__repr__", [](const Unchecked& self) { return concat("unchecked(", repr_of(self.array), ")"); });
   module.def(
       "unchecked",
       [](const Typed<"cupola._types.Array">& array) {

@@ -15,8 +15,8 @@ std::optional<Extents> to_order(nb::handle order, std::size_t count, const Layou
   if (order.equal(nb::str("C"))) return std::nullopt;
   if (like && order.equal(nb::str("K"))) return like->stride_order();
   if (!order.equal(nb::str("F"))) {
-    throw ValueError(concat("the stride order must be ", like ? "'K', " : "", "'C', 'F', or a permutation, not ",
-                            nb::repr(order).c_str()));
+    throw ValueError(
+        concat("the stride order must be ", like ? "'K', " : "", "'C', 'F', or a permutation, not ", repr_of(order)));
   }
   Extents axes;
   while (count > 0) axes.push_back(static_cast<std::int64_t>(--count));

@@ -20,11 +20,6 @@ nb::handle imported(nb::handle module) {
   return found == Py_None ? nullptr : found;
 }
 
-nb::object checked(PyObject* result) {
-  if (!result) throw nb::python_error();
-  return nb::steal(result);
-}
-
 bool is_true_of(nb::handle method, nb::handle object) {
   return checked(PyObject_CallOneArg(method.ptr(), object.ptr())).is(Py_True);
 }
@@ -41,7 +36,7 @@ DType dtype_from(nb::handle dtype) {
     if (object.is(dtype)) return type;
   }
   if (known.size() == kMostDTypes) return {};
-  return known.emplace_back(nb::borrow(dtype), DType::from_typestr(nb::str(dtype.attr("str")).c_str())).second;
+  return known.emplace_back(nb::borrow(dtype), DType::from_typestr(str_of(dtype.attr("str")))).second;
 }
 
 std::optional<Reading> read_plain_cupy(nb::handle array, std::int64_t& extent) {

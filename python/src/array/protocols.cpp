@@ -64,7 +64,7 @@ std::int64_t itemsize_of(std::string_view typestr) {
 /// Looks through a type's text, or through a record's list of fields.
 void note_fields(nb::handle type, ArrayInfo& info, int depth = 0) {
   if (PyUnicode_Check(type.ptr())) {
-    const std::string text = nb::str(type).c_str();
+    const std::string text = str_of(type);
     info.has_objects = info.has_objects || (text.size() >= 2 && text[1] == 'O');
     if (text.starts_with('>') && itemsize_of(text) > 1) info.dtype = {DType::byte_swapped};
   } else if (PyList_Check(type.ptr()) && depth < kDeepestRecord) {
@@ -75,7 +75,7 @@ void note_fields(nb::handle type, ArrayInfo& info, int depth = 0) {
 /// The interface has no text for bfloat16 and the 8-bit floats, which the object's own dtype names.
 DType named_dtype(nb::handle object, std::int64_t itemsize) {
   const nb::object name = nb::getattr(nb::getattr(object, "dtype", nb::none()), "name", nb::none());
-  const DType type = PyUnicode_Check(name.ptr()) ? DType::from_name(nb::str(name).c_str()) : DType();
+  const DType type = PyUnicode_Check(name.ptr()) ? DType::from_name(str_of(name)) : DType();
   return type.bits == 8 * itemsize ? type : DType();
 }
 
@@ -148,10 +148,10 @@ Reading read_interface(nb::handle object, nb::handle interface, bool on_host) {
   const nb::tuple shape = required_tuple(interface, "shape");
   const nb::tuple data = required_tuple(interface, "data");
   if (data.size() != 2) throw ValueError("the array interface's \"data\" must be (address, read_only)");
-  const nb::str typestr(entry(interface, "typestr"));
-  const std::int64_t itemsize = itemsize_of(typestr.c_str());
+  const std::string typestr = str_of(entry(interface, "typestr"));
+  const std::int64_t itemsize = itemsize_of(typestr);
   if (itemsize <= 0) {
-    throw TypeError(concat("the array's element type, \"", typestr.c_str(), "\", is not one that a GPU reads"));
+    throw TypeError(concat("the array's element type, \"", typestr, "\", is not one that a GPU reads"));
   }
 
   Reading reading = glance_at_interface(interface);
@@ -160,8 +160,8 @@ Reading read_interface(nb::handle object, nb::handle interface, bool on_host) {
   info.element_bits = 8 * itemsize;
   info.place = on_host ? ArrayInfo::host : ArrayInfo::unknown;
   info.is_masked = !entry(interface, "mask").is_none();
-  info.dtype = DType::from_typestr(typestr.c_str());
-  note_fields(typestr, info);
+  info.dtype = DType::from_typestr(typestr);
+  note_fields(entry(interface, "typestr"), info);
   if (info.dtype.kind == DType::opaque) {
     info.dtype = named_dtype(object, itemsize);
     if (!info.dtype.is_known()) note_fields(entry(interface, "descr"), info);
@@ -185,7 +185,7 @@ DType dtype_inside(nb::handle object) {
   if (!PyList_Check(descr.ptr())) return {};
   std::optional<DType> found;
   for (const nb::handle field : descr) {
-    const std::string text = PyUnicode_Check(field[1].ptr()) ? nb::str(field[1]).c_str() : "";
+    const std::string text = PyUnicode_Check(field[1].ptr()) ? str_of(field[1]) : "";
     DType type = DType::from_typestr(text);
     if (text.starts_with("<M8") || text.starts_with("<m8")) type = dtype_of<std::int64_t>();
     if (text == "<f16") type = {DType::floating, 128};
@@ -239,8 +239,7 @@ nb::object consume(nb::handle capsule) {
 
 Reading read_buffer(nb::handle object, bool writable) {
   Reading reading;
-  const nb::object memory = nb::steal(PyMemoryView_FromObject(object.ptr()));
-  if (!memory.is_valid()) throw nb::python_error();
+  const nb::object memory = checked(PyMemoryView_FromObject(object.ptr()));
   const Py_buffer& view = *PyMemoryView_GET_BUFFER(memory.ptr());
   if (writable && view.readonly)
     throw nb::buffer_error(concat("this ", class_name(object), " is not writable").c_str());

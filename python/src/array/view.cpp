@@ -62,7 +62,7 @@ void check_interface(nb::handle interface) {
   const nb::object field = interface.attr("get");
   if (const nb::object version = field("version"); !PyLong_Check(version.ptr()) || version < nb::int_(3)) {
     throw nb::buffer_error(
-        concat("only array interfaces of v3 or above are supported, not version ", nb::str(version).c_str()).c_str());
+        concat("only array interfaces of v3 or above are supported, not version ", str_of(version)).c_str());
   }
   if (!field("mask").is_none()) throw nb::buffer_error("an array with a mask is not supported");
   const nb::object data = field("data");
@@ -212,8 +212,8 @@ std::string describe(nb::handle self) {
   const nb::object numpy = given_dtype(self);
   const auto truth = [](bool value) { return value ? "True" : "False"; };
   return concat("StridedMemoryView(ptr=", view.ptr(), ", shape=", StridedLayout::describe(view.shape()),
-                ", strides=", nb::str(nb::cast(strides_of(view))).c_str(), ", itemsize=", view.layout().itemsize(),
-                ", dtype=", view.dtype().is_known() ? view.dtype().string() : nb::str(numpy).c_str(),
+                ", strides=", str_of(nb::cast(strides_of(view))), ", itemsize=", view.layout().itemsize(),
+                ", dtype=", view.dtype().is_known() ? view.dtype().string() : str_of(numpy),
                 ", device_id=", device_id_of(self), ", is_device_accessible=", truth(view.is_device_accessible()),
                 ", readonly=", truth(view.readonly()), ", exporting_obj=", nb::inst_name(exporter_of(self)).c_str(),
                 ")");

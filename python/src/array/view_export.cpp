@@ -53,8 +53,7 @@ bool is_versioned(nb::handle version) {
   if (version.is_none()) return false;
   if (!PyTuple_Check(version.ptr())) refuse_type(version, "max_version", "a tuple (major, minor)");
   if (nb::len(version) != 2) {
-    throw nb::buffer_error(
-        concat("max_version must be a tuple (major, minor), not ", nb::repr(version).c_str()).c_str());
+    throw nb::buffer_error(concat("max_version must be a tuple (major, minor), not ", repr_of(version)).c_str());
   }
   return from_python<unsigned>(version[0], "max_version's major") >= DLPACK_MAJOR_VERSION;
 }
@@ -71,8 +70,8 @@ Typed<"typing_extensions.CapsuleType"> to_capsule(nb::handle self, const Typed<"
   const bool on_host = view.buffer().is_host_accessible();
   const bool on_cpu = on_host && device.equal(nb::make_tuple(static_cast<int>(kDLCPU), 0));
   if (!device.is_none() && !on_cpu && !device.equal(device_of(self))) {
-    throw nb::buffer_error(concat("dl_device=", nb::repr(device).c_str(), " is not supported: the memory is on ",
-                                  nb::repr(device_of(self)).c_str(), ", and is not copied")
+    throw nb::buffer_error(concat("dl_device=", repr_of(device), " is not supported: the memory is on ",
+                                  repr_of(device_of(self)), ", and is not copied")
                                .c_str());
   }
   // No stream means the legacy one, unless the consumer may well be the CPU.

@@ -53,7 +53,7 @@ std::uintptr_t to_address(nb::handle value, const char* what) {
   const unsigned long long address = PyLong_AsUnsignedLongLong(number.ptr());
   if (address == ~0ULL && PyErr_Occurred()) {
     PyErr_Clear();
-    throw OverflowError(concat(what, " must be an address, from 0 to 2**64 - 1, not ", nb::str(number).c_str()));
+    throw OverflowError(concat(what, " must be an address, from 0 to 2**64 - 1, not ", str_of(number)));
   }
   return address;
 }
@@ -77,11 +77,24 @@ long long to_integer(nb::handle value, const char* what, long long lowest, long 
   return number;
 }
 
+nb::object checked(PyObject* result) {
+  if (!result) throw nb::python_error();
+  return nb::steal(result);
+}
+
+std::string str_of(nb::handle object) {
+  const nb::bytes text(checked(PyUnicode_AsEncodedString(nb::str(object).ptr(), "utf-8", "backslashreplace")));
+  return {text.c_str(), text.size()};
+}
+
+nb::str to_readable(std::string_view text) {
+  return nb::str(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace")));
+}
+
 std::string class_name(nb::handle object) {
   // NVIDIA's classes have the same names as ours, and "must be an Event, not Event" explains nothing.
-  const nb::str home(nb::getattr(object.type(), "__module__", nb::none()));
-  return concat(std::string_view(home.c_str()).starts_with("cuda.core.") ? "cuda.core." : "",
-                nb::str(object.type().attr("__name__")).c_str());
+  const std::string home = str_of(nb::getattr(object.type(), "__module__", nb::none()));
+  return (home.starts_with("cuda.core.") ? "cuda.core." : "") + str_of(object.type().attr("__name__"));
 }
 
 void set_current_error() noexcept {
@@ -98,13 +111,13 @@ void refuse_type(nb::handle object, const char* what, std::string_view wanted) {
 }
 
 void refuse_class(nb::handle object, const char* what, nb::handle wanted) {
-  const std::string name = nb::str(wanted.attr("__name__")).c_str();
+  const std::string name = str_of(wanted.attr("__name__"));
   refuse_type(object, what, concat(name.find_first_of("AEIO") == 0 ? "an " : "a ", name));
 }
 
 nb::object allocate_instance(nb::handle type, nb::handle base) {
   if (!nb::type_check(type) || nb::type_info(type) != nb::type_info(base)) {
-    throw TypeError(concat("this makes a ", nb::type_name(base).c_str(), ", not a ", nb::repr(type).c_str()));
+    throw TypeError(concat("this makes a ", nb::type_name(base).c_str(), ", not a ", repr_of(type)));
   }
   return nb::inst_alloc(type);
 }

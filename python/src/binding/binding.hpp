@@ -44,6 +44,16 @@ std::uintptr_t to_address(nb::handle value, const char* what);
 /// An int within a range. Other types raise TypeError and other values ValueError, both naming `what`.
 long long to_integer(nb::handle value, const char* what, long long lowest, long long highest);
 
+/// Takes the new reference that CPython has returned, or throws its error.
+nb::object checked(PyObject* result);
+
+/// `str(object)` and `repr(object)` in UTF-8, with lone surrogates as escapes. For those `nb::str::c_str` gives null.
+std::string str_of(nb::handle object);
+inline std::string repr_of(nb::handle object) { return str_of(nb::repr(object)); }
+
+/// For logs and errors: bytes that are not UTF-8 are shown as escapes.
+nb::str to_readable(std::string_view text);
+
 /// The name of an object's class, for errors.
 std::string class_name(nb::handle object);
 

@@ -22,10 +22,10 @@ long long EnumTable::value(nb::handle object, const char* what) const {
   for (std::size_t i = 0; i < values_.size(); ++i) {
     const nb::object member = member_at(i);
     if (PyUnicode_Check(object.ptr()) && member.equal(object)) return values_[i];
-    choices.emplace_back(nb::repr(member.attr("value")).c_str());
+    choices.emplace_back(repr_of(member.attr("value")));
   }
   throw ValueError(
-      concat(what, " must be a member of ", type_.name(), " (", join(choices), "), not ", nb::repr(object).c_str()));
+      concat(what, " must be a member of ", type_.name(), " (", join(choices), "), not ", repr_of(object)));
 }
 
 }  // namespace cupola::python

@@ -1,7 +1,5 @@
 #include "binding/errors.hpp"
 
-#include <cstring>
-
 #include "interpreter/errors.hpp"
 
 namespace cupola::python {
@@ -37,8 +35,7 @@ void translate(const std::exception_ptr& error, void* /*unused*/) {
 
 nb::handle define_exception(nb::module_& module, const char* name, nb::handle base, const char* doc) {
   const std::string full_name = concat(PyModule_GetName(module.ptr()), ".", name);
-  const nb::handle type = PyErr_NewExceptionWithDoc(full_name.c_str(), doc, base.ptr(), nullptr);
-  if (!type) throw nb::python_error();
+  const nb::handle type = checked(PyErr_NewExceptionWithDoc(full_name.c_str(), doc, base.ptr(), nullptr)).release();
   module.attr(name) = type;
   return type;
 }
@@ -46,8 +43,7 @@ nb::handle define_exception(nb::module_& module, const char* name, nb::handle ba
 nb::handle cuda_error_type() { return cuda_error; }
 
 nb::object make_exception(nb::handle type, const Error& error) {
-  const auto length = static_cast<Py_ssize_t>(std::strlen(error.what()));
-  nb::object exception = type(nb::steal(PyUnicode_DecodeUTF8(error.what(), length, "backslashreplace")));
+  nb::object exception = type(to_readable(error.what()));
   exception.attr("library") = library_name(error.library());
   exception.attr("code") = error.code();
   exception.attr("call") = error.call();

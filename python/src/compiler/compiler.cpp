@@ -8,15 +8,6 @@
 namespace cupola::python {
 namespace {
 
-nb::object checked(PyObject* result) {
-  if (!result) throw nb::python_error();
-  return nb::steal(result);
-}
-
-nb::str decode(std::string_view text, const char* errors) {
-  return nb::borrow<nb::str>(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors)));
-}
-
 /// As the low-level bindings raise them, but with the full text.
 nb::object library_exception(const CudaError& error) {
   static constinit Lazy nvjitlink("cupola.bindings.nvjitlink", "nvJitLinkError");
@@ -50,8 +41,6 @@ void translate(const std::exception_ptr& error, void* /*unused*/) {
 }
 
 }  // namespace
-
-nb::str to_readable(std::string_view text) { return decode(text, "backslashreplace"); }
 
 std::string to_source(const SourceCode& code, SourceType type) {
   if (type != SourceType::nvvm && !nb::isinstance<nb::str>(code)) {
@@ -95,7 +84,9 @@ Utf8 nb::detail::type_caster<Utf8>::read(handle source, const char* what) {
   return {{encoded.c_str(), encoded.size()}};
 }
 
-nb::object nb::detail::type_caster<Utf8>::write(const Utf8& text) { return decode(text, "surrogateescape"); }
+nb::object nb::detail::type_caster<Utf8>::write(const Utf8& text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
+}
 
 Names nb::detail::type_caster<Names>::read(handle source, const char* what) {
   Names names;

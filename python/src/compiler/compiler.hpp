@@ -24,17 +24,15 @@ using PyObjectCode = nb::typed<nb::object, ObjectCode>;
 /// The attribute of an ObjectCode for its symbol mapping as it was given: C++ does not keep what was str or bytes.
 constexpr const char* kGivenMapping = "_symbol_mapping";
 
-/// For logs: bytes that are not UTF-8 are shown as escapes.
-nb::str to_readable(std::string_view text);
 inline nb::bytes as_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 /// From its name, in any case. Throws `Failure` for an unknown one.
 template <class Failure>
 SourceType to_source_type(const nb::str& name) {
-  const std::string text = nb::str(name.attr("lower")()).c_str();
+  const std::string text = str_of(name.attr("lower")());
   if (text == "c++") return SourceType::cuda;
   if (text == "ptx" || text == "nvvm") return text == "ptx" ? SourceType::ptx : SourceType::nvvm;
-  throw Failure(concat("Unsupported code_type ", nb::repr(name).c_str(), ": it must be c++, ptx or nvvm"));
+  throw Failure(concat("Unsupported code_type ", repr_of(name), ": it must be c++, ptx or nvvm"));
 }
 
 /// Only NVVM IR, which may be bitcode, can be bytes.
@@ -73,7 +71,7 @@ template <>
 struct nanobind::detail::type_caster<cupola::CodeType> : cupola::python::Caster<cupola::CodeType> {
   static constexpr auto Name = const_name("str");
   static cupola::CodeType read(handle source, const char* /*what*/) {
-    return cupola::parse_code_type(str(str(source).attr("lower")()).c_str());
+    return cupola::parse_code_type(cupola::python::str_of(str(source).attr("lower")()));
   }
   static object write(cupola::CodeType type) { return str(to_string(type)); }
 };

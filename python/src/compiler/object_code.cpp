@@ -63,7 +63,7 @@ Typed<"bytes | str"> code_of(const ObjectCode& self) {
 Typed<"dict[str | bytes, str | bytes]"> symbol_mapping(nb::handle_t<ObjectCode> self) {
   if (nb::hasattr(self, kGivenMapping)) return self.attr(kGivenMapping).attr("copy")();
   nb::dict mapping;
-  for (const auto& [expression, symbol] : nb::cast<const ObjectCode&>(self).info().symbol_mapping) {
+  for (const auto& [expression, symbol] : expect<ObjectCode>(self, "self").info().symbol_mapping) {
     mapping[nb::cast(Utf8{expression})] = as_bytes(symbol);
   }
   return nb::object(mapping);
@@ -72,7 +72,7 @@ Typed<"dict[str | bytes, str | bytes]"> symbol_mapping(nb::handle_t<ObjectCode> 
 /// Pickles name `_restore_object_code` and hold only built-in types. That must stay readable.
 nb::tuple reduce(nb::handle_t<ObjectCode> self) {
   static constinit Lazy restore("cupola.core._compiler", "_restore_object_code");
-  const auto& code = nb::cast<const ObjectCode&>(self);
+  const auto& code = expect<ObjectCode>(self, "self");
   nb::list kernel_types;
   bool needs_version = false;
   for (const auto& [symbol, types] : code.info().kernel_types) {

@@ -20,7 +20,7 @@ bool is_pair(nb::handle item) {
 nb::list items_of(nb::handle value) { return nb::list(is_collection(value) ? value : nb::make_tuple(value)); }
 
 std::string to_text(nb::handle value, const char* name) {
-  if (PyLong_CheckExact(value.ptr())) return nb::str(value).c_str();
+  if (PyLong_CheckExact(value.ptr())) return str_of(value);
   if (is_str(value)) return from_python<Utf8>(value, name);
   if (!nb::hasattr(value, "__fspath__")) refuse_type(value, name, "a str");
   return from_python<FilePath>(value, name);
@@ -35,8 +35,8 @@ option::Macros to_macros(nb::handle value) {
   option::Macros macros;
   for (const nb::handle item : items) {
     if (!is_str(item) && !is_pair(item)) {
-      throw StateError(concat("define_macro takes a str, a (name, value) tuple, or a list or dict of them, not ",
-                              nb::repr(item).c_str()));
+      throw StateError(
+          concat("define_macro takes a str, a (name, value) tuple, or a list or dict of them, not ", repr_of(item)));
     }
     macros.push_back(from_python<Utf8>(is_str(item) ? nb::borrow(item) : nb::object(item[0]), "a macro"));
     if (is_str(item)) continue;
@@ -107,7 +107,7 @@ Options read_options(nb::handle given, const Lazy& type) {
     return options;
   }
   for (const auto [key, value] : nb::borrow<nb::dict>(given)) {
-    const std::string name = nb::str(key).c_str();
+    const std::string name = str_of(key);
     const auto field = std::ranges::find_if(fields, [&](const OptionField& one) { return one.info->name == name; });
     if (field == fields.end()) throw TypeError(concat(type.name(), " has no option '", name, "'"));
     set(*field, value);

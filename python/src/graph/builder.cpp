@@ -25,8 +25,8 @@ struct nanobind::detail::type_caster<cupola::CaptureMode> : cupola::python::Cast
     if (mode.equal(str("global"))) return cupola::CaptureMode::global;
     if (mode.equal(str("thread_local"))) return cupola::CaptureMode::thread_only;
     if (mode.equal(str("relaxed"))) return cupola::CaptureMode::relaxed;
-    throw cupola::ValueError(
-        cupola::concat("the build mode must be 'global', 'thread_local' or 'relaxed', not ", repr(mode).c_str()));
+    throw cupola::ValueError(cupola::concat("the build mode must be 'global', 'thread_local' or 'relaxed', not ",
+                                            cupola::python::repr_of(mode)));
   }
 };
 

@@ -56,7 +56,7 @@ std::string details_of(const GraphNode& owner, const NodeParams& params) {
   if (const auto* work = get_if<Callback>(&params)) {
     const auto function = callable_of(*work);
     if (!function) return concat(" cfunc=", hex(reinterpret_cast<std::uintptr_t>(work->function)));
-    return concat(" callback=", nb::str(nb::getattr(*function, "__name__", function->type().attr("__name__"))).c_str());
+    return concat(" callback=", str_of(nb::getattr(*function, "__name__", function->type().attr("__name__"))));
   }
   return owner.type() == NodeType::child ? concat(" child=", hex(owner.bodies().front().address())) : "";
 }

@@ -29,7 +29,7 @@ node::Callback from_ctypes(nb::handle function, const std::optional<FillValue>& 
       !nb::tuple(parameters).equal(nb::make_tuple(void_pointer.get()))) {
     throw TypeError(concat(
         "a ctypes callback must be a CUhostFn, as from ctypes.CFUNCTYPE(None, ctypes.c_void_p); this has restype ",
-        nb::repr(function.attr("restype")).c_str(), " and argtypes ", nb::repr(parameters).c_str()));
+        repr_of(function.attr("restype")), " and argtypes ", repr_of(parameters)));
   }
   node::Callback callback{.owner = keep(function)};
   std::memcpy(&callback.function, convert_bytes(function).bytes.data, sizeof callback.function);

@@ -26,8 +26,7 @@ void set_parameter(const std::string& name, const Typed<"int | bool | str | os.P
   std::uint64_t number = 0;
   if (!nb::try_cast(value, number)) {
     const cufile::Limits range = cufile::limits(name);
-    throw ValueError(
-        concat(name, " must be from ", range.lowest, " to ", range.highest, ", not ", nb::str(value).c_str()));
+    throw ValueError(concat(name, " must be from ", range.lowest, " to ", range.highest, ", not ", str_of(value)));
   }
   cufile::set(name, number);
 }

@@ -66,7 +66,7 @@ void bind_reads(nb::class_<File>& type) {
         name,
         [name](const File&, const Typed<"int">& number, OnDevice, OnStream, const io::Progress&)
             ->Typed<"typing.NoReturn"> {
-              const std::string text = nb::repr(number).c_str();
+              const std::string text = repr_of(number);
               throw TypeError(concat(name, '(', text, ") could mean a size or an offset; write ", name, "(size=", text,
                                      ") or ", name, "(offset=", text, ')'));
             },

@@ -15,7 +15,7 @@ auto& registered() {
 }
 
 template <class T>
-T checked(T value) {
+T unless_error(T value) {
   if (value == static_cast<T>(-1) && PyErr_Occurred()) throw nb::python_error();
   return value;
 }
@@ -30,28 +30,28 @@ Argument convert_wide_integer(nb::handle object, DType type) {
 
 Argument convert_integer(nb::handle object, DType type) {
   int overflow = 0;
-  const long long value = checked(PyLong_AsLongLongAndOverflow(object.ptr(), &overflow));
+  const long long value = unless_error(PyLong_AsLongLongAndOverflow(object.ptr(), &overflow));
   return overflow ? convert_wide_integer(object, type) : Argument::of_integer(value, type);
 }
 
 Argument convert_handle(nb::handle object, DType type) { return convert_integer(nb::int_(object), type); }
 
 Argument convert_bool(nb::handle object, DType /*type*/) {
-  return Argument::of_bool(checked(PyObject_IsTrue(object.ptr())));
+  return Argument::of_bool(unless_error(PyObject_IsTrue(object.ptr())));
 }
 
 Argument convert_real(nb::handle object, DType type) {
-  return Argument::of_real(checked(PyFloat_AsDouble(object.ptr())), type);
+  return Argument::of_real(unless_error(PyFloat_AsDouble(object.ptr())), type);
 }
 
 Argument convert_complex(nb::handle object, DType type) {
   const Py_complex value = PyComplex_AsCComplex(object.ptr());
-  return Argument::of_complex(checked(value.real), value.imag, type);
+  return Argument::of_complex(unless_error(value.real), value.imag, type);
 }
 
 Argument::Bytes bytes_of(nb::handle object) {
   Py_buffer view;
-  checked(PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE));
+  unless_error(PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE));
   // The caller's reference keeps the bytes where they are until the launch returns.
   const Argument::Bytes bytes{view.buf, static_cast<std::size_t>(view.len)};
   PyBuffer_Release(&view);
@@ -81,7 +81,7 @@ Argument convert_ctypes_number(nb::handle object, DType type) {
 }
 
 Converter ctypes_converter(nb::handle object) {
-  const char code = nb::str(object.attr("_type_")).c_str()[0];
+  const char code = str_of(object.attr("_type_"))[0];
   const auto bits = static_cast<std::uint8_t>(bytes_of(object).size * 8);
   const auto is_one_of = [&](std::string_view codes) { return codes.find(code) != std::string_view::npos; };
   if (is_one_of("PzZ")) return {.convert = convert_ctypes_pointer};
@@ -99,7 +99,7 @@ Converter resolve(nb::handle object) {
     if (PyType_IsSubtype(type, base)) return converter;
   }
   if (derives_from(type, "numpy.generic")) {
-    return number_converter(DType::from_name(nb::str(object.attr("dtype").attr("name")).c_str()));
+    return number_converter(DType::from_name(str_of(object.attr("dtype").attr("name"))));
   }
   if (object.is_none()) return {.convert = convert_none};
   if (PyBool_Check(object.ptr())) return {.convert = convert_bool};

@@ -26,10 +26,10 @@ void def_field(nb::class_<LaunchConfig>& type, Field LaunchConfig::* field, cons
       doc);
 }
 
-std::string represent(nb::pointer_and_handle<LaunchConfig> self) {
+nb::str represent(nb::pointer_and_handle<LaunchConfig> self) {
   const nb::str form(
       "{}(grid={}, cluster={}, block={}, shmem_size={}, is_cooperative={}, programmatic_stream_serialization={})");
-  return form.format(class_name(self.h), *fields(*self.p)).c_str();
+  return form.format(class_name(self.h), *fields(*self.p));
 }
 
 }  // namespace
@@ -66,13 +66,14 @@ cupola::Dim3 nanobind::detail::type_caster<cupola::Dim3>::read(handle source, co
   const auto extent = [&](handle item) {
     // cuda.core raises ValueError for a wrong type too.
     if (!PyIndex_Check(item.ptr())) {
-      throw ValueError(cupola::concat(what, " must be an int, or a tuple of up to 3 ints, not ", repr(source).c_str()));
+      throw ValueError(
+          cupola::concat(what, " must be an int, or a tuple of up to 3 ints, not ", python::repr_of(source)));
     }
     return python::to_integer(item, what, 1, UINT_MAX);
   };
   if (!PyTuple_Check(source.ptr())) return extent(source);
   if (len(source) > 3)
-    throw ValueError(cupola::concat(what, " must have at most 3 dimensions, not ", repr(source).c_str()));
+    throw ValueError(cupola::concat(what, " must have at most 3 dimensions, not ", python::repr_of(source)));
   std::array<long long, 3> size{1, 1, 1};
   for (std::size_t i = 0; i < len(source); ++i) size[i] = extent(borrow<nb::tuple>(source)[i]);
   return {size[0], size[1], size[2]};

@@ -18,13 +18,15 @@ PyObject* call_launcher(PyObject* self, PyObject* const* args, Py_ssize_t count,
     LaunchConfig config = *nb::inst_ptr<LaunchConfig>(PyTuple_GET_ITEM(self, 1));
     nb::handle stream = PyTuple_GET_ITEM(self, 2);
     for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); ++i) {
-      const std::string_view name = nb::borrow<nb::str>(PyTuple_GET_ITEM(names, i)).c_str();
+      const nb::handle name = PyTuple_GET_ITEM(names, i);
+      const auto is = [&](const char* keyword) { return PyUnicode_CompareWithASCIIString(name.ptr(), keyword) == 0; };
       const nb::handle value = args[count + i];
-      if (name == "shmem_size") {
+      if (is("shmem_size")) {
         config.shmem_size = from_python<SharedMemorySize>(value, "")->value_or(0);
-      } else if (name != "stream") {
+      } else if (!is("stream")) {
         throw TypeError(
-            concat("a kernel's arguments go by position, and the only keywords are stream and shmem_size, not ", name));
+            concat("a kernel's arguments go by position, and the only keywords are stream and shmem_size, not ",
+                   str_of(name)));
       } else if (!value.is_none()) {
         stream = value;
       }
@@ -45,7 +47,7 @@ void read_size_or_stream(nb::handle item, LaunchConfig& config, nb::handle& stre
   if (is_size && nb::int_(item).equal(nb::int_(0))) return;
   // A stream's address is an integer too, as in `k[grid, block, stream.handle]`, but far above any size.
   if (is_size && nb::int_(item) > nb::int_(INT_MAX)) {
-    throw TypeError(concat(nb::repr(item).c_str(),
+    throw TypeError(concat(repr_of(item),
                            " is too large for a shared-memory size; if it is a stream's address, "
                            "pass the stream itself, or Stream.from_handle(address)"));
   }
@@ -71,9 +73,7 @@ Typed<"collections.abc.Callable[..., None]"> make_launcher(nb::handle_t<Kernel> 
             : LaunchConfig{.grid = from_python<Dim3>(items[0], "grid"), .block = from_python<Dim3>(items[1], "block")};
   nb::handle stream = Py_None;
   for (const nb::handle item : items.subspan(whole ? 1 : 2)) read_size_or_stream(item, config, stream);
-  PyObject* function = PyCFunction_New(&launcher_method, nb::make_tuple(kernel, instance_in({}, config), stream).ptr());
-  if (!function) throw nb::python_error();
-  return nb::steal(function);
+  return checked(PyCFunction_New(&launcher_method, nb::make_tuple(kernel, instance_in({}, config), stream).ptr()));
 }
 
 /// Source code that does anything has a space or a line break in it, and does not end like a file's name.

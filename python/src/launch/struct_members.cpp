@@ -50,9 +50,8 @@ class Flattener {
     if (!base.is(dtype)) return add_dtype(base, offset, size, depth + 1);
     if (names.is_none()) {
       if (!nb::bool_(dtype.attr("isnative"))) refuse_byte_order();
-      const bool is_time = std::string_view("mM").find(nb::str(dtype.attr("kind")).c_str()) != std::string_view::npos;
-      return add(is_time ? dtype_of<std::int64_t>() : DType::from_name(nb::str(dtype.attr("name")).c_str()), offset,
-                 size);
+      const bool is_time = std::string_view("mM").find(str_of(dtype.attr("kind"))) != std::string_view::npos;
+      return add(is_time ? dtype_of<std::int64_t>() : DType::from_name(str_of(dtype.attr("name"))), offset, size);
     }
     const nb::object fields = dtype.attr("fields");
     for (std::size_t at = offset; at < offset + size; at += step) {
@@ -75,7 +74,7 @@ class Flattener {
       if (size > 1 && !nb::getattr(type, "__ctype_le__", type).is(type) && nb::getattr(type, "__ctype_be__").is(type)) {
         refuse_byte_order();
       }
-      add_code(nb::str(type.attr("_type_")).c_str()[0], size, offset, size);
+      add_code(str_of(type.attr("_type_"))[0], size, offset, size);
     } else {
       add(dtype_of<std::uint64_t>(), offset, size);  // A pointer to data or to a function.
     }
@@ -140,8 +139,7 @@ const Members* numpy_members(nb::handle object, std::size_t size) {
 }
 
 const Members* buffer_members(nb::handle object, std::size_t size) {
-  const nb::object view = nb::steal(PyMemoryView_FromObject(object.ptr()));
-  if (!view.is_valid()) throw nb::python_error();
+  const nb::object view = checked(PyMemoryView_FromObject(object.ptr()));
   const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
   std::string_view format = buffer.format ? buffer.format : "B";
   if (format.size() == 2 && format.find_first_of("@=<>!") == 0) {

@@ -20,7 +20,7 @@ using Handle = IPCAllocationHandle;
 
 std::string to_text(const Uuid& uuid) {
   if (!uuid.is_none() && !nb::isinstance(uuid, uuid_type.get())) refuse_type(uuid, "uuid", "a UUID");
-  return uuid.is_none() ? "" : nb::str(uuid).c_str();
+  return uuid.is_none() ? "" : str_of(uuid);
 }
 
 template <class T>
@@ -41,7 +41,7 @@ nb::typed<nb::object, Pool> map_pool(nb::handle cls, const std::type_identity_t<
 
 template <class Pool>
 nb::typed<nb::object, Pool> from_registry(const Uuid& uuid) {
-  nb::object pool = CasterOf<std::shared_ptr<MemoryResource>>::write(registered_pool(nb::str(uuid).c_str()));
+  nb::object pool = CasterOf<std::shared_ptr<MemoryResource>>::write(registered_pool(str_of(uuid)));
   expect<Pool>(pool, "the pool that the registry contains");
   return pool;
 }

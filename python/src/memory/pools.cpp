@@ -114,8 +114,8 @@ void bind_attributes(nb::module_& module) {
 std::string describe_attributes(nb::handle self) {
   std::vector<std::string> fields;
   for (const nb::handle name : nb::steal(PyObject_Dir(self.ptr()))) {
-    const std::string text = nb::str(name).c_str();
-    if (text[0] != '_') fields.push_back(concat(text, "=", nb::repr(self.attr(name)).c_str()));
+    const std::string text = str_of(name);
+    if (text[0] != '_') fields.push_back(concat(text, "=", repr_of(self.attr(name))));
   }
   return concat(class_name(self), "(", join(fields), ")");
 }

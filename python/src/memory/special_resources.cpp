@@ -36,7 +36,7 @@ Typed<"typing.Self"> new_graph_resource(nb::handle type, const Device& device) {
 auto resetting(const char* name, void (GraphMemoryResourceAttributes::*reset)() const) {
   return [=](const GraphMemoryResourceAttributes& self, const Typed<"int">& value) {
     if (!value.equal(nb::int_(0)))
-      throw nb::attribute_error(concat(name, " may only be set to zero, not to ", nb::repr(value).c_str()).c_str());
+      throw nb::attribute_error(concat(name, " may only be set to zero, not to ", repr_of(value)).c_str());
     (self.*reset)();
   };
 }
@@ -150,7 +150,7 @@ void bind_virtual_resource(nb::module_& module) {
              return nb::make_tuple(self.type(), nb::make_tuple(device, self.attr("config")));
            })
       .def("__repr__", [](const VirtualMemoryResource& self) {
-        return concat("<VirtualMemoryResource device=", nb::repr(nb::cast(own_device(self))).c_str(), ">");
+        return concat("<VirtualMemoryResource device=", repr_of(nb::cast(own_device(self))), ">");
       });
 }
 

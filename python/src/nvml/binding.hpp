@@ -41,7 +41,7 @@ nb::class_<Items<T>> list_class(nb::module_& module, const char* name, const cha
   return part_class<Items<T>>(module, name, doc, nullptr)
       .def("__len__", [](const Items<T>& self) { return self.items.size(); })
       .def("__getitem__", &Items<T>::at, nb::rv_policy::copy)
-      .def("__repr__", [name](nb::handle self) { return concat(name, "(", nb::repr(nb::list(self)).c_str(), ")"); });
+      .def("__repr__", [name](nb::handle self) { return concat(name, "(", repr_of(nb::list(self)), ")"); });
 }
 
 template <class T>

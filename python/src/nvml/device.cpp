@@ -8,7 +8,7 @@ struct nanobind::detail::type_caster<cupola::system::Field> : cupola::python::Ca
     if (PyIndex_Check(source.ptr())) return {to_unsigned(source, "a field id")};
     if (!isinstance<nb::tuple>(source) || len(source) != 2) {
       throw cupola::ValueError(
-          cupola::concat("a field is a FieldId or a tuple (FieldId, scope id), not ", repr(source).c_str()));
+          cupola::concat("a field is a FieldId or a tuple (FieldId, scope id), not ", cupola::python::repr_of(source)));
     }
     return {to_unsigned(source[0], "a field id"), to_unsigned(source[1], "a scope id")};
   }

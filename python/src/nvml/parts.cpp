@@ -82,8 +82,7 @@ void bind_parts(nb::module_& module) {
       .def("get_max_customer_boost_mhz", &Clock::max_customer_boost_mhz, "The highest that the board's maker allows.")
       .def("get_min_max_clock_of_pstate_mhz", &Clock::min_max_mhz, "pstate"_a, "The range of a performance state.")
       .def("get_offsets", &Clock::offsets, "pstate"_a, "How far a performance state's speed is moved.")
-      .def("__repr__",
-           [](const Clock& self) { return concat("<ClockInfo ", nb::str(nb::cast(self.type)).c_str(), ">"); });
+      .def("__repr__", [](const Clock& self) { return concat("<ClockInfo ", str_of(nb::cast(self.type)), ">"); });
 
   part_class<Inforom>(module, "InforomInfo", "A board's non-volatile store.")
       .def("get_version", &Inforom::version, "inforom"_a, "The version of one InforomObject.")

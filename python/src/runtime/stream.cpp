@@ -25,8 +25,7 @@ CUstream foreign_handle(nb::handle object, const char* what) {
     throw nb::python_error();
   }
   if (!PySequence_Check(answer.ptr()) || nb::len(answer) != 2 || !nb::object(answer[0]).equal(nb::int_(0))) {
-    throw StateError(
-        concat(class_name(object), ".__cuda_stream__ must give (0, address), not ", nb::repr(answer).c_str()));
+    throw StateError(concat(class_name(object), ".__cuda_stream__ must give (0, address), not ", repr_of(answer)));
   }
   return reinterpret_cast<CUstream>(to_address(answer[1], "the stream from __cuda_stream__"));
 }

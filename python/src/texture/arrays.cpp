@@ -35,9 +35,9 @@ Array copy_to(const OpaqueArray& self, const Arg<"dst", Array>& target, const St
 template <class T>
 std::string repr(const T& self) {
   const ArrayOptions& options = self.options();
-  std::string text = concat(T::kName, "(shape=", nb::repr(to_tuple(options.shape)).c_str(),
-                            ", format=", nb::str(nb::cast(options.format).attr("name")).c_str(),
-                            ", num_channels=", options.num_channels);
+  std::string text =
+      concat(T::kName, "(shape=", repr_of(to_tuple(options.shape)),
+             ", format=", str_of(nb::cast(options.format).attr("name")), ", num_channels=", options.num_channels);
   if constexpr (std::is_same_v<T, MipmappedArray>) text += concat(", num_levels=", self.num_levels());
   return text + (self.is_closed() ? ", closed)" : ")");
 }

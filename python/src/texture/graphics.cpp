@@ -20,9 +20,9 @@ GraphicsFlags to_flags(const Flags& given) {
   const std::vector<std::string> names = {"none", "read_only", "write_discard", "surface_load_store", "texture_gather"};
   unsigned flags = 0;
   for (const nb::handle name : nb::isinstance<nb::str>(*given) ? nb::make_tuple(*given) : nb::tuple(*given)) {
-    const auto found = std::ranges::find(names, nb::str(name).c_str());
+    const auto found = std::ranges::find(names, str_of(name));
     if (found == names.end())
-      throw ValueError(concat("unknown register flag ", nb::repr(name).c_str(), "; the flags are ", join(names)));
+      throw ValueError(concat("unknown register flag ", repr_of(name), "; the flags are ", join(names)));
     flags |= 1U << (found - names.begin()) >> 1;
   }
   return GraphicsFlags{flags};

@@ -83,10 +83,10 @@ auto texel_field(T Texels::* member) {
 }
 
 std::string repr(nb::handle self) {
-  std::string text = concat("ResourceDescriptor(kind=", nb::repr(self.attr("kind")).c_str());
+  std::string text = concat("ResourceDescriptor(kind=", repr_of(self.attr("kind")));
   for (const char* name : {"format", "num_channels", "size_bytes", "width", "height", "pitch_bytes"}) {
     const nb::object value = self.attr(name);
-    if (!value.is_none()) text += concat(", ", name, "=", nb::str(nb::getattr(value, "name", value)).c_str());
+    if (!value.is_none()) text += concat(", ", name, "=", str_of(nb::getattr(value, "name", value)));
   }
   return text + ")";
 }
