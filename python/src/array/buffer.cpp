@@ -38,7 +38,7 @@ void copy(const Buffer& buffer, const Array& other, bool into_other, const Strea
   if (options && !is_buffer) {
     throw TypeError(concat("options apply to a copy between Buffers, not to one with ", class_name(other.object)));
   }
-  const Buffer peer = other.bytes(into_other, {Consumer::on_stream, stream.handle()}).buffer;
+  const Buffer peer = other.bytes(into_other, stream.handle()).buffer;
   const Buffer& target = into_other ? peer : buffer;
   const Buffer& source = into_other ? buffer : peer;
   if (options) return target.copy_from(source, stream, *options);

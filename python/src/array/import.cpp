@@ -77,11 +77,11 @@ class KeptArray final : public ForeignArray, public std::enable_shared_from_this
 /// Reads an array that may have to be told its consumer. Gives the stream that it is then ready on, if any.
 std::optional<StreamRef> complete(ImportedArray& array, Consumer consumer) {
   if (!array.needs_consumer()) return std::nullopt;
-  if (consumer.kind == Consumer::nowhere) {
+  if (!consumer) {
     array.skip_ordering();
     return std::nullopt;
   }
-  const StreamRef stream = Stream::borrow(consumer.stream, Device(array.device)).ref();
+  const StreamRef stream = Stream::borrow(*consumer, Device(array.device)).ref();
   array.order_before(&stream);
   return stream;
 }

@@ -69,21 +69,11 @@ class ImportedArray final : public ForeignArray {
 /// How an object gives its data, by its type or else by its own attributes.
 ArrayProtocol protocol_of(nb::handle object);
 
-/// Where an imported array will be used, for a producer that has to be told.
-struct Consumer {
-  enum Kind : std::uint8_t {
-    /// The caller sees to the order.
-    nowhere,
-    /// On `stream`. Work on any other stream waits for that point in it.
-    on_stream,
-  };
-
-  /// For work whose stream is not known yet.
-  static Consumer later() { return {on_stream, nullptr}; }
-
-  Kind kind = nowhere;
-  CUstream stream = nullptr;
-};
+/// The stream on which an imported array will be used, for a producer that has to be told. Work on any other stream
+/// waits for that point in it. With none, the caller sees to the order.
+using Consumer = std::optional<CUstream>;
+/// For work whose stream is not known yet.
+inline constexpr Consumer kLaterStream = CUstream{};
 
 /// A view of a Buffer, a view, or another library's array, which it keeps alive. `via` picks a protocol where the
 /// object has several. Any other object raises BufferError.
@@ -102,7 +92,7 @@ struct ImportedBytes {
 struct Array {
   StridedMemoryView view(Consumer consumer) const { return import_view(object, consumer); }
   /// With `is_written`, one that is read-only raises.
-  ImportedBytes bytes(bool is_written, Consumer consumer = Consumer::later()) const;
+  ImportedBytes bytes(bool is_written, Consumer consumer = kLaterStream) const;
 
   nb::object object;
 };

@@ -46,7 +46,7 @@ std::optional<Stream> to_consumer(nb::handle stream) {
 
 /// A view whose address may be used on `consumer`.
 View view_for(nb::handle object, const std::optional<Stream>& consumer, ArrayProtocol::Kind via) {
-  View view = import_view(object, consumer ? Consumer{Consumer::on_stream, consumer->handle()} : Consumer(), via);
+  View view = import_view(object, consumer ? consumer->handle() : Consumer(), via);
   const Buffer& memory = view.buffer();
   if (!consumer || !view.is_device_accessible() || view.size() == 0) return view;
   if (!memory.foreign_array()) memory.export_to(std::nullopt);
@@ -187,7 +187,7 @@ Result new_view(nb::handle self, const StridedLayout* layout, std::optional<Elem
 template <bool IntoOther>
 void copy(const View& own, const Exporter& other, const std::optional<Stream>& named, nb::handle /*allocator*/,
           std::optional<Truth> blocking) {
-  const View peer = import_view(other, named ? Consumer{Consumer::on_stream, named->handle()} : Consumer::later());
+  const View peer = import_view(other, named ? named->handle() : kLaterStream);
   if (!own.is_device_accessible() && !peer.is_device_accessible()) {
     PyErr_Format(PyExc_NotImplementedError, "%s is not supported between two arrays that no GPU can reach",
                  IntoOther ? "copy_to" : "copy_from");

@@ -158,8 +158,6 @@ void bind_life(nb::class_<File>& type) {
       .def("sync", &File::sync, "Wait for the transfers under way, and raise the first failure not yet reported.")
       .def("flush", &File::flush, "Do `sync`, then wait until what was written is on the disk.")
       .def("close", &File::close, "Do `sync`, and let go of the file even if that raises.")
-      .def("__enter__", [](nb::handle_t<File> self) { return nb::borrow<nb::typed<nb::object, File>>(self); })
-      .def("__exit__", [](File& self, const nb::args&) { self.close(); })
       .def_prop_ro("is_closed", &File::is_closed, "Whether close() has been called.")
       .def_prop_ro(
           "path", [](const File& self) { return Utf8{self.path().native()}; }, "The path that it was opened by.")
@@ -172,6 +170,7 @@ void bind_life(nb::class_<File>& type) {
         if (self.is_closed()) return nb::str("<File closed>");
         return nb::str("<File {!r} backend={}>").format(Utf8{self.path().native()}, self.backend());
       });
+  def_with(type);
   forbid_pickling(type, "open it again in the other process");
 }
 

@@ -1,5 +1,7 @@
 #include "launch/launch.hpp"
 
+#include "cupola/memory/tensor_map.hpp"
+#include "cupola/memory/texture.hpp"
 #include "cupola/memory/view.hpp"
 #include "launch/arguments.hpp"
 
@@ -50,7 +52,9 @@ void bind_launch(nb::module_& module) {
   bind_short_form(module);
   register_argument<Buffer>();
   register_argument<StridedMemoryView>();
-  register_texture_arguments();
+  register_argument<TextureObject>();
+  register_argument<SurfaceObject>();
+  register_argument<TensorMapDescriptor>();
   const auto launch = [](const Stream& stream, const LaunchConfig& config, const Kernel& kernel, const nb::args&) {
     launch_objects(stream, config, kernel, {});
   };

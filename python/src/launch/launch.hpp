@@ -24,6 +24,5 @@ void launch_objects(const std::optional<Stream>& stream, const LaunchConfig& con
 void bind_launch_config(nb::module_& module);
 void bind_kernel(nb::module_& module);
 void bind_short_form(nb::module_& module);
-void register_texture_arguments();
 
 }  // namespace cupola::python

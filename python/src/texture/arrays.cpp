@@ -18,7 +18,7 @@ namespace {
 
 void copy_from(const OpaqueArray& self, const Arg<"src", Array>& source, const Stream& stream) {
   if (const Buffer* buffer = instance_of<Buffer>(source->object)) return self.copy_from(*buffer, stream);
-  const ImportedBytes bytes = source->bytes(false, {Consumer::on_stream, stream.ref().handle});
+  const ImportedBytes bytes = source->bytes(false, stream.ref().handle);
   self.copy_from_array(bytes.buffer, bytes.elements, stream);
 }
 
@@ -26,7 +26,7 @@ Array copy_to(const OpaqueArray& self, const Arg<"dst", Array>& target, const St
   if (const Buffer* buffer = instance_of<Buffer>(target->object)) {
     self.copy_to(*buffer, stream);
   } else {
-    const ImportedBytes bytes = target->bytes(true, {Consumer::on_stream, stream.ref().handle});
+    const ImportedBytes bytes = target->bytes(true, stream.ref().handle);
     self.copy_to_array(bytes.buffer, bytes.elements, stream);
   }
   return target;

@@ -60,7 +60,7 @@ Made tiled(const Tensor& tensor, const std::optional<Typed<"collections.abc.Sequ
     throw TypeError("give either options or the individual arguments of a tensor map, not both");
   const nb::object given = options ? to_options(*options, options_type) : options_type.get()(*box_dim, **fields);
   const TensorMapOptions chosen = to_map_options(given);
-  const StridedMemoryView view = tensor->view(Consumer::later());
+  const StridedMemoryView view = tensor->view(kLaterStream);
   const auto box = from_python<Extents>(given.attr("box_dim"), "box_dim");
   return wrap(TensorMapDescriptor::tiled(view, box, chosen), "tiled", view, chosen);
 }
@@ -69,7 +69,7 @@ Made im2col(const Tensor& tensor, const Arg<"pixel_box_lower_corner", Extents>& 
             const Arg<"pixel_box_upper_corner", Extents>& upper, Number<"channels_per_pixel"> channels,
             Number<"pixels_per_column"> pixels, const nb::kwargs& keywords) {
   const TensorMapOptions options = to_map_options(options_type.get()(nb::tuple(), **given_fields(keywords)));
-  const StridedMemoryView view = tensor->view(Consumer::later());
+  const StridedMemoryView view = tensor->view(kLaterStream);
   return wrap(TensorMapDescriptor::im2col(view, {lower, upper, channels, pixels}, options), "im2col", view, options);
 }
 
@@ -81,13 +81,13 @@ Made im2col_wide(const Tensor& tensor, Number<"pixel_box_lower_corner_width"> lo
   TensorMapOptions options = to_map_options(options_type.get()(nb::tuple(), **fields));
   if (!fields.contains("swizzle")) options.swizzle = TensorMapSwizzle::bytes_128;
   const bool w128 = to_integer(mode, "mode", 0, 1) != 0;
-  const StridedMemoryView view = tensor->view(Consumer::later());
+  const StridedMemoryView view = tensor->view(kLaterStream);
   return wrap(TensorMapDescriptor::im2col_wide(view, {{*lower}, {*upper}, channels, pixels}, w128, options),
               "im2col_wide", view, options);
 }
 
 void replace_address(TensorMapDescriptor& self, const Arg<"tensor", Array>& tensor) {
-  self.replace_address(tensor->view(Consumer::later()));
+  self.replace_address(tensor->view(kLaterStream));
 }
 
 }  // namespace
