@@ -211,6 +211,7 @@ void run_until(const std::shared_ptr<LinkerState>& state, CodeType target, Goal 
     const std::lock_guard lock(state->mutex);
     TargetLink& link = link_for(*state, target);
     if (link.result || link.failure) return;
+    if (link.session && link.session->belongs_to_another_thread() && !state->handle_given_out) link.session.reset();
     // nvJitLink keeps part of a session with the thread, so one that starts on a task ends there too. Taking PTX is
     // most of the work, which is not to be done twice.
     const bool is_passing = !link.session && std::this_thread::get_id() != caller;

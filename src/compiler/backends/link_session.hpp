@@ -21,6 +21,8 @@ class LinkSession {
   virtual std::string error_log() const = 0;
   virtual std::string info_log() const = 0;
   virtual void* handle() const = 0;
+  /// Whether only another thread may go on with it. Any thread may destroy it.
+  virtual bool belongs_to_another_thread() const { return false; }
 };
 
 /// `options` has a name and an architecture.

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
 
 #include "compiler/architecture.hpp"
 #include "compiler/backends/link_session.hpp"
@@ -49,11 +52,42 @@ bool is_for_another_gpu(const ObjectCode& code, const std::string& arch) {
   return own->number / 10 != target->number / 10 || own->number > target->number;
 }
 
+/// Until a link is complete, its thread points into it, and crashes in its next link if another thread has ended this
+/// one. So unfinished links that other threads drop wait here for their own.
+class DroppedLinks {
+ public:
+  void add(std::thread::id thread, nvJitLinkHandle handle) {
+    const std::lock_guard lock(mutex_);
+    handles_.emplace(thread, handle);
+  }
+
+  void destroy_own() {
+    while (auto entry = take_own()) api::nvJitLinkDestroy.release(&entry.mapped());
+  }
+
+ private:
+  using Handles = std::multimap<std::thread::id, nvJitLinkHandle>;
+
+  Handles::node_type take_own() {
+    const std::lock_guard lock(mutex_);
+    return handles_.extract(std::this_thread::get_id());
+  }
+
+  std::mutex mutex_;
+  Handles handles_;
+};
+
+DroppedLinks& dropped_links() {
+  static auto& instance = *new DroppedLinks;
+  return instance;
+}
+
 class Session final : public LinkSession {
  public:
   explicit Session(LinkerOptions options) : options_(std::move(options)) {}
   ~Session() override {
-    if (handle_) api::nvJitLinkDestroy.release(&handle_);
+    if (!handle_) return;
+    belongs_to_another_thread() ? dropped_links().add(thread_, handle_) : void(api::nvJitLinkDestroy.release(&handle_));
   }
 
   void create(std::vector<std::string> flags) {
@@ -62,6 +96,7 @@ class Session final : public LinkSession {
       throw_compile_error(NVJITLINK_ERROR_UNRECOGNIZED_ARCH, "",
                           unknown_architecture(*options_.arch).value_or("unknown architecture"), "");
     }
+    dropped_links().destroy_own();
     options_.no_cache = library_version() >= kFirstWithCache;
     for (std::string& flag : option_flags(options_)) flags.push_back(std::move(flag));
     const nvJitLinkResult status = api::nvJitLinkCreate.unchecked(&handle_, flags.size(), c_strings(flags).data());
@@ -100,6 +135,7 @@ class Session final : public LinkSession {
     if (status != NVJITLINK_SUCCESS) {
       throw_compile_error(status, "nvJitLinkComplete", options_.name.value() + " does not link", error_log());
     }
+    is_complete_ = true;
     if (options_.ptx == true) return fetch(api::nvJitLinkGetLinkedPtxSize, api::nvJitLinkGetLinkedPtx, handle_);
     return fetch(api::nvJitLinkGetLinkedCubinSize, api::nvJitLinkGetLinkedCubin, handle_);
   }
@@ -111,12 +147,15 @@ class Session final : public LinkSession {
     return fetch_text(api::nvJitLinkGetInfoLogSize, api::nvJitLinkGetInfoLog, handle_);
   }
   void* handle() const override { return handle_; }
+  bool belongs_to_another_thread() const final { return !is_complete_ && thread_ != std::this_thread::get_id(); }
 
  private:
   LinkerOptions options_;
   /// nvJitLink keeps pointers to the inputs' names, and prints them when the link fails.
   std::deque<std::string> names_;
   nvJitLinkHandle handle_ = nullptr;
+  std::thread::id thread_ = std::this_thread::get_id();
+  bool is_complete_ = false;
 };
 
 }  // namespace

@@ -382,3 +382,24 @@ def test_a_header_is_watched_when_its_option_ends_in_a_blank(option, path, blank
 def test_a_macro_with_a_short_name_does_not_cost_a_kernel_its_types():
     source = 'extern "C" __global__ void set(float* x) { *x = E; }'
     assert build(source, define_macro="E=2.718f").get_kernel("set").signature == "set(float*)"
+
+
+@pytest.mark.parametrize("step", ["close", "link"])
+def test_a_linker_may_be_finished_on_another_thread(step):
+    run_python(
+        code=f"""
+        from concurrent.futures import ThreadPoolExecutor
+        from cupola.core import Linker, Program
+
+        options = dict(arch="sm_90", relocatable_device_code=True)
+        code = Program('extern "C" __global__ void k() {{}}', "c++", options).compile("cubin")
+        expected = Linker(code, options=dict(arch="sm_90")).link().code
+        with ThreadPoolExecutor(1) as pool:
+            for _ in range(20):
+                linker = Linker(code, options=dict(arch="sm_90"))
+                result = pool.submit(linker.{step}).result()
+                assert result is None or result.code == expected
+        assert Linker(code, options=dict(arch="sm_90")).link().code == expected
+        """,
+        env={"CUPOLA_CACHE": "off", "MALLOC_PERTURB_": 165},
+    )
