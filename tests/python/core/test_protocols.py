@@ -206,3 +206,20 @@ def test_options_can_be_dicts(core):
     assert view(core).as_tensor_map(options={"box_dim": (4, 4)}).device == device
     with pytest.raises(TypeError, match="colour"):
         device.create_event({"colour": 1})
+
+
+SURROGATE = "\udc80"
+GIVEN_A_SURROGATE = {
+    "Program": lambda program: program.compile(SURROGATE),
+    "Linker": lambda linker: linker.link(SURROGATE),
+    "DeviceMemoryResource": lambda pool: pool.from_registry(SURROGATE),
+    "GraphicsResource": lambda graphics: graphics.from_gl_buffer(1, flags=SURROGATE),
+    "Kernel": lambda kernel: kernel[1, 1](**{SURROGATE: 0}),
+}
+
+
+@pytest.mark.parametrize("name", GIVEN_A_SURROGATE)
+def test_text_that_has_no_utf8_is_shown_in_the_error(name):
+    specimen = SPECIMENS[name](cupola.core)
+    with pytest.raises((ValueError, TypeError, RuntimeError), match="udc80"):
+        GIVEN_A_SURROGATE[name](specimen)
