@@ -10,11 +10,21 @@
 \.__eq__$:
     def __eq__(self, other: object, /) -> bool: ...
 
-\.__buffer__$:
+# Python 3.11 has the protocol without these methods, which type checkers need all the same.
+\.__(release_)?buffer__$:
+
+\.Buffer\.__suffix__$:
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
-\.__release_buffer__$:
-    def __release_buffer__(self, buffer: memoryview, /) -> None: ...
+\.Buffer\.copy_to$:
+    def copy_to(self, dst: cupola._types.Target | None = None, *, stream: Stream | cupola.core.typing.IsStreamType, options: cupola.core._memory.CopyOptions | None = None) -> cupola._types.Target:
+        \doc
+
+\.ManagedMemoryResource\.__suffix__$:
+    def allocate(self, size: int, *, stream: Stream | cupola.core.typing.IsStreamType) -> ManagedBuffer: ...
+
+\.VirtualMemoryResource\.__suffix__$:
+    config: cupola.core._memory.VirtualMemoryResourceOptions
 
 \.__exit__$:
     def __exit__(self, *exception: object) -> None: ...

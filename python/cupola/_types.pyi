@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 from uuid import UUID
 
+from numpy import generic
 from numpy.typing import DTypeLike
 from typing_extensions import Buffer as _Buffer
+from typing_extensions import TypeVar
 
 from cupola._core import Buffer, LaunchConfig, Stream, StridedMemoryView, Unchecked
 from cupola.bindings.driver import CUuuid
 from cupola.core.typing import IsStreamType
 
-BufferProtocol: TypeAlias = _Buffer
+BufferProtocol: TypeAlias = _Buffer | generic
 GpuMapping: TypeAlias = Mapping[str, str] | Mapping[CUuuid, CUuuid] | Mapping[UUID, UUID]
 
 class SupportsDLPack(Protocol):
@@ -28,6 +30,8 @@ class TorchDType(Protocol):
 DType: TypeAlias = DTypeLike | TorchDType
 
 Array: TypeAlias = Buffer | StridedMemoryView | Unchecked | SupportsDLPack | SupportsCudaArrayInterface | BufferProtocol
+# What a copy is given and returns. Given nothing, it makes a Buffer.
+Target = TypeVar("Target", bound=Array, default=Buffer)
 
 # What `kernel[...]` takes: a grid and a block, or a config; then a stream and a size of shared memory.
 LaunchKey: TypeAlias = LaunchConfig | tuple[int | tuple[int, ...] | LaunchConfig | Stream | IsStreamType | None, ...]

@@ -75,6 +75,7 @@ import numpy as np
 
 import cupola
 from cupola.core import Device, LaunchConfig, Program, ProgramOptions, StreamOptions, launch, system
+from cupola.core.graph import *
 
 gpu = Device(0)
 stream = gpu.create_stream(options=StreamOptions(priority=-1))
@@ -85,6 +86,12 @@ buffer.copy_from(np.zeros(4, np.float32), stream=stream)
 buffer.copy_to(bytearray(16), stream=stream)
 launch(stream, LaunchConfig(grid=1, block=4), kernel, buffer, 2.5)
 cupola.kernel("...", "k")[1, 4, stream](buffer, 2.5)
+GraphDefinition().instantiate().launch(stream)
+buffer.copy_to(stream=stream).fill(np.float32(1), stream=stream)
+buffer.copy_to(bytearray(16), stream=stream).append(memoryview(buffer)[0])
+cupola.core.ManagedMemoryResource().allocate(16, stream=stream).prefetch(gpu, stream=stream)
+cupola.core.VirtualMemoryResource(gpu).config.peers = [1]
+log: str = cupola.core.NVRTCError().log
 try:
     mhz: int = system.Device(index=0).get_clock(system.typing.ClockType.SM).get_current_mhz()
 except system.NotSupportedError:

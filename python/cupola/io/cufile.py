@@ -1,6 +1,7 @@
 """NVIDIA's cuFile, made safe to open and to configure. Most programs want `cupola.io.File` instead."""
 
 from cupola import _core
+from cupola._lazy import export as _export
 
 Batch = _core.CuFileBatch
 FileHandle = _core.CuFileHandle
@@ -22,23 +23,4 @@ stop_statistics = _core.cufile_stop_statistics
 use_count = _core.cufile_use_count
 version = _core.cufile_version
 
-__all__ = [
-    "Batch",
-    "FileHandle",
-    "Registration",
-    "Statistics",
-    "StreamOperation",
-    "bar_size",
-    "close",
-    "get",
-    "limits",
-    "open",
-    "parameter_names",
-    "reset_statistics",
-    "set",
-    "start_statistics",
-    "statistics",
-    "stop_statistics",
-    "use_count",
-    "version",
-]
+_export(globals(), {})

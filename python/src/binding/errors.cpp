@@ -60,6 +60,7 @@ void bind_errors(nb::module_& module) {
   cuda_error.attr("code") = 0;
   cuda_error.attr("call") = "";
   nvrtc_error = define_exception(module, "NVRTCError", cuda_error, "The run-time compiler failed.");
+  nvrtc_error.attr("log") = "";
   nb::register_exception_translator(translate_error);
   nb::register_exception_translator(translate);
 }

@@ -30,10 +30,11 @@ from cupola._core import MemsetNode as MemsetNode
 from cupola._core import SwitchNode as SwitchNode
 from cupola._core import WhileNode as WhileNode
 from cupola._core import capture as capture
+from cupola._lazy import export as _export
 from cupola.core.graph._options import GraphCompleteOptions as GraphCompleteOptions
 from cupola.core.graph._options import GraphDebugPrintOptions as GraphDebugPrintOptions
 from cupola.core.graph._update import GraphUpdateError as GraphUpdateError
 from cupola.core.graph._update import GraphUpdateOutcome as GraphUpdateOutcome
 from cupola.core.graph._update import GraphUpdateReason as GraphUpdateReason
 
-__all__ = [name for name in dir() if not name.startswith("_")]
+_export(globals(), {})
