@@ -3,6 +3,8 @@
 from importlib import import_module as _import
 
 from cupola._lazy import public_names as _public_names
+from cupola._system import Device as Device
+from cupola._system import NvlinkInfo as NvlinkInfo
 from cupola._system import get_driver_branch as get_driver_branch
 from cupola._system import get_kernel_mode_driver_version as get_kernel_mode_driver_version
 from cupola._system import get_num_devices as get_num_devices
@@ -12,8 +14,6 @@ from cupola._system import get_process_name as get_process_name
 from cupola._system import get_topology_common_ancestor as get_topology_common_ancestor
 from cupola._system import get_user_mode_driver_version as get_user_mode_driver_version
 from cupola._system import register_events as register_events
-from cupola.core.system._device import Device as Device
-from cupola.core.system._device import NvlinkInfo as NvlinkInfo
 
 CUDA_BINDINGS_NVML_IS_COMPATIBLE = True
 
