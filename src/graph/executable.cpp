@@ -94,7 +94,10 @@ CUgraphExec ExecState::live_handle() const {
 
 const std::shared_ptr<LaunchOperands>& ExecState::launch_operands() {
   if (operands) return operands;
-  std::vector<SharedUses> nodes = resources->from_definition;
+  std::vector<SharedUses> nodes;
+  for (const auto& [node, uses] : resources->from_definition) {
+    if (!resources->updated.contains(node)) nodes.push_back(uses);
+  }
   for (const auto& [node, uses] : resources->updated) nodes.push_back(uses);
   return operands = std::make_shared<LaunchOperands>(nodes);
 }

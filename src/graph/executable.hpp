@@ -8,7 +8,7 @@ namespace cupola {
 
 /// What an executable graph keeps alive, from one instantiation or whole update to the next.
 struct ExecResources {
-  std::vector<SharedUses> from_definition;
+  UsesByNode from_definition;
   /// What updates of single nodes have brought.
   std::unordered_map<CUgraphNode, SharedUses> updated;
   /// Replaced since, but perhaps in use by a launch in flight.

@@ -160,7 +160,7 @@ void Graph::update(const GraphNode& node, const NodeParams& params) const {
   native.check_replaces(state);
   auto uses = std::make_shared<std::vector<Use>>(std::move(native.uses()));
   if (const auto* child = std::get_if<node::Child>(&params)) {
-    for (const SharedUses& each : GraphAccess(child->graph).state().all_uses()) {
+    for (const auto& [inner, each] : GraphAccess(child->graph).state().all_uses()) {
       uses->insert(uses->end(), each->begin(), each->end());
     }
   }

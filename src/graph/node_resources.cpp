@@ -40,8 +40,8 @@ std::span<const Use> NodeResources::of(CUgraphNode node) const {
   return found == entries_.end() ? std::span<const Use>() : *found->second.uses;
 }
 
-void NodeResources::append_to(std::vector<SharedUses>& all) const {
-  for (const auto& [node, entry] : entries_) all.push_back(entry.uses);
+void NodeResources::append_to(UsesByNode& all) const {
+  for (const auto& [node, entry] : entries_) all.emplace_back(node, entry.uses);
 }
 
 NodeResources NodeResources::for_clone(CUgraph clone) const {

@@ -12,6 +12,7 @@ using capture::Use;
 
 /// What one node uses. It never changes, so clones and executable graphs share it.
 using SharedUses = std::shared_ptr<const std::vector<Use>>;
+using UsesByNode = std::vector<std::pair<CUgraphNode, SharedUses>>;
 
 /// Keeps alive what the nodes of one CUgraph use. A CUDA user object makes every launch dearer, so those are attached
 /// only once the graph's handle has been given out, after which the driver may copy the graph unseen.
@@ -27,7 +28,7 @@ class NodeResources {
   void clear();
 
   std::span<const Use> of(CUgraphNode node) const;
-  void append_to(std::vector<SharedUses>& all) const;
+  void append_to(UsesByNode& all) const;
   /// The same for `clone`, a copy of this graph that the driver has just made.
   NodeResources for_clone(CUgraph clone) const;
 

@@ -26,8 +26,8 @@ void GraphState::for_each(const std::function<void(GraphState&)>& visit) {
   }
 }
 
-std::vector<SharedUses> GraphState::all_uses() {
-  std::vector<SharedUses> all;
+UsesByNode GraphState::all_uses() {
+  UsesByNode all;
   for_each([&](const GraphState& graph) { graph.resources.append_to(all); });
   return all;
 }

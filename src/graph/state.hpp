@@ -32,7 +32,7 @@ struct GraphState {
   /// Calls `visit` for it and for each known graph inside.
   void for_each(const std::function<void(GraphState&)>& visit);
   /// What its nodes use, at any depth.
-  std::vector<SharedUses> all_uses();
+  UsesByNode all_uses();
 
   CUgraph handle;
   std::atomic<bool> valid{true};

@@ -90,7 +90,7 @@ void reserve(const Store& store, std::uint64_t size, std::uint64_t limit) {
 
 fs::path cache_folder() {
   if (!switched_on().has_value()) {
-    const std::string folder = get_variable("CUPOLA_CACHE").value_or("");
+    std::string folder = get_variable("CUPOLA_CACHE").value_or("");
     if (folder != "~" && !folder.starts_with("~/")) return folder;
     // No shell expands it in a Dockerfile or a .env file, and a folder called ~ is dangerous to remove.
     const std::string home = get_variable("HOME").value_or("");

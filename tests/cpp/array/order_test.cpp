@@ -272,6 +272,17 @@ TEST_F(Order, EachLaunchOfAGraphWaitsForItsArraysAndReportsItsWrites) {
   EXPECT_FALSE(watch.expired());
 }
 
+TEST_F(Order, AnArrayThatANodeNoLongerUsesIsNeitherWaitedForNorWritten) {
+  const GraphDefinition definition;
+  const GraphNode node = definition.add(node::launch({}, copy, out, foreign()));
+  const Graph graph(definition);
+  graph.update(node, node::launch({}, copy, out, out));
+  fake_reset();
+  graph.launch(stream);
+  EXPECT_THAT(story(), Not(HasSubstr("theirs")));
+  EXPECT_EQ(library->writes, 0);
+}
+
 TEST_F(Order, AGraphFollowsAConsumerThatCameAfterItsFirstLaunch) {
   const Graph graph(capture_graph(stream, [&] { launch({}, copy, out, out); }));
   library_stream = theirs.handle();
