@@ -85,6 +85,7 @@ Utf8 nb::detail::type_caster<Utf8>::read(handle source, const char* what) {
 }
 
 nb::object nb::detail::type_caster<Utf8>::write(const Utf8& text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 

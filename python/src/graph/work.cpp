@@ -46,7 +46,8 @@ node::Callback from_ctypes(nb::handle function, const std::optional<FillValue>& 
 
 }  // namespace
 
-node::Launch to_launch(Arg<"config", LaunchConfig> config, Arg<"kernel", Kernel> kernel, const KernelArguments& args) {
+node::Launch to_launch(Arg<"config", LaunchConfig> config, const Arg<"kernel", Kernel>& kernel,
+                       const KernelArguments& args) {
   const nb::tuple objects{nb::handle(args)};
   Arguments converted(kernel->signature(), {PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
   node::Launch launch{*config, *kernel, node::Arguments(converted.finish(nullptr))};

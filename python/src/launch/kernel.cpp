@@ -96,7 +96,7 @@ void bind_kernel(nb::module_& module) {
   forbid_construction(type, "use cupola.kernel or ObjectCode.get_kernel");
   forbid_pickling(type, "pickle its ObjectCode instead");
   def_identity(type);
-  const auto from_handle = [](Address handle, Arg<"mod", std::optional<ObjectCode>> code) {
+  const auto from_handle = [](Address handle, const Arg<"mod", std::optional<ObjectCode>>& code) {
     return Kernel::borrow(handle.as<CUkernel>(), code);
   };
   type.def_static("from_handle", from_handle, "handle"_a, "mod"_a = nb::none(),

@@ -48,7 +48,7 @@ void bind_event(nb::class_<Event>& type) {
       .def_prop_ro("device", if_local(&Event::device), "Its GPU; None for another process's event.")
       .def_prop_ro("handle", handle_of<"CUevent", Event>, "The CUevent.")
       .def(
-          "__sub__", [](const Event& self, Typed<"Event"> start)->Typed<"float"> {
+          "__sub__", [](const Event& self, const Typed<"Event">& start)->Typed<"float"> {
             const Event* other = instance_of<Event>(start);
             return other ? nb::cast(self.milliseconds_since(Event(*other))) : nb::not_implemented();
           })
