@@ -88,6 +88,7 @@ std::string str_of(nb::handle object) {
 }
 
 nb::str to_readable(std::string_view text) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it is given the size
   return nb::str(checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace")));
 }
 
