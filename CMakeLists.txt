@@ -7,7 +7,7 @@ set(CUPOLA_SOVERSION ${CMAKE_MATCH_1})
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/cupola/support/version.hpp)
 
 option(CUPOLA_BUILD_PYTHON "Build the Python package" OFF)
-option(CUPOLA_BUILD_TESTS "Build the tests and the fake driver" OFF)
+option(CUPOLA_BUILD_TESTS "Build the tests and their driver" OFF)
 option(CUPOLA_BUILD_EXAMPLES "Build the examples and benchmarks" OFF)
 option(CUPOLA_PRECOMPILE "Precompile the standard headers" OFF)
 option(CUPOLA_WERROR "Treat warnings as errors" OFF)
@@ -53,6 +53,9 @@ target_link_libraries(cupola PRIVATE $<BUILD_INTERFACE:cupola_headers> Threads::
 target_compile_options(cupola PRIVATE -fno-semantic-interposition)
 target_link_options(cupola PRIVATE -Wl,-Bsymbolic-functions)
 cupola_precompile(cupola)
+
+add_subdirectory(emulator)
+add_subdirectory(emulator/driver)
 
 if(CUPOLA_INSTALL)
   include(cmake/Install.cmake)

@@ -12,7 +12,8 @@ CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
 .PHONY: build setup configure demo test test-cpp test-python test-install test-arm test-gpu bench fuzz runnable wheel carry
-.PHONY: test-stress test-sanitized docs lint lint-fast lint-tools tidy format clean
+.PHONY: test-numba record-instructions record-sanitizer
+.PHONY: test-emulator test-stress test-sanitized docs lint lint-fast lint-tools tidy format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
@@ -50,13 +51,28 @@ docs: configure
 	cmake --build $(BUILD) -j $(JOBS) --target python
 	$(RUN) python -m tools.reference build/docs
 
-test: test-cpp test-python
+test: test-cpp test-python test-emulator
 
 test-cpp: build
 	$(RUN) ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 
 test-python: build
-	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -q -n $(JOBS) $(ARGS)
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -q -n $(JOBS) --ignore tests/python/emulator $(ARGS)
+
+# On the driver that is shipped, without the tests' layer.
+test-emulator: build
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) CUPOLA_TEST_DRIVER=emulated python -m pytest -q -n $(JOBS) tests/python/emulator $(ARGS)
+
+# numba-cuda's own tests, which take a quarter of an hour of CPU. ARGS=--record lists those that pass on a real GPU.
+test-numba: build
+	$(RUN):tests/python python -m emulator.numba_cuda.suite $(ARGS)
+
+# These two need a real GPU, and the second compute-sanitizer.
+record-instructions: runnable
+	$(RUN):tests/python python3 -m emulator.instructions.recording $(ARGS)
+
+record-sanitizer: runnable
+	$(RUN):tests/python python3 -m emulator.bugs.sanitizer > tests/python/emulator/bugs/sanitizer.md
 
 test-stress: export CUPOLA_TEST_RUNS ?= 200
 test-stress: export CUPOLA_TEST_CYCLES ?= $(if $(CUPOLA_TEST_DRIVER),1000000,20000)
@@ -70,7 +86,7 @@ test-sanitized:
 
 # It needs python3.11, python3.12 and python3.13 on PATH, and PyPI.
 test-install: configure
-	cmake --build $(BUILD) -j $(JOBS) --target fake_driver fake_nvml
+	cmake --build $(BUILD) -j $(JOBS) --target test_driver fake_nvml
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -v --timeout 0 tests/install $(ARGS)
 
 # The tests find NVIDIA's compilers for Arm in a folder laid out as a virtual environment.
@@ -95,10 +111,10 @@ wheel: setup
 
 # Packs a wheel and the binaries, so that a machine with a GPU needs no compiler: make test-gpu FROM=<that folder>.
 carry:
-	$(MAKE) PRESET=release TARGET="gpu_test fake_driver fake_profiler tests/fake_nvml/all tests/cufile_shim/all bench/all examples/all" build
+	$(MAKE) PRESET=release TARGET="gpu_test test_driver fake_profiler tests/fake_nvml/all tests/cufile_shim/all bench/all examples/all emulated_driver" build
 	$(MAKE) wheel
 	rm -rf dist/carry && mkdir -p dist/carry && cp dist/*.whl dist/carry
-	cd build/release && find libcupola.so.* tests bench examples -name CMakeFiles -prune -o -type f -executable \
+	cd build/release && find libcupola.so.* emulator tests bench examples -name CMakeFiles -prune -o -type f -executable \
 	  \( ! -name '*_test' -o -name gpu_test \) -exec install -D -s {} ../../dist/carry/{} \;
 	cp examples/*.cu dist/carry/examples
 

@@ -31,10 +31,19 @@ foreach(module IN ITEMS _libraries _native)
   set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/../lib
                                              CXX_VISIBILITY_PRESET hidden)
 endforeach()
-set_source_files_properties(marshaller/tools.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+set_source_files_properties(interposer.cpp marshaller/resolve.cpp marshaller/tools.cpp
+                            PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 add_dependencies(_native _libraries)
 add_dependencies(python _native)
+
+add_library(cupola_interposer MODULE interposer.cpp)
+target_link_libraries(cupola_interposer PRIVATE cupola)
+set_target_properties(cupola_interposer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUPOLA_PACKAGE_DIR}/lib INSTALL_RPATH $ORIGIN)
+# All that cupola.emulate() loads.
+add_dependencies(_pathfinder cupola_interposer emulated_driver)
+
 if(CUPOLA_IN_WHEEL)
+  install(TARGETS cupola_interposer DESTINATION cupola/lib)
   install(TARGETS _libraries _native DESTINATION cupola/bindings)
   install(FILES ${stubs} DESTINATION cupola/bindings)
 endif()

@@ -82,6 +82,8 @@ file(CONFIGURE OUTPUT generated/nvml_enums.inc CONTENT "${cpp_text}" @ONLY)
 target_include_directories(_system PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 if(CUPOLA_IN_WHEEL)
   install(FILES ${CUPOLA_PACKAGE_DIR}/core/system/typing.py DESTINATION cupola/core/system)
+  # With it, CUPOLA_DRIVER=emulated holds for programs that never import Cupola.
+  install(FILES cupola-emulate.pth DESTINATION .)
 endif()
 
 # The tests build these as outside projects. This target is never built: it gives clang-tidy their flags.

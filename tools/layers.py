@@ -14,6 +14,7 @@ RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folder
 TOP = "the top"
 RANK[TOP] = len(LAYERS)
 ONLY = {"ptx": {"support"}}
+EMULATOR_USES = {"support", "ptx"}
 # The manual names these headers, so their paths are fixed.
 LAYER_OF = {
     "cupola/memory/view.hpp": "array",
@@ -52,8 +53,24 @@ def faults(root: Path) -> Iterator[str]:
                 elif any((each / name).is_file() for each in visible):
                     if used != own and (RANK.get(used, RANK[TOP]) >= RANK[own] or used not in ONLY.get(own, RANK)):
                         yield f"{shown}: {own} may not use {name}, which is in {used}"
-                elif any((each / name).is_file() for each in (private, python)):
+                elif any((each / name).is_file() for each in (private, python, root / "emulator")):
                     yield f"{shown}: {name} is private to another tree"
+    yield from emulator_faults(root)
+
+
+def emulator_faults(root: Path) -> Iterator[str]:
+    """The emulated GPU is a driver of its own. It has folders named as the library's, and its own come first."""
+    emulator = root / "emulator"
+    for path in sorted(path for pattern in ("*.?pp", "*.h", "*.inc") for path in emulator.rglob(pattern)):
+        shown = path.relative_to(root)
+        for name in INCLUDE.findall(path.read_text()):
+            is_librarys = any((root / tree / name).is_file() for tree in ("include", "src", "python/src"))
+            if ".." in Path(name).parts:
+                yield f"{shown}: include {name} by its path from the top"
+            elif PYTHON.match(name):
+                yield f"{shown}: the emulator may not use {name}"
+            elif is_librarys and not (emulator / name).is_file() and layer(name) not in EMULATOR_USES:
+                yield f"{shown}: the emulator may not use {name}, which is in {layer(name)}"
 
 
 if __name__ == "__main__":

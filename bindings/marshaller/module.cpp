@@ -137,8 +137,8 @@ PyObject* meaning(PyObject* /*self*/, PyObject* arguments) {
   if (!PyArg_ParseTuple(arguments, "si", &library, &status)) return nullptr;
   return guarded("meaning()", [&] {
     const bool nvrtc = find_module(library).library == Library::nvrtc;
-    return Ref(PyUnicode_FromString(
-        (nvrtc ? api::describe_nvrtc_status : api::describe_driver_status)(status).meaning.c_str()));
+    const std::string text = nvrtc ? api::describe_nvrtc_status(status).meaning : api::explain_driver_status(status);
+    return Ref(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
   });
 }
 

@@ -3,8 +3,10 @@
 #include <cstdlib>
 
 #include "call.hpp"
+#include "compiler/emulation/recording.hpp"
 #include "cupola/api/symbols.hpp"
 #include "cupola/io/cufile_symbols.hpp"
+#include "cupola/pathfinder/emulator.hpp"
 
 namespace cupola::bindings {
 namespace {
@@ -32,11 +34,17 @@ void* runtime_symbol(const Function& function) {
   return api::library_symbol(Library::runtime, function.symbol);
 }
 
+void* tool_symbol(Library library, const Function& function) {
+  void* address = api::library_symbol(library, function.symbol);
+  void* recording = address ? compiler::recording_function(function.symbol) : nullptr;
+  return recording && is_emulated() ? recording : address;
+}
+
 void* look_up(Library library, const Function& function) {
   if (function.implementation) return function.implementation();
   if (library == Library::runtime) return runtime_symbol(function);
   if (library == Library::cufile) return io::cufile::guarded_symbol(function.symbol);
-  if (library != Library::driver) return api::library_symbol(library, function.symbol);
+  if (library != Library::driver) return tool_symbol(library, function);
   int version = std::clamp(api::driver_version(), function.version, function.newest_version);
   // The per-thread forms came with CUDA 7.0, and asking for an older version would miss them.
   if (per_thread_stream()) version = std::max(version, 7000);

@@ -10,6 +10,7 @@
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/launch/launch.hpp"
 #include "cupola/memory/buffer.hpp"
+#include "cupola/pathfinder/emulator.hpp"
 #include "cupola/print.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/error.hpp"

@@ -1,4 +1,9 @@
-"""CUDA's host platform: find its components, compile and launch kernels, and manage memory."""
+"""CUDA's host platform: find its components, compile and launch kernels, and manage memory.
+
+PYTEST_DONT_REWRITE: pytest would warn that `cupola run` has imported its plugin's package.
+"""
+
+import os as _os
 
 from cupola._lazy import defer as _defer
 
@@ -7,6 +12,7 @@ if TYPE_CHECKING:
     from cupola import bindings, cache, core, io, pathfinder  # noqa: F401
     from cupola._compat import replace_cuda
     from cupola._core import kernel, unchecked
+    from cupola._emulation import emulate, is_emulated
     from cupola._folders import cmake_dir, include_dir, library_dir
     from cupola._pathfinder import __version__ as __version__
 del TYPE_CHECKING
@@ -19,6 +25,8 @@ _defer(
         "kernel": "cupola._core",
         "unchecked": "cupola._core",
         "replace_cuda": "cupola._compat",
+        "emulate": "cupola._emulation",
+        "is_emulated": "cupola._emulation",
         "cmake_dir": "cupola._folders",
         "include_dir": "cupola._folders",
         "library_dir": "cupola._folders",
@@ -30,4 +38,10 @@ _defer(
     },
 )
 
-__all__ = ["cmake_dir", "include_dir", "kernel", "library_dir", "replace_cuda", "unchecked"]
+__all__ = ["cmake_dir", "emulate", "include_dir", "is_emulated", "kernel", "library_dir", "replace_cuda", "unchecked"]
+
+# At once, because other packages load the driver by themselves.
+if _os.environ.get("CUPOLA_DRIVER") == "emulated":
+    from cupola._emulation import emulate
+
+    emulate()

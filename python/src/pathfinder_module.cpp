@@ -6,6 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "cupola/pathfinder/emulator.hpp"
 #include "cupola/pathfinder/environment.hpp"
 #include "cupola/pathfinder/libraries.hpp"
 #include "cupola/support/version.hpp"
@@ -77,6 +78,16 @@ auto diagnose(bool as_json, int width, bool color) {
   return std::tuple(diagnosis.healthy(), as_json ? diagnosis.json() : diagnosis.text({width, color}));
 }
 
+/// Gives the variables that it has set.
+auto choose_emulator(std::optional<int> devices, std::optional<bool> checks) {
+  emulate({devices, checks});
+  std::vector<std::tuple<std::string, std::string>> variables;
+  for (const char* name : {"CUPOLA_DRIVER", "CUPOLA_EMULATOR_DEVICES", "CUPOLA_EMULATOR_CHECKS", "LD_LIBRARY_PATH"}) {
+    if (const char* value = std::getenv(name)) variables.emplace_back(name, value);
+  }
+  return variables;
+}
+
 }  // namespace
 
 NB_MODULE(_pathfinder, module) {
@@ -90,6 +101,11 @@ NB_MODULE(_pathfinder, module) {
       .def("search", search_by_name, searches, "(the path or '', the explanation, the warnings) of a search.")
       .def("toolkit", chosen_toolkit, searches, "The fields of a Toolkit.")
       .def("diagnose", diagnose, searches, "(whether the machine is healthy, the report).")
+      .def("emulate", choose_emulator, nb::arg("devices").none(), nb::arg("checks").none())
+      .def("is_emulated", is_emulated)
+      .def("finish_emulated_work", finish_emulated_work)
+      .def("clear_emulator_fault", clear_emulator_fault)
+      .def("explain_emulator_status", explain_emulator_status)
       .def("cuda_path",
            [] {
              const CudaPath found = cuda_path();

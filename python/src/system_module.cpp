@@ -32,7 +32,8 @@ void bind_versions(nb::module_& module) {
       .def(
           "get_nvml_version", [] { return to_tuple(system::nvml_version()); }, "NVML's own version.")
       .def("get_driver_branch", system::driver_branch, "The name of the driver's release branch.")
-      .def("get_num_devices", system::Device::count, "How many GPUs the machine has, whatever CUDA may see.")
+      .def("get_num_devices", system::gpu_count,
+           "How many GPUs the machine has, whatever CUDA may see, or how many are emulated.")
       .def(
           "get_process_name",
           [](Unsigned<"pid"> pid) {

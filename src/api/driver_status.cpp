@@ -1,6 +1,8 @@
 #include "api/driver.hpp"
 #include "api/lost_context.hpp"
 #include "api/status_table.hpp"
+#include "cupola/pathfinder/emulator.hpp"
+#include "cupola/support/text.hpp"
 
 namespace cupola::api {
 namespace {
@@ -21,7 +23,8 @@ constexpr StatusRow kStatuses[] = {
     CUPOLA_STATUS(CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER, "the driver is too old for this call; upgrade it"),
     CUPOLA_STATUS(CUDA_ERROR_DEVICE_UNAVAILABLE, "the GPU is busy, perhaps held by another process in exclusive mode"),
     CUPOLA_STATUS(CUDA_ERROR_NO_DEVICE,
-                  "the driver sees no GPU; check nvidia-smi, CUDA_VISIBLE_DEVICES and the container's GPUs"),
+                  "the driver sees no GPU; check nvidia-smi, CUDA_VISIBLE_DEVICES and the container's GPUs, or set "
+                  "CUPOLA_DRIVER=emulated to run on the emulated one"),
     CUPOLA_STATUS(CUDA_ERROR_INVALID_DEVICE, "there is no such GPU, or it cannot do this"),
     CUPOLA_STATUS(CUDA_ERROR_DEVICE_NOT_LICENSED, "this virtual GPU has no licence for CUDA"),
     CUPOLA_STATUS(CUDA_ERROR_INVALID_IMAGE, "the code is damaged, or not a format that this driver reads"),
@@ -140,6 +143,16 @@ bool is_kernels_fault(int code) {
   }
 }
 
+/// The emulated GPU knows the cause of a fault, and of a failure to load code, better than the caller does.
+std::string emulators_message(CUresult status, const char* call, std::string_view detail, const std::string& reason) {
+  const StatusText text = describe_driver_status(status);
+  if (loses_context(status)) return status_message(text, call, reason);
+  const bool is_refusal = status == CUDA_ERROR_NO_BINARY_FOR_GPU || status == CUDA_ERROR_INVALID_PTX ||
+                          status == CUDA_ERROR_NOT_SUPPORTED || status == CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND;
+  if (detail.empty() && is_refusal) return status_message(text, call, concat(call, ": ", reason));
+  return concat(status_message(text, call, detail), detail.empty() || is_refusal ? "\n" + reason : "");
+}
+
 }  // namespace
 
 bool loses_context(int code) {
@@ -159,12 +172,20 @@ StatusText describe_driver_status(int code) {
   return text;
 }
 
+std::string explain_driver_status(int code) {
+  std::string reason = explain_emulator_status(code);
+  if (!reason.empty() && loses_context(code)) return reason;
+  return concat(describe_driver_status(code).meaning, reason.empty() ? "" : "\n", reason);
+}
+
 template <>
 void throw_status(CUresult status, const char* call, std::string_view detail) {
   if (process::forked()) {
     detail =
         "this process was forked after its parent had started CUDA, which does not survive a fork; start children "
         "with spawn, as in multiprocessing.get_context(\"spawn\")";
+  } else if (const std::string reason = *call ? explain_emulator_status(status) : ""; !reason.empty()) {
+    throw CudaError(emulators_message(status, call, detail, reason), Library::driver, status, call);
   } else if (loses_context(status)) {
     // The call that reports a sticky error did not cause it, so its values would mislead.
     detail = {};

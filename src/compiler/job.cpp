@@ -9,12 +9,14 @@
 #include "compiler/backends/tools.hpp"
 #include "compiler/cache/automatic.hpp"
 #include "compiler/cache/digest.hpp"
+#include "compiler/emulation/image_ptx.hpp"
 #include "compiler/image/object_code.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source/standard_headers.hpp"
 #include "compiler/source/translation_unit.hpp"
 #include "cupola/compiler/linker.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
+#include "pathfinder/emulator.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -136,9 +138,16 @@ RecordWriter identity_with_origin(const Job& job) {
   return identity.text(job.origin.working_folder.native()).text(job.origin.folder.native()).number(job.origin.is_file);
 }
 
+void prepare_for_emulator(Job& job) {
+  // With the driver loaded now, the compile keeps its PTX.
+  if (!pathfinder::emulator_is_chosen() || !is_emulated()) return;
+  if (job.type == SourceType::cuda && job.options.debug != true) job.options.lineinfo = true;
+}
+
 Outcome run(Job job, bool use_cache) {
   const api::ProfilerRange range([&] { return "compile " + job.options.name.value(); });
   check_target(job.type, job.target);
+  prepare_for_emulator(job);
   // The linker does its own caching.
   if (job.type == SourceType::ptx) return run_or_fall_back(job, use_cache, nullptr);
 
@@ -146,7 +155,7 @@ Outcome run(Job job, bool use_cache) {
   CacheSlot slot;
   if (const ToolScope scope; use_cache) {
     slot = slot_of(job);
-    if (std::optional<ObjectCode> code = slot.find()) {
+    if (std::optional<ObjectCode> code = slot.find(); code && !lacks_ptx(code->code())) {
       note_hit();
       return {std::move(*code)};
     }

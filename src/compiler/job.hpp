@@ -60,6 +60,9 @@ Origin origin_of(const Program& program);
 /// What `program_cache_key` gives.
 std::string explicit_key_of(const Job& job, const std::optional<std::string>& extra_digest = {});
 
+/// Where the user has chosen the emulated GPU, asks for the line information that its reports show.
+void prepare_for_emulator(Job& job);
+
 /// Does the job, or finds it done in the automatic cache.
 Outcome run(Job job, bool use_cache = true);
 

@@ -18,6 +18,7 @@
 #include "compiler/cache/digest.hpp"
 #include "compiler/image/object_code.hpp"
 #include "compiler/options.hpp"
+#include "cupola/pathfinder/emulator.hpp"
 #include "cupola/pathfinder/search.hpp"
 #include "cupola/runtime/context.hpp"
 
@@ -278,10 +279,12 @@ ObjectCode Linker::link(CodeType target) const {
         concat("Unsupported target type \"", to_string(target), "\": a link gives a cubin or, with nvJitLink, ptx"));
   }
   if (!has_result(*state, target)) run_until(state, target, Goal::result);
+  const bool keeps_ptx = target == CodeType::cubin && state->options.backend == Backend::nvjitlink && is_emulated();
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
   const TargetLink& link = link_for(*state, target);
   if (!link.result) std::rethrow_exception(link.failure);
+  if (keeps_ptx) keep_linked_ptx(*link.result, state->inputs, link.options);
   set_log(*state, &LinkLogs::info, link.result->info().log);
   state->logs->has_linked = true;
   return *link.result;

@@ -8,6 +8,7 @@
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
 #include "compiler/cache/automatic.hpp"
+#include "compiler/emulation/image_ptx.hpp"
 #include "compiler/image/image.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
@@ -131,7 +132,7 @@ ObjectCode Program::compile(CodeType target, ProgramCache& cache) const {
   const auto types_of = [](const std::string& bytes) {
     return compiler::CacheSlot(compiler::RecordWriter().text("types").text(bytes));
   };
-  if (std::optional<std::string> bytes = cache.get(key)) {
+  if (std::optional<std::string> bytes = cache.get(key); bytes && !compiler::lacks_ptx(*bytes)) {
     CodeInfo info{.name = state->options.name.value()};
     std::optional<ObjectCode> known = types_of(*bytes).find();
     if (auto older = known ? std::nullopt : types_of(*bytes).find(1)) {

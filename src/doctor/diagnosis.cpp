@@ -75,7 +75,8 @@ void check_missing_driver(const CheckContext& context, const Problem& miss) {
                 platform.container ? "start the container with --gpus all"
                                    : "install the driver's libraries, then run: sudo ldconfig");
   } else {
-    context.add(Severity::note, "There is no NVIDIA driver. Code can be compiled here, but not run.",
+    context.add(Severity::note,
+                "There is no NVIDIA driver. Code can be compiled here, and run only on the emulated GPU.",
                 platform.wsl ? "install the NVIDIA driver on Windows, not inside WSL" : miss.fix);
   }
 }
@@ -88,10 +89,15 @@ void check_driver(const CheckContext& context) {
   context.diagnosis.sections.push_back(
       {"driver",
        {{"library", known(driver.found ? driver.found->path.string() : "")},
+        {"emulated", machine.emulated},
         {"release", known(release)},
         {"kernel_module", known(module)},
         {"cuda_version", known(machine.driver_cuda ? machine.driver_cuda->string() : "")}}});
 
+  if (machine.emulated) {
+    context.add(Severity::note,
+                "The GPU is emulated: kernels run on the CPU, and their speed says nothing of a GPU's.");
+  }
   const auto& variables = context.finder.places().environment().variables;
   if (!driver.found) {
     check_missing_driver(context, driver.problems.front());
@@ -101,7 +107,9 @@ void check_driver(const CheckContext& context) {
                   concat("No GPU is visible, and CUDA_VISIBLE_DEVICES is \"", visible->second, "\"."),
                   "unset CUDA_VISIBLE_DEVICES");
     } else {
-      context.add(Severity::note, "The driver sees no GPU. Code can be compiled here, but not run.");
+      context.add(Severity::note,
+                  "The driver sees no GPU. Code can be compiled here, and run only on the emulated GPU.",
+                  "set CUPOLA_DRIVER=emulated");
     }
   } else if (!machine.driver_error.empty()) {
     // A library newer than the module is how forward compatibility works, so the two may differ while all is well.

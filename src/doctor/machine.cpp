@@ -2,6 +2,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/api/symbols.hpp"
+#include "cupola/pathfinder/emulator.hpp"
 #include "cupola/pathfinder/environment.hpp"
 #include "cupola/support/text.hpp"
 #include "cupola/system/diagnosis.hpp"
@@ -35,6 +36,7 @@ MachineFacts MachineFacts::read() {
   MachineFacts facts{.platform = pathfinder::Platform::read(root)};
   try {
     facts.driver_cuda = Version::from_cuda(api::driver_version());
+    facts.emulated = is_emulated();
     int count = 0;
     api::cuDeviceGetCount(&count);
     for (int ordinal = 0; ordinal < count; ++ordinal) facts.gpus.push_back(read_gpu(ordinal));

@@ -4,6 +4,7 @@
 
 #include "cupola/support/text.hpp"
 #include "nvml/calls.hpp"
+#include "pathfinder/emulator.hpp"
 #include "support/variables.hpp"
 
 namespace cupola::system {
@@ -61,6 +62,8 @@ Device Device::borrow(nvmlDevice_t handle) noexcept {
 }
 
 unsigned Device::count() { return read(api::nvmlDeviceGetCount_v2); }
+
+unsigned gpu_count() { return pathfinder::emulator_is_chosen() ? cupola::Device::count() : Device::count(); }
 
 std::vector<Device> Device::all() {
   std::vector<Device> devices;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cupola/support/text.hpp"
+#include "pathfinder/emulator.hpp"
 #include "pathfinder/variables.hpp"
 
 namespace cupola::pathfinder {
@@ -24,6 +25,10 @@ bool is_confined(Finder& finder, const Component& component) {
 
 /// Installs a component for `cuda_major`, or else to suit the toolkit and the driver.
 std::string install_command(Finder& finder, const Component& component, int cuda_major = 0) {
+  if (component.name == "cuda") {
+    return "install the NVIDIA driver, or start the container with --gpus all. To run kernels with no GPU, on the "
+           "emulated one, set CUPOLA_DRIVER=emulated";
+  }
   if (component.family == Family::driver) return "install the NVIDIA driver, or start the container with --gpus all";
   if (is_confined(finder, component)) return concat("unset ", kPinVariable);
   const Selection* toolkit = finder.selection();
@@ -191,6 +196,11 @@ Problem miss(Finder& finder, const Choice& choice) {
             concat(what, ": ", kPinVariable, " confines the search to ", pin,
                    is_folder(pin) ? ", which does not have it." : ", which is not a folder that exists."),
             concat("unset ", kPinVariable)};
+  }
+  if (wanted.family == Family::driver && emulator_is_chosen(finder.places().environment())) {
+    if (wanted.name != "cuda") return {Severity::note, concat(what, ": the emulated GPU does not have it.")};
+    return {Severity::error, concat("cannot find the emulated GPU, which belongs in ", emulator_folder(), '.'),
+            "install Cupola again, or build its target emulated_driver"};
   }
   if (wanted.family == Family::driver) {
     return {Severity::note, concat(what, ": no NVIDIA driver is installed, or the loader cannot see it."),

@@ -6,6 +6,7 @@
 
 #include "cupola/support/text.hpp"
 #include "pathfinder/driver_probe.hpp"
+#include "pathfinder/emulator.hpp"
 
 namespace cupola::pathfinder {
 namespace {
@@ -31,6 +32,17 @@ bool is_near(const Entry& entry, const Entry* dependent) {
   return holds_it(dependent->folder) || std::ranges::any_of(dependent->elf.run_path, holds_it);
 }
 
+/// With the emulated GPU chosen, NVIDIA's driver is never taken. `entries` has the one in the process, if any.
+void keep_to_emulator(const Places& places, const Component& driver, std::vector<Entry>& entries) {
+  if (entries.empty()) {
+    const Place place{Place::Layout::folder, emulator_folder(), via::kSystemDir, std::string(kDriverVariable)};
+    entries = find_candidates(places, driver, {place}, driver.files);
+  } else if (!emulator_is_loaded()) {
+    entries.front().refuse(broken, concat("was loaded before ", kDriverVariable, " could choose the emulated GPU"));
+    entries.front().fix = concat("start the program with LD_LIBRARY_PATH=", emulator_folder());
+  }
+}
+
 }  // namespace
 
 Finder::Finder(Environment environment, const Selection* fixed)
@@ -53,8 +65,10 @@ std::optional<int> Finder::driver_major() {
 
 std::vector<Entry> Finder::gather(const Component& component, std::string_view names, std::vector<Place> extra) {
   std::vector<Entry> entries = find_loaded_candidates(places_, component, names);
-  // The driver is asked for on the way to much else, and one that is loaded has no rival.
-  if (entries.empty() || component.family != Family::driver) {
+  if (component.name == "cuda" && emulator_is_chosen(places_.environment())) {
+    keep_to_emulator(places_, component, entries);
+  } else if (entries.empty() || component.family != Family::driver) {
+    // The driver is asked for on the way to much else, and one that is loaded has no rival.
     std::vector<Place> where = places_.for_component(component);
     if (places_.pin().empty() || !component.in_toolkit()) std::ranges::move(extra, std::back_inserter(where));
     std::ranges::move(find_candidates(places_, component, where, names), std::back_inserter(entries));

@@ -12,6 +12,7 @@
 #include "pathfinder/advice.hpp"
 #include "pathfinder/dependencies.hpp"
 #include "pathfinder/driver_probe.hpp"
+#include "pathfinder/emulator.hpp"
 #include "pathfinder/state.hpp"
 
 namespace cupola::pathfinder {
@@ -129,7 +130,7 @@ class Loading {
       handle = dlopen(entry.file.c_str(), kOpenFlags | (library.deep_bind ? RTLD_DEEPBIND : 0));
       if (!handle) throw loader_failure(entry, dlerror());
     }
-    if (library.name == "cuda" && is_stub_driver(handle)) {
+    if (library.name == "cuda" && !emulator_is_loaded() && is_stub_driver(handle)) {
       dlclose(handle);
       throw LoadFailure{std::string(kStubVerdict)};
     }

@@ -13,6 +13,7 @@
 namespace cupola::ptx {
 namespace {
 
+using syntax::Function;
 using Node = FlowGraph::Node;
 using Sink = FlowGraph::Sink;
 
@@ -285,11 +286,12 @@ Interface add_interface(FlowGraph& graph, const Function& function) {
 
 }  // namespace
 
-std::vector<std::vector<ParameterUse>> analyze_parameters(const Module& module) {
+std::vector<std::vector<ParameterUse>> analyze_parameters(const syntax::Module& module) {
   Program program;
   program.interfaces.reserve(module.functions.size());
   for (const Function& function : module.functions) {
     const Interface& interface = program.interfaces.emplace_back(add_interface(program.graph, function));
+    if (!function.has_body()) continue;
     const auto [entry, is_new] = program.callees.emplace(function.name, &interface);
     if (!is_new) entry->second = nullptr;
   }

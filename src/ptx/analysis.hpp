@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cupola/ptx/parameter_use.hpp"
-#include "ptx/module.hpp"
+#include "ptx/syntax.hpp"
 
 namespace cupola::ptx {
 
@@ -12,6 +12,6 @@ namespace cupola::ptx {
 /// It errs only towards a store. Each state space counts as one variable, so a pointer that is put in memory may come
 /// out of any load from there. A pointer that is loaded through a parameter is not that parameter.
 /// A weak function is taken as it stands, so the result does not outlast a link that replaces one.
-std::vector<std::vector<ParameterUse>> analyze_parameters(const Module& module);
+std::vector<std::vector<ParameterUse>> analyze_parameters(const syntax::Module& module);
 
 }  // namespace cupola::ptx

@@ -1,46 +1,22 @@
 #include "ptx/instructions.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 namespace cupola::ptx {
-namespace {
-
-/// The directives of a body that end in a semicolon and move no data.
-constexpr std::string_view kDeclarations[] = {".reg",    ".param",  ".local",         ".shared",      ".const",
-                                              ".global", ".pragma", ".callprototype", ".calltargets", ".branchtargets"};
-
-std::optional<std::uint64_t> parse_integer(std::string_view token) {
-  if (token.ends_with('U')) token.remove_suffix(1);
-  int base = token.starts_with('0') ? 8 : 10;
-  if (token.starts_with("0x") || token.starts_with("0X")) {
-    base = 16;
-    token.remove_prefix(2);
-  }
-  std::uint64_t value = 0;
-  const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), value, base);
-  return error == std::errc() && end == token.data() + token.size() ? std::optional(value) : std::nullopt;
-}
-
-}  // namespace
 
 bool Instruction::has(std::string_view modifier) const {
   return std::ranges::find(modifiers, modifier) != modifiers.end();
 }
 
-InstructionReader::InstructionReader(const Function& function) : tokens_(function.body), ahead_(tokens_.next()) {
+InstructionReader::InstructionReader(const syntax::Function& function) : body_(syntax::parse_body(function)) {
   for (const auto* list : {&function.parameters, &function.results}) {
-    for (const Parameter& parameter : *list) {
+    for (const syntax::Variable& parameter : *list) {
       by_name_[parameter.name] = variables_.size();
       variables_.push_back({parameter.name, true});
     }
   }
 }
-
-std::string_view InstructionReader::take() { return std::exchange(ahead_, tokens_.next()); }
-
-bool InstructionReader::take_if(std::string_view token) { return ahead_ == token && !take().empty(); }
 
 std::uint32_t InstructionReader::variable(std::string_view name) {
   const auto [entry, is_new] = by_name_.try_emplace(name, variables_.size());
@@ -62,78 +38,45 @@ void InstructionReader::close_block() {
   --depth_;
 }
 
-// ".loc 1 2 3, function_name label+4, inlined_at 1 5 6" has no semicolon.
-void InstructionReader::skip_location() {
-  while (is_number(ahead_) || ahead_ == "," || ahead_ == "+" || ahead_ == "inlined_at" || ahead_ == "function_name") {
-    if (take() == "function_name") take();
-  }
+void InstructionReader::flatten(const syntax::Operand& from, Operand& to) {
+  using Kind = syntax::Operand::Kind;
+  if (from.kind == Kind::name && from.name != "_")
+    to.variables.push_back(variable(from.name.substr(0, from.name.find('.'))));
+  if (from.kind == Kind::integer || (from.kind == Kind::name && to.bracket == '[')) to.number = from.value;
+  if (!to.bracket)
+    to.bracket = from.kind == Kind::address  ? '['
+                 : from.kind == Kind::vector ? '{'
+                 : from.kind == Kind::list   ? '('
+                                             : '\0';
+  for (const syntax::Operand& item : from.items) flatten(item, to);
 }
 
-bool InstructionReader::read_directive(std::string_view directive) {
-  if (directive == ".loc" || directive == ".file") {
-    skip_location();
-    return true;
+void InstructionReader::read(const syntax::Instruction& from, Instruction& to) {
+  std::size_t dot = from.form.find('.');
+  to.opcode = from.form.substr(0, dot);
+  while (dot != std::string_view::npos) {
+    const std::size_t start = std::exchange(dot, from.form.find('.', dot + 1));
+    const std::string_view modifier = from.form.substr(start, dot - start);
+    to.modifiers.push_back(modifier.substr(0, modifier.find(':')));
   }
-  if (std::ranges::find(kDeclarations, directive) == std::end(kDeclarations)) return false;
-  for (std::string_view token; !(token = take()).empty() && token != ";";) {
-    if (directive == ".param" && is_name(token)) declare_parameter(token);
-  }
-  return true;
-}
-
-void InstructionReader::read_operands(std::vector<Operand>& operands) {
-  int nesting = 0;
-  int literals = 0;
-  bool starts_operand = true;
-  for (std::string_view token; !(token = take()).empty() && token != ";";) {
-    const char first = token[0];
-    if (first == ',' && nesting == 0) {
-      starts_operand = true;
-      continue;
-    }
-    if (std::exchange(starts_operand, false)) {
-      operands.emplace_back();
-      literals = 0;
-    }
-    Operand& operand = operands.back();
-    if (first == '[' || first == '{' || first == '(') {
-      if (nesting++ == 0 && !operand.bracket) operand.bracket = first;
-      if (first == '[') operand.number = 0;
-    } else if (first == ']' || first == '}' || first == ')') {
-      --nesting;
-    } else if (is_name(token)) {
-      if (token != "_") operand.variables.push_back(variable(token));
-    } else if (first != '+') {
-      // A second literal, or any other mark, makes it an expression.
-      operand.number = literals++ == 0 && is_number(token) ? parse_integer(token) : std::nullopt;
-    }
-  }
+  for (const syntax::Operand& operand : from.operands) flatten(operand, to.operands.emplace_back());
 }
 
 bool InstructionReader::next(Instruction& instruction) {
   instruction.opcode = {};
   instruction.modifiers.clear();
   instruction.operands.clear();
-  for (std::string_view token; depth_ > 0 && !(token = take()).empty();) {
-    if (token == "{") {
-      ++depth_;
-    } else if (token == "}") {
-      close_block();
-    } else if (token == "@") {
-      take_if("!");
-      take();
-    } else if (token[0] == '.') {
-      if (!read_directive(token)) return true;
-    } else if (!is_name(token)) {
-      if (token != ";") return true;
-    } else if (!take_if(":")) {
-      instruction.opcode = token;
-      while (ahead_.starts_with('.')) {
-        instruction.modifiers.push_back(take());
-        while (take_if(":") && take_if(":")) take();
-      }
-      read_operands(instruction.operands);
+  while (next_ < body_.size()) {
+    const syntax::Statement& statement = body_[next_++];
+    if (const auto* found = std::get_if<syntax::Instruction>(&statement)) {
+      read(*found, instruction);
       return true;
+    }
+    if (std::holds_alternative<syntax::Unknown>(statement)) return true;
+    if (const auto* declared = std::get_if<syntax::Variable>(&statement)) {
+      if (declared->space == "param") declare_parameter(declared->name);
+    } else if (const auto* brace = std::get_if<syntax::Brace>(&statement)) {
+      *brace == syntax::Brace::open ? void(++depth_) : close_block();
     }
   }
   return false;

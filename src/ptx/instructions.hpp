@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/module.hpp"
+#include "ptx/syntax.hpp"
 
 namespace cupola::ptx {
 
@@ -23,7 +23,7 @@ struct Operand {
   char bracket = 0;
   /// What it names, as indices into `InstructionReader::variables`.
   std::vector<std::uint32_t> variables;
-  /// An integer literal, or an address's offset. Nothing where it is an expression.
+  /// An integer literal, or an address's offset.
   std::optional<std::uint64_t> number;
 };
 
@@ -41,7 +41,7 @@ struct Instruction {
 /// Reads the instructions of one function. Registers of one name in different blocks count as one variable.
 class InstructionReader {
  public:
-  explicit InstructionReader(const Function& function);
+  explicit InstructionReader(const syntax::Function& function);
 
   /// Returns false at the end.
   bool next(Instruction& instruction);
@@ -55,18 +55,15 @@ class InstructionReader {
     std::uint32_t variable;
   };
 
-  std::string_view take();
-  bool take_if(std::string_view token);
   std::uint32_t variable(std::string_view name);
   void declare_parameter(std::string_view name);
   void close_block();
-  void skip_location();
-  bool read_directive(std::string_view directive);
-  void read_operands(std::vector<Operand>& operands);
+  void flatten(const syntax::Operand& from, Operand& to);
+  void read(const syntax::Instruction& from, Instruction& to);
 
-  Tokens tokens_;
-  std::string_view ahead_;
-  std::size_t depth_ = 1;
+  std::vector<syntax::Statement> body_;
+  std::size_t next_ = 0;
+  std::size_t depth_ = 0;
   std::vector<Variable> variables_;
   std::unordered_map<std::string_view, std::uint32_t> by_name_;
   /// What the names of the open blocks' parameters meant before.

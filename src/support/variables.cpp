@@ -67,6 +67,11 @@ void append_to_environ(const std::string& entry) {
   __atomic_store_n(&environ[count], text, __ATOMIC_RELEASE);
 }
 
+void replace_in_environ(const std::string& name, const std::string& value) {
+  // Replacing a value frees nothing.
+  std::getenv(name.c_str()) ? void(setenv(name.c_str(), value.c_str(), 1)) : append_to_environ(name + '=' + value);
+}
+
 void write_environ(const std::function<void()>& change) {
   const auto locked = [&] {
     const std::lock_guard lock(mutex);
@@ -88,6 +93,13 @@ std::optional<std::string> get_variable(std::string_view name) {
     if (entry.starts_with(name) && entry[name.size()] == '=') return entry.substr(name.size() + 1);
   }
   return std::nullopt;
+}
+
+void set_variable(const std::string& name, const std::string& value) {
+  write_environ([&] {
+    replace_in_environ(name, value);
+    copy_environ(state().snapshot);
+  });
 }
 
 std::vector<std::string> all_variables() {
@@ -112,8 +124,7 @@ ScopedVariable::ScopedVariable(std::string name, const std::string& value) : nam
   write_environ([&] {
     const char* before = std::getenv(name_.c_str());
     state().replaced[name_] = before ? std::optional<std::string>(before) : std::nullopt;
-    // Replacing a value frees nothing.
-    before ? void(setenv(name_.c_str(), value.c_str(), 1)) : append_to_environ(name_ + '=' + value);
+    replace_in_environ(name_, value);
   });
 }
 

@@ -15,6 +15,9 @@ namespace cupola {
 /// A variable's value as it is written, if it is set. It never waits for the host's lock.
 std::optional<std::string> get_variable(std::string_view name);
 
+/// Sets a variable for good. Other threads may call getenv meanwhile. It waits for the host's lock.
+void set_variable(const std::string& name, const std::string& value);
+
 /// Every variable, as "NAME=value".
 std::vector<std::string> all_variables();
 

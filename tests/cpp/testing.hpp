@@ -1,13 +1,13 @@
 #pragma once
 
-// What the C++ tests share. Tests in a folder named gpu run on the real driver; the rest are linked to the fake one.
+// What the C++ tests share. All but those in the folders gpu and driver are linked to the test driver.
 
 #include <gmock/gmock.h>
 
 #include <string>
 
 #include "cupola/support/error.hpp"
-#include "fake_driver/control.hpp"
+#include "test_driver/control.hpp"
 
 namespace cupola {
 

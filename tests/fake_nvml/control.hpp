@@ -2,7 +2,7 @@
 
 // How tests script and inspect the fake NVML, the only one on which they may change a GPU's settings.
 //
-// It has the fake driver's two GPUs, numbered the other way round, and its driver branch is "fake". In MIG mode a GPU
+// It has the test driver's two GPUs, numbered the other way round, and its driver branch is "fake". In MIG mode a GPU
 // has instances in slots 0 and 2.
 
 extern "C" {

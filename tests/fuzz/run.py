@@ -11,16 +11,19 @@ from cupola.core import Program
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
-TARGETS = ["elf", "fatbin", "ptx", "includes", "cache_entry", "symbol"]
+TARGETS = ["elf", "fatbin", "ptx", "includes", "cache_entry", "symbol", "ptx_program"]
 # These are built again with instrumentation. The rest comes from the library as it is.
 PARSERS = {
     "compiler/image": "elf fatbin image ptx",
     "compiler/source": "source_text lexer include_scanner kernel_guesses probe",
     "compiler/backends": "log",
     "compiler/cache": "entry",
-    "ptx": "tokens module instructions opcodes analysis flow_graph",
+    "ptx": "tokens syntax operand_parser instructions opcodes analysis flow_graph",
     "support": "demangle",
 }
+EMULATOR = ["checks", "execute", "instructions", "memory", "program"]
+# Their PTX has most of the instructions that the emulator knows.
+KERNELS = ["language", "locks", "matrices", "reductions", "stencils"]
 SOURCE = """
 #if __has_include(<absent.h>) // a comment
 #include "absent.h"
@@ -37,10 +40,14 @@ def seed(work: Path) -> None:
     images = [program.compile("cubin"), program.compile_fatbin(["sm_90", "compute_90"]), program.compile("ptx")]
     entry = next((work / "cache").glob("programs/entries/*/*")).read_bytes()
     seeds = [*(image.code for image in images), SOURCE.encode(), entry[CHECKSUMMED_HEADER:], SYMBOL]
-    for target, data in zip(TARGETS, seeds, strict=True):
+    targets = TARGETS[:-1] + ["ptx_program"] * len(KERNELS)
+    for name in KERNELS:
+        source = ROOT / "tests/python/emulator/kernels" / f"{name}.cu"
+        seeds.append(Program(source.read_text(), "c++", {"arch": "sm_80", "name": str(source)}).compile("ptx").code)
+    for number, (target, data) in enumerate(zip(targets, seeds, strict=True)):
         assert isinstance(data, bytes)
         (work / f"{target}-corpus").mkdir(exist_ok=True)
-        (work / f"{target}-corpus" / "seed").write_bytes(data)
+        (work / f"{target}-corpus" / f"seed-{number}").write_bytes(data)
 
 
 def main() -> None:
@@ -55,7 +62,8 @@ def main() -> None:
     seed(work)
 
     flags = ["-std=c++20", "-O1", "-g1", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
-    clang = [arguments.compiler, *flags, "-D_GLIBCXX_ASSERTIONS", f"-I{ROOT}/include", f"-I{ROOT}/src"]
+    includes = [f"-I{ROOT / folder}" for folder in ["include", "src", "emulator"]]
+    clang = [arguments.compiler, *flags, "-D_GLIBCXX_ASSERTIONS", "-Wno-pass-failed", *includes]
     cached = ["ccache"] if shutil.which("ccache") else []
 
     def compile_object(source: Path) -> Path:
@@ -68,6 +76,8 @@ def main() -> None:
     shared.append(compile_object(HERE / "entry_point.cpp"))
     for target in arguments.targets:
         objects = [compile_object(HERE / f"{target}.cpp"), *shared]
+        if target == "ptx_program":
+            objects += [compile_object(path) for folder in EMULATOR for path in ROOT.glob(f"emulator/{folder}/*.cpp")]
         subprocess.run(
             [*clang, *objects, build / "libcupola.so", f"-Wl,-rpath,{build}", "-o", work / target], check=True
         )

@@ -8,10 +8,11 @@ from email import message_from_bytes
 import pytest
 
 from harness import BUILD, FAKE_DRIVER, ROOT
-from projects import build_and_run_program, call, search_paths
+from projects import build_and_run_program, call, run_on_emulator, search_paths
 
 ROUTES = ["wheel", "checkout", "editable", "sdist", "git"]
 ON_FAKE = {"LD_LIBRARY_PATH": FAKE_DRIVER.parent}
+EMULATED = {"CUPOLA_DRIVER": "emulated"}
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 VERSION = re.findall(r'CUPOLA_VERSION "(.+)"', (ROOT / "include/cupola/support/version.hpp").read_text())[0]
 SONAME = f"libcupola.so.{VERSION.rpartition('.')[0]}"
@@ -44,12 +45,10 @@ for module in pkgutil.walk_packages(cupola.__path__, "cupola."):
 @pytest.mark.parametrize("route", ROUTES)
 def test_the_demo_and_the_doctor_run(installed, route):
     environment = installed(route)
-    output = environment.run("cupola", "demo", env={**ON_FAKE, "FAKE_CUDA_DEVICES": 0}).stdout
+    output = environment.run("cupola", "demo").stdout
     assert f"CUDA {12 if route == 'sdist' else 13}." in output and f" in {environment.folder}/" in output
-    assert "bytes for sm_80" in output and "warning" not in output
-    # The fake driver runs no kernels, so the demo gets as far as comparing the counts.
-    assert "counts differ" in environment.run("cupola", "demo", env=ON_FAKE, check=False).stdout
-    assert json.loads(environment.run("cupola", "doctor", "--json", env=ON_FAKE).stdout)["healthy"]
+    assert "Cupola emulated GPU" in output and "all 256 counts agree" in output and "warning" not in output
+    assert json.loads(environment.run("cupola", "doctor", "--json", env=EMULATED).stdout)["healthy"]
     assert environment.run("cupola", "--version").stdout == f"cupola {VERSION}\n"
 
 
@@ -61,6 +60,17 @@ def test_every_public_module_imports(installed, route):
     assert environment.python(f"import {', '.join(modules)}", env={"PYTHONWARNINGS": "error"}) == ""
     code = "import cuda.core; print(cuda.core.Device.__module__)"
     assert environment.run("cupola", "run", "-c", code).stdout.startswith("cupola.")
+
+
+@pytest.mark.parametrize("route", ["wheel", "editable"])
+def test_the_variable_and_the_plugin_need_no_import(installed, route, tmp_path):
+    environment = installed(route)
+    code = "import ctypes; assert ctypes.CDLL('libcuda.so.1').cupola_emulator_explain"
+    environment.python(code, env=EMULATED)
+    environment.run("pip", "install", "--target", tmp_path / "packages", "pytest")
+    (tmp_path / "test_it.py").write_text(f"def test_it(): {code}")
+    pytest_command = ["python", "-m", "pytest", "-W", "error", "--cupola-emulate", "test_it.py"]
+    environment.run(*pytest_command, cwd=tmp_path, env={"PYTHONPATH": tmp_path / "packages"})
 
 
 def test_an_editable_install_uses_the_checkout(installed, checkout):
@@ -91,7 +101,8 @@ def test_the_wheel_is_complete(wheel, tmp_path):
     } < names
     assert {"cupola/py.typed", f"cupola/lib/{SONAME}", f"{info}/licenses/LICENSE"} < names
     assert (tmp_path / "cupola/lib/libcupola.so").read_text() == f"INPUT({SONAME})\n"
-    assert {name.split("/")[0] for name in names} == {"cupola", info}
+    assert {name.split("/")[0] for name in names} == {"cupola", "cupola-emulate.pth", info}
+    assert {"cupola/lib/cupola/emulator/libcuda.so.1", "cupola/lib/libcupola_interposer.so"} < names
     assert [name for name in names if name.endswith((".pyc", ".a", ".o"))] == []
 
     modules = [name for name in names if ".cpython-" in name]
@@ -122,6 +133,7 @@ def test_a_program_passes_mypy_strict(installed, checkout, tmp_path):
 def test_cmake_finds_the_wheel(installed, tmp_path):
     folder = installed("wheel").run("cupola", "config", "--cmake-dir").stdout.strip()
     assert build_and_run_program(tmp_path, cupola_DIR=folder) == f"Cupola {VERSION}: abc\n"
+    assert run_on_emulator(tmp_path).endswith(": 42\n")
 
 
 @pytest.mark.parametrize(("route", "nanobind"), [("checkout", "nanobind"), ("git", "nanobind==2.2.*")])

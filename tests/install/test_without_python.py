@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from projects import build_and_run_program, call, configure
+from projects import build_and_run_program, call, configure, run_on_emulator
 
 TOOLS = ["as", "c++", "ccache", "cmake", "env", "git", "ld", "ld.lld", "ninja", "uname"]
 NOTHING_ELSE = {"CMAKE_FIND_USE_CMAKE_SYSTEM_PATH": "OFF"}
@@ -36,10 +36,13 @@ def test_install_then_move_then_find_package(checkout, bare, headers, quickly, t
     call("cmake", "--build", build, env=bare)
     call("cmake", "--install", build, "--prefix", tmp_path / "first", env=bare)
     (build / "libcupola.so").resolve().unlink()
+    (build / "emulator" / "libcuda.so.1").unlink()
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     assert build_and_run_program(tmp_path / "build", bare, CMAKE_PREFIX_PATH=prefix, **NOTHING_ELSE).endswith(": abc\n")
+    assert run_on_emulator(tmp_path / "build").endswith(": 42\n")
 
 
 def test_fetch_content(checkout, headers, tmp_path):
     variables = {"REPOSITORY": checkout.as_uri(), "CMAKE_PREFIX_PATH": headers, "CUPOLA_PRECOMPILE": "ON"}
     assert build_and_run_program(tmp_path, **variables).endswith(": abc\n")
+    assert run_on_emulator(tmp_path).endswith(": 42\n")

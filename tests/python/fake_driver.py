@@ -1,4 +1,4 @@
-"""Scripts and inspects the fake driver. tests/fake_driver/control.hpp describes each function."""
+"""Scripts and inspects the test driver. tests/test_driver/control.hpp describes each function."""
 
 import ctypes
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("CUPOLA_TEST_BUILD", "build/dev")).resolve()
-FAKE_DRIVER = BUILD / "tests" / "fake_driver" / "libcuda.so.1"
+FAKE_DRIVER = BUILD / "tests" / "test_driver" / "libcuda.so.1"
 ON_GPU = os.environ.get("CUPOLA_TEST_DRIVER") == "real"
+ON_TEST_DRIVER = not os.environ.get("CUPOLA_TEST_DRIVER")
 
 
 def run_python(*arguments, code=None, env=None, check=True, timeout=240, **options):

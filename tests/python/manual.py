@@ -9,7 +9,7 @@ from harness import ON_GPU, ROOT
 
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
 _BLOCK = re.compile(r"^(?: *<!-- ([^\n]*) -->\n+)?( *)```(\S*)\n(.*?)^\2```$", re.MULTILINE | re.DOTALL)
-_MARK = re.compile(r"|needs a GPU|results need a GPU|needs cuFile|from \S+|not run: .{10,}")
+_MARK = re.compile(r"|needs a GPU|needs cuFile|from \S+|not run: .{10,}")
 
 
 @dataclass

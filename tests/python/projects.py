@@ -24,10 +24,15 @@ def configure(source, build, env=None, check=True, **variables):
 
 
 def build_and_run_program(build, env=None, **variables):
-    """What PROGRAM prints on the fake driver."""
+    """What PROGRAM prints on the test driver."""
     configure(PROGRAM, build, env, **variables)
     call("cmake", "--build", build, env=env)
     return call(build / "program", env={**(env or {}), "LD_LIBRARY_PATH": FAKE_DRIVER.parent}).stdout
+
+
+def run_on_emulator(build):
+    """What the built PROGRAM prints on the emulated GPU that came with its Cupola."""
+    return call(build / "program", "emulate", env={"LD_LIBRARY_PATH": None}).stdout
 
 
 def search_paths(binary):

@@ -15,6 +15,9 @@ struct StatusText {
 /// Describes a CUresult, an unknown one too.
 StatusText describe_driver_status(int code);
 
+/// The meaning of a CUresult that the driver has just given this thread, with the emulated GPU's report or reason.
+std::string explain_driver_status(int code);
+
 /// Describes an nvrtcResult, an unknown one too.
 StatusText describe_nvrtc_status(int code);
 

@@ -8,6 +8,9 @@ namespace cupola::system {
 
 /// The kernel module's version, such as {580, 65, 6}.
 std::vector<int> kernel_driver_version();
+
+/// How many GPUs the machine has, whatever CUDA may see. With the emulated GPU chosen, how many that has.
+unsigned gpu_count();
 /// NVML's own version, which starts with CUDA's major one: {13, 580, 65, 6}.
 std::vector<int> nvml_version();
 /// The branch that the driver was built from, such as "r580_00".

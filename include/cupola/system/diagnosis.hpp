@@ -32,6 +32,8 @@ struct MachineFacts {
   int driver_status = 0;
   /// Why the driver could not be loaded or started, or "".
   std::string driver_error;
+  /// Whether the driver is Cupola's emulated GPU.
+  bool emulated = false;
   std::vector<GpuFacts> gpus;
   /// What bears on cuFile. The diagnosis fills in the platform and the library.
   io::StorageFacts storage;

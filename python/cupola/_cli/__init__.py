@@ -17,7 +17,7 @@ import cupola
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="cupola", description=cupola.__doc__)
+    parser = argparse.ArgumentParser(prog="cupola", description=(cupola.__doc__ or "").partition("\n")[0])
     parser.add_argument("--version", action="version", version=f"cupola {cupola.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for entry in pkgutil.iter_modules(__path__):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import os
 import sys
 import time
 from array import array
@@ -21,8 +22,6 @@ _SOURCE = Path(__file__).with_name("histogram.cu")
 _TILE = 4096
 _CPU_BLOCK = 1 << 24
 _BAR_WIDTH = 48
-# What to compile for where there is no GPU to ask. Every NVRTC since 11.0 knows it.
-_FALLBACK_ARCH = "sm_80"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -75,33 +74,41 @@ def _count_on_cpu(path: Path, size: int) -> list[int]:
     return counts
 
 
+def _run_emulated(path: Path, obstacle: Exception) -> int:
+    """A driver that found no GPU stays loaded, so the emulated one needs a new process."""
+    import subprocess
+
+    print(f"No GPU can be used: {str(obstacle).splitlines()[0].partition(' To fix it:')[0]}")
+    print("So this runs on the emulated GPU, which checks the kernel too. Its times are not a GPU's.\n", flush=True)
+    command = [sys.executable, "-m", "cupola", "demo", "--", path]
+    return subprocess.call(command, env={**os.environ, "CUPOLA_DRIVER": "emulated", "CUPOLA_EMULATOR_DEVICES": "1"})
+
+
 def run(arguments: argparse.Namespace) -> int:
     from cupola import _core, pathfinder
     from cupola.core import CUDAError, Device, Program, ProgramOptions
     from cupola.io import File
 
     path = arguments.file or Path(_core.__file__)
+    try:
+        with _stage("Start the GPU") as details:
+            gpu = Device(0)
+            gpu.set_current()
+            details.append(gpu.name)
+    except (CUDAError, RuntimeError) as error:
+        if os.environ.get("CUPOLA_DRIVER"):
+            raise
+        return _run_emulated(path, error)
     with _stage("Open the file") as details:
         file = File(path)
         details += [ascii(path.name)[1:-1], f"{file.size:,} bytes"]
     with _stage("Find the toolkit") as details:
         toolkit = pathfinder.toolkit()
         details.append(f"CUDA {'.'.join(map(str, toolkit.version))} in {toolkit.root}")
-    gpu, obstacle = None, None
-    with _stage("Start the GPU") as details:
-        try:
-            gpu = Device(0)
-            gpu.set_current()
-        except (CUDAError, RuntimeError) as error:
-            gpu, obstacle = None, error
-        details.append(gpu.name if gpu else "none to use")
     with _stage("Compile") as details:
-        options = ProgramOptions(name=_SOURCE.name, arch=None if gpu else _FALLBACK_ARCH)
-        code = Program(_SOURCE.read_text(), "c++", options).compile("cubin", name_expressions=["histogram"])
-        details.append(f"{len(code.code):,} bytes for {f'sm_{gpu.arch}' if gpu else _FALLBACK_ARCH}")
-    if gpu is None:
-        print(f"\nThe kernel compiled, but was not launched, because no GPU can be used:\n{obstacle}")
-        return 0
+        program = Program(_SOURCE.read_text(), "c++", ProgramOptions(name=_SOURCE.name))
+        code = program.compile("cubin", name_expressions=["histogram"])
+        details.append(f"{len(code.code):,} bytes for sm_{gpu.arch}")
 
     counts = _count_on(gpu, code, file)
     with _stage("Count on the CPU") as details:

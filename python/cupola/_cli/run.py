@@ -5,10 +5,13 @@ import os
 import re
 import sys
 
+import cupola
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "cupola run (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]"
+    parser.usage = "cupola run [--emulate] (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]"
     parser.add_argument("command", nargs=argparse.REMAINDER, help="what you would write after `python`")
+    parser.epilog = "With --emulate first, CUDA runs on the emulated GPU, which needs no driver and checks each kernel."
     parser.set_defaults(parser=parser)
     # Every option is the program's own.
     parser.prefix_chars = "\0"
@@ -36,11 +39,15 @@ def run(arguments: argparse.Namespace) -> int:
     from cupola import _compat
 
     command: list[str] = arguments.command
+    emulates = command[:1] == ["--emulate"]
+    command = command[emulates:]
     if command[:1] in ([], ["-h"], ["--help"]):
         arguments.parser.print_help()
         return 0 if command else 2
     if _shuts_cupola_out(command):
         raise ValueError("with -E, -I or -S, Python would not load Cupola; call cupola.replace_cuda() instead")
+    if emulates:
+        cupola.emulate()
     _compat.pass_on_to_children()
     # The program gets the process to itself, so its argv, __main__, signals and exit status are all Python's own.
     os.execv(sys.executable, [sys.executable, *command])

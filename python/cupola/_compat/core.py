@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import cupola.bindings
 from cupola.bindings import _native, driver, nvrtc, runtime
+from cupola.bindings._errors import runtime_meaning
 from cupola.core import (
     LEGACY_DEFAULT_STREAM,
     PER_THREAD_DEFAULT_STREAM,
@@ -54,7 +55,7 @@ def handle_return(result: tuple[Any, ...], handle: object = None) -> Any:
         raise NVRTCError(f"{status.name}: {_native.meaning('nvrtc', status)}{log}")
     if isinstance(status, driver.CUresult):
         raise CUDAError(f"{status.name}: {_native.meaning('driver', status)}")
-    raise CUDAError(f"{status.name}: {runtime.cudaGetErrorString(status)[1].decode()}")
+    raise CUDAError(f"{status.name}: {runtime_meaning(status)}")
 
 
 def check_or_create_options(

@@ -5,6 +5,8 @@ import reprlib
 from importlib import import_module
 from typing import Any
 
+import cupola
+
 from . import _native
 from ._base import Enum, StatusError
 
@@ -100,10 +102,18 @@ def nvml_error(status: int) -> NvmlError:
     return cls(status)
 
 
+def runtime_meaning(status: int) -> str:
+    """What a status of NVIDIA's runtime means."""
+    runtime = _library("runtime")
+    if status == runtime.cudaError_t.cudaErrorNotSupported and cupola.is_emulated():
+        return "NVIDIA's runtime does not run on the emulated GPU; use the driver's API"
+    return str(runtime.cudaGetErrorString(status)[1].decode())
+
+
 def _checked_error(library: str, call: str, status: int) -> StatusError:
     module = _library(library)
     if library == "runtime":
-        member, meaning = _member(module.cudaError_t, status), module.cudaGetErrorString(status)[1].decode()
+        member, meaning = _member(module.cudaError_t, status), runtime_meaning(status)
     else:
         enum = module.CUresult if library == "driver" else module.nvrtcResult
         member, meaning = _member(enum, status), _native.meaning(library, status)

@@ -29,6 +29,9 @@ class LinkSession {
 std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options, std::vector<std::string> more_flags = {});
 std::unique_ptr<LinkSession> start_driver_link(const LinkerOptions& options);
 
+/// Keeps the PTX of what nvJitLink has made of `inputs`, for the emulated GPU.
+void keep_linked_ptx(const ObjectCode& cubin, const std::vector<ObjectCode>& inputs, const LinkerOptions& options);
+
 /// Whether a short-lived thread may link these. One that fails can leave nvJitLink usable by that thread alone.
 bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs);
 

@@ -10,15 +10,14 @@
 #include "compiler/architecture.hpp"
 #include "compiler/backends/link_session.hpp"
 #include "compiler/backends/log.hpp"
+#include "compiler/backends/tools.hpp"
+#include "compiler/emulation/linked_ptx.hpp"
 #include "compiler/image/object_code.hpp"
 #include "compiler/options.hpp"
 #include "cupola/support/version.hpp"
 
 namespace cupola::compiler {
 namespace {
-
-/// From this version nvJitLink starts the driver, for the sake of a cache of its own, unless it is told not to.
-constexpr Version kFirstWithCache{12, 5};
 
 /// In the order of CodeType.
 constexpr nvJitLinkInputType kInputTypes[] = {NVJITLINK_INPUT_PTX,    NVJITLINK_INPUT_CUBIN,  NVJITLINK_INPUT_LTOIR,
@@ -97,7 +96,7 @@ class Session final : public LinkSession {
                           unknown_architecture(*options_.arch).value_or("unknown architecture"), "");
     }
     dropped_links().destroy_own();
-    options_.no_cache = library_version() >= kFirstWithCache;
+    options_.no_cache = library_version() >= kFirstLinkerWithCache;
     for (std::string& flag : option_flags(options_)) flags.push_back(std::move(flag));
     const nvJitLinkResult status = api::nvJitLinkCreate.unchecked(&handle_, flags.size(), c_strings(flags).data());
     if (status == NVJITLINK_SUCCESS) return;
@@ -165,6 +164,15 @@ bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs) {
   const auto ltoir = std::ranges::count(inputs, CodeType::ltoir, &ObjectCode::type);
   if (may_be_locked || ptx + ltoir < std::ssize(inputs)) return false;
   return ptx == 0 || ltoir == 0 || library_version() >= kFirstSafeWithMixedInputs;
+}
+
+void keep_linked_ptx(const ObjectCode& cubin, const std::vector<ObjectCode>& inputs, const LinkerOptions& options) {
+  std::vector<LinkInput> images;
+  images.reserve(inputs.size());
+  for (const ObjectCode& input : inputs) {
+    images.push_back({kInputTypes[static_cast<int>(input.type())], input.image(), input_name(input)});
+  }
+  keep_linked_ptx(cubin.code(), images, option_flags(options));
 }
 
 std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options, std::vector<std::string> more_flags) {

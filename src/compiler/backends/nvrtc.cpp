@@ -3,24 +3,26 @@
 #include <array>
 #include <csignal>
 #include <mutex>
+#include <utility>
 
 #include "compiler/architecture.hpp"
 #include "compiler/backends/compile_task.hpp"
 #include "compiler/backends/log.hpp"
 #include "compiler/backends/tool_scope.hpp"
+#include "compiler/backends/tools.hpp"
+#include "compiler/emulation/image_ptx.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source/fixups.hpp"
 #include "compiler/source/probe.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
+#include "pathfinder/emulator.hpp"
 
 namespace cupola::compiler {
 namespace {
 
 using Native = std::shared_ptr<_nvrtcProgram>;
 
-/// From this version NVRTC starts the driver, for the sake of a cache of its own, unless it is told not to.
-constexpr Version kFirstWithCache{12, 9};
 constexpr Version kFirstWithHeaders{13, 3};
 constexpr Version kFirstToLeaveSignals{13, 3};
 
@@ -51,7 +53,7 @@ void derive_options(Job& job) {
     throw StateError(
         concat("use_bundled_headers needs NVRTC ", kFirstWithHeaders, " or later, and this is ", toolkit.version));
   }
-  options.no_cache = toolkit.version >= kFirstWithCache;
+  options.no_cache = toolkit.version >= kFirstCompilerWithCache;
 }
 
 /// Has NVRTC give up, between two of its passes, once nobody waits for the result.
@@ -72,7 +74,7 @@ void keep_signal_handlers(const Version& version) {
   const char* no_cache = "-no-cache";
   std::array<struct sigaction, kSignals.size()> saved{};
   for (std::size_t i = 0; i < saved.size(); ++i) sigaction(kSignals[i], nullptr, &saved[i]);
-  api::nvrtcCompileProgram.unchecked(empty.get(), version >= kFirstWithCache ? 1 : 0, &no_cache);
+  api::nvrtcCompileProgram.unchecked(empty.get(), version >= kFirstCompilerWithCache ? 1 : 0, &no_cache);
   for (std::size_t i = 0; i < saved.size(); ++i) sigaction(kSignals[i], &saved[i], nullptr);
 }
 
@@ -126,7 +128,11 @@ ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
   std::string bytes = fetch(api::nvrtcGetPTXSize, api::nvrtcGetPTX, program);
   info.kernel_types = probes.kernel_types(bytes, [&](const std::string& name) { return lowered_name(program, name); });
 
-  if (job.target == CodeType::cubin) bytes = fetch(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN, program);
+  if (job.target == CodeType::cubin) {
+    std::string ptx = std::exchange(bytes, fetch(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN, program));
+    if (!bytes.empty() && pathfinder::emulator_is_loaded())
+      keep_ptx(bytes, {{info.name, without_nuls(std::move(ptx))}});
+  }
   if (job.target == CodeType::ltoir) bytes = fetch(api::nvrtcGetLTOIRSize, api::nvrtcGetLTOIR, program);
   if (bytes.size() <= 1 && job.options.fdevice_syntax_only != true) {
     throw ValueError(concat("with these options NVRTC gives no ", to_string(job.target), " for ", info.name));

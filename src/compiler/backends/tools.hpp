@@ -6,8 +6,13 @@
 
 #include "compiler/cache/dependencies.hpp"
 #include "cupola/compiler/options.hpp"
+#include "cupola/support/version.hpp"
 
 namespace cupola::compiler {
+
+/// From these versions NVRTC and nvJitLink start the driver, for the sake of a cache of their own, unless told not to.
+constexpr Version kFirstCompilerWithCache{12, 9};
+constexpr Version kFirstLinkerWithCache{12, 5};
 
 /// A compiler or linker, as far as it is known without loading it.
 struct Tool {

@@ -26,6 +26,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t kDefaultLimit = std::uint64_t{1} << 30;
+constexpr const char* kPtxPart = "ptx";
 /// What one byte of the tally stands for.
 constexpr std::uint64_t kTallyUnit = 4096;
 
@@ -58,11 +59,11 @@ std::uint64_t size_limit() {
   return static_cast<std::uint64_t>(number);
 }
 
-std::optional<Store> open_store() {
+std::optional<Store> open_store(const char* part = "programs") {
   const fs::path folder = cache_folder();
   if (switched_on() == false || folder.empty()) return std::nullopt;
   // The folder that the user names may hold other things, and be open to others.
-  return Store(folder / "programs", Store::Access::owner);
+  return Store(folder / part, Store::Access::owner);
 }
 
 /// Entries are code that will run, so nobody else may be able to write them.
@@ -84,6 +85,18 @@ void reserve(const Store& store, std::uint64_t size, std::uint64_t limit) {
     if (::ftruncate(tally.get(), 0) != 0) throw FileError("cannot write", path, errno);
   }
   write_all(tally.get(), std::string(size / kTallyUnit + 1, '.'), path);
+}
+
+void put(const Store& store, std::string_view key, std::string_view bytes) {
+  const std::uint64_t limit = size_limit();
+  if (bytes.size() > limit) return;
+  try {
+    store.create();
+    if (!is_private(store)) return;
+    reserve(store, bytes.size(), limit);
+    store.put(key, bytes);
+  } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the compile has succeeded all the same
+  }
 }
 
 }  // namespace
@@ -124,16 +137,20 @@ std::optional<ObjectCode> CacheSlot::find(int oldest_version) const {
 
 void CacheSlot::keep(const ObjectCode& code, Dependencies dependencies) const {
   if (!store_ || dependencies.in_doubt || !dependencies.unchanged()) return;
-  const std::string bytes = encode_entry({key_, std::move(dependencies), code});
-  const std::uint64_t limit = size_limit();
-  if (bytes.size() > limit) return;
+  put(*store_, key_, encode_entry({key_, std::move(dependencies), code}));
+}
+
+std::string read_cached_ptx(std::string_view key) {
+  const std::optional<Store> store = open_store(kPtxPart);
   try {
-    store_->create();
-    if (!is_private(*store_)) return;
-    reserve(*store_, bytes.size(), limit);
-    store_->put(key_, bytes);
-  } catch (const FileError&) {  // NOLINT(bugprone-empty-catch): the compile has succeeded all the same
+    return store && is_private(*store) ? store->get(key).value_or("") : "";
+  } catch (const FileError&) {
+    return "";
   }
+}
+
+void write_cached_ptx(std::string_view key, std::string_view bytes) {
+  if (const std::optional<Store> store = open_store(kPtxPart)) put(*store, key, bytes);
 }
 
 }  // namespace cupola::compiler
@@ -164,7 +181,9 @@ CacheInfo cache_info() {
 std::uint64_t clear_cache() {
   const std::optional<compiler::Store> store = compiler::open_store();
   const Blocking blocking;
-  return store ? store->clear() : 0;
+  if (!store) return 0;
+  compiler::open_store(compiler::kPtxPart).value().clear();
+  return store->clear();
 }
 
 }  // namespace cupola

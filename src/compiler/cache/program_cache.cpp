@@ -106,7 +106,9 @@ std::string compiler::explicit_key_of(const Job& job, const std::optional<std::s
   check_options(job.type, job.options);
   check_target(job.type, job.target);
   refuse_what_a_key_misses(job, extra_digest.has_value());
-  RecordWriter key = identity_of(job);
+  Job as_compiled = job;
+  prepare_for_emulator(as_compiled);
+  RecordWriter key = identity_of(as_compiled);
   key.text(tool_of(backend_of(job.type)).release);
   if (extra_digest) key.text(*extra_digest);
   if (job.type == SourceType::cuda && (depends_on_folders(job) || !job.options.include_path.empty())) {

@@ -1,3 +1,5 @@
+#include "compiler/image/fatbin.hpp"
+
 #include "compiler/image/bytes.hpp"
 #include "compiler/image/image.hpp"
 
@@ -65,15 +67,10 @@ void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& 
   }
 }
 
-}  // namespace
-
-std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts) {
-  const auto file = read_at<FileHeader>(bytes, 0, "the fatbin's header");
-  if (!bytes.starts_with(kFatbinMagic) || file.header_size < sizeof(file)) {
-    throw ValueError("the fatbin's header is not valid");
-  }
-  const std::string_view entries = slice(bytes, file.header_size, file.size, "the fatbin's contents");
-  Targets targets;
+/// Calls `visit` with each entry's header and payload.
+template <class Visit>
+void for_each_entry(std::string_view bytes, const Visit& visit) {
+  const std::string_view entries = first_fatbin(bytes).substr(read_at<FileHeader>(bytes, 0, "").header_size);
   for (std::size_t at = 0; at < entries.size();) {
     const auto entry = read_at<EntryHeader>(entries, at, "an entry's header");
     if (entry.header_size < sizeof(entry)) throw ValueError("the header of one of its entries is too short");
@@ -81,14 +78,40 @@ std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts) {
     const std::string_view payload = slice(entries, at + header.size(), entry.size, "an entry");
     slice(header, entry.name_offset, entry.name_size, "an entry's name");
     if (entry.flags & kCompressed) slice(payload, 0, entry.compressed_size, "a compressed entry");
-    read_entry(entry, payload, facts, targets);
+    visit(entry, payload);
     at += header.size() + payload.size();
   }
+}
+
+}  // namespace
+
+std::string_view first_fatbin(std::string_view bytes) {
+  const auto file = read_at<FileHeader>(bytes, 0, "the fatbin's header");
+  if (!bytes.starts_with(kFatbinMagic) || file.header_size < sizeof(file)) {
+    throw ValueError("the fatbin's header is not valid");
+  }
+  return bytes.substr(0, file.header_size + slice(bytes, file.header_size, file.size, "the fatbin's contents").size());
+}
+
+std::vector<FatbinEntry> readable_entries(std::string_view fatbin) {
+  std::vector<FatbinEntry> entries;
+  for_each_entry(fatbin, [&](const EntryHeader& entry, std::string_view payload) {
+    const bool is_code =
+        entry.kind == kPtx ? !is_binary(payload) : entry.kind == kCubin && payload.starts_with(kElfMagic);
+    if (is_code && !(entry.flags & kCompressed)) entries.push_back({entry.architecture, payload});
+  });
+  return entries;
+}
+
+std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts) {
+  Targets targets;
+  for_each_entry(
+      bytes, [&](const EntryHeader& entry, std::string_view payload) { read_entry(entry, payload, facts, targets); });
   // Code for one GPU may store where another's does not.
   if (targets.all != targets.with_ptx) {
     for (auto& [symbol, types] : facts.kernels) types.uses.clear();
   }
-  return file.header_size + entries.size();
+  return first_fatbin(bytes).size();
 }
 
 }  // namespace cupola::compiler

@@ -5,11 +5,13 @@
 #include <mutex>
 
 #include "api/driver.hpp"
+#include "api/lost_context.hpp"
 #include "compiler/backends/ptx_fallback.hpp"
 #include "compiler/image/loaded_code.hpp"
 #include "compiler/image/object_code.hpp"
 #include "cupola/api/status.hpp"
 #include "cupola/api/symbols.hpp"
+#include "cupola/pathfinder/emulator.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
@@ -76,6 +78,9 @@ void note_handle(const ObjectCode& code, const void* handle) {
 /// Says what the driver, which reports only a code, is likely to have disliked.
 [[noreturn]] void explain_load(const ObjectCode& code, CUresult status) {
   const std::string what = compiler::describe(code);
+  if (const std::string reason = explain_emulator_status(status); !reason.empty() && !api::loses_context(status)) {
+    api::cuLibraryLoadData.fail(status, concat("cannot load ", what, ": ", reason));
+  }
   if (status == CUDA_ERROR_NO_BINARY_FOR_GPU) {
     const Device device = Device::current();
     api::cuLibraryLoadData.fail(status, concat(what, " is for ", join(code.architectures()), ", and ", device.name(),

@@ -4,21 +4,27 @@
 #include "compiler/source/source_text.hpp"
 #include "cupola/support/text.hpp"
 #include "ptx/analysis.hpp"
+#include "ptx/tokens.hpp"
 
 namespace cupola::compiler {
 
 void read_ptx(std::string_view text, ImageFacts& facts) {
-  const ptx::Module module = ptx::read_module(text);
+  using ptx::syntax::Linkage;
+  const ptx::syntax::Module module = ptx::syntax::parse(text);
   if (module.target.starts_with("sm_")) facts.architectures.push_back(concat("compute", module.target.substr(2)));
-  for (const std::string_view name : module.definitions) facts.definitions.emplace(name);
-  for (const std::string_view name : module.variables) note_variable(name, facts);
+  for (const ptx::syntax::Variable& variable : module.variables) {
+    if (variable.linkage == Linkage::visible) facts.definitions.emplace(variable.name);
+    if (variable.space != "shared") note_variable(variable.name, facts);
+  }
   std::vector<std::vector<ParameterUse>> uses = ptx::analyze_parameters(module);
   for (std::size_t i = 0; i < module.functions.size(); ++i) {
-    const ptx::Function& function = module.functions[i];
-    if (function.is_weak) facts.weak_functions.emplace(function.name);
+    const ptx::syntax::Function& function = module.functions[i];
+    if (!function.has_body()) continue;
+    if (function.linkage == Linkage::visible) facts.definitions.emplace(function.name);
+    if (function.linkage == Linkage::weak) facts.weak_functions.emplace(function.name);
     if (!function.is_kernel) continue;
     KernelTypes& types = facts.kernels[std::string(function.name)] = {.uses = std::move(uses[i])};
-    for (const ptx::Parameter& parameter : function.parameters) types.ptx.push_back(parameter.type);
+    for (const auto& parameter : function.parameters) types.ptx.push_back(ptx::syntax::describe_type(parameter));
   }
 }
 

@@ -97,6 +97,7 @@ TEST_F(GraphOnGpu, TheOldGraphRunsAfterAFailedUpdate) {
 }
 
 TEST_F(GraphOnGpu, AKernelLaunchesAGraphThatOnlyItsOwnGraphKeeps) {
+  if (is_emulated()) GTEST_SKIP() << "the emulated GPU launches nothing from a kernel";
   const Buffer total = zeroed();
   const GraphDefinition outer(gpu());
   {

@@ -9,13 +9,15 @@ namespace {
 
 using GpuTexture = GpuTest;
 
-TEST_F(GpuTexture, BlendsNeighboursInAGreenContext) {
+TEST_F(GpuTexture, BlendsNeighboursInAGreenContextWhereThereAreAny) {
   const Kernel sample = kernel(gpu(), R"(
     extern "C" __global__ void sample(float* out, cudaTextureObject_t texture) {
       out[threadIdx.x] = tex2D<float>(texture, 0.5f + threadIdx.x / 4.f, 1.0f);
     })",
                                "sample");
-  const Stream part = gpu().create_context({{gpu().resources().sm().split({{8}}).groups[0]}}).create_stream();
+  const Stream part = is_emulated()
+                          ? stream()
+                          : gpu().create_context({{gpu().resources().sm().split({{8}}).groups[0]}}).create_stream();
   const OpaqueArray array(gpu(), {{2, 2}});
   array.copy_from(std::vector<float>{0, 8, 2, 10}, part);
   const TextureObject texture(gpu(), array, {.filter_mode = FilterMode::linear});

@@ -1,7 +1,5 @@
 // Programs that end at an awkward moment. Each runs in a process of its own.
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 #include <thread>
 
@@ -37,12 +35,6 @@ std::optional<Everything> global;
 /// A suite of this name runs first, so that its processes are forked before CUDA has started.
 class ExitDeathTest : public testing::Test {
  protected:
-  void SetUp() override {
-    if (!std::getenv("CUPOLA_TEST_DRIVER") && !dlsym(RTLD_DEFAULT, "fake_reset")) {
-      GTEST_SKIP() << "needs a real GPU: run `make test-gpu`";
-    }
-  }
-
   /// Twice, or as often as CUPOLA_TEST_RUNS says.
   static void expect_clean(void (*program)()) {
     const char* runs = std::getenv("CUPOLA_TEST_RUNS");

@@ -1,4 +1,4 @@
-// Interrupts, faults and callbacks, as scripted on the fake driver.
+// Interrupts, faults and callbacks, as scripted on the test driver.
 
 #include <cuda.h>
 

@@ -195,11 +195,13 @@ TEST_F(Launch, ReadsASignatureWithNoRefusedCallWhereThePtxIsKnown) {
 }
 
 TEST_F(Launch, DoesNotUseAFunctionFromBeforeAReset) {
-  const ContextScope scope(gpu.context());
-  launch(stream, one, fill, out, 1, 1);
-  reinterpret_cast<CUresult (*)(CUdevice)>(api::driver_symbol("cuDevicePrimaryCtxReset", 11000))(0);
-  gpu.set_current();
-  const Stream fresh = gpu.create_stream();
+  // The reset takes the GPU's streams with it, and the fixture has none on this one.
+  const Device second(1);
+  const ContextScope scope(second.context());
+  launch(second.create_stream(), one, fill, nullptr, 1, 1);
+  reinterpret_cast<CUresult (*)(CUdevice)>(api::driver_symbol("cuDevicePrimaryCtxReset", 11000))(1);
+  second.set_current();
+  const Stream fresh = second.create_stream();
   fake_reset();
   launch(fresh, one, fill, nullptr, 1, 1);
   EXPECT_STREQ(fake_calls(), "cuCtxGetId\ncuCtxGetCurrent\ncuCtxGetCurrent\ncuStreamIsCapturing\ncuLaunchKernel\n");

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "cupola/graph/builder.hpp"
 #include "cupola/memory/graph_resource.hpp"
 #include "cupola/memory/managed.hpp"
 #include "cupola/memory/virtual_resource.hpp"
@@ -146,8 +147,12 @@ TEST_F(ResourceTest, VirtualMemoryGrowsInPlaceOrMovesAndKeepsItsContents) {
 TEST_F(ResourceTest, GraphMemoryNeedsACapture) {
   const auto resource = make_shared<GraphMemoryResource>(gpu);
   EXPECT_ERROR(resource->allocate(8, stream), StateError, "non-capturing stream");
-  EXPECT_EQ(resource->attributes().reserved_mem_high(), CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH);
+  Graph(capture_graph(stream, [&] { resource->allocate(8, stream); })).launch(stream);
+  stream.sync();
+  EXPECT_EQ(resource->attributes().used_mem_high(), 8);
   resource->attributes().reset_used_mem_high();
+  EXPECT_EQ(resource->attributes().used_mem_high(), 0);
+  EXPECT_EQ(resource->attributes().reserved_mem_high(), 8);
   EXPECT_THAT(calls(), HasSubstr(concat("cuDeviceSetGraphMemAttribute ", int{CU_GRAPH_MEM_ATTR_USED_MEM_HIGH})));
 }
 

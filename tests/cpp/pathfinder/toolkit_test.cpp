@@ -298,7 +298,7 @@ TEST_F(Loading, LibrariesMayNeedEachOther) {
 TEST_F(Loading, TheDriverInTheProcessIsReused) {
   in_child([&] {
     EXPECT_TRUE(load_library("cuda").was_already_loaded);
-    EXPECT_HAS(load_library("cuda").path, "fake_driver");
+    EXPECT_HAS(load_library("cuda").path, "test_driver");
   });
 }
 

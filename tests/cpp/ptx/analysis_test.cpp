@@ -24,7 +24,7 @@ std::vector<ParameterUse> uses_in(std::string_view body, std::string_view before
   const std::string text =
       concat(".version 8.0\n.target sm_90\n", before, ".visible .entry k(.param .u64 a, .param .u64 b) {",
              "ld.param.u64 %a, [a]; ld.param.u64 %b, [b];\n", body, "\nret; }");
-  return ptx::analyze_parameters(ptx::read_module(text)).back();
+  return ptx::analyze_parameters(ptx::syntax::parse(text)).back();
 }
 
 TEST(PtxAnalysis, FindsEachWayToStore) {

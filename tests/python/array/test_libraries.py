@@ -19,8 +19,6 @@ from cupola.core.texture import OpaqueArrayOptions, ResourceDescriptor
 from cupola.core.utils import StridedMemoryView
 from harness import run_python
 
-pytestmark = pytest.mark.gpu
-
 SOURCE = """
 extern "C" __global__ void copy(float* x, float* y, long long wait) {
   for (long long start = clock64(); clock64() - start < wait;) __threadfence();
@@ -72,6 +70,7 @@ def first(buffer, stream):
     return buffer.copy_to(np.empty(32, "float32"), stream=stream)[0]
 
 
+@pytest.mark.gpu
 def test_two_named_streams_overlap(torch, copy, stream):
     """One waits for a flag that is set only after the other has finished, so any wait between them would hang."""
     other, wait = Device().create_stream(), cupola.kernel(SOURCE, "wait_for")
@@ -100,6 +99,7 @@ def test_two_named_streams_overlap(torch, copy, stream):
     assert first(y, other) == 3
 
 
+@pytest.mark.gpu
 def test_a_held_tensor_is_released_with_no_further_call(torch, copy, stream):
     x, y = torch.ones(32, device="cuda"), filled(stream, 0)
     storage = weakref.ref(x.untyped_storage())
@@ -122,6 +122,7 @@ def test_buffers_dropped_under_another_stream_do_not_exhaust_the_gpu(copy, strea
     assert first(y, other) == 63
 
 
+@pytest.mark.gpu
 def test_writes_follow_the_rules_of_in_place_operations(torch, copy, stream, tmp_path):
     source = filled(stream, 5)
     np.ones(32, "float32").tofile(tmp_path / "x.bin")
@@ -160,6 +161,7 @@ def test_writes_follow_the_rules_of_in_place_operations(torch, copy, stream, tmp
         loss.backward()
 
 
+@pytest.mark.gpu
 def test_a_tensor_with_a_tangent_is_not_written(torch, copy):
     x, forward_ad = torch.ones(32, device="cuda"), torch.autograd.forward_ad
     with forward_ad.dual_level():
@@ -169,6 +171,7 @@ def test_a_tensor_with_a_tangent_is_not_written(torch, copy):
     assert x[0].item() == 2
 
 
+@pytest.mark.gpu
 def test_a_kernel_that_only_reads_takes_any_array(torch, jnp, copy, stream):
     y, weight = filled(stream, 0), torch.full((32,), 2.0, device="cuda", requires_grad=True)
     loss = (weight * weight).sum()
@@ -210,6 +213,7 @@ def every_use(stream, copy, folder):
     return reads, writes
 
 
+@pytest.mark.gpu
 def test_what_is_refused_is_refused_everywhere(torch, cupy, jnp, copy, stream, tmp_path):
     reads, writes = every_use(stream, copy, tmp_path)
     plain = torch.ones(32, device="cuda")
@@ -233,6 +237,7 @@ def test_what_is_refused_is_refused_everywhere(torch, cupy, jnp, copy, stream, t
             use(jnp.ones(32, "float32"))
 
 
+@pytest.mark.gpu
 def test_unchecked_keeps_order_and_lifetime(torch, copy, stream):
     y = filled(stream, 0)
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -243,6 +248,7 @@ def test_unchecked_keeps_order_and_lifetime(torch, copy, stream):
     assert (first(y, stream), len(unrelated)) == (2, 4)
 
 
+@pytest.mark.gpu
 def test_a_texture_holds_its_tensor_and_waits_for_it(torch, stream):
     fetch, y, x = cupola.kernel(SOURCE, "fetch"), filled(stream, 0), torch.ones(128, device="cuda")
     for wait in (0, SLOW):
@@ -255,6 +261,7 @@ def test_a_texture_holds_its_tensor_and_waits_for_it(torch, stream):
     assert (first(y, stream), len(unrelated)) == (2, 4)
 
 
+@pytest.mark.gpu
 def test_a_graph_refuses_a_tensor_that_was_resized(torch, copy, stream):
     x = torch.ones(32, device="cuda")
     with capture() as builder:
@@ -265,6 +272,7 @@ def test_a_graph_refuses_a_tensor_that_was_resized(torch, copy, stream):
         graph.launch(stream)
 
 
+@pytest.mark.gpu
 def test_an_asynchronous_write_holds_the_storage(torch, tmp_path):
     x = torch.ones(1 << 20, device="cuda")
     torch.cuda._sleep(SLOW)
@@ -275,6 +283,7 @@ def test_an_asynchronous_write_holds_the_storage(torch, tmp_path):
     assert (set(np.fromfile(tmp_path / "x.bin", "float32")), unrelated[0].item()) == ({1}, 9)
 
 
+@pytest.mark.gpu
 def test_a_launch_joins_cupys_capture(cupy, copy, stream):
     x, y = filled(stream, 4), filled(stream, 0)
     stream.sync()
@@ -289,6 +298,7 @@ def test_a_launch_joins_cupys_capture(cupy, copy, stream):
     assert first(y, stream) == 4
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("on_thread", [False, True])
 def test_dropping_an_exported_buffer_spoils_no_capture(torch, stream, on_thread):
     x, exported = torch.zeros(1, device="cuda"), [torch.from_dlpack(filled(stream, 1))]
@@ -301,6 +311,7 @@ def test_dropping_an_exported_buffer_spoils_no_capture(torch, stream, on_thread)
     assert x.item() == 1
 
 
+@pytest.mark.gpu
 def test_torchs_graph_lets_go_when_it_goes(torch, copy, stream):
     owner = torch.ones(32, device="cuda")
     watch, graph = weakref.ref(owner), torch.cuda.CUDAGraph()
@@ -318,6 +329,7 @@ def test_torchs_graph_lets_go_when_it_goes(torch, copy, stream):
     assert watch() is None
 
 
+@pytest.mark.gpu
 def test_torchs_graph_reuses_its_own_temporaries_and_keeps_its_inputs(torch, copy):
     x, graph, addresses = torch.ones(32, device="cuda"), torch.cuda.CUDAGraph(), set()
     with torch.cuda.graph(graph):
@@ -334,6 +346,7 @@ def test_torchs_graph_reuses_its_own_temporaries_and_keeps_its_inputs(torch, cop
     assert len(addresses) <= 3
 
 
+@pytest.mark.gpu
 def test_an_operator_runs_in_torch_compiles_graphs(torch, copy):
     @torch.library.custom_op("cupola_tests::copy", mutates_args=())
     def operator(x: torch.Tensor) -> torch.Tensor:
@@ -345,6 +358,7 @@ def test_an_operator_runs_in_torch_compiles_graphs(torch, copy):
     assert [model(torch.full((32,), float(n), device="cuda"))[0].item() for n in range(4)] == [1, 3, 5, 7]
 
 
+@pytest.mark.gpu
 def test_a_buffer_that_a_tensor_owns_is_ordered_as_the_tensor(torch, copy, stream):
     y = filled(stream, 0)
     with torch.cuda.stream(torch.cuda.Stream()):
@@ -355,6 +369,7 @@ def test_a_buffer_that_a_tensor_owns_is_ordered_as_the_tensor(torch, copy, strea
     assert first(y, stream) == 5
 
 
+@pytest.mark.gpu
 def test_cupy_keeps_a_closed_buffer_that_it_took_by_the_interface(cupy, stream):
     buffer = filled(stream, 2)
     array = cupy.asarray(buffer).view("float32")
@@ -370,6 +385,7 @@ def test_the_host_waits_for_a_kernel_that_writes_pinned_memory(copy, stream):
         assert take()[0] == value
 
 
+@pytest.mark.gpu
 def test_pytorch_without_the_exchange_table():
     pytest.importorskip("torch")
     code = f"""
@@ -388,6 +404,7 @@ def test_pytorch_without_the_exchange_table():
     assert run_python(code=code).stdout == "64.0 True\n96.0 True\n"
 
 
+@pytest.mark.gpu
 def test_a_launch_is_right_while_another_context_is_current(torch, copy, stream):
     x, y, side = filled(stream, 0), filled(stream, 0), torch.cuda.Stream()
     with torch.cuda.stream(side):

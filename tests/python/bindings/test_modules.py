@@ -100,9 +100,15 @@ def test_the_per_thread_default_stream(library, enabled, tmp_path):
 
 @pytest.mark.fake
 def test_a_function_that_the_driver_lacks_fails_alone():
-    with pytest.raises(bindings.FunctionNotFoundError, match=r"cuLogicalEndpointDestroy\(\) .* needs CUDA 13\.3"):
-        driver.cuLogicalEndpointDestroy(0)
-    assert driver.cuInit(0) == (0,)
+    code = r"""
+        import pytest
+        from cupola.bindings import FunctionNotFoundError, driver
+
+        with pytest.raises(FunctionNotFoundError, match=r"cuLogicalEndpointDestroy\(\) .* needs CUDA 13\.3"):
+            driver.cuLogicalEndpointDestroy(0)
+        assert driver.cuInit(0) == (0,)
+    """
+    run_python(code=code, env={"FAKE_CUDA_VERSION": 13000})
 
 
 @pytest.mark.parametrize("root", ["cuda", "cupola"])

@@ -9,9 +9,7 @@ import types
 import numpy as np
 import pytest
 
-from harness import run_python
-
-pytestmark = pytest.mark.gpu
+from harness import ON_GPU, run_python
 
 COUNT = 1000
 SOURCE = b"""
@@ -94,6 +92,7 @@ def test_vector_add_by_the_driver(gpu, add, form):
     assert np.array_equal(fetch(gpu, arrays[2]), A + B)
 
 
+@pytest.mark.gpu
 def test_vector_add_by_the_runtime(gpu):
     runtime, kind = gpu.runtime, gpu.runtime.cudaMemcpyKind
     assert ok(runtime.cudaGetDeviceProperties(0)).name == ok(gpu.driver.cuDeviceGetName(99, 0)).partition(b"\0")[0]
@@ -128,6 +127,7 @@ def test_vector_add_by_the_runtime(gpu):
     ok(runtime.cudaLibraryUnload(library))
 
 
+@pytest.mark.gpu
 def test_runtime_structs_by_value(gpu):
     runtime = gpu.runtime
     extent = runtime.make_cudaExtent(16, 4, 2)
@@ -197,7 +197,7 @@ def test_the_linker_writes_its_log(gpu):
     ok(driver.cuLinkAddData(linker, driver.CUjitInputType.CU_JIT_INPUT_PTX, gpu.ptx, len(gpu.ptx), b"add", 0, [], []))
     cubin = ctypes.string_at(*ok(driver.cuLinkComplete(linker)))
     ok(driver.cuLinkDestroy(linker))
-    assert cubin.startswith(b"\x7fELF") and b"registers" in log
+    assert cubin.startswith(b"\x7fELF") and (b"registers" if ON_GPU else b"linked") in log
 
 
 def test_attributes_and_a_tensor_map(gpu, add):
@@ -250,11 +250,13 @@ def nvml_facts(root):
         nvml.shutdown()
 
 
+@pytest.mark.gpu
 def test_nvml_queries():
     facts = nvml_facts("cupola")
     assert facts == nvml_facts("cuda") and facts[2].startswith("GPU-") and facts[3] > 2**30
 
 
+@pytest.mark.gpu
 def test_every_function_that_the_driver_exports_is_found():
     from cupola.bindings import _native, driver
 

@@ -21,15 +21,16 @@ def demo(*arguments, **options):
         ({"FAKE_CUDA_INIT": 803}, "libcuda and the kernel module differ"),
     ],
 )
-def test_with_no_gpu_the_demo_compiles_and_says_why_it_stops(env, cause):
-    output = demo(env=env).stdout
-    assert "bytes for sm_80" in output
-    assert "was not launched" in output and cause in output
+def test_with_no_gpu_the_demo_says_why_and_goes_on_emulated(env, cause, tmp_path):
+    (tmp_path / "-text").write_text("abracadabra")
+    output = demo("--", "-text", env=env, cwd=tmp_path).stdout
+    assert cause in output and "this runs on the emulated GPU" in output and "all 256 counts agree" in output
+    assert [line.split()[-1] for line in output.splitlines()[-10:-8]] == ["9", "2"]
 
 
 @pytest.mark.fake
 def test_the_demo_notices_wrong_counts():
-    # The fake driver runs no kernels, so every count stays 0.
+    # Scripted, the test driver runs no kernels, so every count stays 0.
     result = demo(check=False)
     assert result.returncode == 1
     assert "counts differ" in result.stdout and "counts are wrong" in result.stderr
@@ -59,7 +60,6 @@ def test_the_demo_names_a_file_that_it_cannot_read(tmp_path):
     assert "missing" in result.stderr and "Traceback" not in result.stderr
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("size", [0, 4096, 1_000_003])
 def test_the_demo_counts_right(tmp_path, size):
     path = tmp_path / "bytes"
@@ -69,7 +69,6 @@ def test_the_demo_counts_right(tmp_path, size):
     assert sum(int(line.split()[-1].replace(",", "")) for line in output.splitlines()[-16:]) == size
 
 
-@pytest.mark.gpu
 def test_the_examples_count_right(tmp_path):
     path = tmp_path / "text"
     path.write_text("abracadabra" * 1000)

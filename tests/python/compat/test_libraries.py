@@ -25,7 +25,6 @@ def test_numba_compiles_to_ptx(run):
     assert ".entry" in result.stdout and ".target sm_90" in result.stdout
 
 
-@pytest.mark.gpu
 def test_numba_kernels_streams_and_lto(run):
     run(
         """
@@ -143,7 +142,7 @@ def test_rmm_takes_our_streams_and_memory(run):
 @pytest.mark.gpu
 @needs("rmm")
 def test_rmm_allocates_and_copies(run):
-    # Its copies go through the capsules of cyruntime, and CUDA's runtime does not start on the fake driver.
+    # Its copies go through the capsules of cyruntime, and CUDA's runtime does not start on the test driver.
     run(
         """
         import rmm

@@ -91,7 +91,6 @@ def run_on(kernel, values, *arguments):
     return values.tolist()
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("route", ROUTES)
 def test_each_route_gives_right_results_when_compiled_and_when_cached(route):
     Device().set_current()
@@ -105,7 +104,6 @@ def test_each_route_gives_right_results_when_compiled_and_when_cached(route):
         FileStreamProgramCache("explicit").clear()
 
 
-@pytest.mark.gpu
 def test_a_cached_cub_kernel_gives_right_results():
     Device().set_current()
     for _ in range(2):

@@ -22,7 +22,6 @@ def test_it_is_assembled_before_the_driver_sees_it():
     assert run_python(code=code, env={"FAKE_CUDA_VERSION": 13000}).stdout.split() == ["True", "3", "True"]
 
 
-@pytest.mark.gpu
 def test_the_newest_ptx_that_the_toolkit_knows_loads():
     Device().set_current()
     ptx = Program(IR, "nvvm", {"use_libdevice": True}).compile().code

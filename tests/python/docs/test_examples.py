@@ -1,4 +1,4 @@
-"""The examples run to their end without a GPU. The tests that check their results need one, and stand by topic."""
+"""The examples notice a wrong result. The tests of their right ones stand by topic."""
 
 import subprocess
 
@@ -6,9 +6,8 @@ import pytest
 
 from harness import BUILD, ROOT, run_python
 
-pytestmark = pytest.mark.fake
 
-
+@pytest.mark.fake
 def test_the_histograms_notice_that_no_kernel_ran(tmp_path):
     path = tmp_path / "text"
     path.write_text("abracadabra")
@@ -18,6 +17,6 @@ def test_the_histograms_notice_that_no_kernel_ran(tmp_path):
         assert (result.returncode, result.stdout) == (1, "Byte 0 is the commonest: 0 of 11. The CPU disagrees!\n")
 
 
-def test_the_solver_notices_that_no_kernel_ran():
-    result = run_python(ROOT / "examples" / "jacobi.py", check=False)
-    assert "0 sweeps in one launch" in result.stdout and "did not converge" in result.stderr
+def test_the_solver_notices_a_tolerance_that_it_did_not_reach():
+    result = run_python("-c", "import jacobi; jacobi.main(32, tolerance=0)", cwd=ROOT / "examples", check=False)
+    assert "sweeps in one launch" in result.stdout and "did not converge" in result.stderr

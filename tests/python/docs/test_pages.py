@@ -12,7 +12,7 @@ from manual import PAGES, blocks, prose
 pytestmark = pytest.mark.skipif(ON_GPU, reason="reads only the source")
 
 # The others are shown for reading. A new name for Python, C++ or the shell would escape the tests.
-LANGUAGES = {"python", "pycon", "cpp", "sh", "cuda", "cmake", "toml", "json", "text", ""}
+LANGUAGES = {"python", "pycon", "cpp", "sh", "cuda", "cmake", "toml", "yaml", "json", "text", ""}
 
 
 def anchors(page):

@@ -19,14 +19,14 @@ from manual import PAGES, blocks, save_files
 RUNNER = """
 import doctest
 namespace = {"__name__": "__main__"}
-for page, line, language, code, asserts in BLOCKS:
+for page, line, language, code in BLOCKS:
     if language == "pycon":
         session = doctest.DocTestParser().get_doctest(code, {}, page, page, line - 1)
         session.globs = namespace
         runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
         assert not runner.run(session, clear_globs=False).failed
     else:
-        exec(compile("\\n" * (line - 1) + code, page, "exec", optimize=0 if asserts else 1), namespace)
+        exec(compile("\\n" * (line - 1) + code, page, "exec"), namespace)
 """
 COMMAND = re.compile(r"(\w+=\S* +)*(python3? -m )?cupola ")
 INCLUDE = re.compile(r"^#include .*", re.MULTILINE)
@@ -58,11 +58,7 @@ def machine(monkeypatch, tmp_path):
 @pages_with("python", "pycon")
 def test_python(page, tmp_path):
     chosen = [block for block in blocks(page, "python", "pycon") if block.runs_here]
-    shared = [
-        (str(page), block.line, block.language, block.code, ON_GPU or block.mark != "results need a GPU")
-        for block in chosen
-        if not block.file
-    ]
+    shared = [(str(page), block.line, block.language, block.code) for block in chosen if not block.file]
     code = f"BLOCKS = {shared!r}{RUNNER}"
     save_files(page, tmp_path)
     if any(block.mark == "needs cuFile" for block in chosen):
@@ -73,7 +69,9 @@ def test_python(page, tmp_path):
         run_python(code=code, cwd=tmp_path)
     for block in chosen:
         if block.file:
-            run_python(block.file, cwd=tmp_path, env={"PYTHONOPTIMIZE": 1 if block.mark and not ON_GPU else None})
+            # What an installed Cupola does as Python starts, for programs that use only NVIDIA's packages.
+            start = "" if ON_GPU else "import cupola; cupola.emulate(); "
+            run_python(code=f"{start}import runpy; runpy.run_path({block.file!r}, run_name='__main__')", cwd=tmp_path)
 
 
 def commands(page):

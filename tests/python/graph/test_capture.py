@@ -66,7 +66,6 @@ def test_a_body_can_be_captured_or_built_by_hand(both):
     assert both.run(builder.end_building())[:2] == b"\3\1"
 
 
-@pytest.mark.gpu
 def test_kernels_steer_nested_conditionals(both):
     builder = both.building()
     again = builder.create_condition(1)
@@ -253,6 +252,5 @@ def test_without_graphviz_a_notebook_falls_back_to_the_repr(drawn, monkeypatch):
     assert drawn.complete()._repr_svg_() is None
 
 
-@pytest.mark.gpu
 def test_the_solver_converges():
     assert "sweeps in one launch" in run_python(ROOT / "examples" / "jacobi.py").stdout

@@ -191,7 +191,6 @@ def test_updates_of_an_executable_graph_spare_the_definition(both):
     assert both.run(graph)[0] == 9
 
 
-@pytest.mark.gpu
 def test_kernel_nodes_take_new_shapes_and_arguments(both):
     g = both.GraphDefinition()
     node = g.launch(both.one, both.add, both.out, ctypes.c_int(1))

@@ -11,7 +11,7 @@ import pytest
 
 from cupola.bindings import driver
 from cupola.core import Buffer, MemoryResource
-from harness import ON_GPU, run_python
+from harness import run_python
 
 
 class Call:
@@ -48,15 +48,12 @@ class Counting(MemoryResource):
 
 
 @contextlib.contextmanager
-def stalled(scene, request):
+def stalled(scene):
     """What is launched in the scene's stream meanwhile stays in flight."""
     go = scene.pinned()
     # Freeing pinned memory meanwhile would wait for the stall.
     gc.collect()
-    if ON_GPU:
-        scene.core.launch(scene.stream, scene.one, scene.stall, go)
-    else:
-        request.getfixturevalue("fake").library.fake_set_busy(1)
+    scene.core.launch(scene.stream, scene.one, scene.stall, go)
     try:
         yield
     finally:
@@ -131,14 +128,14 @@ def test_a_graph_outlives_changes_to_its_definition(both):
     assert both.released(old)
 
 
-def test_a_whole_update_releases_the_old_owners_once_launches_are_over(both, request):
+def test_a_whole_update_releases_the_old_owners_once_launches_are_over(both):
     g, other = both.GraphDefinition(), both.GraphDefinition()
     old, node = watched(g.callback)
     new, _ = watched(other.callback)
     graph = g.instantiate()
     single, _ = watched(graph[node].update)
     both.run(graph)
-    with stalled(both, request):
+    with stalled(both):
         graph.launch(both.stream)
         graph.update(other)
         del g, other, node
@@ -147,12 +144,12 @@ def test_a_whole_update_releases_the_old_owners_once_launches_are_over(both, req
     assert both.released(old, single) and both.held(new)
 
 
-def test_a_launch_in_flight_outlasts_its_graph(both, request):
+def test_a_launch_in_flight_outlasts_its_graph(both):
     builder = both.building()
     call, _ = watched(builder.callback)
     graph = builder.end_building().complete()
     both.run(graph)
-    with stalled(both, request):
+    with stalled(both):
         graph.launch(both.stream)
         del builder, graph
         assert both.held(call)

@@ -8,7 +8,7 @@ import pytest
 
 import cupola
 from harness import BUILD, ROOT, run_python
-from projects import PROGRAM, build_and_run_program, call, configure, search_paths
+from projects import PROGRAM, build_and_run_program, call, configure, run_on_emulator, search_paths
 
 pytestmark = pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="needs the build tree")
 
@@ -35,6 +35,9 @@ def test_an_installation_can_be_moved_and_needs_no_python(tmp_path):
     for path in prefix.rglob("*.cmake"):
         assert str(ROOT) not in path.read_text() and str(tmp_path) not in path.read_text()
     assert build_and_run_program(tmp_path / "build", CMAKE_PREFIX_PATH=prefix) == f"Cupola {cupola.__version__}: abc\n"
+    [emulator] = prefix.rglob("libcuda.so.1")
+    assert emulator.parent == library.parent / "cupola" / "emulator" and search_paths(emulator) == []
+    assert run_on_emulator(tmp_path / "build") == "Cupola emulated GPU: 42\n"
 
 
 def test_a_subdirectory_leaves_its_parent_alone(tmp_path):
@@ -42,7 +45,8 @@ def test_a_subdirectory_leaves_its_parent_alone(tmp_path):
     variables = {"SUBDIRECTORY": ROOT, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON", "SKBUILD": 2, "CUPOLA_INSTALL": "OFF"}
     configure(PROGRAM, tmp_path, {"VIRTUAL_ENV": sys.prefix}, **variables)
     assert (tmp_path / "after.txt").read_text() == (tmp_path / "before.txt").read_text()
-    commands = [line for line in (tmp_path / "compile_commands.json").read_text().splitlines() if '"command"' in line]
+    lines = (tmp_path / "compile_commands.json").read_text().splitlines()
+    commands = [line for line in lines if '"command"' in line and "CMakeFiles/emulat" not in line]
     [program] = [line for line in commands if "program.dir" in line]
     assert " -W" not in program and "nvidia" not in program and "++20" in program
     assert len(commands) == 1 + len(list(ROOT.glob("src/**/*.cpp")))

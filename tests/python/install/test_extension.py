@@ -231,7 +231,6 @@ def test_the_example_launches_on_the_stream_given(folder, objects, fake):
         scale(buffer[:3], 2.0, stream)
 
 
-@pytest.mark.gpu
 def test_the_example_scales(folder, objects):
     import scaling
 

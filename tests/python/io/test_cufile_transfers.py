@@ -91,6 +91,7 @@ def test_handles_registrations_batches_and_statistics(run):
         """)
 
 
+# cuFile launches a kernel of its own, through NVIDIA's runtime.
 @pytest.mark.gpu
 def test_cufile_moves_bytes_in_a_streams_order(run):
     run("""

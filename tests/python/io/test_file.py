@@ -326,7 +326,6 @@ def test_cupy_arrays(path):
     assert array.get().tobytes() == bytes(1200) + DATA[5 : 5 + 10800]
 
 
-@pytest.mark.gpu
 def test_large_transfers_on_many_streams_at_once(tmp_path):
     data = np.random.default_rng(0).bytes(150 * 2**20 + 1)
     (tmp_path / "large").write_bytes(data)

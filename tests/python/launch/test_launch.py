@@ -10,8 +10,7 @@ import pytest
 
 import cupola
 from cupola.core import CUDAError, Device, LaunchConfig, NVRTCError, launch
-from fake_driver import FakeDriver
-from harness import FAKE_DRIVER, ON_GPU, run_python
+from harness import run_python
 
 SOURCE = """
 extern "C" __global__ void fill(float* out, float value, int n) {
@@ -64,10 +63,7 @@ def test_a_program_written_for_cuda_core(core):
     core.launch(stream, config, code.get_kernel("fill"), buffer, np.float32(1.5), np.int32(4))
     core.launch(stream, core.LaunchConfig(grid=1, block=1), code.get_kernel("scale<float>"), buffer, np.float32(2))
     stream.sync()
-    if ON_GPU:
-        assert struct.unpack("4f", ctypes.string_at(int(buffer.handle), 16)) == (6, 3, 3, 3)
-    else:
-        assert FakeDriver(FAKE_DRIVER).last_launch().parameters == struct.pack("Qf", int(buffer.handle), 2)
+    assert struct.unpack("4f", ctypes.string_at(int(buffer.handle), 16)) == (6, 3, 3, 3)
     kernel = code.get_kernel("fill")
     assert kernel == core.Kernel.from_handle(int(kernel.handle), code) != code.get_kernel("scale<float>")
     assert hash(kernel) == hash(code.get_kernel(b"fill"))

@@ -3,7 +3,6 @@
 import gc
 
 import numpy as np
-import pytest
 
 import cupola
 from cupola.core import Device, Kernel, Program
@@ -20,7 +19,6 @@ def load():
     return Program(SOURCE, "c++").compile("cubin")
 
 
-@pytest.mark.gpu
 def test_kernels_of_one_source_share_its_variables(stream, out):
     cupola.kernel(SOURCE, "put")[1, 1, stream](5.0)
     gc.collect()
@@ -28,7 +26,6 @@ def test_kernels_of_one_source_share_its_variables(stream, out):
     assert out.copy_to(np.empty(64, "float32"), stream=stream)[0] == 5
 
 
-@pytest.mark.gpu
 def test_a_repeated_call_does_not_wait_for_the_gpu(stream):
     cupola.kernel(SOURCE, "put")
     cupola.kernel(SOURCE, "stall")[1, 1, stream](10**9)
@@ -38,7 +35,6 @@ def test_a_repeated_call_does_not_wait_for_the_gpu(stream):
     stream.sync()
 
 
-@pytest.mark.gpu
 def test_dropping_code_spoils_no_capture(out):
     doomed, kept = load().get_kernel("put"), load().get_kernel("get")
     builder = Device().create_graph_builder().begin_building("global")

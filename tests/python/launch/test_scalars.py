@@ -1,4 +1,4 @@
-"""The bytes that a kernel receives for each kind of value: as the fake driver saw them, or as a real kernel did."""
+"""The bytes that a kernel receives for each kind of value."""
 
 import ctypes
 import enum
@@ -13,8 +13,6 @@ from hypothesis import strategies as st
 
 import cupola
 from cupola.core import Device, LaunchConfig, ObjectCode, Program, launch
-from fake_driver import FakeDriver
-from harness import FAKE_DRIVER, ON_GPU
 
 TYPES = [
     *["bool", "char", "signed char", "short", "int", "long", "unsigned", "size_t", "__half", "__nv_bfloat16"],
@@ -41,8 +39,6 @@ def received(type_name, value, size):
     stream = Device(0).create_stream()
     out = Device(0).allocate(size, stream=stream)
     launch(stream, LaunchConfig(grid=1, block=1), code().get_kernel(f"echo<{type_name}>"), value, out)
-    if not ON_GPU:
-        return FakeDriver(FAKE_DRIVER).last_launch().parameters[:size]
     result = bytearray(size)
     out.copy_to(result, stream=stream)
     return bytes(result)

@@ -1,4 +1,4 @@
-"""Sharing between real processes. The fake driver's shared pools are memory files, so these run on it too."""
+"""Sharing between real processes. The test driver's shared pools are memory files, so these run on it too."""
 
 import gc
 import os
@@ -154,7 +154,6 @@ def test_a_pool_finds_its_gpu_under_another_number(tmp_path):
     assert run(tmp_path, "cupola.core", "device", body) == "0 1"
 
 
-@pytest.mark.gpu
 def test_a_worker_may_close_a_buffer_under_its_queued_copy(tmp_path):
     body = """
     with multiprocessing.Pool(1) as workers:

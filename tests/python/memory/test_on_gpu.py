@@ -18,8 +18,6 @@ from cupola.core import (
 )
 from cupola.core.utils import StridedMemoryView
 
-pytestmark = pytest.mark.gpu
-
 RESOURCES = {
     "device": lambda: DeviceMemoryResource(0),
     "own device": lambda: DeviceMemoryResource(0, {}),
@@ -60,6 +58,7 @@ def test_a_kernel_writes_each_kind_of_memory(count, stream, kind):
     assert result.tolist() == EXPECTED
 
 
+@pytest.mark.gpu
 def test_torch(count, gpu, stream):
     torch = pytest.importorskip("torch")
     tensor = torch.from_dlpack(counted(count, gpu.memory_resource, stream))
@@ -80,6 +79,7 @@ def test_torch(count, gpu, stream):
     assert result.tolist() == np.transpose(EXPECTED)[1:].tolist()
 
 
+@pytest.mark.gpu
 def test_cupy(count, gpu, stream):
     cupy = pytest.importorskip("cupy")
     for take in (cupy.from_dlpack, cupy.asarray):
@@ -92,6 +92,7 @@ def test_cupy(count, gpu, stream):
     assert buffer.copy_to(cupy.empty_like(array), stream=stream).tolist() == EXPECTED
 
 
+@pytest.mark.gpu
 def test_jax(count, gpu, stream, monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     jnp = pytest.importorskip("jax.numpy")

@@ -108,7 +108,9 @@ def test_doctor_as_json(machine):
     assert [gpu["compute_capability"] for gpu in report["gpus"]] == ["9.0", "9.0"]
     assert report["toolkit"] == {"version": "13.0", "root": str(cuda), "found_via": "system-ctk-root", "pinned": False}
     assert {"name": "nvcc", "kind": "binary", "path": None, "version": None, "found_via": None} in report["components"]
-    assert [(p["severity"], p["fix"]) for p in report["problems"]] == [("error", "pip install 'cupola[cu12]'")]
+    error, note = report["problems"]
+    assert (error["severity"], error["fix"]) == ("error", "pip install 'cupola[cu12]'")
+    assert note["severity"] == "note" and "emulated" in note["message"]
 
 
 @pytest.mark.gpu

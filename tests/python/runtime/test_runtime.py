@@ -46,7 +46,7 @@ def test_a_device_can_be_subclassed():
 
 def test_a_device_is_described_as_cuda_core_describes_it():
     theirs = cuda.core.Device(0)
-    # cuda.core asks the CUDA runtime for the bus id, and that does not run on the fake driver.
+    # cuda.core asks the CUDA runtime for the bus id, and that does not run on the test driver.
     for name in ["name", "uuid", "arch", "compute_capability", *["pci_bus_id"] * ON_GPU]:
         assert getattr(Device(0), name) == getattr(theirs, name)
     for name in [name for name in dir(theirs.properties) if not name.startswith("_")]:

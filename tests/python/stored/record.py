@@ -1,6 +1,6 @@
 """Prints a release's pickles, one a line: an expression, a tab, and the pickle of its value in base64.
 
-Run it with that release first on PYTHONPATH, and the fake driver and NVML on LD_LIBRARY_PATH. Keep what it prints in
+Run it with that release first on PYTHONPATH, and the test driver and NVML on LD_LIBRARY_PATH. Keep what it prints in
 `pickles_<release>.tsv`, and never change that file: it stands for what users have stored.
 """
 

@@ -190,7 +190,6 @@ def bilinear(image, points, mode):
     )
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("mode", ["wrap", "clamp", "mirror", "border"])
 @pytest.mark.parametrize("kind", ["array", "bytes", "pitch2d"])
 def test_filtered_samples_match_the_cpu(mode, kind):
@@ -219,7 +218,6 @@ def test_filtered_samples_match_the_cpu(mode, kind):
     )
 
 
-@pytest.mark.gpu
 def test_levels_are_blended():
     device = Device(0)
     mipmap = device.create_mipmapped_array({"shape": (4, 4), "format": "float32", "num_channels": 1, "num_levels": 9})
@@ -232,7 +230,6 @@ def test_levels_are_blended():
     assert [sample(texture, centre, level)[0] for level in (0, 1.5, 2)] == pytest.approx([0, 15, 20], abs=0.2)
 
 
-@pytest.mark.gpu
 def test_surfaces_and_rows():
     device = Device(0)
     stream = device.create_stream()
@@ -252,7 +249,6 @@ def test_surfaces_and_rows():
     assert list(results) == list(range(-1, -48, -2))
 
 
-@pytest.mark.gpu
 def test_a_captured_copy_runs_with_the_graph():
     stream, array, received = Device(0).create_stream(), array_of(Device(0)), bytearray(32)
     builder = stream.create_graph_builder().begin_building()
@@ -265,7 +261,6 @@ def test_a_captured_copy_runs_with_the_graph():
     assert received == bytes(range(32))
 
 
-@pytest.mark.gpu
 def test_the_drivers_refusals_are_explained():
     device = Device(0)
     buffer = device.allocate(4096, stream=device.default_stream)

@@ -20,6 +20,9 @@ SOUND = {
     "python/src/binding/binding.hpp": "#include <nanobind/nanobind.h>",
     "python/src/memory/buffer.cpp": '#include "binding/binding.hpp"\n#include "cupola/memory/buffer.hpp"',
     "python/src/core_module.cpp": '#include "cupola/cupola.hpp"',
+    "src/ptx/tokens.hpp": "",
+    "emulator/memory/region.hpp": '#include "ptx/tokens.hpp"',
+    "emulator/driver/exports.h": '#include "memory/region.hpp"',
 }
 
 
@@ -59,6 +62,12 @@ def test_a_sound_tree_passes(tmp_path):
         ("src/memory/a.cpp", '"binding/binding.hpp"', "private to another tree"),
         ("python/src/memory/a.cpp", '"memory/state.hpp"', "private to another tree"),
         ("include/cupola/memory/a.hpp", '"memory/state.hpp"', "private to another tree"),
+        # The emulated GPU and the library.
+        ("emulator/memory/a.cpp", '"memory/state.hpp"', "the emulator may not use memory/state.hpp"),
+        ("emulator/driver/a.h", '"cupola/runtime/stream.hpp"', "which is in runtime"),
+        ("emulator/driver/a.cpp", '"../../src/memory/state.hpp"', "by its path from the top"),
+        ("emulator/driver/a.cpp", "<Python.h>", "the emulator may not use Python.h"),
+        ("src/memory/a.cpp", '"driver/exports.h"', "private to another tree"),
         ("src/extras/a.cpp", "<memory>", "extras is not a known layer"),
     ],
 )

@@ -5,8 +5,10 @@ import contextlib
 import ctypes
 import gc
 import itertools
+import os
 import random
 import sys
+import threading
 import weakref
 
 from scene import ARCH, ON_GPU, SOURCE, Scene, fake, main, scratch, together
@@ -64,7 +66,7 @@ def sharing(scene):
     together(*(lambda number=number: work(number) for number in range(THREADS)))
     scene.stream.sync()
     assert next(calls) == THREADS * ROUNDS
-    if ON_GPU:
+    if ON_GPU or os.environ["FAKE_CUDA_LIVE"] == "1":
         assert int.from_bytes(scene.read(scene.total), "little") == 2 * THREADS * ROUNDS
 
 
@@ -86,19 +88,33 @@ def dropping_exports_while_captures_begin(scene):
 def closing_during_use(scene):
     core, path, cubin = scene.core, scratch(4096), bytes(scene.code.code)
 
-    def definition():
-        made = core.graph.GraphDefinition()
-        made.launch(scene.one, scene.kernels["add"], scene.buffer(), 1).callback(int)
+    def zeros():
+        made = scene.buffer()
+        made.fill(0, stream=scene.stream)
+        scene.stream.sync()
         return made
 
+    def definition():
+        made = core.graph.GraphDefinition()
+        made.launch(scene.one, scene.kernels["add"], zeros(), 1).callback(int)
+        return made
+
+    def read():
+        with one_reader:
+            shared["file"].read_into(shared["target"], 0)
+
+    one_reader = threading.Lock()
     makers = {
         "stream": scene.gpu.create_stream,
         "event": scene.gpu.create_event,
         # Freed in the one stream that work on it goes to, as a program must see to.
-        "buffer": scene.buffer,
+        "buffer": zeros,
+        # File transfers run in no stream, so they have bytes that nothing else uses.
+        "source": zeros,
+        "target": scene.buffer,
         "pool": lambda: core.DeviceMemoryResource(0, {}),
         "kernel": lambda: core.ObjectCode.from_cubin(cubin).get_kernel("add"),
-        "graph": lambda: scene.graph(callback=int, total=scene.buffer()),
+        "graph": lambda: scene.graph(callback=int, total=zeros()),
         "definition": definition,
         "file": lambda: io.File(path, "r+"),
     }
@@ -124,8 +140,9 @@ def closing_during_use(scene):
         lambda: shared["graph"].launch(shared["stream"]),
         lambda: shared["graph"].update_or_instantiate(shared["definition"]),
         lambda: shared["definition"].instantiate().launch(shared["stream"]),
-        lambda: shared["file"].read_into(shared["buffer"], 0),
-        lambda: shared["file"].write_async(shared["buffer"], 0).result(),
+        read,
+        lambda: shared["file"].read_into(shared["buffer"], 0, stream=scene.stream),
+        lambda: shared["file"].write_async(shared["source"], 0).result(),
     ]
 
     def use(chance):

@@ -1,6 +1,0 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(fake_driver SHARED ${sources})
-set_target_properties(fake_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
-target_include_directories(fake_driver PUBLIC ..)
-target_link_libraries(fake_driver PRIVATE cupola_headers Threads::Threads)
-cupola_precompile(fake_driver)
