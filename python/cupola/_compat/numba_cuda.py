@@ -30,7 +30,7 @@ def _add_lines(dispatcher: Any) -> None:
 
 
 def _keep_lines_linkable(debuginfo: Any) -> None:
-    """LTO refuses modules whose flags differ in behaviour, and NVRTC's "Debug Info Version" has 1 where numba's has 2."""
+    """LTO refuses flags that differ in behaviour, which for "Debug Info Version" is 1 in NVRTC and 2 in numba."""
     builder = getattr(debuginfo, "DIBuilder", None)
     set_flags = getattr(builder, "_set_module_flags", None)
 
