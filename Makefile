@@ -116,6 +116,7 @@ carry:
 	rm -rf dist/carry && mkdir -p dist/carry && cp dist/*.whl dist/carry
 	cd build/release && find libcupola.so.* emulator tests bench examples -name CMakeFiles -prune -o -type f -executable \
 	  \( ! -name '*_test' -o -name gpu_test \) -exec install -D -s {} ../../dist/carry/{} \;
+	cp -P build/release/libcupola.so dist/carry
 	cp examples/*.cu dist/carry/examples
 
 ifdef FROM
@@ -149,10 +150,11 @@ lint-fast: lint-tools build
 	$(RUN) python tools/layers.py
 	$(RUN) python tools/import_cycles.py
 
-# Without GCC's precompiled headers, which Clang cannot read and which would hide a missing include.
+# Without GCC's own flags and its precompiled headers, which Clang cannot read and which would hide a missing include.
 tidy: lint-tools configure
 	@mkdir -p $(BUILD)/tidy
-	@sed 's/-Winvalid-pch -include [^ ]*//' $(BUILD)/compile_commands.json > $(BUILD)/tidy/compile_commands.json
+	@sed 's/-Winvalid-pch -include [^ ]*//; s/-fpeel-loops -fvect-cost-model=dynamic//' \
+	  $(BUILD)/compile_commands.json > $(BUILD)/tidy/compile_commands.json
 	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 1 clang-tidy-$(LLVM) -p $(BUILD)/tidy --quiet
 
 format: lint-tools setup

@@ -1,5 +1,7 @@
 #include "checks/divergence.hpp"
 
+#include <algorithm>
+
 #include "cupola/support/text.hpp"
 
 namespace cupola::emulator {
@@ -23,6 +25,26 @@ bool reaches(Block& block, const Op* from, const Op* to) {
   return false;
 }
 
+/// Whether a store may be two that the compiler has merged, one of them before a return. What it stores, or where,
+/// then comes from a register that is set on each way there.
+bool may_be_merged(Block& block, const Op* store) {
+  const auto [entry, is_new] = block.worker.merged_stores.try_emplace(store, false);
+  if (!is_new) return entry->second;
+  const std::vector<Op>& code = block.grid.function.code;
+  const auto outputs = [](const Op& op) { return std::span(op.rows, op.outputs); };
+  const auto inputs = [](const Op& op) { return std::span(op.rows + op.outputs, op.inputs); };
+  std::set<Row> sources(inputs(*store).begin(), inputs(*store).end());
+  for (const Op* op = store; op != code.data() && op[-1].role < Role::jump;) {
+    --op;
+    std::size_t found = 0;
+    for (const Row row : outputs(*op)) found += sources.erase(row);
+    if (found) sources.insert(inputs(*op).begin(), inputs(*op).end());
+  }
+  return entry->second = std::ranges::any_of(sources, [&](Row row) {
+           return std::ranges::count_if(code, [&](const Op& op) { return std::ranges::count(outputs(op), row); }) > 1;
+         });
+}
+
 const char* what_it_waits_at(const Path& path) {
   return path.state == Path::State::at_barrier ? "a barrier" : "a warp intrinsic";
 }
@@ -44,7 +66,7 @@ void note_store(Warp& warp, const Op& op) {
   for (unsigned i = 0; i < kLanes; ++i) warp.last_store[i] ^= (warp.last_store[i] ^ place) & warp.enabled[i];
 }
 
-void check_absent_lanes(const Thread& waiter, const Warp& absent, LaneMask lanes, bool spares_loop, const char* what) {
+void check_absent_lanes(const Thread& waiter, const Warp& absent, LaneMask lanes, const char* what) {
   Block& block = *waiter.warp.block;
   const Op* meeting = &waiter.warp.kernel_op(waiter.op, waiter.lane);
   std::uint32_t cleared = 0;
@@ -52,7 +74,7 @@ void check_absent_lanes(const Thread& waiter, const Warp& absent, LaneMask lanes
     if (absent.last_store[lane] == 0 || absent.last_store[lane] == cleared) continue;
     cleared = absent.last_store[lane];
     const Op* store = &block.grid.function.code[cleared - 1];
-    if (!reaches(block, meeting, store) || (spares_loop && reaches(block, store, meeting))) continue;
+    if (!reaches(block, meeting, store) || reaches(block, store, meeting) || may_be_merged(block, store)) continue;
     const Site& site = (*block.grid.program.sites)[store->site];
     Fault fault =
         waiter.fault(Fault::Kind::divergent_barrier, concat("some threads never reach ", what, " that others wait at"));

@@ -10,8 +10,8 @@ namespace cupola::emulator {
 void note_store(Warp& warp, const Op& op);
 
 /// Faults if one of the lanes of `absent`, which have ended, stored something in the code after `waiter`'s op.
-/// With `spares_loop`, a store in a loop around that op does not count.
-void check_absent_lanes(const Thread& waiter, const Warp& absent, LaneMask lanes, bool spares_loop, const char* what);
+/// A store in a loop around that op does not count.
+void check_absent_lanes(const Thread& waiter, const Warp& absent, LaneMask lanes, const char* what);
 
 /// Throws the fault of a block in which all threads wait.
 [[noreturn]] void fail_blocked(Block& block);

@@ -41,11 +41,11 @@ Knowledge::Tree Knowledge::join(const Tree& mine, const Tree& other) {
     return mine->time > other->time ? mine : other;
   }
   static const Tree none;
-  const auto part = [&](const Tree& tree, bool side) -> const Tree& {
-    if (tree->bit == node.bit) return tree->children[side];
-    return ((tree->prefix & node.bit) != 0) == side ? tree : none;
+  const auto part = [&](const Tree& tree, bool side) {
+    if (tree->bit == node.bit) return &tree->children[side];
+    return ((tree->prefix & node.bit) != 0) == side ? &tree : &none;
   };
-  for (const bool side : {false, true}) node.children[side] = join(part(mine, side), part(other, side));
+  for (const bool side : {false, true}) node.children[side] = join(*part(mine, side), *part(other, side));
   for (const Tree* tree : {&other, &mine}) {
     const Node& old = **tree;
     if (old.bit == node.bit && old.children[0] == node.children[0] && old.children[1] == node.children[1]) return *tree;

@@ -9,8 +9,8 @@
 namespace cupola::emulator {
 namespace {
 
-constexpr std::size_t kRememberedLaunches = 256;
-constexpr std::size_t kRememberedUses = 64;
+constexpr std::size_t kRememberedLaunches = 1024;
+constexpr std::size_t kRememberedUses = 1024;
 
 struct Launches {
   std::mutex mutex;

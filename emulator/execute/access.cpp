@@ -76,8 +76,8 @@ bool may_be_padding(const Op& op, Place place, unsigned size) {
   const std::uint8_t* defined = place.region->defined;
   if (std::any_of(defined + place.offset, defined + place.offset + size, [](std::uint8_t bits) { return bits; }))
     return true;
-  if (op.role != Role::load || is_float(op.mode.type) || (size >= 4 && !(op.mode.flags & kFollowsMember))) return false;
-  return defined[place.offset & ~std::uint64_t{size < 8 ? 7U : 15U}] != 0;
+  if (op.role != Role::load || is_float(op.mode.type) || (size > 1 && !(op.mode.flags & kFollowsMember))) return false;
+  return defined[place.offset & ~std::uint64_t{std::max(2 * size, 8U) - 1}] != 0;
 }
 
 Origin early_read_origin(const Thread& thread, Place place, std::uint32_t copy_site) {
@@ -201,8 +201,9 @@ void store(const Thread& thread, Place place, unsigned size, const Words& value,
   const std::uint32_t bits[4] = {value[0].bits, value[1].bits, value[2].bits, value[3].bits};
   if (place.region->cells) check_access(thread, *place.region, place.offset, size, kind, bits);
   if (thread.warp.is_checked) store_shadow(thread, place, size, value);
+  // A loop that waits may store what it polled, for the other threads to see.
+  thread.warp.has_worked |= thread.warp.polls == 0 || std::memcmp(place.region->data + place.offset, bits, size) != 0;
   copy_value(place.region->data + place.offset, bits, size);
-  thread.warp.has_worked = true;
 }
 
 void note_poll(const Thread& thread, Place place) {

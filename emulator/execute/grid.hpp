@@ -68,6 +68,7 @@ struct Worker {
   bool follows_other_launch = false;
   /// The answers of the check for threads that went around a barrier.
   std::map<std::pair<const Op*, const Op*>, bool> reaches;
+  std::map<const Op*, bool> merged_stores;
 };
 
 /// By the host's steady clock.

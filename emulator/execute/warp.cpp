@@ -112,12 +112,13 @@ std::uint32_t Warp::calling_site(const Op& op, unsigned lane) const {
 }
 
 const Op& Warp::kernel_op(const Op& op, unsigned lane) const {
-  return states.empty() || states[lane].calls.empty() ? op : *states[lane].calls[0].op;
+  return *(states.empty() || states[lane].calls.empty() ? &op : states[lane].calls[0].op);
 }
 
 void Warp::mark_defined(Row row, LaneMask lanes) {
   if (!(undefined_in(row) & lanes)) return;
-  if ((undefined_lanes[index_of(row)] &= ~lanes) == 0) is_tracking = --undefined_rows != 0;
+  undefined_lanes[index_of(row)] &= ~lanes;
+  if (undefined_lanes[index_of(row)] == 0) is_tracking = --undefined_rows != 0;
 }
 
 void Warp::set_shadow(Row row, unsigned lane, std::uint32_t undefined, Origin origin) {

@@ -33,7 +33,7 @@ void give_result(Warp& warp, const Path& path, const Barrier& barrier) {
 
 void check_ended_threads(Block& block, const Thread& waiter) {
   for (Warp& warp : block.warps) {
-    check_absent_lanes(waiter, warp, ~warp.live, false, "a barrier");
+    check_absent_lanes(waiter, warp, ~warp.live, "a barrier");
     warp.last_store = {};
   }
 }
@@ -52,7 +52,8 @@ void release(Block& block, unsigned number) {
         ++i;
         continue;
       }
-      if (!(warp.paths[i].lanes &= ~waiting)) warp.paths.erase(warp.paths.begin() + static_cast<std::ptrdiff_t>(i));
+      warp.paths[i].lanes &= ~waiting;
+      if (!warp.paths[i].lanes) warp.paths.erase(warp.paths.begin() + static_cast<std::ptrdiff_t>(i));
       path.lanes &= waiting;
       if (std::exchange(needs_check, false)) check_ended_threads(block, {warp, *path.op, *LanesOf{path.lanes}});
       if (path.op->outputs) give_result(warp, path, barrier);

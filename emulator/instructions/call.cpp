@@ -98,7 +98,9 @@ void decode_call(Decoder& d) {
     d.builder.function.calls_indirectly = true;
   }
   inputs.insert(inputs.begin(), {address.low, address.high});
-  d.emit(run_call, results, inputs).mode.variant = is_direct;
+  Op& op = d.emit(run_call, results, inputs);
+  op.mode.variant = is_direct;
+  if (!is_direct || d.builder.linker.program().functions[symbol->value].reads_clock) op.role = Role::clock;
 }
 
 }  // namespace

@@ -41,7 +41,13 @@ const Op* run_sleep(Warp& warp, const Op& op) {
 }
 
 const Op* run_trap(Warp& warp, const Op& op) {
-  Thread{warp, op, warp.first_lane()}.fail(Fault::Kind::trap, "the kernel ran a trap instruction");
+  const Thread thread{warp, op, warp.first_lane()};
+  Fault fault = thread.fault(Fault::Kind::trap, "the kernel ran a trap instruction");
+  const Grid& grid = warp.block->grid;
+  if (grid.program.reads_workspace && !grid.launch.cooperative) {
+    fault.message += "\n  A grid's sync() traps unless the launch is cooperative, which this one is not.";
+  }
+  throw FaultError(std::move(fault));
 }
 
 const Op* run_bad_index(Warp& warp, const Op& op) {

@@ -36,7 +36,7 @@ T extreme(T a, T b) {
   const auto x = std::bit_cast<Bits>(a);
   const auto y = std::bit_cast<Bits>(b);
   const Bits tie = kMax ? x & y : x | y;
-  const Bits chosen = (kMax ? a < b : b < a) | std::isnan(a) ? y : x;
+  const Bits chosen = ((kMax ? a < b : b < a) | std::isnan(a)) ? y : x;
   const auto result = std::bit_cast<T>(a == b ? tie : chosen);
   return with_nan_of(result, result);
 }

@@ -38,6 +38,8 @@ inline void copy_value(void* to, const void* from, unsigned size) {
 /// For plain accesses.
 Handler load_handler(unsigned size);
 Handler store_handler(unsigned size);
+/// For a vector of which only the words in `Mode::variant` are used.
+const Op* load_some_words(Warp& warp, const Op& op);
 /// For volatile ones, and those with a memory order.
 const Op* load_atomically(Warp& warp, const Op& op);
 const Op* store_atomically(Warp& warp, const Op& op);

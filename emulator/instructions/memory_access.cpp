@@ -177,7 +177,7 @@ const Op* store_all(Warp& warp, const Op& op) {
   constexpr unsigned kWords = (kSize + 3) / 4;
   Lanes offsets;
   const auto [region, departures] = resolve<kSize, true>(warp, op, offsets);
-  if (!region || (region->defined && !region->cells)) return store_each(warp, op);
+  if (!region || warp.polls || (region->defined && !region->cells)) return store_each(warp, op);
   warp.has_worked = true;
   const Lanes* words[kWords];
   for (unsigned i = 0; i < kWords; ++i) words[i] = &warp.input(op, 2 + i);
@@ -203,6 +203,19 @@ const Op* store_all(Warp& warp, const Op& op) {
 }
 
 }  // namespace
+
+const Op* load_some_words(Warp& warp, const Op& op) {
+  for (const unsigned lane : LanesOf{warp.active}) {
+    const Thread thread{warp, op, lane};
+    const Address address = address_in(thread, 0, op.immediate);
+    if (address % op.mode.size != 0) locate_operand(thread, false);
+    for (const std::uint64_t word : LanesOf{op.mode.variant}) {
+      const Place place = locate(thread, op.mode.space, address + 4 * word, 4, false);
+      thread.set(word, load(thread, place, 4, load_kind(op))[0]);
+    }
+  }
+  return op.next();
+}
 
 Handler load_handler(unsigned size) {
   switch (size) {

@@ -175,6 +175,7 @@ std::optional<Value> read_special_register(Decoder& d, std::string_view name) {
   if (axis < 3) name.remove_suffix(2);
   if (name == "%tid" && axis < 3) return Value{kThreadIndex + register_row(axis)};
   if (const auto uniform = find_uniform(name, axis)) {
+    d.builder.linker.program().reads_workspace |= *uniform == static_cast<unsigned>(Uniform::workspace_low);
     const Row result = d.temporary();
     Op& op = d.emit(vectorized<read_uniform>(), {result}, {}, Flow::whole);
     op.immediate = *uniform;

@@ -34,7 +34,7 @@ void note_meeting(Warp& warp, const Op& op) {
   for (LaneMask rest = warp.active; rest;) {
     const unsigned lane = *LanesOf{rest};
     const LaneMask mask = members[lane];
-    if (mask & ~warp.live) check_absent_lanes({warp, op, lane}, warp, mask & ~warp.live, true, "a warp intrinsic");
+    if (mask & ~warp.live) check_absent_lanes({warp, op, lane}, warp, mask & ~warp.live, "a warp intrinsic");
     order_lanes(warp, mask & warp.converged);
     rest &= ~mask;
   }

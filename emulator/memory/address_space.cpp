@@ -73,9 +73,9 @@ struct AddressSpace {
   }
 
   std::shared_ptr<Allocation> find(Address address) const {
-    auto found = live.upper_bound(address);
-    if (found == live.begin() || !(--found)->second->holds(address, 1)) return nullptr;
-    return found->second;
+    const auto after = live.upper_bound(address);
+    if (after == live.begin() || !std::prev(after)->second->holds(address, 1)) return nullptr;
+    return std::prev(after)->second;
   }
 
   const std::shared_ptr<Allocation>& starting_at(Address base) const {
@@ -185,7 +185,7 @@ Allocation::~Allocation() {
   if (!reservation || !data || !is_host_visible()) return;
   // A later mapping may have taken reserved addresses while a kernel held this one.
   const std::lock_guard lock(emulator::space().mutex);
-  if (!emulator::space().find(base)) (void)mmap(data, size, PROT_NONE, kNoMemory | MAP_FIXED, -1, 0);
+  if (!emulator::space().find(base)) std::ignore = mmap(data, size, PROT_NONE, kNoMemory | MAP_FIXED, -1, 0);
 }
 
 Address allocate(std::uint64_t size, AllocationOptions options) {

@@ -37,7 +37,7 @@ BasicBlock simplify(std::vector<BasicBlock>& blocks, std::span<const std::uint32
 /// Gives the virtual registers rows from `function.first_row` on. Those that live within a block share rows.
 void allocate_rows(std::vector<BasicBlock>& blocks, std::uint32_t virtual_rows, Function& function);
 
-/// Marks the loads that may copy padding, and those that only look before an atomic.
+/// Marks the loads that may copy padding, those that were widened, and those that only look before an atomic.
 void classify_loads(std::vector<BasicBlock>& blocks, std::span<const std::uint32_t> order);
 
 }  // namespace cupola::emulator

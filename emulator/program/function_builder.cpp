@@ -79,7 +79,7 @@ Op& FunctionBuilder::emit(Handler handler, std::span<const Row> outputs, std::sp
   std::ranges::copy(inputs, std::ranges::copy(outputs, draft.rows.begin()).out);
   if (flow == Flow::custom) {
     draft.op.site = position_ ? linker.site(unit_.files[(*position_)[0]], (*position_)[1], (*position_)[2])
-                              : linker.site(unit_.name, line_, 0);
+                              : linker.ptx_site(unit_, line_);
   }
   return draft.op;
 }

@@ -69,6 +69,13 @@ std::uint32_t Linker::site(const std::shared_ptr<const std::string>& file, std::
   return entry->second;
 }
 
+std::uint32_t Linker::ptx_site(const Unit& unit, std::uint32_t line) {
+  const std::uint32_t index = site(unit.name, line, 0);
+  // Where other code has lines, this is a function that the compiler supplied.
+  if (!unit.files.empty()) (*program_.sites)[index].is_in_toolkit = true;
+  return index;
+}
+
 std::vector<Linker::Definition> Linker::choose_definitions(std::vector<Unit>& units) {
   std::vector<Definition> result;
   // Names that are visible everywhere have no unit.
@@ -128,6 +135,22 @@ void Linker::add_kernel(const Definition& definition, std::uint32_t index) {
   program_.kernels.push_back(std::move(kernel));
 }
 
+/// It goes by the text, because a loop is judged before the functions that it calls have been decoded.
+void Linker::mark_clock_readers(std::span<const Definition> definitions) {
+  for (std::vector<std::string_view> names{"%clock", "%globaltimer"}; !names.empty();) {
+    const std::string_view name = names.back();
+    names.pop_back();
+    auto function = program_.functions.begin();
+    for (const Definition& each : definitions) {
+      if (!each.function) continue;
+      Function& caller = *function++;
+      if (caller.is_kernel || caller.reads_clock || each.function->body.text.find(name) == name.npos) continue;
+      caller.reads_clock = true;
+      names.push_back(each.name);
+    }
+  }
+}
+
 void Linker::follow_calls() {
   std::vector<Function>& functions = program_.functions;
   for (Function& caller : functions) {
@@ -183,6 +206,8 @@ void Linker::link(std::span<const PtxSource> sources) {
     }
     for (const auto& [alias, name] : unit.syntax.aliases) unit.symbols[alias] = Symbol(unit.symbols[name]);
   }
+
+  mark_clock_readers(definitions);
 
   // Kernels come last, and share their rows, since only one of them runs in a warp.
   std::uint32_t rows = kReservedRows;

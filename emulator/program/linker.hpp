@@ -63,6 +63,8 @@ class Linker {
   Row constant(std::uint32_t value);
   Row constant(const Lanes& values);
   std::uint32_t site(const std::shared_ptr<const std::string>& file, std::uint32_t line, std::uint32_t column);
+  /// For code with no line of source.
+  std::uint32_t ptx_site(const Unit& unit, std::uint32_t line);
   /// Gives memory to a shared, global or constant variable.
   Symbol define(const Unit& unit, const syntax::Variable& variable);
   void initialize(const Unit& unit, const syntax::Variable& variable, const Symbol& symbol);
@@ -80,6 +82,7 @@ class Linker {
   std::vector<Definition> choose_definitions(std::vector<Unit>& units);
   std::uint64_t initial_value(const Unit& unit, const syntax::Variable& variable, const syntax::Operand& operand);
   void add_kernel(const Definition& definition, std::uint32_t index);
+  void mark_clock_readers(std::span<const Definition> definitions);
   void follow_calls();
 
   Program& program_;

@@ -1,4 +1,5 @@
 #include <map>
+#include <unordered_set>
 
 #include "instructions/memory.hpp"
 #include "program/basic_blocks.hpp"
@@ -19,16 +20,39 @@ void mark_members(BasicBlock& block) {
   }
   for (Draft& draft : block.ops) {
     if (draft.op.role != Role::load) continue;
+    // Debug code takes a register for each member.
+    if (draft.op.mode.space == Space::generic && draft.op.immediate != 0) draft.op.mode.flags |= kFollowsMember;
     const auto found = loaded.find(target_of(draft));
     if (found == loaded.begin()) continue;
     const auto [row, offset] = *std::prev(found);
-    if (row == found->first && found->second - offset < 16) draft.op.mode.flags |= kFollowsMember;
+    if (row == found->first && found->second - offset <= 16) draft.op.mode.flags |= kFollowsMember;
+  }
+}
+
+/// A compiler may load a whole aligned vector for some of its elements, even past the end of an array.
+void skip_unused_elements(std::vector<BasicBlock>& blocks) {
+  std::unordered_set<Row> used;
+  for (const BasicBlock& block : blocks) {
+    for (const Draft& draft : block.ops) used.insert(draft.inputs().begin(), draft.inputs().end());
+  }
+  for (BasicBlock& block : blocks) {
+    for (Draft& draft : block.ops) {
+      Op& op = draft.op;
+      if (op.role != Role::load || op.outputs != 4 || bits_of(op.mode.type) != 32 || op.run != load_handler(16))
+        continue;
+      unsigned words = 0;
+      for (unsigned i = 0; i < op.outputs; ++i) words |= unsigned{used.contains(draft.outputs()[i])} << i;
+      if (words == 0 || words == 0b1111) continue;
+      op.run = load_some_words;
+      op.mode.variant = words;
+    }
   }
 }
 
 }  // namespace
 
 void classify_loads(std::vector<BasicBlock>& blocks, std::span<const std::uint32_t> order) {
+  skip_unused_elements(blocks);
   // A compiler may copy an address before each use.
   std::map<Row, Row> copies;
   std::map<Target, std::vector<Op*>> loads;

@@ -84,6 +84,7 @@ enum class Role : std::uint8_t {
   store,
   /// It reads something that differs between blocks, or with the active lanes.
   varying,
+  /// It reads a clock, or calls what may.
   clock,
   jump,
   branch,

@@ -42,6 +42,8 @@ struct Function {
   bool is_address_taken = false;
   bool calls_indirectly = false;
   bool is_recursive = false;
+  /// Itself, or through a call.
+  bool reads_clock = false;
   std::vector<Op> code;
   /// Of a kernel: what a warp computes once, for all the blocks that it serves.
   std::vector<Op> setup;
@@ -69,6 +71,8 @@ struct Program {
   std::vector<Function> functions;
   std::vector<Kernel> kernels;
   std::vector<Global> globals;
+  /// Some code asks for the memory through which a grid syncs.
+  bool reads_workspace = false;
   /// By slot.
   std::vector<SharedVariable> shared{{}, {}, {"the shared memory of cooperative groups", 512}};
   std::vector<Lanes> constants{Lanes{}};

@@ -7,6 +7,7 @@
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): each pointer is one end of a range
 namespace cupola::ptx::syntax {
 namespace {
 
@@ -277,3 +278,4 @@ Operand OperandParser::initial_value() {
 }
 
 }  // namespace cupola::ptx::syntax
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)

@@ -80,7 +80,7 @@ def _run_emulated(path: Path, obstacle: Exception) -> int:
 
     print(f"No GPU can be used: {str(obstacle).splitlines()[0].partition(' To fix it:')[0]}")
     print("So this runs on the emulated GPU, which checks the kernel too. Its times are not a GPU's.\n", flush=True)
-    command = [sys.executable, "-m", "cupola", "demo", "--", path]
+    command = [sys.executable, "-m", "cupola", "demo", "--", str(path)]
     return subprocess.call(command, env={**os.environ, "CUPOLA_DRIVER": "emulated", "CUPOLA_EMULATOR_DEVICES": "1"})
 
 

@@ -6,6 +6,7 @@ numba-cuda has a setting for neither, so three of its modules are changed as the
 from __future__ import annotations
 
 import sys
+import warnings
 
 from cupola import _pathfinder
 
@@ -21,9 +22,13 @@ def _add_lines(dispatcher: Any) -> None:
     compile_cuda = getattr(dispatcher, "compile_cuda", None)
 
     def with_lines(*args: object, **options: object) -> object:
-        if "lineinfo" in options and not options.get("debug"):
-            options["lineinfo"] = True
-        return compile_cuda(*args, **options)  # type: ignore[misc]
+        # Calls of numba's own runtime carry no line, and LTO refuses those in a function that has lines.
+        has_runtime = getattr(getattr(dispatcher, "config", None), "CUDA_ENABLE_NRT", False)
+        with warnings.catch_warnings():
+            if options.get("lineinfo", True) in (False, None) and not options.get("debug") and not has_runtime:
+                options["lineinfo"] = True
+                warnings.filterwarnings("ignore", "Could not find source for function")
+            return compile_cuda(*args, **options)  # type: ignore[misc]
 
     if compile_cuda:
         dispatcher.compile_cuda = with_lines

@@ -141,6 +141,7 @@ TEST_F(DelayedStreams, AGraphHoldsItsOperandsUntilItsLaunchIsOver) {
   EXPECT_EQ(take(b.handle(), stream), 7);
 }
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): each run seeds it
 class RandomPrograms : public DelayedStreams {
  protected:
   struct Array {

@@ -176,6 +176,13 @@ KERNEL(halo_never_loaded) {
   y[threadIdx.x] = right - tile[threadIdx.x];
 }
 
+KERNEL(tail_of_a_tile_of_shorts) {
+  __shared__ short tile[64];
+  if (threadIdx.x < BUG(61, 64)) tile[threadIdx.x] = x[threadIdx.x];
+  __syncthreads();
+  reinterpret_cast<short*>(y)[threadIdx.x] = tile[63 - threadIdx.x];  // fault
+}
+
 KERNEL(unwritten_through_a_shuffle) {
   __shared__ int of_warp[32];
   if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = x[threadIdx.x];
@@ -316,6 +323,14 @@ KERNEL(barrier_in_a_branch) {
   __syncthreads();
 }
 
+KERNEL(barrier_gone_around) {
+  if (BUG(threadIdx.x < 16, true)) {
+    y[threadIdx.x] = 1;
+    __syncthreads();  // fault
+  }
+  y[64 + threadIdx.x] = x[threadIdx.x];  // fault
+}
+
 KERNEL(barrier_in_an_uneven_loop) {
   for (int i = BUG(threadIdx.x, 0); i < 100; i += 64) {
     y[threadIdx.x] += i;
@@ -356,6 +371,15 @@ KERNEL(flag_set_after_the_barrier) {
   while (threadIdx.x == 32 && ready == 0) continue;  // fault
   __syncthreads();
   ready = 1;
+}
+
+KERNEL(block_waits_for_ever) {
+  __shared__ int is_ready;
+  do {
+    __syncthreads();
+    if (threadIdx.x == 0) is_ready = *static_cast<volatile int*>(BUG(y, x + 1));  // fault
+    __syncthreads();
+  } while (!is_ready);
 }
 
 KERNEL(grid_sync_in_a_branch) {

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from emulator.kernels.source import output
+from harness import ON_GPU
 
 
 def test_tile_scans(source, random):
@@ -21,7 +22,9 @@ def test_sums_by_label(source, random):
     assert_array_equal(sums, np.bincount(labels + 1, x)[1:])
 
 
-def test_grid_sync(source, random):
+def test_grid_sync(source, random, request):
+    if ON_GPU and request.node.callspec.id == "debug":
+        request.applymarker(pytest.mark.xfail(reason="a GPU gets CUDA 13.0's debug code wrong, also from nvcc -G"))
     x = random.integers(0, 99, 6 * 64, "i4")
     result = source.run("diffuse", 6, 64, x.copy(), 7, is_cooperative=True)
     for _ in range(7):

@@ -112,6 +112,24 @@ def test_a_report_is_the_text_of_the_exception(emulated):
     emulated(code)
 
 
+def test_debug_code_is_reported_at_the_line_that_calls_the_compilers_own_function(emulated):
+    code = """
+        from cupola import core
+        source = SOURCE.replace("out[i] = i * i", "atomicExch(out + i, i * i)")
+        print(run(core.Program(source, "c++", {"name": "count.cu", "debug": True}).compile("cubin"), core, 4))
+    """
+    assert "count.cu:3 in kernel" in emulated(code).stdout
+
+
+def test_a_grid_sync_tells_that_its_launch_was_not_cooperative(emulated):
+    code = """
+        from cupola import core
+        source = SOURCE.replace("int i =", "cooperative_groups::this_grid().sync(); int i =")
+        print(run(core.Program("#include <cooperative_groups.h>\\n" + source).compile("cubin"), core))
+    """
+    assert "unless the launch is cooperative" in emulated(code).stdout
+
+
 @pytest.mark.parametrize("package", ["cupola", "cuda"])
 def test_cubins_and_links_run(user, package):
     result = user(code=LINKS.replace("PACKAGE", package))

@@ -36,7 +36,7 @@ def test_is_right(out):
     assert list(out.copy_to(array("i", [0] * 4), stream=cupola.core.Device(0).default_stream)) == [0, 1, 4, 9]
 """
 
-PYTEST = ["-m", "pytest", "-p", "cupola._pytest_plugin", "-rA", "-W", "error"]
+PYTEST = ["-m", "pytest", "-p", "cupola._pytest_plugin", "-rA", "-W", "error", "-p", "no:benchmark"]
 
 
 @pytest.mark.parametrize("command", [[*PYTEST, "--cupola-emulate"], ["-m", "cupola", "run", "--emulate", *PYTEST]])
