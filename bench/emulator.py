@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -61,19 +62,19 @@ WORKS = [
 ]
 
 
-def best(run: Callable[[], object], seconds: float = 1.5) -> float:
-    """The shortest of several runs, which other programs have disturbed least. The first only warms up."""
+def timed(run: Callable[[], object], seconds: float = 0.2) -> float:
+    """The median of several runs. The first only warms up."""
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < seconds:
         start = time.perf_counter()
         run()
         times.append(time.perf_counter() - start)
-    return min(times[1:])
+    return median(times[1:])
 
 
 def scalar(work: Work, arrays: np.ndarray) -> float:
     function = getattr(load_loops("emulator"), work.name)
-    return best(partial(function, *(ctypes.c_void_p(array.ctypes.data) for array in arrays), work.size))
+    return timed(partial(function, *(ctypes.c_void_p(array.ctypes.data) for array in arrays), work.size))
 
 
 def emulated(work: Work, arrays: np.ndarray, checks: bool) -> float:
@@ -83,7 +84,7 @@ def emulated(work: Work, arrays: np.ndarray, checks: bool) -> float:
     for buffer, array in zip(buffers, arrays, strict=True):
         buffer.copy_from(array, stream=stream)
     launch = cupola.kernel(SOURCE, work.name)[work.grid, work.block, stream]
-    seconds = best(lambda: (launch(*buffers, work.size), stream.sync()))
+    seconds = timed(lambda: (launch(*buffers, work.size), stream.sync()))
     buffers[2].copy_to(arrays[2], stream=stream)
     return seconds
 
@@ -97,7 +98,7 @@ def pocl(work: Work, arrays: np.ndarray) -> float:
     kernel = cl.Kernel(cl.Program(context, OPENCL + SOURCE.read_text()).build(), work.name)
     buffers = [cl.Buffer(context, flags, hostbuf=array) for array in arrays]
     threads = (work.size,) * len(work.block)
-    seconds = best(lambda: kernel(queue, threads, work.block, *buffers, np.int32(work.size)).wait())
+    seconds = timed(lambda: kernel(queue, threads, work.block, *buffers, np.int32(work.size)).wait())
     cl.enqueue_copy(queue, arrays[2], buffers[2])
     return seconds
 
@@ -105,7 +106,7 @@ def pocl(work: Work, arrays: np.ndarray) -> float:
 def simulated(work: Work, arrays: np.ndarray) -> float:
     import _simulated
 
-    return best(partial(getattr(_simulated, work.name)[work.grid, work.block], *arrays, work.size), seconds=0)
+    return timed(partial(getattr(_simulated, work.name)[work.grid, work.block], *arrays, work.size), seconds=0)
 
 
 CONTENDERS = {
@@ -139,9 +140,21 @@ def on_cores(count: int, contender: str) -> dict[str, float]:
     return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 
 
+def in_turns(entries: list[tuple[int, str]], rounds: int) -> dict[tuple[int, str], dict[str, float]]:
+    """Checks and cores are chosen once for a process, so it is processes that take turns.
+
+    A shared core runs at half speed for seconds at a time, so only the best round can be compared.
+    """
+    runs = [{entry: on_cores(*entry) for entry in entries} for _ in range(rounds)]
+    return {entry: {work.name: min(run[entry][work.name] for run in runs) for work in WORKS} for entry in entries}
+
+
 def main() -> None:
     needs = {"PoCL": "pyopencl", "numba's simulator": "numba"}
-    one = {name: on_cores(1, name) for name in CONTENDERS if importlib.util.find_spec(needs.get(name, "cupola"))}
+    names = [name for name in CONTENDERS if importlib.util.find_spec(needs.get(name, "cupola"))]
+    quick = [(1, name) for name in names if CONTENDERS[name] is not simulated]
+    best = in_turns([*quick, (2, "Checks off"), (2, "Checks on")], rounds=15)
+    one = {name: best.get((1, name)) or on_cores(1, name) for name in names}
     with Table("One core") as table:
         for work in WORKS:
             row = {name: times[work.name] for name, times in one.items()}
@@ -149,9 +162,8 @@ def main() -> None:
             table.add(work.title, row, off, verdict("on, of off", row["Checks on"] / row["Checks off"], most=6))
     with Table("Cores") as table:
         for name in ["Checks off", "Checks on"]:
-            two = on_cores(2, name)
             for work in WORKS:
-                row = {"One": one[name][work.name], "Two": two[work.name]}
+                row = {"One": one[name][work.name], "Two": best[2, name][work.name]}
                 table.add(f"{work.title}, {name.lower()}", row, verdict("Gain", row["One"] / row["Two"], least=1.7))
     start = "import cupola; from cupola.core import Device; start_ = time.perf_counter()\n"
     start += "cupola.emulate(); Device().allocate(1 << 30, stream=Device().create_stream())"
