@@ -137,7 +137,7 @@ bench: runnable
 
 fuzz: build
 	$(if $(NO_SETUP),,tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev)
-	$(RUN) python tests/fuzz/run.py --compiler clang++-$(LLVM) $(ARGS)
+	$(RUN):tests/python python tests/fuzz/run.py --compiler clang++-$(LLVM) $(ARGS)
 
 lint: lint-fast tidy
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cupola
 from cupola.core import Program
+from emulator.instructions.table import FORMS
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -22,8 +23,6 @@ PARSERS = {
     "support": "demangle",
 }
 EMULATOR = ["checks", "execute", "instructions", "memory", "program"]
-# Their PTX has most of the instructions that the emulator knows.
-KERNELS = ["language", "locks", "matrices", "reductions", "stencils"]
 SOURCE = """
 #if __has_include(<absent.h>) // a comment
 #include "absent.h"
@@ -40,10 +39,10 @@ def seed(work: Path) -> None:
     images = [program.compile("cubin"), program.compile_fatbin(["sm_90", "compute_90"]), program.compile("ptx")]
     entry = next((work / "cache").glob("programs/entries/*/*")).read_bytes()
     seeds = [*(image.code for image in images), SOURCE.encode(), entry[CHECKSUMMED_HEADER:], SYMBOL]
-    targets = TARGETS[:-1] + ["ptx_program"] * len(KERNELS)
-    for name in KERNELS:
-        source = ROOT / "tests/python/emulator/kernels" / f"{name}.cu"
-        seeds.append(Program(source.read_text(), "c++", {"arch": "sm_80", "name": str(source)}).compile("ptx").code)
+    small = [form.ptx.encode() for form in FORMS[::4]]
+    whole = Program.from_file(ROOT / "tests/python/emulator/kernels/lookalikes.cu", options={"arch": "sm_80"})
+    seeds += [*small, whole.compile("ptx").code]
+    targets = TARGETS + ["ptx_program"] * len(small)
     for number, (target, data) in enumerate(zip(targets, seeds, strict=True)):
         assert isinstance(data, bytes)
         (work / f"{target}-corpus").mkdir(exist_ok=True)
