@@ -63,7 +63,7 @@ test-python: build
 test-emulator: build
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) CUPOLA_TEST_DRIVER=emulated python -m pytest -q -n $(JOBS) tests/python/emulator $(ARGS)
 
-# numba-cuda's own tests, which take a quarter of an hour of CPU. ARGS=--record lists those that pass on a real GPU.
+# numba-cuda's own tests, which take ten minutes of CPU. ARGS=--record lists those that pass on a real GPU.
 test-numba: build
 	$(RUN):tests/python python -m emulator.numba_cuda.suite $(ARGS)
 
