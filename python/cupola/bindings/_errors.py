@@ -5,8 +5,6 @@ import reprlib
 from importlib import import_module
 from typing import Any
 
-import cupola
-
 from . import _native
 from ._base import Enum, StatusError
 
@@ -104,8 +102,10 @@ def nvml_error(status: int) -> NvmlError:
 
 def runtime_meaning(status: int) -> str:
     """What a status of NVIDIA's runtime means."""
+    from cupola import _pathfinder
+
     runtime = _library("runtime")
-    if status == runtime.cudaError_t.cudaErrorNotSupported and cupola.is_emulated():
+    if status == runtime.cudaError_t.cudaErrorNotSupported and _pathfinder.is_emulated():
         return "NVIDIA's runtime does not run on the emulated GPU; use the driver's API"
     return str(runtime.cudaGetErrorString(status)[1].decode())
 
