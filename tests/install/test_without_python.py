@@ -6,7 +6,7 @@ import pytest
 
 from projects import build_and_run_program, call, configure, run_on_emulator
 
-TOOLS = ["as", "c++", "ccache", "cmake", "env", "git", "ld", "ld.lld", "ninja", "uname"]
+TOOLS = ["ar", "as", "c++", "ccache", "cmake", "env", "git", "ld", "ld.lld", "ninja", "ranlib", "uname"]
 NOTHING_ELSE = {"CMAKE_FIND_USE_CMAKE_SYSTEM_PATH": "OFF"}
 
 
