@@ -12,8 +12,8 @@ LaneOrders& lane_orders(Warp& warp) {
   return *warp.order.lanes;
 }
 
-void join_lanes(Knowledge& result, const LaneOrders& orders, LaneMask lanes) {
-  const Knowledge* last = nullptr;
+void join_lanes(ThreadClock& result, const LaneOrders& orders, LaneMask lanes) {
+  const ThreadClock* last = nullptr;
   for (const unsigned lane : LanesOf{lanes & orders.knowing}) {
     if (!last || *last != orders.acquired[lane]) result.join(orders.acquired[lane]);
     last = &orders.acquired[lane];
@@ -67,7 +67,7 @@ void order_lanes(Warp& warp, LaneMask lanes) {
     for (const unsigned lane : LanesOf{lanes}) orders.synced[lane] = times;
   }
   if (!warp.order.lanes || !warp.order.lanes->knowing) return;
-  Knowledge shared;
+  ThreadClock shared;
   join_lanes(shared, *warp.order.lanes, lanes);
   learn(warp, lanes, shared);
 }
@@ -83,34 +83,34 @@ void fence(Warp& warp, LaneMask lanes, Scope scope) {
   }
 }
 
-Knowledge fenced_knowledge(const Warp& warp, LaneMask lanes, Scope scope) {
+ThreadClock fenced_clock(const Warp& warp, LaneMask lanes, Scope scope) {
   const Block& block = *warp.block;
-  Knowledge result = block.order.acquired;
+  ThreadClock result = block.order.acquired;
   const std::uint32_t barrier_time = block.order.fenced_barrier_time[static_cast<unsigned>(scope)];
-  result.add(Knowledge::of_block(block.number), barrier_time);
+  result.add(ThreadClock::of_block(block.number), barrier_time);
   if (!warp.order.lanes) return result;
   join_lanes(result, *warp.order.lanes, lanes);
   const Lanes times = fenced_times(warp, lanes, scope);
   const std::uint32_t least = std::ranges::min(times.words);
-  if (least > barrier_time) result.add(Knowledge::of_warp(block.number, warp.index), least);
+  if (least > barrier_time) result.add(ThreadClock::of_warp(block.number, warp.index), least);
   for (unsigned lane = 0; lane < kLanes; ++lane) {
     if (times[lane] <= std::max(least, barrier_time)) continue;
-    result.add(Knowledge::of_thread(block.number, warp.thread(lane)), times[lane]);
+    result.add(ThreadClock::of_thread(block.number, warp.thread(lane)), times[lane]);
   }
   return result;
 }
 
-void learn(Warp& warp, LaneMask lanes, const Knowledge& knowledge) {
-  if (!knowledge) return;
+void learn(Warp& warp, LaneMask lanes, const ThreadClock& clock) {
+  if (!clock) return;
   LaneOrders& orders = lane_orders(warp);
   orders.knowing |= lanes;
   // Neighbouring lanes mostly know the same.
-  Knowledge before;
-  Knowledge after = knowledge;
+  ThreadClock before;
+  ThreadClock after = clock;
   for (const unsigned lane : LanesOf{lanes}) {
     if (orders.acquired[lane] != before) {
       after = before = orders.acquired[lane];
-      after.join(knowledge);
+      after.join(clock);
     }
     orders.acquired[lane] = after;
   }
@@ -121,16 +121,16 @@ void release_at(Warp& warp, LaneMask lanes, const Place& place) {
   const auto [block_fence, device_fence] = block.order.fence_time;
   const bool is_global = place.region->space == Space::global;
   if (block_fence > (is_global ? device_fence : 0)) {
-    block.order.releases[place.address()].join(fenced_knowledge(warp, lanes, Scope::block));
+    block.order.releases[place.address()].join(fenced_clock(warp, lanes, Scope::block));
   }
   if (!is_global || device_fence == 0) return;
-  const Knowledge knowledge = fenced_knowledge(warp, lanes, Scope::device);
+  const ThreadClock clock = fenced_clock(warp, lanes, Scope::device);
   auto& allocation = static_cast<Allocation&>(*place.region);
   const std::lock_guard lock(allocation.releases_mutex);
   Allocation::Release& release = allocation.releases[place.offset];
-  if (release.last_block < block.grid.first_unordered_block) release.knowledge = {};
+  if (release.last_block < block.grid.first_unordered_block) release.clock = {};
   release.last_block = std::max(release.last_block, block.number);
-  release.knowledge.join(knowledge);
+  release.clock.join(clock);
   allocation.has_releases = true;
 }
 
@@ -146,9 +146,9 @@ void acquire_at(Warp& warp, LaneMask lanes, const Place& place) {
   std::unique_lock lock(allocation.releases_mutex);
   const auto found = allocation.releases.find(place.offset);
   if (found == allocation.releases.end() || found->second.last_block < block.grid.first_unordered_block) return;
-  const Knowledge knowledge = found->second.knowledge;
+  const ThreadClock clock = found->second.clock;
   lock.unlock();
-  learn(warp, lanes, knowledge);
+  learn(warp, lanes, clock);
 }
 
 }  // namespace cupola::emulator

@@ -4,7 +4,7 @@
 #include <bitset>
 #include <unordered_map>
 
-#include "checks/knowledge.hpp"
+#include "checks/thread_clock.hpp"
 #include "program/op.hpp"
 
 /// What barriers, fences and atomics order within a launch. Each block has a clock that ticks at each of them.
@@ -21,7 +21,7 @@ struct LaneOrders {
   std::array<Lanes, kLanes> synced{};
   /// By scope, each lane's last fence.
   std::array<Lanes, 2> fenced{};
-  std::array<Knowledge, kLanes> acquired;
+  std::array<ThreadClock, kLanes> acquired;
   /// The lanes that have an entry in `acquired`.
   LaneMask knowing = 0;
 };
@@ -46,9 +46,9 @@ struct BlockOrder {
   std::array<std::uint32_t, 2> fenced_barrier_time{};
   std::array<std::uint32_t, 2> fence_time{};
   /// What all threads know through their last barrier.
-  Knowledge acquired;
+  ThreadClock acquired;
   /// Releases that only this block may acquire, by address.
-  std::unordered_map<std::uint64_t, Knowledge> releases;
+  std::unordered_map<std::uint64_t, ThreadClock> releases;
   std::unordered_map<std::uint64_t, SameValueStores> same_value_stores;
 };
 
@@ -58,8 +58,8 @@ void order_block(Block& block);
 void order_lanes(Warp& warp, LaneMask lanes);
 void fence(Warp& warp, LaneMask lanes, Scope scope);
 /// What the lanes' fences let them pass on.
-Knowledge fenced_knowledge(const Warp& warp, LaneMask lanes, Scope scope);
-void learn(Warp& warp, LaneMask lanes, const Knowledge& knowledge);
+ThreadClock fenced_clock(const Warp& warp, LaneMask lanes, Scope scope);
+void learn(Warp& warp, LaneMask lanes, const ThreadClock& clock);
 /// Call these before an atomic or volatile write, and after such a read.
 void release_at(Warp& warp, LaneMask lanes, const Place& place);
 void acquire_at(Warp& warp, LaneMask lanes, const Place& place);

@@ -117,10 +117,10 @@ class Checker {
 
   [[gnu::noinline]] bool follows_by_knowledge(const Record& old, unsigned lane) const {
     if (!block_.grid.record->has_block(old.block) && follows_launch(old.block)) return true;
-    const auto knows = [&](const Knowledge& knowledge) {
-      return knowledge && (old.time < knowledge.time_of(Knowledge::of_block(old.block)) ||
-                           old.time < knowledge.time_of(Knowledge::of_warp(old.block, old.thread() / kLanes)) ||
-                           old.time < knowledge.time_of(Knowledge::of_thread(old.block, old.thread())));
+    const auto knows = [&](const ThreadClock& clock) {
+      return clock && (old.time < clock.time_of(ThreadClock::of_block(old.block)) ||
+                       old.time < clock.time_of(ThreadClock::of_warp(old.block, old.thread() / kLanes)) ||
+                       old.time < clock.time_of(ThreadClock::of_thread(old.block, old.thread())));
     };
     if (const LaneOrders* orders = warp_.order.lanes.get()) {
       const bool is_same_warp = old.block == number_ && old.thread() / kLanes == warp_.index;

@@ -15,6 +15,8 @@ struct Site {
   std::uint32_t line = 0;
   /// It is in one of the toolkit's headers, so a report names the line that called it.
   bool is_in_toolkit = false;
+  /// It is in a function that the compiler supplied, such as one of libdevice.
+  bool is_builtin = false;
 
   std::string string() const;
 };

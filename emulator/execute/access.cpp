@@ -76,6 +76,7 @@ bool may_be_padding(const Op& op, Place place, unsigned size) {
   const std::uint8_t* defined = place.region->defined;
   if (std::any_of(defined + place.offset, defined + place.offset + size, [](std::uint8_t bits) { return bits; }))
     return true;
+  if (op.role == Role::load && (op.mode.flags & kSetsBitField)) return true;
   if (op.role != Role::load || is_float(op.mode.type) || (size > 1 && !(op.mode.flags & kFollowsMember))) return false;
   return defined[place.offset & ~std::uint64_t{std::max(2 * size, 8U) - 1}] != 0;
 }

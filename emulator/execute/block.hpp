@@ -30,7 +30,7 @@ struct Barrier {
   /// The first to arrive at a barrier that all must reach by the same instruction.
   std::optional<std::uint32_t> site;
   unsigned first_thread = 0;
-  Knowledge knowledge;
+  ThreadClock clock;
 };
 
 /// An mbarrier object. Its eight bytes of shared memory are not used.
@@ -38,8 +38,8 @@ struct MemoryBarrier {
   std::uint32_t expected = 0;
   std::uint32_t pending = 0;
   std::uint32_t phase = 0;
-  Knowledge arriving;
-  Knowledge completed;
+  ThreadClock arriving;
+  ThreadClock completed;
 };
 
 /// The special registers that are the same for a whole block.

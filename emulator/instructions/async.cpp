@@ -11,8 +11,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::uint32_t;
-
 constexpr uint32_t kMaxCount = (1 << 20) - 1;
 
 /// Reads `count` bytes, and fills the rest with zeros.
@@ -126,7 +124,7 @@ const Op* run_mbarrier(Warp& warp, const Op& op) {
     if (unreleased >> lane & 1) {
       LaneMask lanes = 0;
       for (const unsigned other : LanesOf{unreleased}) lanes |= places[other] == place ? 1U << other : 0;
-      barrier.arriving.join(fenced_knowledge(warp, lanes, Scope::block));
+      barrier.arriving.join(fenced_clock(warp, lanes, Scope::block));
       unreleased &= ~lanes;
     }
     if (action == Action::init) {

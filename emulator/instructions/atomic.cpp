@@ -14,8 +14,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::uint64_t;
-
 enum class Update : std::uint8_t { add, both, either, exclusive, min, max, increment, decrement, exchange, compare };
 
 Scope scope_of(const Op& op) { return op.mode.flags & kBlockScope ? Scope::block : Scope::device; }

@@ -45,7 +45,7 @@ void release(Block& block, unsigned number) {
   if (needs_check) order_block(block);
   for (Warp& warp : block.warps) {
     const LaneMask waiting = barrier.waiting[warp.index];
-    if (!is_whole && warp.is_checked) learn(warp, waiting, barrier.knowledge);
+    if (!is_whole && warp.is_checked) learn(warp, waiting, barrier.clock);
     for (std::size_t i = 0; waiting && i < warp.paths.size();) {
       Path path = warp.paths[i];
       if (path.state != Path::State::at_barrier || !(path.lanes & waiting)) {
@@ -104,7 +104,7 @@ const Op* run_barrier(Warp& warp, const Op& op) {
   }
   if (warp.is_checked && expected != 0) {
     fence(warp, warp.active, Scope::block);
-    barrier.knowledge.join(fenced_knowledge(warp, warp.active, Scope::block));
+    barrier.clock.join(fenced_clock(warp, warp.active, Scope::block));
   } else if (warp.is_checked && (op.mode.flags & kAligned)) {
     check_same_site(warp, op, barrier);
   }

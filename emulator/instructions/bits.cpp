@@ -8,11 +8,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::int32_t;
-using std::int64_t;
-using std::uint32_t;
-using std::uint64_t;
-
 constexpr Types kLongBitTypes{Type::b32, Type::b64};
 
 void decode_logic(Decoder& d) {
@@ -22,7 +17,8 @@ void decode_logic(Decoder& d) {
   const Value a = d.source(1, type);
   const Value b = name == "not" ? d.constant64(low_bits(bits_of(type))) : d.source(2, type);
   const Value result = d.destination(0, type);
-  d.emit(handler, {result.low}, {a.low, b.low}, Flow::bits);
+  const Role role = name == "and" && is_constant(b.low) ? Role::mask : Role::other;
+  d.emit(handler, {result.low}, {a.low, b.low}, Flow::bits).role = role;
   if (is_wide(type)) d.emit(handler, {result.high}, {a.high, b.high}, Flow::bits);
 }
 

@@ -5,6 +5,11 @@
 /// What the files of instructions share.
 namespace cupola::emulator {
 
+using std::int32_t;
+using std::int64_t;
+using std::uint32_t;
+using std::uint64_t;
+
 struct Opcode {
   std::string_view name;
   DecodeFunction decode;

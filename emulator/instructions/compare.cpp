@@ -9,9 +9,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::uint32_t;
-using std::uint64_t;
-
 /// Every comparison is one of these, perhaps with its operands swapped or its result inverted.
 enum class Relation : std::uint8_t { equal, less, at_most, unequal, ordered };
 

@@ -1,6 +1,6 @@
 #include "instructions/control.hpp"
 
-#include "checks/definedness.hpp"
+#include "checks/undefined_branch.hpp"
 #include "execute/block.hpp"
 #include "instructions/common.hpp"
 #include "instructions/lanewise.hpp"
@@ -13,7 +13,7 @@ namespace {
 constexpr unsigned kPollsInTurn = 16;
 
 const Op* branch(Warp& warp, const Op& op) {
-  if (warp.is_tracking) require_defined(warp, op, 0, "decides a branch");
+  if (const LaneMask lanes = warp.undefined_in(op.input(0)) & warp.active) return branch_on_undefined(warp, op, lanes);
   const Lanes& predicate = warp.input(op, 0);
   LaneMask holds = 0;
   for (unsigned lane = 0; lane < kLanes; ++lane) holds |= predicate[lane] & kLaneBits[lane];

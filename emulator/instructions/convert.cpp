@@ -10,11 +10,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::int32_t;
-using std::int64_t;
-using std::uint32_t;
-using std::uint64_t;
-
 enum Flag : std::uint16_t { kFlush = 1, kSaturate = 2, kRelu = 4, kFinite = 8, kToInteger = 16 };
 
 constexpr Types kAllIntegers = kIntegerTypes | Types{Type::u8, Type::s8};

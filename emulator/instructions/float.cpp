@@ -11,9 +11,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::uint32_t;
-using std::uint64_t;
-
 float with_nan_of(float result, auto...) { return canonical(result); }
 
 /// A double keeps the sign and payload of a NaN among its operands, of which the last wins.

@@ -18,6 +18,8 @@ enum AccessFlag : std::uint16_t {
   kPrecedesAtomic = 4,
   kReleases = 8,
   kBlockScope = 16,
+  /// A load that is masked and stored back, as when a bit-field is set.
+  kSetsBitField = 32,
 };
 
 inline AccessKind load_kind(const Op& op) {

@@ -10,9 +10,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::uint32_t;
-using std::uint64_t;
-
 template <unsigned kCount>
 const Op* move_rows(Warp& warp, const Op& op) {
   for (unsigned i = 0; i < kCount; ++i) {

@@ -12,8 +12,6 @@
 namespace cupola::emulator {
 namespace {
 
-using std::uint32_t;
-
 /// The lanes of `present` that name only lanes which are there too, with the same mask, or have ended.
 LaneMask find_met(const Warp& warp, const Lanes& members, LaneMask present) {
   LaneMask met = 0;

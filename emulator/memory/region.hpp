@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "checks/knowledge.hpp"
 #include "checks/shadow.hpp"
+#include "checks/thread_clock.hpp"
 #include "memory/address_space.hpp"
 #include "program/types.hpp"
 
@@ -99,7 +99,7 @@ struct Allocation : Region {
 
   /// What a thread learns by reading a word that others have released.
   struct Release {
-    Knowledge knowledge;
+    ThreadClock clock;
     std::uint32_t last_block = 0;
   };
   std::atomic<bool> has_releases = false;

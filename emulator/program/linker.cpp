@@ -72,7 +72,8 @@ std::uint32_t Linker::site(const std::shared_ptr<const std::string>& file, std::
 std::uint32_t Linker::ptx_site(const Unit& unit, std::uint32_t line) {
   const std::uint32_t index = site(unit.name, line, 0);
   // Where other code has lines, this is a function that the compiler supplied.
-  if (!unit.files.empty()) (*program_.sites)[index].is_in_toolkit = true;
+  Site& made = (*program_.sites)[index];
+  if (!unit.files.empty()) made.is_in_toolkit = made.is_builtin = true;
   return index;
 }
 

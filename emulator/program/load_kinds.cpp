@@ -29,6 +29,19 @@ void mark_members(BasicBlock& block) {
   }
 }
 
+void mark_bit_fields(BasicBlock& block) {
+  std::set<Row> masked;
+  std::set<Target> stored;
+  for (auto draft = block.ops.rbegin(); draft != block.ops.rend(); ++draft) {
+    Op& op = draft->op;
+    if (op.role == Role::mask) masked.insert(draft->inputs()[0]);
+    if (op.role == Role::store) stored.insert(target_of(*draft));
+    if (op.role == Role::load && masked.contains(draft->rows[0]) && stored.contains(target_of(*draft))) {
+      op.mode.flags |= kSetsBitField;
+    }
+  }
+}
+
 /// A compiler may load a whole aligned vector for some of its elements, even past the end of an array.
 void skip_unused_elements(std::vector<BasicBlock>& blocks) {
   std::unordered_set<Row> used;
@@ -59,6 +72,7 @@ void classify_loads(std::vector<BasicBlock>& blocks, std::span<const std::uint32
   const auto source_of = [&](Row row) { return copies.contains(row) ? copies[row] : row; };
   for (const std::uint32_t index : order) {
     mark_members(blocks[index]);
+    mark_bit_fields(blocks[index]);
     for (Draft& draft : blocks[index].ops) {
       if (draft.op.flow == Flow::copy) copies[draft.rows[0]] = source_of(draft.inputs()[0]);
       const bool is_update = draft.op.role == Role::store && (draft.op.mode.flags & kIdempotent);

@@ -80,6 +80,8 @@ enum class Flow : std::uint8_t {
 /// What the analyses of code need to know of an op.
 enum class Role : std::uint8_t {
   other,
+  /// It keeps some bits of a value, and clears or replaces the rest.
+  mask,
   load,
   store,
   /// It reads something that differs between blocks, or with the active lanes.

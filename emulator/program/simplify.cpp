@@ -59,7 +59,7 @@ BasicBlock hoist_invariants(std::vector<BasicBlock>& blocks, std::span<const std
     for (Draft& draft : blocks[index].ops) {
       const Op& op = draft.op;
       if (op.flow == Flow::custom) is_rounded = op.mode.rounding != Rounding::nearest;
-      const bool moves = op.flow != Flow::custom && op.role == Role::other && !is_rounded &&
+      const bool moves = op.flow != Flow::custom && op.role <= Role::mask && !is_rounded &&
                          invariant.size() < kMaxHoistedRows && std::ranges::all_of(draft.inputs(), is_invariant) &&
                          std::ranges::all_of(draft.outputs(), is_written_once);
       if (moves) invariant.insert(draft.outputs().begin(), draft.outputs().end());

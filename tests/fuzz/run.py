@@ -40,7 +40,7 @@ def seed(work: Path) -> None:
     entry = next((work / "cache").glob("programs/entries/*/*")).read_bytes()
     seeds = [*(image.code for image in images), SOURCE.encode(), entry[CHECKSUMMED_HEADER:], SYMBOL]
     small = [form.ptx.encode() for form in FORMS[::4]]
-    whole = Program.from_file(ROOT / "tests/python/emulator/kernels/lookalikes.cu", options={"arch": "sm_80"})
+    whole = Program.from_file(ROOT / "tests/python/emulator/kernels/false_positives.cu", options={"arch": "sm_80"})
     seeds += [*small, whole.compile("ptx").code]
     targets = TARGETS + ["ptx_program"] * len(small)
     for number, (target, data) in enumerate(zip(targets, seeds, strict=True)):

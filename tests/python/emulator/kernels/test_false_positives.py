@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from emulator.kernels.source import output
 
@@ -34,3 +34,12 @@ def test_padding_reaches_the_host(source, name, layout):
 
 def test_the_unused_element_of_a_vector_may_lie_past_the_end(source):
     assert source.run("widened_load", 1, 1, np.array([1, 2, 4], "i4"), output(1)).tolist() == [7]
+
+
+def test_the_spare_bits_of_a_bit_field_reach_the_host(source):
+    assert_array_equal(source.run("bit_fields", 1, 64, X.copy(), output(64)) & 0xFF, X)
+
+
+def test_a_lane_is_masked_off_after_functions_that_branch(source):
+    result = source.run("masked_after_the_maths", 1, 64, X.copy(), output(64, "f4"))
+    assert_allclose(result, [0, *np.sin(X[:-1]) + X[:-1] ** 2.5], rtol=1e-5)

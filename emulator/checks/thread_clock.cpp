@@ -1,10 +1,10 @@
-#include "checks/knowledge.hpp"
+#include "checks/thread_clock.hpp"
 
 #include <bit>
 
 namespace cupola::emulator {
 
-struct Knowledge::Node {
+struct ThreadClock::Node {
   /// A leaf's key, or the bits above `bit` that all keys below share.
   std::uint64_t prefix;
   /// The bit that chooses a child. 0 in a leaf.
@@ -15,20 +15,20 @@ struct Knowledge::Node {
   bool covers(std::uint64_t key) const { return bit ? (key & ~(2 * bit - 1)) == prefix : key == prefix; }
 };
 
-std::uint32_t Knowledge::time_of(std::uint64_t key) const {
+std::uint32_t ThreadClock::time_of(std::uint64_t key) const {
   const Node* node = root_.get();
   while (node && node->bit) node = node->children[(key & node->bit) != 0].get();
   return node && node->prefix == key ? node->time : 0;
 }
 
-void Knowledge::add(std::uint64_t key, std::uint32_t time) {
+void ThreadClock::add(std::uint64_t key, std::uint32_t time) {
   if (time > time_of(key)) root_ = join(root_, std::make_shared<const Node>(Node{key, 0, time, {}}));
 }
 
-void Knowledge::join(const Knowledge& other) { root_ = join(root_, other.root_); }
+void ThreadClock::join(const ThreadClock& other) { root_ = join(root_, other.root_); }
 
 // It gives back `other`'s nodes where it can, so that later joins with its successors stop early.
-Knowledge::Tree Knowledge::join(const Tree& mine, const Tree& other) {
+ThreadClock::Tree ThreadClock::join(const Tree& mine, const Tree& other) {
   if (!mine || mine == other) return other;
   if (!other) return mine;
   const Node& larger = mine->bit > other->bit ? *mine : *other;

@@ -63,3 +63,23 @@ __global__ void widened_load(const int* x, int* y) {
   asm("{ .reg .b32 unused; ld.v4.u32 {%0, %1, %2, unused}, [%3]; }" : "=r"(a), "=r"(b), "=r"(c) : "l"(x));
   *y = a + b + c;
 }
+
+struct Flags {
+  unsigned low : 3;
+  unsigned high : 5;
+};
+
+__global__ void bit_fields(const int* x, void* y) {
+  Flags& flags = static_cast<Flags*>(y)[threadIdx.x];
+  flags.low = x[threadIdx.x];
+  flags.high = x[threadIdx.x] / 8;
+}
+
+// The first thread has no left neighbour, and sinf and powf branch on their arguments.
+__global__ void masked_after_the_maths(const int* x, float* y) {
+  __shared__ float tile[65];
+  tile[threadIdx.x + 1] = x[threadIdx.x];
+  __syncthreads();
+  const float value = sinf(tile[threadIdx.x]) + powf(tile[threadIdx.x], 2.5f);
+  y[threadIdx.x] = threadIdx.x > 0 ? value : 0;
+}
