@@ -11,11 +11,14 @@ namespace cupola::emulator {
 namespace {
 
 constexpr std::size_t kMaxOrigins = 1 << 16;
+/// A line that reads new allocations for ever must not use up the numbers, or the host's memory.
+constexpr std::size_t kMaxObjectsForLine = 256;
 
 struct Origins {
   std::mutex mutex;
   std::vector<Fault> reads{Fault{.kind = Fault::Kind::uninitialized, .message = "read that is no longer known"}};
-  std::map<std::string, Origin> numbers;
+  /// By line, and then by object.
+  std::map<std::string, std::map<std::string, Origin>> numbers;
 };
 
 Origins& origins() {
@@ -31,18 +34,23 @@ Fault read_of(Origin origin) {
 
 }  // namespace
 
-Origin add_origin(const Fault& read) {
-  const std::string key =
-      concat(static_cast<int>(read.kind), read.kernel, '\n', read.file, '\n', read.line, '\n', read.object);
+Origin add_origin(Fault read) {
+  const std::string line = concat(static_cast<int>(read.kind), read.kernel, '\n', read.file, '\n', read.line);
   const std::lock_guard lock(origins().mutex);
-  auto& [mutex, reads, numbers] = origins();
-  if (const auto found = numbers.find(key); found != numbers.end()) {
-    reads[found->second] = read;
+  std::vector<Fault>& reads = origins().reads;
+  std::map<std::string, Origin>& numbers = origins().numbers[line];
+  const bool is_one_too_many = numbers.size() >= kMaxObjectsForLine && !numbers.contains(read.object);
+  if (is_one_too_many && read.kind == Fault::Kind::uninitialized) {
+    read.object.clear();
+    read.message = concat("read of memory that was never written\n  at ", where(read));
+  }
+  if (const auto found = numbers.find(read.object); found != numbers.end()) {
+    reads[found->second] = std::move(read);
     return found->second;
   }
   if (reads.size() == kMaxOrigins) return kMaxOrigins;
-  reads.push_back(read);
-  return numbers[key] = static_cast<Origin>(reads.size() - 1);
+  reads.push_back(std::move(read));
+  return numbers[reads.back().object] = static_cast<Origin>(reads.size() - 1);
 }
 
 void explain_origin(Fault& use, Origin origin) {

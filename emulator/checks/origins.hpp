@@ -11,7 +11,7 @@ namespace cupola::emulator {
 /// `read` says where it was, and its message how, as in "read of offset 4 of tile, which was never written".
 /// One of another kind than `uninitialized`, such as a shuffle from an absent lane, is itself the report on any use.
 /// Reads of one object at one line share a number, which stands for the latest.
-Origin add_origin(const Fault& read);
+Origin add_origin(Fault read);
 
 /// Adds to a report on the use of a value where that came from.
 void explain_origin(Fault& use, Origin origin);

@@ -141,7 +141,7 @@ Origin origin_at(const Thread& thread, const Region* region, Fault::Kind kind,
   if (origin) return origin;
   Fault read = thread.fault(kind, describe());
   if (region) read.object = region->name;
-  return origin = add_origin(read);
+  return origin = add_origin(std::move(read));
 }
 
 void load_shadow(const Thread& thread, Place place, unsigned size, Words& value) {

@@ -64,6 +64,15 @@ TEST_P(Checks, TheRightKernelPasses) {
   EXPECT_EQ(finish_emulated_work(), "");
 }
 
+TEST_F(Checks, ALineThatHasReadManyUnwrittenAllocationsIsStillNamed) {
+  std::string report;
+  for (int i = 0; i < 300; ++i) {
+    report = message_of<CudaError>([] { run("y[t] += 1;"); });
+    clear_emulator_fault();
+  }
+  EXPECT_THAT(report, AllOf(HasSubstr("read of memory that was never written"), HasSubstr("default_program:3")));
+}
+
 INSTANTIATE_TEST_SUITE_P(Emulator, Checks, testing::ValuesIn(kCases), [](const auto& info) { return info.param.name; });
 
 }  // namespace

@@ -136,7 +136,7 @@ MILLION = 1_000_000 if ON_GPU else 4000
         ("launches", MILLION),
         ("allocations", MILLION),
         ("graph_launches", MILLION),
-        ("graph_cycles", int(os.environ.get("CUPOLA_TEST_CYCLES", MILLION // 10))),
+        ("graph_cycles", int(os.environ.get("CUPOLA_TEST_CYCLES", max(MILLION // 10, 2000)))),
         ("files", MILLION // 100),
     ],
 )

@@ -68,8 +68,10 @@ def soak(kind, count):
     scene = Scene()
     graph, capturing, path = scene.graph(), scene.gpu.create_stream(), scratch(4096)
     action = locals()[kind]
+    # The emulated GPU remembers its last 16,384 frees, and a long run must not count those as growth.
+    least = 9000 if fake and int(count) > 4000 else 500
     for _ in range(2):
-        repeat(max(int(count) // 20, 500))
+        repeat(max(int(count) // 20, least))
         before = measure(scene)
     repeat(int(count))
     growth = {name: value - before[name] for name, value in measure(scene).items()}
