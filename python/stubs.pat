@@ -30,7 +30,7 @@
     def __exit__(self, *exception: object) -> None: ...
 
 ^cupola\._core\.launch$:
-    def launch(stream: Stream | cupola.core.typing.IsStreamType, config: LaunchConfig, kernel: Kernel, *kernel_args: object) -> None:
+    def launch(stream: Stream | cupola.core.typing.IsStreamType, config: LaunchConfig, kernel: Kernel | ModuleKernel, *kernel_args: object) -> None:
         \doc
 
 \.(__(c_)?dlpack_(c_)?exchange_api__|_extension_api)$:

@@ -14,6 +14,8 @@
 #include "cupola/io/safetensors.hpp"
 #include "cupola/io/support.hpp"
 #include "cupola/launch/kernel_attributes.hpp"
+#include "cupola/launch/kernel_output.hpp"
+#include "cupola/launch/kernel_report.hpp"
 #include "cupola/launch/occupancy.hpp"
 #include "cupola/memory/copy.hpp"
 #include "cupola/memory/graph_resource.hpp"

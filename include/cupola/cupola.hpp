@@ -2,6 +2,7 @@
 
 // What most programs need. all.hpp has the rest too: graphs, files, pools, views, textures and monitoring.
 
+#include "cupola/array/create.hpp"
 #include "cupola/array/span.hpp"
 #include "cupola/compiler/errors.hpp"
 #include "cupola/compiler/linker.hpp"
@@ -9,6 +10,8 @@
 #include "cupola/hash.hpp"
 #include "cupola/launch/compile_kernel.hpp"
 #include "cupola/launch/launch.hpp"
+#include "cupola/launch/module.hpp"
+#include "cupola/launch/work_size.hpp"
 #include "cupola/memory/buffer.hpp"
 #include "cupola/pathfinder/emulator.hpp"
 #include "cupola/print.hpp"

@@ -4,14 +4,16 @@ PYTEST_DONT_REWRITE: pytest would warn that `cupola run` has imported its plugin
 """
 
 import os as _os
+import sys as _sys
 
 from cupola._lazy import defer as _defer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from cupola import bindings, cache, core, io, pathfinder  # noqa: F401
+    from cupola._array import Array, array, empty, from_dlpack, full, zeros
     from cupola._compat import replace_cuda
-    from cupola._core import kernel, unchecked
+    from cupola._core import Module, ModuleKernel, kernel, module, unchecked
     from cupola._emulation import emulate, is_emulated
     from cupola._folders import cmake_dir, include_dir, library_dir
     from cupola._pathfinder import __version__ as __version__
@@ -22,8 +24,8 @@ _defer(
     globals(),
     {
         "__version__": "cupola._pathfinder",
-        "kernel": "cupola._core",
-        "unchecked": "cupola._core",
+        **dict.fromkeys(["Array", "array", "empty", "from_dlpack", "full", "zeros"], "cupola._array"),
+        **dict.fromkeys(["Module", "ModuleKernel", "kernel", "module", "unchecked"], "cupola._core"),
         "replace_cuda": "cupola._compat",
         "emulate": "cupola._emulation",
         "is_emulated": "cupola._emulation",
@@ -38,10 +40,33 @@ _defer(
     },
 )
 
-__all__ = ["cmake_dir", "emulate", "include_dir", "is_emulated", "kernel", "library_dir", "replace_cuda", "unchecked"]
+__all__ = [
+    "Array",
+    "Module",
+    "ModuleKernel",
+    "array",
+    "cmake_dir",
+    "empty",
+    "emulate",
+    "from_dlpack",
+    "full",
+    "include_dir",
+    "is_emulated",
+    "kernel",
+    "library_dir",
+    "module",
+    "replace_cuda",
+    "unchecked",
+    "zeros",
+]
 
 # At once, because other packages load the driver by themselves.
 if _os.environ.get("CUPOLA_DRIVER") == "emulated":
     from cupola._emulation import emulate
 
     emulate()
+
+if "ipykernel" in _sys.modules:
+    from cupola._notebook import install as _install
+
+    _install()

@@ -1,6 +1,7 @@
 """Types that the native modules' stubs name. They exist only for type checkers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from typing import Any, Protocol, TypeAlias
 from uuid import UUID
 
@@ -9,7 +10,7 @@ from numpy.typing import DTypeLike
 from typing_extensions import Buffer as _Buffer
 from typing_extensions import TypeVar
 
-from cupola._core import Buffer, LaunchConfig, Stream, StridedMemoryView, Unchecked
+from cupola._core import Buffer, Device, LaunchConfig, ObjectCode, Stream, StridedMemoryView, Unchecked
 from cupola.bindings.driver import CUuuid
 from cupola.core.typing import IsStreamType
 
@@ -27,11 +28,26 @@ class TorchDType(Protocol):
     @property
     def is_floating_point(self) -> bool: ...
 
+class TorchDevice(Protocol):
+    @property
+    def type(self) -> str: ...
+    @property
+    def index(self) -> int | None: ...
+
+DeviceLike: TypeAlias = Device | int | str | TorchDevice
 DType: TypeAlias = DTypeLike | TorchDType
 
 Array: TypeAlias = Buffer | StridedMemoryView | Unchecked | SupportsDLPack | SupportsCudaArrayInterface | BufferProtocol
 # What a copy is given and returns. Given nothing, it makes a Buffer.
 Target = TypeVar("Target", bound=Array, default=Buffer)
+
+class SupportsStateDict(Protocol):
+    def state_dict(self) -> Mapping[str, Any]: ...
+
+Weights: TypeAlias = Mapping[str, Array] | SupportsStateDict
+
+ModuleSource: TypeAlias = str | bytes | PathLike[str] | ObjectCode
+ModuleSources: TypeAlias = ModuleSource | Sequence[ModuleSource]
 
 # What `kernel[...]` takes: a grid and a block, or a config; then a stream and a size of shared memory.
 LaunchKey: TypeAlias = LaunchConfig | tuple[int | tuple[int, ...] | LaunchConfig | Stream | IsStreamType | None, ...]

@@ -24,6 +24,9 @@ std::optional<T> unwrap(PyObject* pointer, const char* name) noexcept try {
   if constexpr (std::is_same_v<T, Stream>) {
     if (nb::hasattr(object, "__cuda_stream__")) value = from_python<Stream>(object, name);
   }
+  if constexpr (std::is_same_v<T, Kernel>) {
+    if (const auto* all = instance_of<ModuleKernel>(object)) value = all->only_instance();
+  }
   if (!value) {
     // With the module, since NVIDIA's classes have the same names.
     throw TypeError(concat(name, " must be a ", python_detail::kName<T>,

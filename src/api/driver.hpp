@@ -20,6 +20,8 @@ template <>
 /// Loads and starts the driver, once. The first use of any function below does so too.
 void start_driver();
 
+CUPOLA_DRIVER_FUNCTION(cuLogsDumpToMemory, 12090);
+
 // Devices
 CUPOLA_DRIVER_FUNCTION(cuDeviceGet, 2000);
 CUPOLA_DRIVER_FUNCTION(cuDeviceGetCount, 2000);
@@ -127,6 +129,8 @@ CUPOLA_DRIVER_FUNCTION(cuLibraryLoadData, 12000);
 CUPOLA_DRIVER_FUNCTION(cuLibraryUnload, 12000);
 CUPOLA_DRIVER_FUNCTION(cuLibraryGetKernel, 12000);
 CUPOLA_DRIVER_FUNCTION(cuLibraryGetModule, 12000);
+CUPOLA_DRIVER_FUNCTION(cuLibraryGetGlobal, 12000);
+CUPOLA_DRIVER_FUNCTION(cuLibraryGetManaged, 12000);
 CUPOLA_DRIVER_FUNCTION(cuLibraryGetKernelCount, 12040);
 CUPOLA_DRIVER_FUNCTION(cuLibraryEnumerateKernels, 12040);
 CUPOLA_DRIVER_FUNCTION(cuKernelGetFunction, 12000);

@@ -1,5 +1,7 @@
 #include "api/driver.hpp"
+#include "api/driver_log.hpp"
 #include "api/lost_context.hpp"
+#include "api/recent_launches.hpp"
 #include "api/status_table.hpp"
 #include "cupola/pathfinder/emulator.hpp"
 #include "cupola/support/text.hpp"
@@ -163,9 +165,10 @@ bool loses_context(int code) {
 StatusText describe_driver_status(int code) {
   StatusText text = look_up_status(kStatuses, code, "CUDA_ERROR_");
   if (is_kernels_fault(code)) {
-    text.meaning +=
-        ". The fault may lie in any earlier launch. The context is lost, so restart the process; compute-sanitizer "
-        "finds the line";
+    const std::string recent = recent_launches();
+    text.meaning += concat(". The fault may lie in any earlier launch",
+                           recent.empty() ? "" : "; Cupola's last were, the latest first: " + recent,
+                           ". The context is lost, so restart the process; `cupola debug` finds the line");
   } else if (loses_context(code)) {
     text.meaning += ". The context is lost, so restart the process";
   }
@@ -190,7 +193,9 @@ void throw_status(CUresult status, const char* call, std::string_view detail) {
     // The call that reports a sticky error did not cause it, so its values would mislead.
     detail = {};
   }
-  throw CudaError(status_message(describe_driver_status(status), call, detail), Library::driver, status, call);
+  std::string message = status_message(describe_driver_status(status), call, detail);
+  if (const std::string log = driver_log_of(status, call); !log.empty()) message += "\nThe driver's log: " + log;
+  throw CudaError(message, Library::driver, status, call);
 }
 
 }  // namespace cupola::api

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <numeric>
 
 #include "cupola/memory/view.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/peer_copy.hpp"
 #include "memory/submission.hpp"
+#include "runtime/wait.hpp"
 
 namespace cupola {
 namespace {
@@ -180,7 +182,97 @@ void queue_plan(const Plan& plan, const CopyOperands& operands, const Target& ta
   });
 }
 
+/// Calls `visit` with the offset in bytes of each element, in C order.
+template <class Visit>
+void for_each_offset(const StridedLayout& layout, const Visit& visit, std::int64_t start = 0, int axis = 0) {
+  if (axis == layout.ndim()) return visit(start);
+  const std::int64_t step = layout.strides()[axis] * static_cast<std::int64_t>(layout.itemsize());
+  for (std::int64_t i = 0; i < layout.shape()[axis]; ++i) for_each_offset(layout, visit, start + i * step, axis + 1);
+}
+
+void gather(std::byte* target, const std::byte* source, const StridedLayout& layout) {
+  const Blocking blocking;
+  for_each_offset(layout, [&](std::int64_t at) { target = std::copy_n(source + at, layout.itemsize(), target); });
+}
+
+void scatter(std::byte* target, const std::byte* source, const StridedLayout& layout) {
+  const Blocking blocking;
+  for_each_offset(layout, [&](std::int64_t at) {
+    std::copy_n(std::exchange(source, source + layout.itemsize()), layout.itemsize(), target + at);
+  });
+}
+
+/// A layout with no gaps whose axes have the order and directions of `layout`, so that a copy takes the fewest calls.
+StridedLayout packed_like(const StridedLayout& layout) {
+  std::vector<StridedLayout::Slice> directions;
+  for (int axis = 0; axis < layout.ndim(); ++axis) {
+    const std::int64_t extent = layout.shape()[axis];
+    const bool is_reversed = layout.strides()[axis] < 0;
+    directions.push_back({is_reversed ? extent - 1 : 0, extent, is_reversed ? -1 : 1});
+  }
+  return StridedLayout::dense(layout.shape(), layout.itemsize(), layout.stride_order()).sliced(directions);
+}
+
+/// Copies between `array` and the host's memory. Unlike a queued copy, it has no limit of calls, since the caller could
+/// do no better.
+void copy_and_wait(const StridedMemoryView& array, std::span<const std::byte> bytes, const StridedLayout& layout,
+                   bool is_written) {
+  const auto host = StridedMemoryView::from_buffer(Buffer::borrow_host(bytes), layout);
+  const std::array operands{is_written ? destination(array.buffer()) : source(array.buffer())};
+  check_write(operands[0]);
+  const ChosenStream chosen = choose_stream(operands);
+  const Plan plan(is_written ? array : host, is_written ? host : array);
+  const auto copy = [&](CUstream stream, Submission& /*submission*/) {
+    wait_ahead_if_interruptible(chosen.ref);
+    for (std::int64_t call = 0; call < plan.calls(); ++call) plan.queue(call, std::nullopt, stream);
+    api::cuStreamSynchronize(stream);
+  };
+  submit(chosen, operands, copy, "an array cannot be copied to or from the host while its stream is being captured");
+}
+
+void check_host_bytes(const StridedMemoryView& array, std::size_t size) {
+  check_byte_order(array.dtype());
+  if (const std::size_t bytes = array.size() * array.layout().itemsize(); size != bytes) {
+    throw ValueError(concat("the array's elements take ", bytes, " bytes, not ", size));
+  }
+}
+
 }  // namespace
+
+void StridedMemoryView::check_type(DType type, std::size_t itemsize) const {
+  if (itemsize == layout_.itemsize() && (type == dtype_ || !dtype_.is_known())) return;
+  throw TypeError(
+      concat("the elements are ", dtype_, " of ", layout_.itemsize(), " bytes, not ", type, " of ", itemsize));
+}
+
+void StridedMemoryView::copy_to_host(std::span<std::byte> target) const {
+  check_host_bytes(*this, target.size());
+  if (target.empty()) return;
+  if (!is_device_accessible()) return gather(target.data(), reinterpret_cast<const std::byte*>(ptr()), layout_);
+  if (layout_.is_contiguous_c())
+    return copy_and_wait(*this, target, StridedLayout::dense(shape(), layout_.itemsize()), false);
+  std::vector<std::byte> staging(target.size());
+  const StridedLayout packed = packed_like(layout_);
+  copy_and_wait(*this, staging, packed, false);
+  gather(target.data(), staging.data() + packed.slice_offset_in_bytes(), packed);
+}
+
+void StridedMemoryView::copy_from_host(std::span<const std::byte> source) const {
+  check_host_bytes(*this, source.size());
+  if (readonly_) throw ValueError("the array is read-only");
+  if (!layout_.is_unique()) throw ValueError("the array's elements overlap one another");
+  if (source.empty()) return;
+  if (!is_device_accessible()) {
+    wait_for_access(buffer_, true);
+    return scatter(reinterpret_cast<std::byte*>(ptr()), source.data(), layout_);
+  }
+  if (layout_.is_contiguous_c())
+    return copy_and_wait(*this, source, StridedLayout::dense(shape(), layout_.itemsize()), true);
+  std::vector<std::byte> staging(source.size());
+  const StridedLayout packed = packed_like(layout_);
+  scatter(staging.data() + packed.slice_offset_in_bytes(), source.data(), packed);
+  copy_and_wait(*this, staging, packed, true);
+}
 
 void StridedMemoryView::copy_from(const StridedMemoryView& source, const Stream& stream) const {
   if (const std::optional<Plan> plan = plan_copy(*this, source)) queue_plan(*plan, {buffer_, source.buffer_}, stream);

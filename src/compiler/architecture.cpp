@@ -50,6 +50,22 @@ std::string current_architecture() {
   }
 }
 
+std::string own_architecture(const Device& device) {
+  return concat("sm_", device.arch(), std::stoi(device.arch()) >= kFirstWithOwn ? "a" : "");
+}
+
+std::string architecture_hint(std::string_view log, std::string_view arch) {
+  const auto mentions = [&](std::string_view text) { return log.find(text) != std::string_view::npos; };
+  const std::optional<Architecture> given = Architecture::parse(arch);
+  if (!given || given->suffix == "a") return "";
+  if (!mentions("not supported on .target") && !mentions("_is_not_supported_before_SM_")) return "";
+  if (given->number >= kFirstWithOwn) {
+    return concat("the code may need this GPU's own instructions: compile it with the arch sm_", given->number, "a");
+  }
+  const bool is_hoppers = mentions("wgmma") || mentions("setmaxnreg") || mentions("SM_90a");
+  return is_hoppers ? "the code needs sm_90a, which only Hopper GPUs run" : "";
+}
+
 std::optional<std::string> unknown_architecture(std::string_view arch) {
   const std::vector<int> known = known_architectures();
   const std::optional<Architecture> parsed = Architecture::parse(arch);

@@ -5,6 +5,7 @@
 #include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
 #include "compiler/backends/compile_task.hpp"
+#include "compiler/backends/nvcc.hpp"
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
 #include "compiler/cache/automatic.hpp"
@@ -17,6 +18,8 @@
 #include "cupola/compiler/linker.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 #include "pathfinder/emulator.hpp"
+#include "support/debugging.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -36,6 +39,13 @@ const std::string& standard_headers_digest() {
   return *digest;
 }
 
+/// With the folders that its includes start from, where those matter.
+RecordWriter identity_with_origin(const Job& job) {
+  RecordWriter identity = identity_of(job);
+  if (job.type != SourceType::cuda || !depends_on_folders(job)) return identity;
+  return identity.text(job.origin.working_folder.native()).text(job.origin.folder.native()).number(job.origin.is_file);
+}
+
 CacheSlot slot_of(const Job& job) {
   if (must_run(job.options)) return {};
   RecordWriter identity = identity_with_origin(job);
@@ -43,6 +53,7 @@ CacheSlot slot_of(const Job& job) {
   if (job.type == SourceType::cuda) {
     for (const auto& folder : pathfinder::toolkit().include_dirs) identity.text(folder.native());
     identity.text(standard_headers_digest());
+    for (const char* name : kNvccVariables) identity.text(get_variable(name).value_or(""));
   }
   if (job.type == SourceType::nvvm && job.options.use_libdevice == true) identity.text(find_libdevice().native());
   // Line information holds full paths.
@@ -55,7 +66,8 @@ CacheSlot slot_of(const Job& job) {
 
 Outcome run_linker(const Job& job, bool use_cache) {
   const ObjectCode ptx(CodeType::ptx, std::string(job.source), {.name = job.options.name.value()});
-  if (job.target == CodeType::ptx) return {ObjectCode(CodeType::ptx, ptx.image() + '\0', ptx.info())};
+  if (job.target == CodeType::ptx)
+    return {ObjectCode(CodeType::ptx, ptx.image() + '\0', merge_info({ptx}, ptx.name()))};
   LinkerOptions options = linker_options(job.options);
   if (!use_cache) options.no_cache = true;
   return {Linker({ptx}, std::move(options)).link()};
@@ -86,6 +98,12 @@ Origin Origin::of(const std::filesystem::path& path, bool is_file) {
   std::filesystem::path working = std::filesystem::current_path(error);
   if (error) working = "/proc/self/cwd";  // It has been removed, and holds nothing.
   return {working, (working / path).parent_path(), is_file};
+}
+
+SourceType source_type_of(const std::filesystem::path& path) {
+  const std::string extension = lower_case(path.extension().native());
+  if (extension == ".ll" || extension == ".bc") return SourceType::nvvm;
+  return extension == ".ptx" ? SourceType::ptx : SourceType::cuda;
 }
 
 Backend backend_of(SourceType type) {
@@ -132,22 +150,17 @@ RecordWriter identity_of(const Job& job) {
   return identity;
 }
 
-RecordWriter identity_with_origin(const Job& job) {
-  RecordWriter identity = identity_of(job);
-  if (job.type != SourceType::cuda || !depends_on_folders(job)) return identity;
-  return identity.text(job.origin.working_folder.native()).text(job.origin.folder.native()).number(job.origin.is_file);
-}
-
-void prepare_for_emulator(Job& job) {
+void add_line_information(Job& job) {
   // With the driver loaded now, the compile keeps its PTX.
-  if (!pathfinder::emulator_is_chosen() || !is_emulated()) return;
+  const bool is_for_emulator = pathfinder::emulator_is_chosen() && is_emulated();
+  if (!is_for_emulator && !is_debugging()) return;
   if (job.type == SourceType::cuda && job.options.debug != true) job.options.lineinfo = true;
 }
 
 Outcome run(Job job, bool use_cache) {
   const api::ProfilerRange range([&] { return "compile " + job.options.name.value(); });
   check_target(job.type, job.target);
-  prepare_for_emulator(job);
+  add_line_information(job);
   // The linker does its own caching.
   if (job.type == SourceType::ptx) return run_or_fall_back(job, use_cache, nullptr);
 

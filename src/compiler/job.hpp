@@ -46,6 +46,8 @@ struct Outcome {
 
 constexpr const char* kDefaultName = "default_program";
 
+/// By the file's suffix.
+SourceType source_type_of(const std::filesystem::path& path);
 Backend backend_of(SourceType type);
 /// Throw ValueError for what makes no sense with this type of source.
 void check_options(SourceType type, const ProgramOptions& options);
@@ -54,14 +56,13 @@ void check_target(SourceType type, CodeType target);
 ProgramOptions with_defaults(ProgramOptions options);
 /// All of a job that can change its result, other than files and the tool.
 RecordWriter identity_of(const Job& job);
-/// The same, with the folders that its includes start from, where those matter.
-RecordWriter identity_with_origin(const Job& job);
-Origin origin_of(const Program& program);
+/// Call it before the program is shared.
+void set_origin(const Program& program, Origin origin);
 /// What `program_cache_key` gives.
 std::string explicit_key_of(const Job& job, const std::optional<std::string>& extra_digest = {});
 
-/// Where the user has chosen the emulated GPU, asks for the line information that its reports show.
-void prepare_for_emulator(Job& job);
+/// Asks for line information where the user is debugging, or has chosen the emulated GPU, whose reports show it.
+void add_line_information(Job& job);
 
 /// Does the job, or finds it done in the automatic cache.
 Outcome run(Job job, bool use_cache = true);

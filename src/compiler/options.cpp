@@ -39,10 +39,40 @@ struct Values {
     for (const T& item : *items) texts.push_back(concat(item));
     return texts;
   }
-  std::vector<std::string> operator()(const option::Sources* /*unused*/) const { return {}; }
+  std::vector<std::string> operator()(const option::Sources* sources) const {
+    std::vector<std::string> texts;
+    for (const auto& [name, source] : *sources) texts.insert(texts.end(), {name, source});
+    return texts;
+  }
+};
+
+/// The reverse.
+struct Setter {
+  template <class T>
+  static T parse(const std::string& text) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      return static_cast<T>(std::stoi(text));
+    } else {
+      return text;
+    }
+  }
+  template <class T>
+  void operator()(std::optional<T>* value) const {
+    *value = parse<T>(texts.at(0));
+  }
+  template <class T>
+  void operator()(std::vector<T>* items) const {
+    for (const std::string& text : texts) items->push_back(parse<T>(text));
+  }
+  void operator()(option::Sources* sources) const {
+    for (std::size_t i = 0; i + 1 < texts.size(); i += 2) sources->emplace_back(texts[i], texts[i + 1]);
+  }
+
+  std::vector<std::string> texts;
 };
 
 void add_flags(std::vector<std::string>& flags, const OptionField& field, std::string_view form) {
+  if (std::holds_alternative<option::Sources*>(field.value)) return;
   for (const std::string& value : std::visit(Values(), field.value)) {
     if (value.find('\0') != std::string::npos) {
       throw ValueError(concat("the option ", field.info->name, " cannot contain a NUL character"));
@@ -149,6 +179,25 @@ LinkerOptions linker_options(ProgramOptions options) {
   }
   if (options.time) result.time = true;
   return result;
+}
+
+void write_options(RecordWriter& writer, ProgramOptions options) {
+  for (const OptionField& field : option_fields(options)) {
+    const std::vector<std::string> values = std::visit(Values(), field.value);
+    if (!values.empty()) writer.text(field.info->name).texts(values);
+  }
+  writer.text("");
+}
+
+ProgramOptions read_options(RecordReader& reader) {
+  ProgramOptions options;
+  const std::vector<OptionField> fields = option_fields(options);
+  for (std::string name; !(name = reader.text()).empty();) {
+    const auto field = std::ranges::find_if(fields, [&](const OptionField& one) { return one.info->name == name; });
+    if (field == fields.end()) throw ValueError(concat("this release of Cupola has no option ", name, "; upgrade it"));
+    std::visit(Setter{reader.texts()}, field->value);
+  }
+  return options;
 }
 
 std::vector<const char*> c_strings(const std::vector<std::string>& texts) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/cache/record.hpp"
 #include "cupola/compiler/options.hpp"
 
 namespace cupola::compiler {
@@ -18,6 +19,11 @@ bool may_touch_files(const std::vector<std::string>& ptxas_options);
 
 /// The options that apply to PTX, which the linker compiles.
 LinkerOptions linker_options(ProgramOptions options);
+
+/// Stores the options that are set, by name.
+void write_options(RecordWriter& writer, ProgramOptions options);
+/// Throws ValueError for an option that this release does not have.
+ProgramOptions read_options(RecordReader& reader);
 
 /// Pointers into `texts`, as C functions take them.
 std::vector<const char*> c_strings(const std::vector<std::string>& texts);

@@ -8,8 +8,10 @@
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
 #include "compiler/cache/automatic.hpp"
+#include "compiler/device_runtime.hpp"
 #include "compiler/emulation/image_ptx.hpp"
 #include "compiler/image/image.hpp"
+#include "compiler/image/object_code.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source/debug_source.hpp"
@@ -19,7 +21,6 @@
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/files.hpp"
 #include "support/cpu_limit.hpp"
-#include "support/strings.hpp"
 #include "support/variables.hpp"
 
 namespace cupola {
@@ -71,9 +72,20 @@ ObjectCode compile_with(ProgramState& state, ProgramOptions options, CodeType ta
     options.name = *state.debug_source;
     use_cache = false;  // The file's name is in the code, and never comes again.
   }
-  compiler::Outcome outcome = compiler::run(Job{state.source, state.type, compiler::with_defaults(std::move(options)),
-                                                target, name_expressions, state.origin},
-                                            use_cache);
+  options = compiler::with_defaults(std::move(options));
+  compiler::Outcome outcome =
+      compiler::run(Job{state.source, state.type, options, target, name_expressions, state.origin}, use_cache);
+  // The compiler made it relocatable by itself, because its kernels launch kernels.
+  if (!options.relocatable_device_code && options.extensible_whole_program != true &&
+      compiler::is_relocatable_cubin(outcome.code.code()) && compiler::calls_device_runtime(outcome.code)) {
+    const auto dependencies = compiler::dependencies_of(outcome.code);
+    const std::string log = outcome.code.info().log;
+    const ObjectCode linked = compiler::link_with_device_runtime({outcome.code}, options);
+    CodeInfo info = linked.info();
+    info.log.insert(0, log);
+    outcome.code = ObjectCode(CodeType::cubin, linked.code(), std::move(info));
+    compiler::set_dependencies(outcome.code, dependencies);
+  }
   const std::lock_guard lock(state.mutex);
   state.pch_status = outcome.pch_status;
   if (!state.native_given_out) std::swap(state.native, outcome.native);
@@ -98,12 +110,8 @@ Program::Program(std::string source, SourceType type, ProgramOptions options)
 
 Program Program::from_file(const std::filesystem::path& path, ProgramOptions options) {
   std::string source = read_file(path, compiler::kSourceLimit);
-  const std::string extension = lower_case(path.extension().native());
-  SourceType type = extension == ".ptx" ? SourceType::ptx : SourceType::cuda;
-  if (extension == ".ll" || extension == ".bc") type = SourceType::nvvm;
-
   if (!options.name || options.name == compiler::kDefaultName) options.name = path;
-  const auto state = make_state(std::move(source), type, std::move(options));
+  const auto state = make_state(std::move(source), compiler::source_type_of(path), std::move(options));
   state->origin = compiler::Origin::of(path, true);
   return Program(state);
 }
@@ -117,7 +125,7 @@ ObjectCode Program::compile_for(const Device& device, const std::vector<std::str
   const auto state = share();
   ProgramOptions options = state->options;
   if (!options.arch || options.arch_is_default) {
-    options.arch = "sm_" + device.arch();
+    options.arch = compiler::own_architecture(device);
     options.arch_is_default = true;
   }
   const CodeType target = loadable(type_, *options.arch);
@@ -185,7 +193,7 @@ ObjectCode Program::compile_fatbin(const std::vector<std::string>& architectures
   return compiler::bundle(images, distinct);
 }
 
-compiler::Origin compiler::origin_of(const Program& program) { return program.share()->origin; }
+void compiler::set_origin(const Program& program, Origin origin) { program.share()->origin = std::move(origin); }
 
 Backend Program::backend() const { return compiler::backend_of(type_); }
 const std::string& Program::source() const { return share()->source; }

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "api/recent_launches.hpp"
 #include "cupola/memory/buffer.hpp"
 #include "cupola/support/text.hpp"
 #include "graph/executable.hpp"
@@ -79,6 +80,7 @@ std::shared_ptr<LaunchOperands> try_launch(ExecState& state, const StreamRef& st
   }
   state.may_be_running.store(true, std::memory_order_relaxed);
   if (const CUresult status = api::cuGraphLaunch.unchecked(state.live_handle(), stream.handle)) refuse_launch(status);
+  api::note_launch("a graph");
   // Launches from the device are not ordered after this one.
   if (state.resources->superseded.size() >= kMostSuperseded && !state.options.device_launch) {
     release_superseded(*state.resources, stream);

@@ -1,5 +1,6 @@
 #include "cupola/graph/work.hpp"
 
+#include "cupola/array/layout.hpp"
 #include "cupola/memory/buffer.hpp"
 #include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/host.hpp"
@@ -37,6 +38,9 @@ node::Arguments::Arguments(std::span<const Argument> arguments) : values_(argume
       using Owner = std::shared_ptr<const void>;
       operand.object = hold(std::make_shared<Owner>(operand.share(operand.object)));
       operand.share = [](const void* owner) { return *static_cast<const Owner*>(owner); };
+    }
+    for (const std::int64_t** numbers : {&value.axes.shape, &value.axes.strides}) {
+      if (*numbers) *numbers = hold(std::make_shared<Extents>(*numbers, *numbers + value.axes.rank))->data();
     }
     if (value.kind != Argument::Kind::bytes) continue;
     const auto* bytes = static_cast<const char*>(value.bytes.data);

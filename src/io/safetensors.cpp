@@ -5,10 +5,12 @@
 
 #include <set>
 
+#include "cupola/array/import.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "io/file_state.hpp"
 #include "io/safetensors_format.hpp"
+#include "memory/submission.hpp"
 
 namespace cupola::io {
 namespace {
@@ -68,20 +70,8 @@ std::vector<Source> check_checkpoint(const std::filesystem::path& path, const Sa
   return sources;
 }
 
-StridedMemoryView make_view(const Buffer& bytes, const TensorEntry& tensor) {
-  DType dtype = safetensors_dtype(tensor.dtype);
-  Extents shape = tensor.shape;
-  if (dtype.bits == 4 && shape.back() % 2 == 0) {
-    shape.back() /= 2;
-    dtype.lanes = 2;
-  } else if (dtype.bits < 8) {
-    return {bytes, dtype_of<std::uint8_t>(), {static_cast<std::int64_t>(tensor.size)}};
-  }
-  return {bytes, dtype, std::move(shape)};
-}
-
 /// Allocates for a file's tensors and plans their reads, joining those that stay side by side.
-void place(Source& source, const Stream& stream, std::map<std::string, StridedMemoryView>& views) {
+void place(Source& source, const Stream& stream, Tensors& views) {
   std::size_t total = 0;
   for (const TensorEntry& tensor : source.tensors) total += round_up(tensor.size, kAlignment);
   const Buffer buffer = allocate(total, stream);
@@ -96,9 +86,66 @@ void place(Source& source, const Stream& stream, std::map<std::string, StridedMe
     } else {
       ranges.push_back({bytes, tensor.offset});
     }
-    views.emplace(tensor.name, make_view(bytes, tensor));
+    auto [dtype, shape] = array_type(tensor);
+    views.emplace(tensor.name, StridedMemoryView(bytes, dtype, std::move(shape)));
     start += round_up(tensor.size, kAlignment);
   }
+}
+
+/// An array that is not in C order, with the host memory that it is read into first.
+struct Staged {
+  StridedMemoryView array;
+  std::vector<std::byte> bytes;
+};
+
+Buffer destination_of(const std::string& name, const StridedMemoryView& array, std::vector<Staged>& staged) try {
+  check_write({.buffer = &array.buffer().share(), .is_written = true, .is_read_only = array.readonly()});
+  if (!array.layout().is_unique()) throw ValueError("its elements overlap one another");
+  if (array.layout().is_contiguous_c()) return bytes_of(array);
+  staged.push_back({array, std::vector<std::byte>(array.size() * array.layout().itemsize())});
+  return Buffer::borrow_host(staged.back().bytes);
+} catch (const ValueError& error) {
+  throw ValueError(concat("nothing was loaded, because of tensor \"", name, "\": ", error.what()));
+}
+
+/// Plans reads into the caller's arrays. It throws before any of them has changed.
+Tensors place_into(std::span<Source> sources, const SafetensorsOptions& options, std::vector<Staged>& staged) {
+  if (options.device) throw ValueError("give `device`, for new arrays, or `into`, which have their own; not both");
+  Tensors filled;
+  std::vector<std::string> faults;
+  std::set<std::pair<CUdeviceptr, std::size_t>> memories;
+  for (Source& source : sources) {
+    for (const TensorEntry& tensor : source.tensors) {
+      const auto found = options.into->find(tensor.name);
+      if (found == options.into->end()) {
+        faults.push_back(concat("\"", tensor.name, "\" is only in the checkpoint"));
+        continue;
+      }
+      const StridedMemoryView& array = filled.insert(*found).first->second;
+      const auto [dtype, shape] = array_type(tensor);
+      if (array.dtype() != dtype || array.shape() != shape) {
+        faults.push_back(concat("\"", tensor.name, "\" is ", dtype, StridedLayout::describe(shape), " there and ",
+                                array.dtype(), StridedLayout::describe(array.shape()), " here"));
+        continue;
+      }
+      source.ranges.push_back({destination_of(tensor.name, array, staged), tensor.offset});
+      if (tensor.size > 0) memories.emplace(array.ptr(), tensor.size);
+    }
+  }
+  for (const auto& [name, array] : *options.into) {
+    const bool is_tied = array.layout().is_contiguous_any() &&
+                         memories.contains({array.ptr(), array.size() * array.layout().itemsize()});
+    if (!options.names && !filled.contains(name) && !is_tied) faults.push_back(concat("\"", name, "\" is not in it"));
+  }
+  if (faults.empty()) return filled;
+  throw ValueError(concat("nothing was loaded, because the checkpoint does not fit `into`: ", join(faults, "; ", 8)));
+}
+
+Tensors place_on_gpu(std::span<Source> sources, const std::optional<Device>& device) {
+  const Stream stream = (device ? *device : Device::current()).default_stream();
+  Tensors views;
+  for (Source& source : sources) place(source, stream, views);
+  return views;
 }
 
 Plan plan_reads(std::span<const Source> sources, const Tuning& tuning, Backend backend) {
@@ -116,15 +163,13 @@ Plan plan_reads(std::span<const Source> sources, const Tuning& tuning, Backend b
 
 }  // namespace
 
-std::map<std::string, StridedMemoryView> load_safetensors(const std::filesystem::path& path,
-                                                          const SafetensorsOptions& options) {
+Tensors load_safetensors(const std::filesystem::path& path, const SafetensorsOptions& options) {
   const Tuning tuning(options.file);
   std::vector<Source> sources = check_checkpoint(path, options);
-  const Stream stream = (options.device ? *options.device : Device::current()).default_stream();
-  std::map<std::string, StridedMemoryView> views;
+  std::vector<Staged> staged;
+  Tensors views = options.into ? place_into(sources, options, staged) : place_on_gpu(sources, options.device);
   std::uint64_t total = 0;
-  for (Source& source : sources) {
-    place(source, stream, views);
+  for (const Source& source : sources) {
     for (const TensorEntry& tensor : source.tensors) total += tensor.size;
   }
 
@@ -136,6 +181,7 @@ std::map<std::string, StridedMemoryView> load_safetensors(const std::filesystem:
     const auto shards = std::span(sources).subspan(first, std::min(kMostOpenShards, sources.size() - first));
     loaded += run(plan_reads(shards, tuning, options.file.backend), progress);
   }
+  for (const auto& [array, bytes] : staged) array.copy_from_host(bytes);
   return views;
 }
 

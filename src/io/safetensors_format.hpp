@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cupola/io/safetensors_header.hpp"
+#include "cupola/io/safetensors.hpp"
 #include "io/engine/open_file.hpp"
 
 namespace cupola::io {
@@ -9,6 +9,11 @@ SafetensorsHeader read_header(const OpenFile& file);
 
 /// The type of a dtype's name in the format. It is opaque for an unknown name.
 DType safetensors_dtype(std::string_view name);
+
+/// The type and shape of the array that stands for a tensor of the file.
+std::pair<DType, Extents> array_type(const TensorEntry& tensor);
+/// The reverse, with no offset yet. Throws TypeError for a type that the format lacks.
+TensorEntry entry_for(const std::string& name, const StridedMemoryView& array);
 
 /// A file of a checkpoint.
 struct Shard {

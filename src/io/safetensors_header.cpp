@@ -168,6 +168,33 @@ DType safetensors_dtype(std::string_view name) {
   return row == std::end(kTypes) ? DType{} : row->second;
 }
 
+std::pair<DType, Extents> array_type(const TensorEntry& tensor) {
+  DType dtype = safetensors_dtype(tensor.dtype);
+  Extents shape = tensor.shape;
+  if (dtype.bits == 4 && shape.back() % 2 == 0) {
+    shape.back() /= 2;
+    dtype.lanes = 2;
+  } else if (dtype.bits < 8) {
+    return {dtype_of<std::uint8_t>(), {static_cast<std::int64_t>(tensor.size)}};
+  }
+  return {dtype, std::move(shape)};
+}
+
+TensorEntry entry_for(const std::string& name, const StridedMemoryView& array) {
+  DType dtype = array.dtype();
+  Extents shape = array.shape();
+  if (dtype.bits == 4 && dtype.lanes == 2 && !shape.empty()) {
+    shape.back() *= 2;
+    dtype.lanes = 1;
+  }
+  const auto* row = std::ranges::find(kTypes, dtype, &Row::second);
+  if (row == std::end(kTypes)) throw TypeError(concat("tensor \"", name, "\" is ", dtype, ", which safetensors lacks"));
+  if (shape.size() > kMostDimensions) {
+    throw ValueError(concat("tensor \"", name, "\" has ", shape.size(), " dimensions, above ", kMostDimensions));
+  }
+  return {name, std::string(row->first), std::move(shape), 0, array.size() * array.layout().itemsize()};
+}
+
 SafetensorsHeader read_header(const OpenFile& file) { return HeaderReader(file).read(); }
 
 SafetensorsHeader SafetensorsHeader::read(const std::filesystem::path& path) {

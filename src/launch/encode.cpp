@@ -12,6 +12,7 @@
 #include "cupola/memory/location.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/element_types.hpp"
+#include "launch/view_parameter.hpp"
 
 namespace cupola {
 namespace {
@@ -83,7 +84,9 @@ class Encoder {
         slot_(slot) {}
 
   const void* encode() const {
+    if (argument_.is_strided && !argument_.is_unchecked && !parameter_.view) refuse_strided();
     switch (parameter_.kind) {
+      case Wanted::view: return as_view();
       case Wanted::pointer: return as_pointer();
       case Wanted::number: return as_number(parameter_.type);
       case Wanted::word: return as_word();
@@ -113,6 +116,34 @@ class Encoder {
     if (argument_.kind != Given::integer || (argument_.type.is_known() && argument_.type.bits != 64)) refuse();
     if (argument_.integer < kLowestLikelyAddress) check_low_address();
     return as_integer(0, UINT64_MAX);
+  }
+
+  const void* as_view() const {
+    if (argument_.kind == Given::bytes) return as_bytes();
+    if (argument_.kind != Given::pointer) refuse();
+    if (argument_.axes.rank < 0) refuse("a view needs an array with a shape, such as buffer.view(dtype, shape)");
+    const std::size_t size = parameter_.view->element_size;
+    // Strides count elements, so even an unchecked array must have elements of the same size.
+    if (size != 0 && size != argument_.axes.itemsize) {
+      refuse(concat("its elements must have ", size, " bytes each, and have ", argument_.axes.itemsize));
+    }
+    if (!argument_.is_unchecked) {
+      if (!elements_agree(parameter_, argument_.type) || (size == 0 && argument_.type.is_known())) {
+        refuse("convert the array, or wrap it as cupola.unchecked(x)");
+      }
+      if (argument_.address % parameter_.alignment != 0) refuse_alignment();
+    }
+    if (argument_.device != target_.device && argument_.device != Argument::kAnywhere) check_reach();
+    try {
+      encode_view(parameter_, argument_, reinterpret_cast<std::byte*>(&slot_));
+    } catch (const TypeError& error) {
+      throw TypeError(concat(subject(), " ", error.what()));
+    } catch (const OverflowError& error) {
+      throw OverflowError(concat(subject(), " ", error.what()));
+    } catch (const ValueError& error) {
+      throw ValueError(concat(subject(), " ", error.what()));
+    }
+    return &slot_;
   }
 
   [[gnu::noinline]] void check_low_address() const {
@@ -314,6 +345,14 @@ class Encoder {
     const char* value = argument_.has_one_element ? "pass its value, with .item()" : "pass a number";
     if (parameter_.size != sizeof(CUdeviceptr)) refuse(value);
     refuse(concat(value, "; if its address is meant, wrap it as cupola.unchecked(x)"));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse_strided() const {
+    throw ValueError(concat(subject(), " is not contiguous: ", argument_.axes.describe(),
+                            "; pass a contiguous copy, or declare the parameter as cupola::view<T, ",
+                            argument_.axes.rank,
+                            "> from <cupola/view.cuh>, a cuda::std::mdspan that takes any strides; ",
+                            "cupola.unchecked(x) passes only its address"));
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void refuse_alignment() const {

@@ -11,6 +11,11 @@ struct alignas(16) Slot {
   std::byte bytes[16];
 };
 
+/// How many slots a parameter needs side by side. Only a view needs several.
+inline std::size_t slots_for(const Parameter& parameter) {
+  return parameter.view ? 1 + parameter.size / sizeof(Slot) : 1;
+}
+
 /// `encode` for every case.
 const void* check_and_convert(const Signature& signature, std::size_t index, const Argument& argument,
                               const StreamRef& target, Slot& slot);
@@ -23,7 +28,8 @@ inline const void* encode(const Signature& signature, std::size_t index, const A
   if (argument.kind == Argument::Kind::pointer && parameter.kind == Parameter::Kind::pointer) {
     const bool agrees = !argument.type.is_known() || !parameter.type.is_known() || argument.type == parameter.type;
     const bool aligned = (argument.address & (parameter.alignment - 1)) == 0;
-    if (agrees && aligned && (argument.device == target.device || argument.device == Argument::kAnywhere))
+    if (agrees && aligned && !argument.is_strided &&
+        (argument.device == target.device || argument.device == Argument::kAnywhere))
       return &argument.address;
   } else if (argument.kind == Argument::Kind::integer && parameter.kind == Parameter::Kind::number) {
     const bool fits_any = argument.integer >= 0 && argument.integer <= INT32_MAX;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "api/driver.hpp"
+#include "api/recent_launches.hpp"
 #include "compiler/image/loaded_code.hpp"
 #include "compiler/image/object_code.hpp"
 #include "cupola/runtime/device.hpp"
@@ -11,6 +12,7 @@
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "memory/allocation.hpp"
+#include "support/debugging.hpp"
 
 namespace cupola {
 namespace {
@@ -111,6 +113,10 @@ std::vector<Parameter> read_layout(const KernelState& kernel, const KernelTypes&
 
 }  // namespace
 
+std::vector<std::string> loaded_kernel_symbols(const ObjectCode& code) {
+  return compiler::facts_of(code).has_compressed ? kernel_symbols(code) : code.kernels();
+}
+
 std::shared_ptr<KernelState> find_kernel(const ObjectCode& given, std::string_view name, std::string symbol) {
   if (name.find('\0') != std::string_view::npos) throw ValueError("a kernel's name cannot contain a NUL character");
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `given` may be closed meanwhile
@@ -134,6 +140,9 @@ KernelState::KernelState(CUkernel handle, std::string symbol, std::optional<Obje
       symbol(std::move(symbol)),
       name(source_name(this->symbol)),
       code(std::move(code)),
+      lasting_name(api::intern_kernel_name(name)),
+      prints(this->code && compiler::facts_of(*this->code).imports.contains("vprintf")),
+      is_debugged(is_debugging()),
       devices_(Device::count()) {}
 
 KernelState::~KernelState() {
@@ -157,6 +166,16 @@ int KernelState::attribute(CUfunction_attribute which, int device) const {
   const CUresult status = api::cuKernelGetAttribute.unchecked(&value, which, handle, device);
   if (status != CUDA_SUCCESS) fail(status, "cuKernelGetAttribute", device);
   return value;
+}
+
+int KernelState::most_threads(int device) {
+  std::atomic<int>& known = devices_[device].most_threads;
+  if (known.load(std::memory_order_relaxed) == 0) {
+    const Blocking blocking;
+    const RelaxedCapture relaxed;
+    known = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, device);
+  }
+  return known.load(std::memory_order_relaxed);
 }
 
 void KernelState::raise_shared_memory(std::size_t size, int device) {

@@ -9,7 +9,21 @@
 
 namespace cupola {
 
+class ModuleVariables;
+struct ModuleImage;
+struct ModuleState;
+
+/// One bit for each GPU that has been given a kernel with a printf.
+extern std::atomic<std::uint64_t> printing_devices;
+
 struct KernelState {
+  /// Where a module's kernel came from. Each Kernel that the module gives out keeps it alive.
+  struct Origin {
+    std::weak_ptr<ModuleState> module;
+    std::string name;
+    const ModuleImage* image = nullptr;
+  };
+
   KernelState(CUkernel handle, std::string symbol, std::optional<ObjectCode> code);
   KernelState(const KernelState&) = delete;
   KernelState& operator=(const KernelState&) = delete;
@@ -35,6 +49,8 @@ struct KernelState {
 
   /// An attribute of the kernel on one GPU.
   int attribute(CUfunction_attribute which, int device) const;
+  /// The most threads that a block can have, asked once.
+  int most_threads(int device);
   /// Opts in to `size` bytes of dynamic shared memory where that is needed, or says why the GPU cannot give them.
   void allow_shared_memory(std::size_t size, int device) {
     if (size > devices_[device].shared_memory_allowed.load(std::memory_order_acquire))
@@ -48,6 +64,14 @@ struct KernelState {
   std::string name;
   std::optional<ObjectCode> code;
   std::atomic<const Signature*> signature{nullptr};
+  /// The name, for errors that come after the kernel has gone.
+  const char* lasting_name;
+  /// Whether its code calls printf.
+  bool prints;
+  bool is_debugged;
+  /// Its module's, if its code has any.
+  ModuleVariables* variables = nullptr;
+  Origin origin;
 
  private:
   struct Binding {
@@ -58,12 +82,16 @@ struct KernelState {
   struct OnDevice {
     std::atomic<const Binding*> binding{nullptr};
     std::atomic<std::size_t> shared_memory_allowed{0};
+    std::atomic<int> most_threads{0};
   };
 
   void raise_shared_memory(std::size_t size, int device);
 
   std::vector<OnDevice> devices_;
 };
+
+/// The symbols of all its kernels. Where the image does not show them, it is loaded and the driver is asked.
+std::vector<std::string> loaded_kernel_symbols(const ObjectCode& code);
 
 /// Loads `code` and finds the kernel `symbol`, or else the only one that the source calls `name`.
 std::shared_ptr<KernelState> find_kernel(const ObjectCode& code, std::string_view name, std::string symbol);

@@ -1,9 +1,12 @@
 #include "cupola/launch/launch.hpp"
 
 #include "api/driver.hpp"
+#include "api/recent_launches.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
+#include "launch/debug_launch.hpp"
 #include "launch/kernel_state.hpp"
+#include "launch/module_variables.hpp"
 #include "launch/prepared_launch.hpp"
 #include "memory/submission.hpp"
 #include "runtime/context_state.hpp"
@@ -46,10 +49,14 @@ void queue(CUfunction function, const Target& target, const LaunchConfig& config
   // A launch blocks while the queue is full, perhaps behind a host callback that needs the GIL.
   std::optional<Blocking> blocking(std::in_place);
   Submission submission(target, prepared.operands());
+  const bool is_debugged = kernel.share()->is_debugged && !submission.is_captured();
+  if (is_debugged) wait_before_debugged_launch(target.ref);
   call_driver(function, target.ref, config, kernel, prepared);
+  api::note_launch(kernel.share()->lasting_name);
   submission.keep_operands();
   blocking.reset();
   submission.note_writes();
+  if (is_debugged) check_debugged_launch(target.ref, config, kernel, arguments);
 }
 
 /// A kernel's first launch, or one in a context that is not current.
@@ -79,9 +86,15 @@ void queue(CUfunction function, const Target& target, const LaunchConfig& config
   const Parameter& parameter = signature.parameters()[index];
   const bool is_known = parameter.access == Parameter::Access::write;
   std::string advice = is_known ? "declare the parameter const" : "declare it const or pass cupola.unchecked(x)";
+  if (parameter.view) advice = "make the view's elements const";
   advice = parameter.spelling.ends_with(" const*") ? "" : ". If the kernel only reads it, " + advice;
   throw ValueError(
       concat(signature, is_known ? " writes" : " may write", " argument ", index + 1, ", and ", cause.what(), advice));
+}
+
+const Signature& signature_of(const Kernel& kernel, const StreamRef& target) {
+  const Signature* known = kernel.share()->signature.load(std::memory_order_acquire);
+  return known ? *known : kernel.signature(target.context);
 }
 
 /// Marks an operand as the kernel uses it.
@@ -107,19 +120,23 @@ void check_argument_count(const Signature& signature, std::size_t count) {
 
 PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& config, const Kernel& kernel,
                                std::span<const Argument> arguments)
-    : config_(config, target.handle),
-      slots_(arguments.size()),
+    : signature_(signature_of(kernel, target)),
+      config_(config, target.handle),
+      slots_(arguments.size() + signature_.view_bytes() / sizeof(Slot)),
       parameters_(arguments.size()),
-      operands_(arguments.size() + 1) {
-  const Signature* known = kernel.share()->signature.load(std::memory_order_acquire);
-  const Signature& signature = known ? *known : kernel.signature(target.context);
-  check_argument_count(signature, arguments.size());
+      operands_(arguments.size() + 2) {
+  check_argument_count(signature_, arguments.size());
+  Slot* slot = slots_.data();
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    parameters_[i] = encode(signature, i, arguments[i], target, slots_[i]);
+    parameters_[i] = encode(signature_, i, arguments[i], target, *slot);
+    slot += signature_.view_bytes() == 0 ? 1 : slots_for(signature_.parameters()[i]);
     if (!arguments[i].operand) continue;
-    mark_access(signature, i, arguments[i], operands_[operand_count_++] = arguments[i].operand);
+    mark_access(signature_, i, arguments[i], operands_[operand_count_++] = arguments[i].operand);
   }
   operands_[operand_count_++] = Operand{.role = capture::Use::Role::kernel}.keep(kernel);
+  const KernelState& state = *kernel.share();
+  if (state.variables) operands_[operand_count_++] = {.array = &state.variables->prepare(target), .is_written = true};
+  if (state.prints) printing_devices |= std::uint64_t{1} << target.device % 64;
   // Not left to a refusal and a second try: a refused launch would spoil a capture.
   if (config.shmem_size > 0) kernel.share()->allow_shared_memory(config.shmem_size, target.device);
 }

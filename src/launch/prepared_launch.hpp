@@ -21,6 +21,7 @@ class PreparedLaunch {
   std::span<const Operand> operands() const noexcept { return operands_.span().first(operand_count_); }
 
  private:
+  const Signature& signature_;
   NativeConfig config_;
   SmallArray<Slot> slots_;
   SmallArray<const void*> parameters_;

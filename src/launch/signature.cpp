@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "cupola/support/text.hpp"
+#include "launch/known_types.hpp"
+#include "launch/view_parameter.hpp"
 #include "support/declaration.hpp"
 
 namespace cupola {
@@ -11,84 +13,6 @@ namespace {
 
 using Access = Parameter::Access;
 using Kind = Parameter::Kind;
-
-struct KnownType {
-  std::string_view spelling;
-  Kind kind;
-  DType type;
-};
-
-// Spelt as the demangler spells them.
-constexpr KnownType kKnownTypes[] = {
-    {"bool", Kind::number, {DType::boolean, 8}},
-    {"char", Kind::word, {DType::signed_int, 8}},
-    {"signed char", Kind::number, {DType::signed_int, 8}},
-    {"short", Kind::number, {DType::signed_int, 16}},
-    {"int", Kind::number, {DType::signed_int, 32}},
-    {"long", Kind::number, {DType::signed_int, 64}},
-    {"long long", Kind::number, {DType::signed_int, 64}},
-    {"__int128", Kind::number, {DType::signed_int, 128}},
-    {"unsigned char", Kind::number, {DType::unsigned_int, 8}},
-    {"unsigned short", Kind::number, {DType::unsigned_int, 16}},
-    {"unsigned int", Kind::number, {DType::unsigned_int, 32}},
-    {"unsigned long", Kind::number, {DType::unsigned_int, 64}},
-    {"unsigned long long", Kind::number, {DType::unsigned_int, 64}},
-    {"unsigned __int128", Kind::number, {DType::unsigned_int, 128}},
-    {"__half", Kind::number, {DType::floating, 16}},
-    {"__nv_bfloat16", Kind::number, {DType::bfloat, 16}},
-    {"float", Kind::number, {DType::floating, 32}},
-    {"double", Kind::number, {DType::floating, 64}},
-    {"complex<float>", Kind::number, {DType::complex, 64}},
-    {"complex<double>", Kind::number, {DType::complex, 128}},
-    {"float2", Kind::aggregate, {DType::complex, 64}},
-    {"double2", Kind::aggregate, {DType::complex, 128}},
-    {"__nv_fp8_e4m3", Kind::aggregate, {DType::float8_e4m3fn, 8}},
-    {"__nv_fp8_e5m2", Kind::aggregate, {DType::float8_e5m2, 8}},
-};
-
-std::string_view without_qualifiers(std::string_view type) {
-  for (const std::string_view word : {" const", " volatile", " restrict", " __restrict"}) {
-    if (type.ends_with(word)) return without_qualifiers(type.substr(0, type.size() - word.size()));
-  }
-  return type;
-}
-
-const KnownType* look_up(std::string_view type) {
-  // The libraries' complex types sit in inline namespaces that change with each release.
-  const bool of_a_library =
-      type.starts_with("cuda::std::") || type.starts_with("std::") || type.starts_with("thrust::");
-  if (of_a_library && type.ends_with('>')) type.remove_prefix(find_last_outside(type, ':') + 1);
-  const auto* found = std::ranges::find(kKnownTypes, type, &KnownType::spelling);
-  return found == std::end(kKnownTypes) ? nullptr : found;
-}
-
-/// One of CUDA's vectors, such as float4 or __half2.
-struct Vector {
-  DType element;
-  std::uint8_t lanes;
-  std::uint8_t alignment;
-};
-
-std::optional<Vector> vector_of(std::string_view type) {
-  if (type == "dim3") return Vector{dtype_of<unsigned>(), 3, 4};
-  std::size_t widest = 16;
-  if (type.ends_with("4_16a") || type.ends_with("4_32a")) {
-    widest = type.ends_with("32a") ? 32 : 16;
-    type.remove_suffix(4);
-  }
-  // The count ends the name, except in __nv_fp8x4_e4m3 and its like.
-  const bool is_fp8 = type.starts_with("__nv_fp8x") && type.size() > 9;
-  const char count = is_fp8 ? type[9] : type.empty() ? '0' : type.back();
-  if (count < '1' || count > '4') return std::nullopt;
-  std::string name = is_fp8 ? concat("__nv_fp8", type.substr(10)) : std::string(type.substr(0, type.size() - 1));
-  if (name.ends_with("longlong")) name.resize(name.size() - 4);
-  if (name.starts_with('u')) name.replace(0, 1, "unsigned ");
-  const KnownType* lane = look_up(name);
-  if (!lane || lane->type.kind == DType::complex || lane->type.kind == DType::boolean) return std::nullopt;
-  const auto lanes = static_cast<std::uint8_t>(count - '0');
-  const std::size_t alignment = lanes == 3 ? lane->type.size() : std::min(lane->type.size() * lanes, widest);
-  return Vector{lane->type, lanes, static_cast<std::uint8_t>(alignment)};
-}
 
 /// What a pointer or reference leads to, with its qualifiers. For an array that is its element, and for a function "".
 std::optional<std::string_view> pointee_of(std::string_view type) {
@@ -110,11 +34,11 @@ void apply_pointee(Parameter& parameter, std::string_view qualified) {
       qualified.find(" const", pointee.size()) == std::string_view::npos ? Access::unknown : Access::read;
   if (pointee.ends_with('*')) {
     parameter.type = dtype_of<std::uint64_t>();
-  } else if (const std::optional<Vector> vector = vector_of(pointee)) {
+  } else if (const std::optional<VectorType> vector = vector_of(pointee)) {
     parameter.type = vector->element;
     parameter.lanes = vector->lanes;
     parameter.alignment = vector->alignment;
-  } else if (const KnownType* known = look_up(pointee)) {
+  } else if (const KnownType* known = look_up_type(pointee)) {
     // Byte pointers look at anything.
     if (pointee != "char" && pointee != "unsigned char") parameter.type = known->type;
     // std::complex is aligned only as its parts are.
@@ -127,12 +51,32 @@ void repeat_member(Parameter& parameter, DType type) {
   for (std::size_t at = 0; at < parameter.size; at += type.size()) parameter.members.push_back({at, type});
 }
 
+void apply_view(Parameter& parameter, ViewType view) {
+  apply_pointee(parameter, view.element);
+  parameter.kind = Kind::view;
+  parameter.spelling = describe_view(view);
+  const std::string_view element = without_qualifiers(view.element);
+  if (const KnownType* known = look_up_type(element)) view.element_size = known->type.size();
+  if (parameter.lanes > 1 || element.ends_with('*')) view.element_size = parameter.type.size() * parameter.lanes;
+  parameter.view = std::move(view);
+}
+
+void apply_members(Parameter& parameter, const std::vector<StructMember>& members) {
+  // See compiler/source/member_probe.cpp.
+  if (!members[0].type.is_known()) {
+    if (parameter.view) parameter.view->element_size = members[0].offset;
+    return;
+  }
+  if (parameter.kind == Kind::unknown) parameter.kind = Kind::aggregate;
+  parameter.members = members;
+}
+
 void apply_declaration(Parameter& parameter, std::string_view spelling) {
   parameter.spelling = spelling;
   const std::string_view type = without_qualifiers(spelling);
   if (const auto pointee = pointee_of(type); pointee && parameter.size == sizeof(void*)) {
     apply_pointee(parameter, *pointee);
-  } else if (const KnownType* known = look_up(type); known && known->type.size() == parameter.size) {
+  } else if (const KnownType* known = look_up_type(type); known && known->type.size() == parameter.size) {
     parameter.kind = known->kind;
     parameter.type = known->type;
     repeat_member(parameter, known->type);
@@ -140,6 +84,8 @@ void apply_declaration(Parameter& parameter, std::string_view spelling) {
     parameter.kind = Kind::aggregate;
     parameter.alignment = vector->element.size();
     repeat_member(parameter, vector->element);
+  } else if (std::optional<ViewType> view = parse_view(type, parameter.size)) {
+    apply_view(parameter, std::move(*view));
   }
 }
 
@@ -151,6 +97,8 @@ bool contradicts(std::string_view declared, std::string_view ptx) {
 
 void apply_use(Parameter& parameter, ParameterUse use) {
   parameter.role = use.role;
+  // Its extents are part of the addresses of stores to other arrays, which PTX cannot tell from its pointer.
+  if (parameter.view && parameter.access == Access::read) return;
   // Const can be cast away, but is believed over a mere possibility.
   const auto least = parameter.access == Access::read ? ParameterUse::Store::certain : ParameterUse::Store::possible;
   parameter.access = use.store >= least ? Access::write : Access::read;
@@ -182,6 +130,7 @@ std::string describe(const Parameter& parameter) {
     case Kind::word:
       return parameter.size == 8 ? "<pointer or 64-bit integer>" : concat('<', parameter.size * 8, "-bit integer>");
     case Kind::aggregate: return concat("<struct of ", format_bytes(parameter.size), '>');
+    case Kind::view:
     case Kind::unknown: break;
   }
   return concat('<', format_bytes(parameter.size), '>');
@@ -206,12 +155,10 @@ Signature::Signature(std::string name, std::vector<Parameter> layout, const Kern
     if (is_declared) apply_declaration(parameter, declared[i]);
     // A name alone does not tell an enum from a struct.
     if (parameter.kind == Kind::unknown && has_ptx) apply_ptx(parameter, types.ptx[i]);
-    if (i < types.members.size() && !types.members[i].empty()) {
-      if (parameter.kind == Kind::unknown) parameter.kind = Kind::aggregate;
-      parameter.members = types.members[i];
-    }
+    if (i < types.members.size() && !types.members[i].empty()) apply_members(parameter, types.members[i]);
     if (types.uses.size() == count) apply_use(parameter, types.uses[i]);
     if (parameter.spelling.empty()) parameter.spelling = describe(parameter);
+    if (parameter.view) view_bytes_ += parameter.size;
   }
 }
 

@@ -4,8 +4,10 @@
 
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/guard_zones.hpp"
 #include "memory/pool_state.hpp"
 #include "memory/stream_uses.hpp"
+#include "support/debugging.hpp"
 
 namespace cupola {
 namespace {
@@ -60,7 +62,7 @@ void free_async(CUdeviceptr pointer, const Stream& stream) {
   const StreamRef where = stream.ref();
   const Blocking blocking;
   const auto scope = scope_if_needed(stream, where);
-  api::cuMemFreeAsync(pointer, where.handle);
+  api::cuMemFreeAsync(guard_zones::remove(pointer), where.handle);
 }
 
 Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
@@ -74,6 +76,8 @@ Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
   auto state = prepare_allocation(size, kind_, stream, where);
   state->owner = std::move(owner);
   auto self = shared();
+  // Another process would map a shared buffer from the start of its zone.
+  const std::size_t zone = wants_guard_zones() && !kind_.host_accessible && !is_ipc_enabled() ? guard_zones::size() : 0;
 
   const Blocking blocking;
   const auto scope = scope_if_needed(*state->stream, where);
@@ -85,9 +89,10 @@ Buffer MemoryPool::allocate(std::size_t size, const Stream& stream) {
     const RelaxedCapture relaxed;
     if (pinned) pool.open_to(where.device);
     const auto& call = api::cuMemAllocFromPoolAsync;
-    if (const CUresult status = call.unchecked(&state->pointer, size, handle, where.handle)) [[unlikely]] {
+    if (const CUresult status = call.unchecked(&state->pointer, size + 2 * zone, handle, where.handle)) [[unlikely]] {
       throw_allocation_error(call, status, size, kind_, limit);
     }
+    if (zone) state->pointer = guard_zones::add(state->pointer, size, where);
   }
   state->resource = std::move(self);
   if (size) note_ready(*state, *state->stream);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <utility>
 
 #include "cupola/support/error.hpp"
@@ -315,6 +316,16 @@ std::string describe_type(const Variable& variable) {
   const bool shows_alignment = variable.alignment != 0 && variable.alignment != variable.elements;
   return concat(variable.type, '[', variable.elements ? std::to_string(variable.elements) : "", ']',
                 shows_alignment ? concat(".align", variable.alignment) : "");
+}
+
+std::size_t size_of_described(std::string_view type) {
+  const auto number_from = [&](std::size_t start) {
+    std::size_t number = 1;
+    if (start < type.size()) std::from_chars(type.data() + start, type.data() + type.size(), number);
+    return number;
+  };
+  const std::size_t bracket = std::min(type.find('['), type.size());
+  return number_from(type.find_first_of("123456789")) / 8 * number_from(bracket + 1);
 }
 
 }  // namespace cupola::ptx::syntax

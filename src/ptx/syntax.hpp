@@ -145,5 +145,7 @@ std::vector<Operand> parse_initializer(const Variable& variable);
 
 /// Such as "f32" or "u64.ptr". A struct is "b8[16]", and then ".align4" where that is less than its size.
 std::string describe_type(const Variable& variable);
+/// The bytes of a type that `describe_type` gave.
+std::size_t size_of_described(std::string_view type);
 
 }  // namespace cupola::ptx::syntax

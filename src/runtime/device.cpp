@@ -7,6 +7,7 @@
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "runtime/context_state.hpp"
+#include "support/strings.hpp"
 #include "support/variables.hpp"
 
 namespace cupola {
@@ -129,6 +130,14 @@ std::optional<Context> Device::set_current(const Context& context) const {
 Stream Device::create_stream(const StreamOptions& options) const { return Stream(context(), options); }
 
 Event Device::create_event(const EventOptions& options) const { return Event(context(), options); }
+
+Device Device::named(std::string_view name) {
+  constexpr std::string_view kPrefix = "cuda:";
+  if (name == "cuda") return current();
+  const auto number = name.starts_with(kPrefix) ? parse_unsigned(name.substr(kPrefix.size())) : std::nullopt;
+  if (number && std::in_range<int>(*number)) return Device(static_cast<int>(*number));
+  throw TypeError(concat("a GPU is a number, \"cuda\" or a name such as \"cuda:0\", not \"", name, '"'));
+}
 
 Stream Device::default_stream() const { return Stream::default_on(*this); }
 

@@ -30,6 +30,8 @@ void note_cuda_started() {
   if (!has_started.exchange(true)) std::atexit(note_exit);
 }
 
+bool cuda_started() noexcept { return has_started; }
+
 void note_exit() noexcept { is_exiting.store(true, std::memory_order_relaxed); }
 
 bool forked() noexcept { return is_forked.load(std::memory_order_relaxed); }

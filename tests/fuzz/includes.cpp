@@ -7,6 +7,8 @@ void fuzz(std::string_view input) {
   using namespace cupola::compiler;
   // Everything that reads C++, or the compiler's quotes of it.
   scan_includes(input);
-  Probes(guess_kernels(input), {std::string(input.substr(0, 40))}).header();
+  Declarations declarations;
+  declarations.scan(input);
+  Probes(declarations, {std::string(input.substr(0, 40))}).header();
   if (summarize_log(input).size() > 8000) __builtin_trap();
 }

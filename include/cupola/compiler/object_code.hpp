@@ -51,6 +51,7 @@ struct CodeInfo {
   /// From a name expression, such as "saxpy<float>", to its symbol.
   std::map<std::string, std::string, std::less<>> symbol_mapping;
   /// By symbol. LTO-IR does not show its symbols, so there a C++ kernel's may stand demangled.
+  /// Under "&name" is a variable, with its type as the declaration.
   std::map<std::string, KernelTypes, std::less<>> kernel_types;
   /// The warnings and remarks of the tool that made the code.
   std::string log;
@@ -82,6 +83,12 @@ class ObjectCode : public Handle<ObjectCode, struct ObjectCodeState> {
   const std::string& code() const;
   /// The bytes as NVIDIA's libraries get them: bounds-checked and, for PTX, plain text. Throws CudaError if damaged.
   const std::string& image() const;
+
+  /// The image, followed by its name expressions and its kernels' types. Cupola reads those back, and NVIDIA's
+  /// libraries pass over them.
+  std::string with_signatures() const;
+  /// Writes that to a file. A failed write leaves what was there.
+  void save(const std::filesystem::path& path) const;
 
   /// The symbol for a name expression. Any other name is returned as it is.
   std::string symbol(std::string_view name) const;

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -50,12 +51,30 @@ struct Argument {
     /// Its members, or null where they are not known. The list must last until the process ends.
     const std::vector<Member>* members;
   };
+  /// An array's shape, which stays where its owner has it.
+  struct Axes {
+    /// -1 for a pointer or a Buffer, which have no shape.
+    int rank = -1;
+    /// The bytes of one element.
+    std::uint32_t itemsize = 0;
+    /// The number of elements.
+    std::int64_t count = 0;
+    /// Null for a single axis of `count` elements.
+    const std::int64_t* shape = nullptr;
+    /// In elements. Null means C order.
+    const std::int64_t* strides = nullptr;
+
+    /// "its shape is (2, 3) and its strides are (1, 2)".
+    std::string describe() const;
+  };
 
   Kind kind;
   /// Its type and layout are not checked. See `unchecked`.
   bool is_unchecked = false;
   /// It is an array of one element, which may well have been meant as a number.
   bool has_one_element = false;
+  /// It is an array that is not contiguous in C order, so only a view takes it.
+  bool is_strided = false;
   /// The number's own type, or what the pointer points to. Opaque for Python's numbers, which have no size.
   DType type;
   /// The GPU that holds what a pointer points to.
@@ -68,6 +87,7 @@ struct Argument {
   };
   /// What the launch must be ordered against, and keep alive.
   Operand operand;
+  Axes axes;
 
   /// Whether a pointer comes from a buffer or an array, and is not a raw address.
   bool is_array() const noexcept { return operand.buffer || operand.array; }
@@ -108,7 +128,7 @@ inline Argument to_argument(const Buffer& buffer) {
   return argument;
 }
 
-/// It must be contiguous. Its element type is checked against the parameter's, as a Span's is.
+/// For a pointer it must be contiguous. Its element type is checked against the parameter's, as a Span's is.
 Argument to_argument(const StridedMemoryView& view);
 /// The same for an array that `import_array` gave, which `source` orders and keeps alive. Both must outlive the launch.
 Argument to_argument(const ArrayInfo& array, const ForeignArray& source, bool is_unchecked = false);
@@ -125,6 +145,7 @@ Argument to_argument(const Span<T>& span) {
   Argument argument = to_argument(span.buffer());
   argument.type = dtype_of<T>();
   argument.has_one_element = span.size() == 1;
+  argument.axes = {1, sizeof(T), static_cast<std::int64_t>(span.size())};
   argument.operand.is_read_only = std::is_const_v<T>;
   return argument;
 }

@@ -13,7 +13,7 @@ namespace cupola {
 /// of a template, such as "saxpy<float>".
 ///
 /// A source is loaded once for each set of options, so its kernels share its __device__ variables, and a repeated call
-/// only checks the headers for changes. An instance of a template that no loaded code holds is loaded by itself.
+/// only checks the headers for changes. See `Module::shared`.
 Kernel kernel(const Device& device, std::string source, const std::string& name, ProgramOptions options = {});
 
 /// The same for the current GPU.

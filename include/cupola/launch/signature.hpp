@@ -12,6 +12,24 @@
 
 namespace cupola {
 
+/// The type of a `cuda::std::mdspan`.
+struct ViewType {
+  /// C order, Fortran order, or any strides.
+  enum class Layout : std::uint8_t { right, left, stride };
+  /// An extent that the type does not fix.
+  static constexpr std::int64_t kDynamic = -1;
+
+  /// As C++ spells it.
+  std::string element;
+  /// In bytes, or 0 where it is not known.
+  std::size_t element_size = 0;
+  /// The type of its extents and strides.
+  DType index;
+  /// One for each axis.
+  std::vector<std::int64_t> extents;
+  Layout layout = Layout::stride;
+};
+
 /// One parameter of a kernel, as far as its code tells.
 struct Parameter {
   /// What it accepts, which decides how an argument is checked and converted.
@@ -25,6 +43,8 @@ struct Parameter {
     word,
     /// A struct. `type` is complex for float2 and double2.
     aggregate,
+    /// An mdspan, which takes an array with its shape and strides. `type` is that of the elements.
+    view,
   };
 
   /// Whether the kernel stores through it.
@@ -53,6 +73,7 @@ struct Parameter {
   std::optional<ParameterUse::Role> role;
   /// A struct's members, in order, as far as they are known.
   std::vector<StructMember> members;
+  std::optional<ViewType> view;
 };
 
 /// What a kernel takes.
@@ -71,10 +92,13 @@ class Signature {
   std::span<const Parameter> parameters() const noexcept { return parameters_; }
   /// "fill(float*, float, int)".
   std::string string() const;
+  /// The size of all its views together.
+  std::size_t view_bytes() const noexcept { return view_bytes_; }
 
  private:
   std::string name_;
   std::vector<Parameter> parameters_;
+  std::size_t view_bytes_ = 0;
 };
 
 /// A kernel's name as its source has it: "saxpy<float>" for "_Z5saxpyIfEvT_PKS0_PS0_m".

@@ -61,6 +61,15 @@ class StridedMemoryView {
   /// The same memory under another layout and type, which must stay inside it.
   StridedMemoryView view(StridedLayout layout, DType dtype) const;
 
+  /// The same memory under another shape, in which one extent may be -1. Throws where that needs a copy.
+  StridedMemoryView reshape(Extents shape) const { return view(layout_.reshaped(std::move(shape)), dtype_); }
+  /// A part of the same memory, with one slice for each of the leading axes.
+  StridedMemoryView slice(const std::vector<StridedLayout::Slice>& slices) const {
+    return view(layout_.sliced(slices), dtype_);
+  }
+  /// The same memory with its axes in another order: axis `i` of the result is axis `order[i]` of this one.
+  StridedMemoryView permute(const Extents& order) const { return view(layout_.permuted(order), dtype_); }
+
   /// Queues a copy from a view of the same shape and type, whatever the strides.
   /// It is refused where it would take more than 65,536 calls of the driver, as a large transpose does.
   void copy_from(const StridedMemoryView& source, const Stream& stream) const;
@@ -69,7 +78,29 @@ class StridedMemoryView {
   /// `copy_from`, the other way round.
   void copy_to(const StridedMemoryView& target, const Stream& stream) const { target.copy_from(*this, stream); }
 
+  /// Copies the elements into `target` in C order, whatever the strides, once the work that writes them is done.
+  void copy_to_host(std::span<std::byte> target) const;
+  /// The reverse. It returns when the copy is done.
+  void copy_from_host(std::span<const std::byte> source) const;
+  /// `copy_to_host` into a vector. Throws TypeError unless T is the elements' type.
+  template <class T>
+  std::vector<T> to_vector() const {
+    check_type(dtype_of<T>(), sizeof(T));
+    std::vector<T> values(size());
+    copy_to_host(std::as_writable_bytes(std::span(values)));
+    return values;
+  }
+  /// Its only element, likewise. Throws ValueError unless it has exactly one.
+  template <class T>
+  T item() const {
+    check_type(dtype_of<T>(), sizeof(T));
+    T value;
+    copy_to_host(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+
  private:
+  void check_type(DType type, std::size_t itemsize) const;
   StridedMemoryView(Buffer buffer, CUdeviceptr base, StridedLayout layout, DType dtype, bool readonly);
 
   Buffer buffer_;

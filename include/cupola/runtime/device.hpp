@@ -28,6 +28,8 @@ class Device {
 
   /// The GPU of this thread's current context, or else GPU 0.
   static Device current();
+  /// The GPU that PyTorch calls "cuda:0", say. Plain "cuda" is the current one. Throws TypeError for any other name.
+  static Device named(std::string_view name);
   /// How many GPUs CUDA_VISIBLE_DEVICES leaves in sight. It starts the driver.
   static int count();
   /// Every GPU in sight, by number.

@@ -5,6 +5,8 @@ namespace cupola::process {
 /// Notes that the driver has started. From here on, forks and the start of exit are watched.
 void note_cuda_started();
 
+/// Whether that has been noted.
+bool cuda_started() noexcept;
 /// Notes that the process is ending. Python calls it before it tears its objects down.
 void note_exit() noexcept;
 

@@ -35,7 +35,8 @@ def _shuts_cupola_out(command: list[str]) -> bool:
     return False
 
 
-def run(arguments: argparse.Namespace) -> int:
+def prepare(arguments: argparse.Namespace) -> list[str] | int:
+    """Set the environment up, and give Python's command line. Where help was asked for, give the exit status."""
     from cupola import _compat
 
     command: list[str] = arguments.command
@@ -49,5 +50,12 @@ def run(arguments: argparse.Namespace) -> int:
     if emulates:
         cupola.emulate()
     _compat.pass_on_to_children()
+    return [sys.executable, *command]
+
+
+def run(arguments: argparse.Namespace) -> int:
+    command = prepare(arguments)
+    if isinstance(command, int):
+        return command
     # The program gets the process to itself, so its argv, __main__, signals and exit status are all Python's own.
-    os.execv(sys.executable, [sys.executable, *command])
+    os.execv(sys.executable, command)

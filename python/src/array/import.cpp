@@ -103,7 +103,7 @@ ImportedArray::ImportedArray(nb::handle object, const ArrayProtocol& protocol, c
     : object_(object), protocol_(protocol) {
   switch (protocol.kind) {
     case Kind::torch: reading_ = protocol.library->read(object, protocol.table); break;
-    case Kind::cupy: reading_ = read_cupy(object, options.is_for_launch ? &size_ : nullptr); break;
+    case Kind::cupy: reading_ = read_cupy(object, options.needs_shape ? nullptr : &size_); break;
     // Only the owning form tells of a read-only array.
     case Kind::exchange: reading_ = read_exchange(object, *protocol.table, true); break;
     case Kind::jax:

@@ -23,8 +23,9 @@ struct StreamMemo {
 class ImportedArray final : public ForeignArray {
  public:
   struct Options {
-    /// The caller is a launch, to which an array in C order may be given as one of a single dimension.
     bool is_for_launch = false;
+    /// Otherwise an array in C order may be given as one of a single dimension.
+    bool needs_shape = true;
     /// For the buffer protocol, which is told.
     bool is_written = false;
     StreamMemo* memo = nullptr;

@@ -1,4 +1,5 @@
 #include "array/views.hpp"
+#include "cupola/array/create.hpp"
 
 namespace cupola::python {
 namespace {
@@ -205,6 +206,31 @@ void copy(const View& own, const Exporter& other, const std::optional<Stream>& n
   }
 }
 
+void copy_to_host(const View& self, const Array& target) {
+  const Buffer bytes = target.bytes(true).buffer;
+  self.copy_to_host(bytes.host_bytes());
+}
+
+void copy_from_host(const View& self, const Array& source) {
+  const Buffer bytes = source.bytes(false).buffer;
+  self.copy_from_host(bytes.host_bytes());
+}
+
+/// With `values`, it is filled with those bytes: one element's with `is_repeated`, and otherwise all.
+Result new_array(nb::handle cls, const IntTuple& shape, const ElementType& element, const Device& gpu,
+                 const std::optional<Array>& values, bool is_repeated) {
+  const std::optional<Buffer> held = values ? std::optional(values->bytes(false).buffer) : std::nullopt;
+  View view = !held         ? empty(shape, element.type, gpu, element.itemsize)
+              : is_repeated ? full(shape, held->host_bytes(), element.type, gpu)
+                            : array(held->host_bytes(), shape, element.type, gpu, element.itemsize);
+  const nb::object buffer = nb::cast(view.buffer());
+  return annotated(cls, std::move(view), buffer, element.numpy);
+}
+
+Result as_class(nb::handle cls, const Typed<"StridedMemoryView">& view) {
+  return annotated(cls, view_in(view), exporter_of(view), given_dtype(view));
+}
+
 auto strides_of(const View& view) { return if_strided(view.layout(), view.strides()); }
 
 std::string describe(nb::handle self) {
@@ -261,7 +287,16 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("readonly", &View::readonly, "Whether it must not be written.")
       .def_prop_ro("exporting_obj", exporter_of, "The object that it is a view of.")
       .def_prop_ro("_layout", [](const View& self) { return self.layout(); })
+      .def_prop_ro("_has_dtype", [](const View& self) { return self.dtype().is_known(); })
+      .def("_copy_from_host", copy_from_host)
+      .def("_copy_to_host", copy_to_host)
       .def("__repr__", describe);
+  def_class_method(type, "_new", new_array, "shape"_a, "dtype"_a, "device"_a = nb::none(), "values"_a = nb::none(),
+                   "is_repeated"_a = false);
+  def_class_method(type, "_of", as_class, "view"_a);
+  module.def("_numpy_dtype", [](const ElementType& element) {
+    return Typed<"numpy.dtype[typing.Any]">(element.numpy.is_none() ? numpy_dtype(element.type) : element.numpy);
+  });
   forbid_pickling(type, "it is an address in this process");
   bind_exports(type);
   extend<Buffer>().def(

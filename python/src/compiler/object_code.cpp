@@ -130,6 +130,9 @@ void bind_object_code(nb::module_& module) {
             return driver_handle<"CUmodule">(reinterpret_cast<std::uintptr_t>(loaded));
           },
           "The CUmodule in the current context, for APIs that take no CUlibrary. The code then stays loaded.")
+      .def(
+          "save", [](const ObjectCode& self, const FilePath& path) { self.save(path); }, "path"_a,
+          "Write the code with its kernels' names and signatures. A failed write leaves what was there.")
       .def("__reduce__", reduce)
       .def("__repr__", [](const ObjectCode& self) {
         // Loading can fail, and needs a driver: a repr must do neither.

@@ -26,14 +26,18 @@ T known(const std::optional<T>& value) {
       concat("this node has no ", T::kName, " of Cupola's: it was destroyed, or another library added it"));
 }
 
-void update_launch(Node& self, Arg<"config", std::optional<LaunchConfig>> config,
-                   const Arg<"kernel", std::optional<Kernel>>& kernel, const std::optional<KernelArguments>& args) {
-  if (*kernel && !args) {
-    throw ValueError(concat("giving a node the kernel ", (*kernel)->name(), " requires args as well, if only ()"));
+void update_launch(Node& self, Arg<"config", std::optional<LaunchConfig>> config, const AnyKernel& kernel,
+                   const std::optional<KernelArguments>& args) {
+  if (!kernel.is_none() && !args) {
+    if (!instance_of<ModuleKernel>(kernel)) expect<Kernel>(kernel, "kernel");
+    throw ValueError(
+        concat("giving a node the kernel ", str_of(kernel.attr("name")), " requires args as well, if only ()"));
   }
   auto launch = self.params().as<Launch>();
   launch.config = config->value_or(launch.config);
-  self.update(args ? to_launch({launch.config}, {*kernel ? **kernel : known(launch.kernel)}, *args) : launch);
+  self.update(
+      args ? to_launch({launch.config}, kernel.is_none() ? AnyKernel(nb::cast(known(launch.kernel))) : kernel, *args)
+           : launch);
 }
 
 Dim3 grid(const Node& self) {

@@ -46,11 +46,12 @@ node::Callback from_ctypes(nb::handle function, const std::optional<FillValue>& 
 
 }  // namespace
 
-node::Launch to_launch(Arg<"config", LaunchConfig> config, const Arg<"kernel", Kernel>& kernel,
-                       const KernelArguments& args) {
+node::Launch to_launch(Arg<"config", LaunchConfig> config, const AnyKernel& given, const KernelArguments& args) {
   const nb::tuple objects{nb::handle(args)};
-  Arguments converted(kernel->signature(), {PySequence_Fast_ITEMS(objects.ptr()), objects.size()});
-  node::Launch launch{*config, *kernel, node::Arguments(converted.finish(nullptr))};
+  const std::span<PyObject* const> items(PySequence_Fast_ITEMS(objects.ptr()), objects.size());
+  const Kernel kernel = kernel_for(given, items);
+  Arguments converted(&kernel.signature(), {}, items);
+  node::Launch launch{*config, kernel, node::Arguments(converted.finish(nullptr))};
   // Any of them may own what an address among them points to.
   if (!objects.empty()) launch.arguments->keep(keep(objects));
   return launch;

@@ -1,10 +1,6 @@
 #include "io/io.hpp"
 
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/vector.h>
-
 #include "cupola/io/exit.hpp"
-#include "cupola/io/safetensors.hpp"
 #include "cupola/io/support.hpp"
 
 namespace cupola::python {
@@ -29,38 +25,6 @@ void bind_support(nb::module_& module) {
       },
       "device"_a = nb::none(),
       "Say whether cuFile is direct, in compatibility mode or unsupported, without opening it.");
-}
-
-void bind_safetensors(nb::module_& module) {
-  using io::SafetensorsHeader;
-  using io::TensorEntry;
-  nb::class_<TensorEntry>(module, "TensorEntry", "One tensor of a safetensors file.")
-      .def_ro("name", &TensorEntry::name, "The key that load_safetensors gives it under.")
-      .def_ro("dtype", &TensorEntry::dtype, "The format's name for its type, such as \"BF16\".")
-      .def_ro("shape", &TensorEntry::shape, "Its shape, as the file gives it.")
-      .def_ro("offset", &TensorEntry::offset, "Where its bytes start in the file.")
-      .def_ro("size", &TensorEntry::size, "How many bytes it has.");
-  // The members are converted once. A conversion for each use would make a loop over their indexes quadratic.
-  nb::class_<SafetensorsHeader>(module, "SafetensorsHeader", nb::dynamic_attr(),
-                                "What a safetensors file says about itself.")
-      .def_static(
-          "read", [](const FilePath& path) { return SafetensorsHeader::read(path); }, "path"_a,
-          "Read and check a file's header. It needs no GPU.")
-      .def_prop_ro("tensors", cached<SafetensorsHeader>("tensors", &SafetensorsHeader::tensors),
-                   "The tensors, in the order of their bytes.")
-      .def_prop_ro("metadata", cached<SafetensorsHeader>("metadata", &SafetensorsHeader::metadata),
-                   "The texts that the writer added.");
-  module.def(
-      "load_safetensors",
-      [](const FilePath& path, const std::optional<Device>& device,
-         const std::optional<std::vector<std::string>>& names, io::Backend backend, std::optional<bool> direct,
-         std::optional<int> threads, const io::Progress& progress) {
-        return io::load_safetensors(path, {device, names, {backend, direct, threads}, progress});
-      },
-      "path"_a, "device"_a = nb::none(), nb::kw_only(), "names"_a = nb::none(), "backend"_a = "auto",
-      "direct"_a = nb::none(), "threads"_a = nb::none(), "progress"_a = nb::none(),
-      "Load a checkpoint onto a GPU, as views by name that `torch.from_dlpack` takes.\n\n"
-      "`path` is a safetensors file, the index of a sharded one, or a folder with either.");
 }
 
 }  // namespace

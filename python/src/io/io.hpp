@@ -13,6 +13,7 @@ namespace cupola::python {
 Buffer to_file_memory(const Array& array, bool is_written);
 
 void bind_file(nb::module_& module);
+void bind_safetensors(nb::module_& module);
 void bind_cufile(nb::module_& module);
 
 }  // namespace cupola::python

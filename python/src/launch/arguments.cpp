@@ -2,9 +2,9 @@
 
 namespace cupola::python {
 
-Arguments::Arguments(const Signature& signature, std::span<PyObject* const> objects)
-    : signature_(signature), arguments_(objects.size()) {
-  check_argument_count(signature, objects.size());
+Arguments::Arguments(const Signature* signature, std::string_view name, std::span<PyObject* const> objects)
+    : signature_(signature), name_(name), arguments_(objects.size()) {
+  if (signature) check_argument_count(*signature, objects.size());
   static const auto* const buffer_type = reinterpret_cast<PyTypeObject*>(nb::type<Buffer>().ptr());
   for (std::size_t i = 0; i < objects.size(); ++i) {
     const nb::handle object = objects[i];
@@ -38,8 +38,9 @@ void Arguments::convert(std::size_t index, nb::handle object, bool is_unchecked)
   } else if (const ArrayProtocol own = protocol_of(object); own.kind != ArrayProtocol::none) {
     convert_array(index, object, own, is_unchecked);
   } else {
-    throw TypeError(concat(signature_, ": argument ", index + 1, " must be ", signature_.parameters()[index].spelling,
-                           ", not ", class_name(object),
+    const std::string wanted =
+        signature_ ? concat("must be ", signature_->parameters()[index].spelling, ", not") : "cannot be";
+    throw TypeError(concat(subject(index), " ", wanted, " ", class_name(object),
                            "; a kernel takes numbers, Buffers, GPU arrays, and structs from ctypes or NumPy"));
   }
 }
@@ -58,7 +59,10 @@ void Arguments::convert_array(std::size_t index, nb::handle object, const ArrayP
     return;
   }
   try {
-    const ImportedArray::Options options{.is_for_launch = true, .memo = &memo_};
+    const ImportedArray::Options options{
+        .is_for_launch = true,
+        .needs_shape = !signature_ || signature_->parameters()[index].kind != Parameter::Kind::pointer,
+        .memo = &memo_};
     ImportedArray& array = arrays_.emplace(object, protocol, options);
     if (!array.needs_consumer()) {
       new (&arguments_[index]) Argument(to_argument(array.info(), array, is_unchecked));
@@ -74,8 +78,12 @@ void Arguments::convert_array(std::size_t index, nb::handle object, const ArrayP
 }
 
 /// A NumPy array is both an array and the usual way to hold one record.
-bool Arguments::wants_struct(std::size_t index, nb::handle array) const {
-  const Parameter& parameter = signature_.parameters()[index];
+bool Arguments::wants_struct(std::size_t index, nb::handle array) {
+  if (!signature_) {
+    has_guessed_ = true;
+    return !array.attr("dtype").attr("names").is_none() && nb::object(array.attr("size")).equal(nb::int_(1));
+  }
+  const Parameter& parameter = signature_->parameters()[index];
   if (parameter.kind != Parameter::Kind::unknown) return parameter.kind == Parameter::Kind::aggregate;
   if (parameter.size != sizeof(void*)) return true;
   return !array.attr("dtype").attr("names").is_none() &&
@@ -93,11 +101,15 @@ void Arguments::order_producers(const StreamRef* stream) {
   }
 }
 
+std::string Arguments::subject(std::size_t index) const {
+  return concat(signature_ ? signature_->string() : std::string(name_), ": argument ", index + 1);
+}
+
 void Arguments::blame(std::size_t index) const {
   const auto named = [&](std::string_view what) {
     constexpr std::string_view kSubject = "the array ";
-    return what.starts_with(kSubject) ? concat(signature_, ": argument ", index + 1, " ", what.substr(kSubject.size()))
-                                      : concat(signature_, ": argument ", index + 1, ": ", what);
+    return what.starts_with(kSubject) ? concat(subject(index), " ", what.substr(kSubject.size()))
+                                      : concat(subject(index), ": ", what);
   };
   try {
     throw;

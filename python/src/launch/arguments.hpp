@@ -42,7 +42,11 @@ class StableList {
 /// `__dlpack__` has to be told the stream. The objects must outlive this.
 class Arguments {
  public:
-  Arguments(const Signature& signature, std::span<PyObject* const> objects);
+  /// `signature` is null while the kernel called `name` is still to be chosen.
+  Arguments(const Signature* signature, std::string_view name, std::span<PyObject* const> objects);
+
+  /// Whether a NumPy array was taken for an array or for a struct with no signature to go by.
+  bool has_guessed() const noexcept { return has_guessed_; }
 
   /// Where a launch runs that was given no stream.
   ChosenStream choose_stream() const { return cupola::choose_stream(arguments_.span()); }
@@ -58,11 +62,15 @@ class Arguments {
   void convert_array(std::size_t index, nb::handle object, const ArrayProtocol& protocol, bool is_unchecked);
   void hold(Operand& operand);
   void order_producers(const StreamRef* stream);
-  bool wants_struct(std::size_t index, nb::handle array) const;
+  bool wants_struct(std::size_t index, nb::handle array);
   /// Throws the error being handled again, with the argument named.
   [[noreturn, gnu::cold]] void blame(std::size_t index) const;
 
-  const Signature& signature_;
+  std::string subject(std::size_t index) const;
+
+  const Signature* signature_;
+  std::string_view name_;
+  bool has_guessed_ = false;
   SmallArray<Argument> arguments_;
   StreamMemo memo_;
   StableList<ImportedArray> arrays_;

@@ -94,7 +94,6 @@ void bind_kernel(nb::module_& module) {
       module, "Kernel", nb::is_weak_referenceable(), nb::dynamic_attr(),
       "A function that the GPU can run. Launch it with `launch`, or as `kernel[grid, block](*args)`.");
   forbid_construction(type, "use cupola.kernel or ObjectCode.get_kernel");
-  forbid_pickling(type, "pickle its ObjectCode instead");
   def_identity(type);
   const auto from_handle = [](Address handle, const Arg<"mod", std::optional<ObjectCode>>& code) {
     return Kernel::borrow(handle.as<CUkernel>(), code);
@@ -113,8 +112,7 @@ void bind_kernel(nb::module_& module) {
       .def_prop_ro(
           "num_arguments", [](const Kernel& self) { return self.signature().parameters().size(); },
           "How many parameters it has.")
-      .def_prop_ro("arguments_info", arguments_info, "The offset and size of each parameter.")
-      .def("__repr__", [](const Kernel& self) { return concat("<Kernel handle=", hex(self.id()), ">"); });
+      .def_prop_ro("arguments_info", arguments_info, "The offset and size of each parameter.");
   extend<ObjectCode>().def("get_kernel", get_kernel, "name"_a,
                            "The kernel with this symbol, name expression, or name in the source. It loads the code.");
 }

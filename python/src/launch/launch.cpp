@@ -16,8 +16,7 @@ PyObject* launch_function(PyObject* /*module*/, PyObject* const* args, Py_ssize_
   if (names || count < 3) return PyObject_Vectorcall(launch_by_name.ptr(), args, count, names);
   return guarded([&] {
     const auto& config = expect<LaunchConfig>(args[1], "config");
-    const auto& kernel = expect<Kernel>(args[2], "kernel");
-    launch_objects(from_python<Stream>(args[0], "stream"), config, kernel, {args + 3, args + count});
+    launch_objects(from_python<Stream>(args[0], "stream"), config, args[2], {args + 3, args + count});
     return nb::none();
   });
 }
@@ -32,30 +31,77 @@ PyMethodDef methods[] = {
     {},
 };
 
+Argument convert_view(nb::handle object, DType /*type*/) {
+  Argument argument = to_argument(*instance_of<StridedMemoryView>(object));
+  // Only NumPy knows the fields of a record.
+  if (argument.type.kind == DType::opaque) argument.type = dtype_inside(object);
+  return argument;
+}
+
+/// Reads the arguments, and calls `action` with the stream, its reference and them.
+template <class Action>
+void with_arguments(const std::optional<Stream>& stream, Arguments& arguments, const Action& action) {
+  if (stream) {
+    const StreamRef where = stream->ref();
+    return action(*stream, where, arguments.finish(&where));
+  }
+  const ChosenStream chosen = arguments.choose_stream();
+  action(chosen, chosen.ref, arguments.finish(&chosen.ref));
+}
+
+void launch_kernel(const std::optional<Stream>& stream, const LaunchConfig& config, const Kernel& kernel,
+                   std::span<PyObject* const> objects, const WorkSize* over) {
+  Arguments arguments(&kernel.signature(stream ? stream->ref().context : nullptr), {}, objects);
+  with_arguments(stream, arguments, [&](const auto& target, const StreamRef& where, std::span<const Argument> values) {
+    over ? launch_over_with(target, where, *over, kernel, values, config.shmem_size)
+         : launch_with(target, config, kernel, values);
+  });
+}
+
+void launch_instance(const std::optional<Stream>& stream, const LaunchConfig& config, const ModuleKernel& kernel,
+                     std::span<PyObject* const> objects, const WorkSize* over) {
+  Arguments arguments(kernel.known_signature(), kernel.name(), objects);
+  if (over && over->empty()) return;
+  with_arguments(stream, arguments, [&](const auto& target, const StreamRef& where, std::span<const Argument> values) {
+    const Kernel& chosen = kernel.resolve(values, where);
+    if (arguments.has_guessed()) return launch_kernel(stream, config, chosen, objects, over);
+    over ? launch_over_with(target, where, *over, chosen, values, config.shmem_size)
+         : launch_with(target, config, chosen, values);
+  });
+}
+
 }  // namespace
 
-void launch_objects(const std::optional<Stream>& stream, const LaunchConfig& config, const Kernel& kernel,
-                    std::span<PyObject* const> objects) {
-  if (!stream) {
-    Arguments arguments(kernel.signature(), objects);
-    const ChosenStream target = arguments.choose_stream();
-    return launch_with(target, config, kernel, arguments.finish(&target.ref));
+void launch_objects(const std::optional<Stream>& stream, const LaunchConfig& config, nb::handle kernel,
+                    std::span<PyObject* const> objects, const WorkSize* over) {
+  // Comparing types spares a plain Kernel a search of its bases.
+  static const auto* const module_kernel = reinterpret_cast<PyTypeObject*>(nb::type<ModuleKernel>().ptr());
+  if (Py_TYPE(kernel.ptr()) == module_kernel) {
+    return launch_instance(stream, config, expect<ModuleKernel>(kernel, "kernel"), objects, over);
   }
-  const StreamRef target = stream->ref();
-  Arguments arguments(kernel.signature(target.context), objects);
-  launch_with(*stream, config, kernel, arguments.finish(&target));
+  launch_kernel(stream, config, expect<Kernel>(kernel, "kernel"), objects, over);
+}
+
+Kernel kernel_for(nb::handle kernel, std::span<PyObject* const> objects) {
+  const auto* all = instance_of<ModuleKernel>(kernel);
+  if (!all) return expect<Kernel>(kernel, "kernel");
+  Arguments arguments(all->known_signature(), all->name(), objects);
+  const ChosenStream chosen = arguments.choose_stream();
+  return all->resolve(arguments.finish(nullptr), chosen.ref);
 }
 
 void bind_launch(nb::module_& module) {
   bind_launch_config(module);
   bind_kernel(module);
+  bind_module(module);
   bind_short_form(module);
+  bind_kernel_report(module);
   register_argument<Buffer>();
-  register_argument<StridedMemoryView>();
+  register_argument(nb::type<StridedMemoryView>(), {convert_view});
   register_argument<TextureObject>();
   register_argument<SurfaceObject>();
   register_argument<TensorMapDescriptor>();
-  const auto launch = [](const Stream& stream, const LaunchConfig& config, const Kernel& kernel, const nb::args&) {
+  const auto launch = [](const Stream& stream, const LaunchConfig& config, const AnyKernel& kernel, const nb::args&) {
     launch_objects(stream, config, kernel, {});
   };
   launch_by_name =

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "cupola/launch/launch.hpp"
+#include "cupola/launch/work_size.hpp"
 #include "runtime/runtime.hpp"
 
 /// Takes an int or a tuple of up to three, and gives a tuple of three.
@@ -16,13 +16,23 @@ struct nanobind::detail::type_caster<cupola::Dim3> : cupola::python::Caster<cupo
 namespace cupola::python {
 
 using SharedMemorySize = Arg<"shmem_size", std::optional<unsigned>>;
+using AnyKernel = Typed<"Kernel | ModuleKernel">;
 
-/// Launches on `stream`, or where the arguments choose if there is none.
-void launch_objects(const std::optional<Stream>& stream, const LaunchConfig& config, const Kernel& kernel,
-                    std::span<PyObject* const> objects);
+/// Launches a Kernel or a ModuleKernel on `stream`, or where the arguments choose if there is none. `over` replaces the
+/// grid and the block.
+void launch_objects(const std::optional<Stream>& stream, const LaunchConfig& config, nb::handle kernel,
+                    std::span<PyObject* const> objects, const WorkSize* over = nullptr);
+
+/// A Kernel itself, or the instance of a ModuleKernel that takes these arguments.
+Kernel kernel_for(nb::handle kernel, std::span<PyObject* const> objects);
+
+/// The one Python object of a module, so that a pickle of several of its kernels holds it once.
+nb::object module_object(const Module& module);
 
 void bind_launch_config(nb::module_& module);
 void bind_kernel(nb::module_& module);
+void bind_module(nb::module_& module);
 void bind_short_form(nb::module_& module);
+void bind_kernel_report(nb::module_& module);
 
 }  // namespace cupola::python

@@ -1,21 +1,28 @@
-// cupola.kernel(source, name)[grid, block](*args)
+// kernel[grid, block](*args) and kernel.over(size)(*args)
 
-#include <nanobind/stl/filesystem.h>
+#include <algorithm>
 
-#include <climits>
-
-#include "compiler/options.hpp"
-#include "cupola/launch/compile_kernel.hpp"
 #include "launch/launch.hpp"
 
 namespace cupola::python {
 namespace {
 
+using Launcher = Typed<"collections.abc.Callable[..., None]">;
+
+/// More than any GPU has, and less than any address of a stream.
+constexpr int kMostSharedMemory = 4 << 20;
+
+/// All of a launch but its arguments and its stream.
+struct LaunchShape {
+  LaunchConfig config;
+  std::optional<WorkSize> over;
+};
+
 /// What `kernel[grid, block]` gives is a plain CPython function, for the same reason as `launch`. Its `self` is a tuple
-/// of the kernel, the config and the stream or None, so that the garbage collector sees the stream.
+/// of the kernel, the shape and the stream or None, so that the garbage collector sees the stream.
 PyObject* call_launcher(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* names) {
   return guarded([&] {
-    LaunchConfig config = *nb::inst_ptr<LaunchConfig>(PyTuple_GET_ITEM(self, 1));
+    auto [config, over] = *nb::inst_ptr<LaunchShape>(PyTuple_GET_ITEM(self, 1));
     nb::handle stream = PyTuple_GET_ITEM(self, 2);
     for (Py_ssize_t i = 0; names && i < PyTuple_GET_SIZE(names); ++i) {
       const nb::handle name = PyTuple_GET_ITEM(names, i);
@@ -31,8 +38,8 @@ PyObject* call_launcher(PyObject* self, PyObject* const* args, Py_ssize_t count,
         stream = value;
       }
     }
-    launch_objects(from_python<std::optional<Stream>>(stream, "stream"), config,
-                   expect<Kernel>(PyTuple_GET_ITEM(self, 0), "self"), {args, args + count});
+    launch_objects(from_python<std::optional<Stream>>(stream, "stream"), config, PyTuple_GET_ITEM(self, 0),
+                   {args, args + count}, over ? &*over : nullptr);
     return nb::none();
   });
 }
@@ -40,13 +47,37 @@ PyObject* call_launcher(PyObject* self, PyObject* const* args, Py_ssize_t count,
 PyMethodDef launcher_method{"launch", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_launcher)),
                             METH_FASTCALL | METH_KEYWORDS, "Launch the kernel with these arguments."};
 
+Launcher launcher(nb::handle kernel, const LaunchShape& shape, nb::handle stream) {
+  return checked(PyCFunction_New(&launcher_method, nb::make_tuple(kernel, instance_in({}, shape), stream).ptr()));
+}
+
+WorkSize to_work_size(nb::handle given, const char* what) {
+  if (!PyTuple_Check(given.ptr()) && !PyList_Check(given.ptr())) return from_python<std::uint64_t>(given, what);
+  auto sizes = from_python<std::vector<std::uint64_t>>(given, what);
+  if (sizes.size() > 3) throw ValueError(concat(what, " must have at most 3 dimensions, not ", sizes.size()));
+  sizes.resize(3, 1);
+  return {sizes[0], sizes[1], sizes[2]};
+}
+
+bool has_no_blocks(nb::handle grid) {
+  const auto is_zero = [](nb::handle size) { return PyIndex_Check(size.ptr()) && !nb::bool_(size); };
+  return PyTuple_Check(grid.ptr()) ? std::any_of(grid.begin(), grid.end(), is_zero) : is_zero(grid);
+}
+
+/// A handle of either package's bindings is an integer too.
+nb::object as_stream_if_handle(nb::handle item) {
+  const std::string type = PyLong_Check(item.ptr()) || !PyIndex_Check(item.ptr()) ? "" : class_name(item);
+  if (type != "CUstream" && type != "cudaStream_t") return nb::borrow(item);
+  return nb::cast(Stream::borrow(from_python<Address>(item, "stream").as<CUstream>()));
+}
+
 /// CUDA C++ puts the shared memory first and Numba the stream, so they go by type. Both write 0 for "none".
-void read_size_or_stream(nb::handle item, LaunchConfig& config, nb::handle& stream) {
+void read_size_or_stream(nb::handle item, LaunchConfig& config, nb::object& stream) {
   if (item.is_none()) return;
   const bool is_size = PyIndex_Check(item.ptr()) && !nb::hasattr(item, "__cuda_stream__");
   if (is_size && nb::int_(item).equal(nb::int_(0))) return;
-  // A stream's address is an integer too, as in `k[grid, block, stream.handle]`, but far above any size.
-  if (is_size && nb::int_(item) > nb::int_(INT_MAX)) {
+  // A stream's address is an integer too, as in `k[grid, block, stream.cuda_stream]`, but far above any size.
+  if (is_size && nb::int_(item) > nb::int_(kMostSharedMemory)) {
     throw TypeError(concat(repr_of(item),
                            " is too large for a shared-memory size; if it is a stream's address, "
                            "pass the stream itself, or Stream.from_handle(address)"));
@@ -56,11 +87,10 @@ void read_size_or_stream(nb::handle item, LaunchConfig& config, nb::handle& stre
         "a launch takes one shared-memory size and one stream; Stream.from_handle wraps a stream's address");
   }
   if (is_size) config.shmem_size = from_python<unsigned>(item, "shmem_size");
-  if (!is_size) stream = item;
+  if (!is_size) stream = nb::borrow(item);
 }
 
-Typed<"collections.abc.Callable[..., None]"> make_launcher(nb::handle_t<Kernel> kernel,
-                                                           const Typed<"cupola._types.LaunchKey">& key) {
+Launcher make_launcher(nb::handle kernel, const Typed<"cupola._types.LaunchKey">& key) {
   PyObject* only = key.ptr();
   std::span<PyObject* const> items(&only, 1);
   if (PyTuple_Check(only)) items = {&PyTuple_GET_ITEM(only, 0), nb::len(key)};
@@ -68,45 +98,44 @@ Typed<"collections.abc.Callable[..., None]"> make_launcher(nb::handle_t<Kernel> 
   if (!whole && (items.size() < 2 || items.size() > 4)) {
     throw TypeError("index a kernel with [grid, block] or [config], then if wanted a stream and a shared-memory size");
   }
-  LaunchConfig config =
-      whole ? *whole
-            : LaunchConfig{.grid = from_python<Dim3>(items[0], "grid"), .block = from_python<Dim3>(items[1], "block")};
-  nb::handle stream = Py_None;
-  for (const nb::handle item : items.subspan(whole ? 1 : 2)) read_size_or_stream(item, config, stream);
-  return checked(PyCFunction_New(&launcher_method, nb::make_tuple(kernel, instance_in({}, config), stream).ptr()));
+  LaunchShape shape{whole ? *whole : LaunchConfig()};
+  if (!whole) {
+    if (has_no_blocks(items[0])) shape.over = to_work_size(items[0], "grid");
+    if (!shape.over) shape.config.grid = from_python<Dim3>(items[0], "grid");
+    shape.config.block = from_python<Dim3>(items[1], "block");
+  }
+  nb::object stream = nb::none();
+  for (const nb::handle item : items.subspan(whole ? 1 : 2)) {
+    read_size_or_stream(as_stream_if_handle(item), shape.config, stream);
+  }
+  return launcher(kernel, shape, stream);
 }
 
-/// Source code that does anything has a space or a line break in it, and does not end like a file's name.
-bool names_a_file(std::string_view text) {
-  const bool has_suffix = text.ends_with(".cu") || text.ends_with(".cuh");
-  return text.find_first_of("\n{;") == std::string_view::npos &&
-         (has_suffix || (!text.empty() && text.find(' ') == std::string_view::npos));
+Launcher over(nb::handle kernel, const Typed<"int | collections.abc.Sequence[int]">& size) {
+  return launcher(kernel, {.over = to_work_size(size, "size")}, nb::none());
 }
 
-Kernel compile_kernel(const Typed<"str | bytes | os.PathLike[str]">& source, const std::string& name, const Device& gpu,
-                      const nb::kwargs& options) {
-  const ProgramOptions chosen = from_python<ProgramOptions>(options, "options");
-  if (std::string text; nb::try_cast(source, text) && !names_a_file(text))
-    return kernel(gpu, std::move(text), name, chosen);
-  if (PyBytes_Check(source.ptr())) return kernel(gpu, {PyBytes_AS_STRING(source.ptr()), nb::len(source)}, name, chosen);
-  if (std::filesystem::path path; nb::try_cast(source, path)) return kernel_from_file(gpu, path, name, chosen);
-  refuse_type(source, "source_or_path", "CUDA C++ or the path of a file");
+template <class T>
+void def_short_form() {
+  extend<T>()
+      .def("over", over, "size"_a,
+           "`kernel.over(n)(*args)` launches at least `n` threads, or nothing if `n` is 0. A tuple is (x, y, z).\n\n"
+           "The last block may have spare threads, so the kernel must check its index.")
+      .def("__getitem__", make_launcher,
+           "`kernel[grid, block](*args)` launches. A stream and a shared-memory size may follow `block`, and a\n"
+           "LaunchConfig may stand for `grid, block`. With no stream it runs on its arrays' current one.")
+      .def("__call__", [](const T& self, const nb::args&, const nb::kwargs&) {
+        throw TypeError(concat("give the launch its shape first: ", self.name(), "[grid, block](*args), or ",
+                               self.name(), ".over(n)(*args)"));
+      });
 }
 
 }  // namespace
 
 void bind_short_form(nb::module_& module) {
-  extend<Kernel>()
-      .def("__getitem__", make_launcher,
-           "`kernel[grid, block](*args)` launches. A stream and a shared-memory size may follow `block`, and a\n"
-           "LaunchConfig may stand for `grid, block`. With no stream it runs on its arrays' current one.")
-      .def("__call__", [](const Kernel& self, const nb::args&, const nb::kwargs&) {
-        throw TypeError(concat("give the launch its shape first: ", self.name(), "[grid, block](*args)"));
-      });
-  module.def(
-      "kernel", compile_kernel, "source_or_path"_a, "name"_a, nb::kw_only(), "device"_a = nb::none(), "options"_a,
-      "Compile CUDA C++ for `device`, by default the current GPU, and return the kernel `name`.\n\n"
-      "`name` may be an instance of a template, such as 'saxpy<float>'. `options` are the fields of ProgramOptions.");
+  const nb::class_<LaunchShape> shape(module, "_LaunchShape", nb::pooled());
+  def_short_form<Kernel>();
+  def_short_form<ModuleKernel>();
 }
 
 }  // namespace cupola::python

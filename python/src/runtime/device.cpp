@@ -149,7 +149,7 @@ void bind_device(nb::module_& module, nb::class_<Device>& type) {
            [](const Device& self) { return concat("<Device ", self.id(), " (", singletons(self).name, ")>"); });
 
   // __new__ has done it all, but type checkers read the arguments from here.
-  type.def("__init__", [](nb::handle, const Typed<"Device | int">&) {}, "device_id"_a = nb::none());
+  type.def("__init__", [](nb::handle, const Typed<"cupola._types.DeviceLike">&) {}, "device_id"_a = nb::none());
 }
 
 }  // namespace cupola::python
@@ -158,6 +158,9 @@ cupola::Device nanobind::detail::type_caster<cupola::Device>::read(handle source
   using namespace cupola;
   if (source.is_none()) return Device::current();
   if (const Device* device = python::instance_of<Device>(source)) return *device;
+  if (isinstance<str>(source) || std::string_view(Py_TYPE(source.ptr())->tp_name) == "torch.device") {
+    return Device::named(python::from_python<std::string>(str(source), what));
+  }
   return Device(static_cast<int>(python::to_integer(source, what, 0, std::numeric_limits<int>::max())));
 }
 

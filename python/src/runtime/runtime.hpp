@@ -6,10 +6,11 @@
 #include "binding/options.hpp"
 #include "cupola/runtime/device.hpp"
 
-/// Takes a Device, its number, or None for the current one. Gives the one Python object of a GPU, so that `is` holds.
+/// Takes a Device, its number, "cuda:0", a torch.device, or None for the current one. Gives the one Python object of a
+/// GPU, so that `is` holds.
 template <>
 struct nanobind::detail::type_caster<cupola::Device> : cupola::python::ClassCaster<cupola::Device> {
-  static constexpr auto Name = io_name("cupola._core.Device | int", "cupola._core.Device");
+  static constexpr auto Name = io_name("cupola._types.DeviceLike", "cupola._core.Device");
   static constexpr const char* kWhat = "device_id";
   static cupola::Device read(handle source, const char* what);
   static object write(const cupola::Device& device);

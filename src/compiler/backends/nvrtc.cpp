@@ -8,6 +8,7 @@
 #include "compiler/architecture.hpp"
 #include "compiler/backends/compile_task.hpp"
 #include "compiler/backends/log.hpp"
+#include "compiler/backends/nvcc.hpp"
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
 #include "compiler/emulation/image_ptx.hpp"
@@ -104,13 +105,39 @@ Attempt attempt(const Job& job, const TranslationUnit& unit, const Probes& probe
   return {std::move(native), status, std::move(log)};
 }
 
-[[noreturn]] void fail(const Job& job, Attempt failed, const std::string& advice) {
+[[noreturn]] void fail(const Job& job, Attempt failed, std::string advice) {
+  if (advice.empty()) advice = architecture_hint(failed.log, job.options.arch.value());
   const std::string what =
       unknown_architecture(job.options.arch.value())
           .value_or(failed.status == NVRTC_ERROR_INVALID_OPTION ? "the compiler refuses an option"
                                                                 : job.options.name.value() + " does not compile");
   throw_compile_error(failed.status, "nvrtcCompileProgram", advice.empty() ? what : concat(advice, "\n", what),
                       std::move(failed.log));
+}
+
+/// Has nvcc compile what NVRTC cannot. Otherwise it throws the error that tells more.
+ObjectCode fall_back(const Job& job, Attempt failed, const TranslationUnit& unit, const Fixups& fixups,
+                     Dependencies* dependencies) {
+  const bool has_host_code =
+      shows_host_code(failed.log) || (fixups.defaults_to_device && failed.log.find(kNameMap) == std::string::npos);
+  // It may be one of the system's, which NVRTC does not search.
+  const std::string header = missing_header(failed.log);
+  const bool is_for_nvrtc =
+      job.options.device_as_default_execution_space == true || job.options.use_bundled_headers == true;
+  if (failed.status != NVRTC_ERROR_COMPILATION || is_for_nvrtc || (!has_host_code && header.empty())) {
+    fail(job, std::move(failed), fixups.advice);
+  }
+  if (const std::optional<std::string> advice = nvcc_is_missing()) {
+    fail(job, std::move(failed), has_host_code && fixups.advice.empty() ? *advice : fixups.advice);
+  }
+  try {
+    return run_nvcc(job, unit, fixups, dependencies);
+  } catch (const CompileError& error) {
+    const bool lacks_header =
+        error.log().find("No such file") != std::string::npos || error.log().find("not found") != std::string::npos;
+    if (header.empty() || !lacks_header) throw;
+  }
+  fail(job, std::move(failed), fixups.advice);
 }
 
 std::string lowered_name(nvrtcProgram program, const std::string& expression) {
@@ -173,7 +200,7 @@ Outcome run_nvrtc(Job job, Dependencies* dependencies) {
   do {
     if (dependencies) *dependencies = of_tool;
     unit = read_translation_unit(job, fixups, dependencies);
-    probes = Probes(unit.kernels, job.name_expressions);
+    probes = Probes(unit.declarations, job.name_expressions);
     result = attempt(job, unit, probes);
   } while (result.status != NVRTC_SUCCESS && fixups.learn(without_diagnostics(result.log, kProbeName), unit));
   while (result.status != NVRTC_SUCCESS && probes.drop_failed(result.log)) result = attempt(job, unit, probes);
@@ -183,7 +210,7 @@ Outcome run_nvrtc(Job job, Dependencies* dependencies) {
     api::nvrtcSetPCHHeapSize(size);
     result = attempt(job, unit, probes);
   }
-  if (result.status != NVRTC_SUCCESS) fail(job, std::move(result), fixups.advice);
+  if (result.status != NVRTC_SUCCESS) return {fall_back(job, std::move(result), unit, fixups, dependencies)};
   return {collect(job, result, probes), result.native, pch_status(pch_result(job, result))};
 }
 

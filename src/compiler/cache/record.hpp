@@ -25,6 +25,12 @@ class RecordWriter {
     for (const std::string& value : values) text(value);
     return *this;
   }
+  template <class Map>
+  RecordWriter& map(const Map& values) {
+    number(values.size());
+    for (const auto& [key, value] : values) text(key).text(value);
+    return *this;
+  }
   const std::string& bytes() const noexcept { return bytes_; }
 
  private:
@@ -42,6 +48,13 @@ class RecordReader {
     std::vector<std::string> values;
     for (auto count = number(); count > 0; --count) values.push_back(text());
     return values;
+  }
+  template <class Map>
+  void read_map(Map& values) {
+    for (auto count = number(); count > 0; --count) {
+      std::string key = text();
+      values.emplace_hint(values.end(), std::move(key), text());
+    }
   }
 
  private:

@@ -71,6 +71,7 @@ void read_symbols(const Section& table, const std::vector<Section>& sections, Im
     if (symbol.st_shndx >= sections.size() && symbol.st_shndx < SHN_LORESERVE) {
       throw ValueError("a symbol lies in a section that does not exist");
     }
+    if (symbol.st_shndx == SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) facts.imports.emplace(name);
     if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE) continue;
     if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && (symbol.st_other & kEntryMark)) facts.kernels[std::string(name)];
     if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL) facts.definitions.emplace(name);
@@ -79,7 +80,9 @@ void read_symbols(const Section& table, const std::vector<Section>& sections, Im
     }
     const std::string_view home = sections[symbol.st_shndx].name;
     const bool is_in_memory = home.starts_with(".nv.global") || home == ".nv.constant3";
-    if (is_in_memory && ELF64_ST_TYPE(symbol.st_info) != STT_SECTION) note_variable(name, facts);
+    if (is_in_memory && ELF64_ST_TYPE(symbol.st_info) != STT_SECTION) {
+      note_variable({std::string(name), symbol.st_size, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL}, facts);
+    }
   }
 }
 
@@ -96,6 +99,15 @@ void check_relocations(const Section& table, const std::vector<Section>& section
 }
 
 }  // namespace
+
+bool is_host_object(std::string_view bytes) {
+  return bytes.size() >= sizeof(Elf64_Ehdr) && read_at<Elf64_Ehdr>(bytes, 0, "").e_machine != EM_CUDA;
+}
+
+bool is_relocatable_cubin(std::string_view bytes) {
+  return bytes.starts_with(kElfMagic) && bytes.size() >= sizeof(Elf64_Ehdr) &&
+         read_at<Elf64_Ehdr>(bytes, 0, "").e_type == ET_REL;
+}
 
 std::vector<std::string_view> read_elf(std::string_view bytes, ImageFacts& facts) {
   const auto elf = read_at<Elf64_Ehdr>(bytes, 0, "the ELF header");

@@ -59,7 +59,8 @@ void read_entry(const EntryHeader& entry, std::string_view payload, ImageFacts& 
   }
   facts.definitions.merge(inner.definitions);
   facts.weak_functions.merge(inner.weak_functions);
-  facts.has_variables |= inner.has_variables;
+  facts.imports.merge(inner.imports);
+  for (ImageVariable& variable : inner.variables) note_variable(std::move(variable), facts);
   for (const auto& [symbol, types] : inner.kernels) {
     KernelTypes& known = facts.kernels[symbol];
     if (known.ptx.empty()) known = types;

@@ -2,12 +2,19 @@
 
 #include <ar.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "compiler/image/bytes.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {
+
+/// How the names start that the compiler, CCCL, libdevice and cuRAND give their constants.
+constexpr std::string_view kForeignVariables =
+    "$ __unnamed_ __const_ __T2 __nv_ __cupola_ __cudart_ __cr_ __func__ __PRETTY_FUNCTION__ cuda:: thrust:: cub:: "
+    "precalc_xorwow_ mrg32k3aM";
 
 void read_object(std::string_view bytes, ImageFacts& facts) {
   for (std::string_view section : read_elf(bytes, facts)) {
@@ -35,6 +42,26 @@ void read_archive(std::string_view bytes, ImageFacts& facts) {
 }
 
 }  // namespace
+
+std::string unique_name(const std::string& symbol) {
+  std::string name = replace_all(demangle(symbol), "(anonymous namespace)::", "");
+  for (std::size_t at = 0; (at = name.find("_INTERNAL_", at)) != std::string::npos;) {
+    const std::size_t end = name.find("::", at);
+    if (end == std::string::npos) break;
+    name.erase(at, end + 2 - at);
+  }
+  return name;
+}
+
+void note_variable(ImageVariable variable, ImageFacts& facts) {
+  const std::string name = unique_name(variable.symbol);
+  const auto starts_with = [&](std::string_view start) { return name.starts_with(start); };
+  const bool is_foreign = std::ranges::any_of(words(kForeignVariables), starts_with) ||
+                          variable.symbol.starts_with("_ZT") || variable.symbol.starts_with("_ZG");
+  if (is_foreign || std::ranges::count(facts.variables, variable.symbol, &ImageVariable::symbol) > 0) return;
+  facts.has_variables = true;
+  facts.variables.push_back(std::move(variable));
+}
 
 void merge_build(KernelTypes& known, const KernelTypes& other) {
   if (known.ptx.empty()) known.ptx = other.ptx;

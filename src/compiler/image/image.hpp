@@ -13,6 +13,16 @@
 
 namespace cupola::compiler {
 
+/// A __device__, __constant__ or __managed__ variable of the user's.
+struct ImageVariable {
+  std::string symbol;
+  std::size_t size = 0;
+  /// Whether no other file can name it.
+  bool is_private = false;
+  /// Otherwise another file has it.
+  bool is_defined = true;
+};
+
 /// What an image says of itself.
 struct ImageFacts {
   std::vector<std::string> architectures;
@@ -22,6 +32,11 @@ struct ImageFacts {
   std::set<std::string> definitions;
   /// The functions that another image's definition would replace.
   std::set<std::string> weak_functions;
+  /// The functions that it calls and does not have.
+  std::set<std::string> imports;
+  std::vector<ImageVariable> variables;
+  /// The name expressions and types that were saved with it.
+  CodeInfo saved;
   /// Whether it may have __device__ or __constant__ variables, whose values unloading would lose.
   bool has_variables = false;
   /// Whether it is a cubin that cannot be linked any further.
@@ -30,10 +45,11 @@ struct ImageFacts {
   bool has_compressed = false;
 };
 
-/// Notes a variable in global or constant memory. The compiler's own literals do not count.
-inline void note_variable(std::string_view name, ImageFacts& facts) {
-  if (!name.starts_with('$') && !name.starts_with("__unnamed_")) facts.has_variables = true;
-}
+/// Notes a variable in global or constant memory. Those of the compiler and of the toolkit's headers do not count.
+void note_variable(ImageVariable variable, ImageFacts& facts);
+
+/// A symbol demangled, and without the anonymous namespaces, whose names differ between compiles.
+std::string unique_name(const std::string& symbol);
 
 /// Adds what is known of another build of the same kernel. The result holds for whichever of them runs.
 void merge_build(KernelTypes& known, const KernelTypes& other);
@@ -45,6 +61,10 @@ void read_binary(std::string_view bytes, ImageFacts& facts);
 
 /// A cubin. A host's object file is checked too, and its sections of fatbins are returned.
 std::vector<std::string_view> read_elf(std::string_view bytes, ImageFacts& facts);
+/// Whether an ELF file is for a host, and so is not a cubin.
+bool is_host_object(std::string_view bytes);
+/// Whether the bytes are a cubin that still has to be linked.
+bool is_relocatable_cubin(std::string_view bytes);
 /// One fatbin. Returns its length.
 std::size_t read_fatbin(std::string_view bytes, ImageFacts& facts);
 void read_ptx(std::string_view text, ImageFacts& facts);

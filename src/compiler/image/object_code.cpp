@@ -1,5 +1,7 @@
 #include "cupola/compiler/object_code.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -7,8 +9,10 @@
 #include "api/driver.hpp"
 #include "api/lost_context.hpp"
 #include "compiler/backends/ptx_fallback.hpp"
+#include "compiler/cache/store.hpp"
 #include "compiler/image/loaded_code.hpp"
 #include "compiler/image/object_code.hpp"
+#include "compiler/image/signatures.hpp"
 #include "cupola/api/status.hpp"
 #include "cupola/api/symbols.hpp"
 #include "cupola/pathfinder/emulator.hpp"
@@ -18,6 +22,7 @@
 #include "cupola/support/process.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/allocation.hpp"
+#include "support/replacement.hpp"
 
 namespace cupola {
 
@@ -31,7 +36,8 @@ struct ObjectCodeState {
   /// Guards the first setting of the members below, which never change afterwards.
   std::mutex mutex;
   std::optional<std::string> bytes;
-  std::optional<std::string> ptx;
+  /// Where that is not `bytes`.
+  std::optional<std::string> image;
   std::optional<compiler::ImageFacts> facts;
   std::atomic<CUlibrary> library{nullptr};
 
@@ -130,14 +136,16 @@ void compiler::set_kernel_types(const ObjectCode& code, const std::string& symbo
 
 void compiler::note_kernel(const ObjectCode& code, CUkernel kernel) { note_handle(code, kernel); }
 
-CodeInfo compiler::merge_info(const std::vector<ObjectCode>& parts) {
-  CodeInfo info;
+CodeInfo compiler::merge_info(const std::vector<ObjectCode>& parts, std::string name) {
+  CodeInfo info{.name = std::move(name)};
   std::set<std::string> weak;
   for (const ObjectCode& part : parts) {
-    info.symbol_mapping.insert(part.info().symbol_mapping.begin(), part.info().symbol_mapping.end());
     weak.insert(facts_of(part).weak_functions.begin(), facts_of(part).weak_functions.end());
     std::set<std::string> symbols;
-    for (const auto& [symbol, types] : part.info().kernel_types) symbols.insert(symbol);
+    for (const CodeInfo* told : {&part.info(), &facts_of(part).saved}) {
+      info.symbol_mapping.insert(told->symbol_mapping.begin(), told->symbol_mapping.end());
+      for (const auto& [symbol, types] : told->kernel_types) symbols.insert(symbol);
+    }
     for (const auto& [symbol, types] : facts_of(part).kernels) symbols.insert(symbol);
     for (const std::string& symbol : symbols) {
       const KernelTypes types = part.kernel_types(symbol);
@@ -167,11 +175,12 @@ const compiler::ImageFacts& compiler::facts_of(const ObjectCode& code) {
   if (state.facts) return *state.facts;
   ImageFacts facts;
   try {
-    if (is_binary(bytes)) {
-      read_binary(bytes, facts);
-    } else {
-      read_ptx(state.ptx.emplace(clean_ptx(bytes, "its text")), facts);
-    }
+    const bool is_text = !is_binary(bytes);
+    std::string text = is_text ? clean_ptx(bytes, "its text") : "";
+    std::string_view image = is_text ? text : bytes;
+    facts.saved = take_signatures_line(image);
+    is_text ? read_ptx(image, facts) : read_binary(image, facts);
+    if (is_text || image.size() != bytes.size()) state.image = image;
   } catch (const ValueError& error) {
     const bool is_ptx = state.type == CodeType::ptx;
     const std::string cause =
@@ -219,20 +228,37 @@ const std::string& ObjectCode::code() const {
 
 const std::string& ObjectCode::image() const {
   compiler::facts_of(*this);
-  const auto& ptx = share()->ptx;
-  return ptx ? *ptx : code();
+  const auto& image = share()->image;
+  return image ? *image : code();
+}
+
+std::string ObjectCode::with_signatures() const {
+  return image() + compiler::signatures_line(compiler::merge_info({*this}));
+}
+
+void ObjectCode::save(const std::filesystem::path& path) const {
+  const std::string bytes = with_signatures();
+  const Blocking blocking;
+  if (is_present(path) && !std::filesystem::is_regular_file(path)) {
+    return compiler::write_all(FileDescriptor::open(path, O_WRONLY).get(), bytes, path);
+  }
+  Replacement file(path);
+  compiler::write_all(file.descriptor(), bytes, path);
+  file.commit();
 }
 
 std::string ObjectCode::symbol(std::string_view name) const {
-  const auto found = info().symbol_mapping.find(name);
-  return found == info().symbol_mapping.end() ? std::string(name) : found->second;
+  if (const auto found = info().symbol_mapping.find(name); found != info().symbol_mapping.end()) return found->second;
+  const auto& saved = compiler::facts_of(*this).saved.symbol_mapping;
+  const auto found = saved.find(name);
+  return found == saved.end() ? std::string(name) : found->second;
 }
 
 KernelTypes ObjectCode::kernel_types(const std::string& symbol) const {
   if (const std::lock_guard lock(share()->notes_mutex); share()->later_types.contains(symbol)) {
     return share()->later_types.at(symbol);
   }
-  const auto& told = info().kernel_types;
+  const auto& told = (info().kernel_types.empty() ? compiler::facts_of(*this).saved : info()).kernel_types;
   KernelTypes types;
   if (const auto known = told.find(symbol); known != told.end()) types = known->second;
   if (types.members.empty() && symbol.starts_with("_Z")) {

@@ -10,7 +10,7 @@ namespace cupola::compiler {
 const ImageFacts& facts_of(const ObjectCode& code);
 
 /// The name expressions and signatures of all of `parts`.
-CodeInfo merge_info(const std::vector<ObjectCode>& parts);
+CodeInfo merge_info(const std::vector<ObjectCode>& parts, std::string name = {});
 
 /// Notes the files that a compile of the code read, or null where they could not be watched.
 void set_dependencies(const ObjectCode& code, std::shared_ptr<const Dependencies> dependencies);

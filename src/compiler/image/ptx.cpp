@@ -14,11 +14,16 @@ void read_ptx(std::string_view text, ImageFacts& facts) {
   if (module.target.starts_with("sm_")) facts.architectures.push_back(concat("compute", module.target.substr(2)));
   for (const ptx::syntax::Variable& variable : module.variables) {
     if (variable.linkage == Linkage::visible) facts.definitions.emplace(variable.name);
-    if (variable.space != "shared") note_variable(variable.name, facts);
+    if (variable.space != "global" && variable.space != "const") continue;
+    const std::size_t size = ptx::syntax::size_of_described(variable.type) * variable.vector_size * variable.elements;
+    note_variable({std::string(variable.name), size, variable.linkage == Linkage::internal,
+                   variable.linkage != Linkage::external},
+                  facts);
   }
   std::vector<std::vector<ParameterUse>> uses = ptx::analyze_parameters(module);
   for (std::size_t i = 0; i < module.functions.size(); ++i) {
     const ptx::syntax::Function& function = module.functions[i];
+    if (function.linkage == Linkage::external) facts.imports.emplace(function.name);
     if (!function.has_body()) continue;
     if (function.linkage == Linkage::visible) facts.definitions.emplace(function.name);
     if (function.linkage == Linkage::weak) facts.weak_functions.emplace(function.name);

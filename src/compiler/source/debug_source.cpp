@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "compiler/cache/store.hpp"
-#include "compiler/source/kernel_guesses.hpp"
+#include "compiler/source/declarations.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/files.hpp"
 
@@ -19,7 +19,9 @@ std::shared_ptr<const std::filesystem::path> write_debug_source(std::string_view
   std::string folder = fs::temp_directory_path(error) / "cupola-XXXXXX";
   if (error || !::mkdtemp(folder.data())) return nullptr;
 
-  const std::vector<KernelGuess> kernels = guess_kernels(source);
+  Declarations declarations;
+  declarations.scan(source);
+  const std::vector<KernelDeclaration>& kernels = declarations.kernels;
   const std::string stem = kernels.empty() ? "source" : kernels[0].name.substr(kernels[0].name.rfind(':') + 1, 100);
   std::shared_ptr<const fs::path> path(new fs::path(fs::path(folder) / (stem + ".cu")),
                                        [owner = ::getpid()](const fs::path* file) {

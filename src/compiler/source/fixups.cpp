@@ -66,12 +66,8 @@ void find_component(Fixups& fixups, std::string_view header) {
 }
 
 bool learn_header(Fixups& fixups, const Diagnostic& error, const TranslationUnit& unit) {
-  constexpr std::string_view kWords = "open source file \"";
-  const std::size_t at = error.message.find(kWords);
-  if (at == kNone) return false;
-  const std::string_view rest = error.message.substr(at + kWords.size());
-  const std::string name(rest.substr(0, rest.rfind('"')));
-  if (!fixups.missing_headers.insert(name).second) return false;
+  const std::string name = missing_header(error.message);
+  if (name.empty() || !fixups.missing_headers.insert(name).second) return false;
   if (fixups.missing_headers.size() > kMissingHeaderLimit) {
     throw ValueError(concat(unit.name, " names more than ", kMissingHeaderLimit, " headers through macros"));
   }
@@ -147,11 +143,38 @@ bool is_ambiguity(const Diagnostic& error) {
 
 }  // namespace
 
+bool needs_device_runtime(std::string_view log) {
+  const auto mentions = [&](std::string_view text) { return log.find(text) != kNone; };
+  return mentions("device-side kernel launch") || mentions("requires separate compilation mode") ||
+         mentions("Unresolved extern function '__cudaCDP") || mentions("Unresolved extern function 'cudaCG");
+}
+
+bool shows_host_code(std::string_view log) {
+  return std::ranges::any_of(errors_in(log), [](const Diagnostic& error) {
+    const auto mentions = [&](std::string_view text) { return error.message.find(text) != kNone; };
+    return mentions("in JIT mode") || mentions("NVRTC") || !error.missing_from_std().empty();
+  });
+}
+
+std::string missing_header(std::string_view log) {
+  constexpr std::string_view kWords = "open source file \"";
+  const std::size_t at = log.find(kWords);
+  if (at == kNone) return "";
+  const std::string_view rest = log.substr(at + kWords.size(), log.find('\n', at) - at - kWords.size());
+  return std::string(rest.substr(0, rest.rfind('"')));
+}
+
 bool Fixups::learn(std::string_view log, const TranslationUnit& unit) {
   const std::vector<Diagnostic> errors = errors_in(log);
   for (const Diagnostic& error : errors) {
     if (learn_header(*this, error, unit)) return true;
     if (is_toolkits_host_code(error, unit) && !std::exchange(defaults_to_device, true)) return true;
+  }
+  // A launch from host code gives the same error.
+  if (!unit.options.relocatable_device_code && needs_device_runtime(log) && !defaults_to_device &&
+      !shows_host_code(log)) {
+    is_relocatable = true;
+    return true;
   }
   if (learn_undeclared(*this, errors) || learn_global_usings(*this, errors)) return true;
   const bool starts_narrowing = !narrows_std && unit.uses_namespace_std && std::ranges::any_of(errors, is_ambiguity);

@@ -24,6 +24,8 @@ struct Fixups {
   std::vector<std::string> prelude;
   /// Whether unmarked functions count as the device's. NVRTC refuses even the declaration of a host function.
   bool defaults_to_device = false;
+  /// Whether its kernels launch kernels, which only relocatable code can.
+  bool is_relocatable = false;
 
   /// `using namespace std` would bring in all of cuda::std, whose math functions clash with the global ones. With
   /// this set, it brings in only `std_names`.
@@ -41,6 +43,13 @@ struct Fixups {
   /// Adds what `log` shows `unit` to lack. Returns whether there is anything new to try.
   bool learn(std::string_view log, const TranslationUnit& unit);
 };
+
+/// Whether a compiler's log shows kernels that launch kernels, or call the device runtime in another way.
+bool needs_device_runtime(std::string_view log);
+/// Whether NVRTC's log shows host code, or a header that is only for the host.
+bool shows_host_code(std::string_view log);
+/// The header that NVRTC's log says is missing, or "".
+std::string missing_header(std::string_view log);
 
 /// The namespace that a narrowed `using namespace std` names.
 constexpr std::string_view kNarrowStd = "__cupola_std";

@@ -13,6 +13,8 @@ namespace {
 //
 // Offsets are worked out by C++'s rules. Where that does not give the struct's size, as with most bit fields, the
 // struct counts as having no known members. So does one with a constructor, or with more than $limit members.
+//
+// An mdspan gets one opaque member, whose offset is the size of its elements.
 constexpr std::string_view kHeader = R"(
 #if __cplusplus >= 201402L
 typedef decltype(0ULL) $word;
@@ -117,8 +119,15 @@ template <class $T, $word $At, $word... $I> __device__ constexpr auto $encode($n
   constexpr $list $all = $list_of<$T>();
   return $numbers<($At << 48 | $all.$items[$I])...>{};
 }
-template <class $T, $word $At, bool = __is_class($T)> struct $parameter { typedef void $type; };
-template <class $T, $word $At> struct $parameter<$T, $At, true> {
+template <class $T, class = void> struct $element_size { enum { $value = 0 }; };
+template <class $T> struct $element_size<$T, typename $only_if<sizeof(typename $T::mapping_type) != 0>::$type> {
+  enum { $value = sizeof(typename $T::element_type) };
+};
+template <class $T, $word $At, bool = __is_class($T), $word $Size = $element_size<$T>::$value> struct $parameter {
+  typedef $numbers<($At << 48 | $Size << 16 | 3 << 8)> $type;
+};
+template <class $T, $word $At> struct $parameter<$T, $At, false, 0> { typedef void $type; };
+template <class $T, $word $At> struct $parameter<$T, $At, true, 0> {
   typedef decltype($encode<$T, $At>(typename $indices<$list_of<$T>().$count>::$type{})) $type;
 };
 template <class, class...> struct $parameters;
@@ -135,8 +144,8 @@ template <class> struct $function { typedef void $type; };
 #endif
 )";
 
-static_assert(DType::signed_int == 0 && DType::unsigned_int == 1 && DType::floating == 2 && DType::bfloat == 4 &&
-              DType::boolean == 6);
+static_assert(DType::signed_int == 0 && DType::unsigned_int == 1 && DType::floating == 2 && DType::opaque == 3 &&
+              DType::bfloat == 4 && DType::boolean == 6);
 
 std::string with_prefix(std::string_view text) {
   std::string result;

@@ -17,17 +17,14 @@ namespace {
 /// Each failure costs a compile.
 constexpr int kFailureLimit = 3;
 
-std::string probe_of(std::string_view type) { return concat(kProbeName, "<", type, ">"); }
-
 std::string last_name(std::string_view qualified) { return std::string(qualified.substr(qualified.rfind(':') + 1)); }
 
-/// "void (float*, int)" from a probe's mangled name, or "" if it found no function.
-std::string probed_declaration(const std::string& mangled) {
+/// The type in a probe's mangled name, or "" if it found only its fallback.
+std::string probed_type(const std::string& mangled) {
   const std::string text = demangle(mangled);
   const std::size_t start = text.find('<') + 1;
   const std::string type(trim(std::string_view(text).substr(start, text.rfind('>') - start)));
-  if (!type.starts_with("void (")) return "";
-  return type.substr(0, type.rfind(')') + 1);
+  return type.find(kProbeName) == std::string::npos ? type : "";
 }
 
 /// Qualified lookup follows a using-directive only when it finds nothing else, so this catches a wrong guess.
@@ -83,7 +80,8 @@ void assign_unseen(const std::string& name, const std::vector<Answer>& answers, 
 
 }  // namespace
 
-Probes::Probes(const std::vector<KernelGuess>& guesses, const std::vector<std::string>& name_expressions) {
+Probes::Probes(const Declarations& declarations, const std::vector<std::string>& name_expressions, Form form)
+    : form_(form) {
   const auto add = [&](Probe probe) {
     probe.id = concat(kProbeName, "_", probes_.size(), "_");
     probes_.push_back(std::move(probe));
@@ -94,29 +92,47 @@ Probes::Probes(const std::vector<KernelGuess>& guesses, const std::vector<std::s
     for (std::string_view token; !(token = lexer.next()).empty();) mentioned.insert(token);
     add({.name = expression});
   }
-  std::set<std::string_view> names;
-  for (const auto& [name, is_marked_c] : guesses) {
-    if (!names.insert(name).second) continue;
-    // A fallback would make the user's own unqualified use of the name ambiguous.
-    add({.name = name,
-         .is_guess = true,
-         .is_marked_c = is_marked_c,
-         .has_fallback = !mentioned.contains(last_name(name))});
+  // A fallback would make the user's own unqualified use of the name ambiguous, and any name in an anonymous namespace.
+  const auto guess = [&](const std::string& name) {
+    return Probe{.name = name,
+                 .is_guess = true,
+                 .has_fallback = !mentioned.contains(last_name(name)) && !declarations.anonymous.contains(name)};
+  };
+  std::map<std::string, std::vector<const KernelDeclaration*>> by_name;
+  for (const KernelDeclaration& kernel : declarations.kernels) by_name[kernel.name].push_back(&kernel);
+  for (const auto& [name, kernels] : by_name) {
+    Probe probe = guess(name);
+    probe.is_marked_c = kernels.back()->is_marked_c;
+    // An overloaded name has no one type. An extern "C" kernel may be defined on both sides of an #if.
+    const bool is_single = kernels.size() == 1 || probe.is_marked_c;
+    if (is_single && std::ranges::none_of(kernels, &KernelDeclaration::is_template)) add(std::move(probe));
   }
+  for (const std::string& name : std::set(declarations.variables.begin(), declarations.variables.end())) {
+    Probe probe = guess(name);
+    probe.is_variable = true;
+    if (!by_name.contains(name)) add(std::move(probe));
+  }
+}
+
+std::string Probes::probe_of(std::string_view type) const {
+  return concat(form_ == Form::variable ? "&" : "", kProbeName, "<", type, ">");
 }
 
 std::string Probes::header() const {
   const std::string of = concat(kProbeName, "_of");
   const std::string type = concat(kProbeName, "_type");
-  std::string text = concat("template <class> __global__ void ", kProbeName, "();\n");
-  for (const std::string& pattern : {std::string(), concat("<", type, "_in*>")}) {
+  std::string text = form_ == Form::kernel ? concat("template <class> __global__ void ", kProbeName, "();\n")
+                                           : concat("template <class> __device__ char ", kProbeName, ";\n");
+  for (const std::string& pattern : {std::string(), concat("<", type, "_in*>"), concat("<", type, "_in&>")}) {
     text += concat("template <class ", type, "_in> struct ", of, pattern, " { typedef ", type, "_in ", type, "; };\n");
   }
   if (reads_members_) text += member_probe_header();
   for (const Probe& probe : probes_) {
     if (probe.has_fallback) text += fallback_for(probe.name, probe.id) + "\n";
-    text += concat("typedef ", of, "<decltype(", probe.is_guess ? "::" : "", probe.name, ")>::", type, " ", probe.id,
-                   ";\n");
+    // The reference is what is taken off a variable's type, so that a pointer stays one.
+    const std::string name =
+        probe.is_variable ? concat("(::", probe.name, ")") : concat(probe.is_guess ? "::" : "", probe.name);
+    text += concat("typedef ", of, "<decltype(", name, ")>::", type, " ", probe.id, ";\n");
   }
   return text;
 }
@@ -125,7 +141,7 @@ std::vector<std::string> Probes::name_expressions() const {
   std::vector<std::string> expressions;
   for (const Probe& probe : probes_) {
     expressions.push_back(probe_of(probe.id));
-    if (reads_members_) expressions.push_back(probe_of(member_probe(probe.id)));
+    if (reads_members_ && !probe.is_variable) expressions.push_back(probe_of(member_probe(probe.id)));
   }
   return expressions;
 }
@@ -151,9 +167,17 @@ Kernels Probes::kernel_types(std::string_view ptx, const std::function<std::stri
 
   std::map<std::string, std::vector<Answer>> guessed;
   Kernels named;
+  Kernels variables;
   for (const Probe& probe : probes_) {
-    KernelTypes types{.declaration = probed_declaration(mangle(probe_of(probe.id)))};
+    KernelTypes types{.declaration = probed_type(mangle(probe_of(probe.id)))};
     if (types.declaration.empty()) continue;
+    if (!types.declaration.starts_with("void (") || types.declaration.starts_with("void (*")) {
+      if (probe.is_variable || probe.name.starts_with('&'))
+        variables[concat(probe.is_variable ? "&" : "", probe.name)] = types;
+      continue;
+    }
+    if (probe.is_variable) continue;
+    types.declaration.erase(types.declaration.rfind(')') + 1);
     if (reads_members_) types.members = probed_members(mangle(probe_of(member_probe(probe.id))));
     if (probe.is_guess) {
       guessed[last_name(probe.name)].push_back({probe.name, probe.is_marked_c, std::move(types)});
@@ -169,6 +193,7 @@ Kernels Probes::kernel_types(std::string_view ptx, const std::function<std::stri
     kernels[symbol].declaration = std::move(types.declaration);
     kernels[symbol].members = std::move(types.members);
   }
+  kernels.merge(variables);
   return kernels;
 }
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/source/kernel_guesses.hpp"
+#include "compiler/source/declarations.hpp"
 #include "cupola/compiler/object_code.hpp"
 
 namespace cupola::compiler {
@@ -16,12 +16,19 @@ namespace cupola::compiler {
 /// The name of the generated header, which is also part of every name in it.
 constexpr const char* kProbeName = "__cupola_probe";
 
-/// The questions that one compile puts to NVRTC about its kernels.
+/// The file that NVRTC blames for a name expression that resolves to nothing.
+constexpr const char* kNameMap = "__nv_name_map";
+
+/// The questions that one compile puts to the compiler about its kernels and variables.
 class Probes {
  public:
+  /// NVRTC mangles a kernel that is never defined. nvcc shows a symbol only if it is in the PTX, from which a variable
+  /// is easy to remove.
+  enum class Form { kernel, variable };
+
   Probes() = default;
-  /// For what `guess_kernels` gave, and for the user's name expressions.
-  Probes(const std::vector<KernelGuess>& guesses, const std::vector<std::string>& name_expressions);
+  /// For what the text seems to declare, and for the user's name expressions.
+  Probes(const Declarations& declarations, const std::vector<std::string>& name_expressions, Form form = Form::kernel);
 
   bool empty() const noexcept { return probes_.empty(); }
   /// To be included after the source.
@@ -45,9 +52,13 @@ class Probes {
     bool is_guess = false;
     bool is_marked_c = false;
     bool has_fallback = false;
+    bool is_variable = false;
   };
 
+  std::string probe_of(std::string_view type) const;
+
   std::vector<Probe> probes_;
+  Form form_ = Form::kernel;
   bool reads_members_ = true;
   int failures_ = 0;
 };

@@ -110,6 +110,10 @@ constexpr const char* kCubIterator = R"(#if defined(THRUST_VERSION) && THRUST_VE
 #endif
 )";
 
+constexpr const char* kViewHeader =
+#include "view_header.inc"
+    ;
+
 constexpr const char* kOffsetOf =
     "#ifndef offsetof\n#define offsetof(T, member) ((size_t)__INTADDR__(&((T*)0)->member))\n#endif\n";
 
@@ -193,6 +197,7 @@ HeaderTexts make_headers() {
       {"cstdlib", forward("cstdlib") + include_own("stdlib.h")},
       {"cub/block/block_load.cuh", concat(kCubIterator, "#include <cub/block/./block_load.cuh>\n")},
       {"cub/warp/warp_load.cuh", concat(kCubIterator, "#include <cub/warp/./warp_load.cuh>\n")},
+      {"cupola/view.cuh", kViewHeader},
       {"float.h", include_own("cfloat")},
       {"inttypes.h", include_own("cinttypes")},
       {"limits.h", include_own("climits")},

@@ -80,6 +80,7 @@ class Reader {
   TranslationUnit run() && {
     unit_.options.include_path = search_.folders();
     if (fixups_.defaults_to_device) unit_.options.device_as_default_execution_space = true;
+    if (fixups_.is_relocatable) unit_.options.relocatable_device_code = true;
     if (!fixups_.global_usings.empty()) unit_.options.diag_suppress.push_back(kUsingIgnored);
     // nvcc looks for these in the working folder first.
     for (fs::path& header : unit_.options.pre_include) {
@@ -139,7 +140,7 @@ class Reader {
   std::string rewrite(std::string_view text, const Includes& includes, const Place& place, bool look_beside = true) {
     dependencies_.in_doubt |= includes.in_doubt;
     if (!place.in_toolkit) {
-      std::ranges::move(guess_kernels(text), std::back_inserter(unit_.kernels));
+      unit_.declarations.scan(text);
       fast_integers_.scan(text);
       tested_.insert(includes.tested.begin(), includes.tested.end());
       defined_.insert(includes.defined.begin(), includes.defined.end());

@@ -11,7 +11,7 @@
 
 #include "compiler/cache/dependencies.hpp"
 #include "compiler/job.hpp"
-#include "compiler/source/kernel_guesses.hpp"
+#include "compiler/source/declarations.hpp"
 #include "compiler/source/standard_headers.hpp"
 
 namespace cupola::compiler {
@@ -26,8 +26,8 @@ struct TranslationUnit {
   /// The job's, with the search path, the pre-includes and the macros that the texts need.
   ProgramOptions options;
 
-  /// Likely kernels, in the source and the user's headers.
-  std::vector<KernelGuess> kernels;
+  /// Those in the source and the user's headers.
+  Declarations declarations;
   bool uses_namespace_std = false;
   /// A digest of the text of each of the user's headers, in the order in which they were found.
   std::vector<std::string> header_digests;

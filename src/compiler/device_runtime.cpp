@@ -1,0 +1,30 @@
+#include "compiler/device_runtime.hpp"
+
+#include <algorithm>
+
+#include "compiler/image/object_code.hpp"
+#include "compiler/options.hpp"
+#include "cupola/compiler/linker.hpp"
+#include "cupola/pathfinder/search.hpp"
+
+namespace cupola::compiler {
+
+bool calls_device_runtime(const ObjectCode& code) {
+  return std::ranges::any_of(facts_of(code).imports, [](const std::string& name) {
+    return name.starts_with("__cudaCDP") || name.starts_with("cudaCG") || name.starts_with("cudaLaunchDevice");
+  });
+}
+
+ObjectCode link_with_device_runtime(std::vector<ObjectCode> parts, const ProgramOptions& options) {
+  if (std::ranges::any_of(parts, calls_device_runtime)) {
+    const pathfinder::Search search = pathfinder::search(pathfinder::Kind::static_library, "cudadevrt");
+    if (!search.found) throw Error("a kernel that launches kernels needs the device runtime.\n" + search.explain());
+    parts.push_back(ObjectCode::from_file(CodeType::library, search.found->path));
+  }
+  LinkerOptions chosen = linker_options(options);
+  // The assembler's figures reach the log only with this.
+  if (std::ranges::count(options.ptxas_options, "-v") > 0) chosen.verbose = true;
+  return Linker(std::move(parts), std::move(chosen)).link();
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,237 @@
+#include "compiler/module_source.hpp"
+
+#include <algorithm>
+
+#include "compiler/architecture.hpp"
+#include "compiler/backends/tool_scope.hpp"
+#include "compiler/cache/digest.hpp"
+#include "compiler/device_runtime.hpp"
+#include "compiler/image/object_code.hpp"
+#include "compiler/options.hpp"
+#include "compiler/shared_variables.hpp"
+#include "compiler/source/fixups.hpp"
+#include "compiler/source/source_text.hpp"
+#include "cupola/pathfinder/toolkit.hpp"
+#include "cupola/support/files.hpp"
+#include "support/strings.hpp"
+
+namespace cupola::compiler {
+namespace {
+
+constexpr std::uint64_t kBinary = 255;
+
+/// The types that an instance may name although the source has not included them.
+constexpr std::pair<std::string_view, std::string_view> kHeaderOfType[] = {
+    {"__half", "cuda_fp16.h"},           {"__nv_bfloat16", "cuda_bf16.h"},
+    {"__nv_fp8_", "cuda_fp8.h"},         {"cuda::std::complex", "cuda/std/complex"},
+    {"cupola::view", "cupola/view.cuh"},
+};
+
+std::string includes_for(const std::vector<std::string>& names) {
+  const std::string all = join(names);
+  std::string text;
+  for (const auto& [type, header] : kHeaderOfType) {
+    if (all.find(type) != std::string::npos) text += concat("\n\n#include <", header, ">\n");
+  }
+  return text;
+}
+
+CodeType type_of_image(std::string_view bytes) {
+  if (bytes.starts_with(kFatbinMagic)) return CodeType::fatbin;
+  if (bytes.starts_with(kArchiveMagic)) return CodeType::library;
+  if (bytes.starts_with(kLtoirMagic) || is_bitcode(bytes)) return CodeType::ltoir;
+  return is_host_object(bytes) ? CodeType::object : CodeType::cubin;
+}
+
+bool is_loadable(const ObjectCode& code) {
+  if (code.type() == CodeType::cubin) return facts_of(code).is_linked;
+  return (code.type() == CodeType::fatbin || code.type() == CodeType::ptx) && !calls_device_runtime(code);
+}
+
+/// The driver assembles PTX by itself, so that needs no compiler either.
+bool is_compiled(const ModuleFile& file) { return !file.type || file.type == SourceType::ptx; }
+
+ObjectCode image_of(const ModuleFile& file) {
+  return {file.type ? CodeType::ptx : type_of_image(file.bytes), file.bytes, {.name = file.name}};
+}
+
+ModuleFile cleaned(ModuleFile file) {
+  if (file.type && !is_bitcode(file.bytes)) file.bytes = clean_text(std::move(file.bytes), file.name);
+  return file;
+}
+
+}  // namespace
+
+ModuleFile ModuleFile::of_source(std::string text, const ProgramOptions& options) {
+  std::string name = options.name.value_or(kDefaultName);
+  const auto type = is_binary(text) ? std::nullopt : std::optional(SourceType::cuda);
+  return cleaned({name, std::move(text), type, Origin::of(name)});
+}
+
+ModuleFile ModuleFile::of_path(const std::filesystem::path& path) {
+  std::string bytes = read_file(path, kSourceLimit);
+  const bool is_image = (is_binary(bytes) && !is_bitcode(bytes)) ||
+                        has_word(".cubin .fatbin .ltoir", lower_case(path.extension().native()));
+  const auto type = is_image ? std::nullopt : std::optional(source_type_of(path));
+  return cleaned({path, std::move(bytes), type, Origin::of(path, true)});
+}
+
+ModuleFile ModuleFile::of_code(const ObjectCode& code) {
+  const auto type = code.type() == CodeType::ptx ? std::optional(SourceType::ptx) : std::nullopt;
+  return {code.path().value_or(code.name()), code.with_signatures(), type, Origin::of("")};
+}
+
+ModuleSource::ModuleSource(std::vector<ModuleFile> files, ProgramOptions options, std::vector<std::string> instances)
+    : files_(std::move(files)), options_(std::move(options)), instances_(std::move(instances)) {
+  if (files_.empty()) throw ValueError("a module needs at least one source or file");
+  if (options_.arch_is_default) options_.arch.reset();
+  for (const ModuleFile& file : files_) check_options(file.type.value_or(SourceType::cuda), options_);
+}
+
+ModuleSource::ModuleSource(RecordReader& reader) : options_(read_options(reader)), instances_(reader.texts()) {
+  for (auto count = reader.number(); count > 0; --count) {
+    ModuleFile& file = files_.emplace_back(ModuleFile{reader.text(), reader.text()});
+    if (const std::uint64_t type = reader.number(); type <= static_cast<int>(SourceType::nvvm)) {
+      file.type = static_cast<SourceType>(type);
+    }
+    file.origin = {reader.text(), reader.text(), reader.number() != 0};
+  }
+  if (files_.empty()) throw ValueError("a module needs at least one source or file");
+}
+
+void ModuleSource::write(RecordWriter& writer) const {
+  write_options(writer, options_);
+  writer.texts(instances_).number(files_.size());
+  for (const auto& [name, bytes, type, origin] : files_) {
+    writer.text(name).text(bytes).number(type ? static_cast<std::uint64_t>(*type) : kBinary);
+    writer.text(origin.working_folder.native()).text(origin.folder.native()).number(origin.is_file);
+  }
+}
+
+std::string ModuleSource::name() const {
+  std::vector<std::string> names;
+  for (const ModuleFile& file : files_) {
+    if (file.name != kDefaultName && !file.name.empty()) names.push_back(file.name);
+  }
+  return names.empty() ? "this code" : join(names);
+}
+
+std::string ModuleSource::digest() const {
+  RecordWriter all;
+  write_options(all, options_);
+  for (const ModuleFile& file : files_) {
+    const Job job{.source = file.bytes, .options = options_, .origin = file.origin};
+    all.text(file.name).text(file.bytes);
+    if (file.type != SourceType::cuda || !depends_on_folders(job)) continue;
+    all.text(file.origin.working_folder.native()).text(file.origin.folder.native()).number(file.origin.is_file);
+  }
+  return sha256(all.bytes());
+}
+
+bool ModuleSource::has_cuda() const { return std::ranges::count(files_, SourceType::cuda, &ModuleFile::type) > 0; }
+
+bool ModuleSource::mentions(std::string_view text) const {
+  return std::ranges::any_of(files_, [&](const ModuleFile& file) { return file.bytes.find(text) != text.npos; });
+}
+
+const std::vector<Declarations>& ModuleSource::scanned() const {
+  if (has_cuda()) pathfinder::toolkit();  // Before the scope, since finding it can warn.
+  const ToolScope scope;
+  std::call_once(scan_, [this] {
+    std::vector<Declarations> found(files_.size() + 1);
+    Declarations& all = found.back();
+    for (std::size_t index = 0; index < files_.size(); ++index) {
+      const ModuleFile& file = files_[index];
+      if (file.type != SourceType::cuda) continue;
+      const Job job{.source = file.bytes, .options = options_for(file, {}), .origin = file.origin};
+      const Declarations& own = found[index] = read_translation_unit(job, {}, nullptr).declarations;
+      // A header's kernels come again with each file that includes it.
+      for (const KernelDeclaration& kernel : own.kernels) {
+        if (std::ranges::count(all.kernels, kernel) == 0) all.kernels.push_back(kernel);
+      }
+      all.variables.insert(all.variables.end(), own.variables.begin(), own.variables.end());
+      all.aliases.insert(own.aliases.begin(), own.aliases.end());
+    }
+    scanned_ = std::move(found);
+  });
+  return scanned_;
+}
+
+const Declarations& ModuleSource::declarations() const { return scanned().back(); }
+
+std::vector<ObjectCode> ModuleSource::images() const {
+  std::vector<ObjectCode> images;
+  for (const ModuleFile& file : files_) {
+    if (is_compiled(file)) images.push_back(image_of(file));
+  }
+  return images;
+}
+
+BuildTarget ModuleSource::target_for(const Device& device) const {
+  return options_.arch ? BuildTarget{*options_.arch} : BuildTarget{own_architecture(device), true};
+}
+
+ProgramOptions ModuleSource::options_for(const ModuleFile& file, const BuildTarget& target) const {
+  ProgramOptions options = options_;
+  if (files_.size() > 1 || !options.name || options.name == kDefaultName) options.name = file.name;
+  options.arch = target.arch;
+  options.arch_is_default = target.is_default;
+  if (file.type == SourceType::nvvm) return options;
+  if (files_.size() > 1) options.relocatable_device_code = true;
+  // Only the assembler's log tells of spills.
+  options.ptxas_options.emplace_back("-v");
+  return options;
+}
+
+/// The file that defines what a name expression names, or else the first one that could.
+std::size_t ModuleSource::home_of(const std::string& name) const {
+  const Words words = to_words(name);
+  const auto is_named = [&](std::string_view qualified) {
+    return std::ranges::count(words, qualified.substr(qualified.rfind(':') + 1)) > 0;
+  };
+  for (std::size_t index = 0; files_.size() > 1 && index < files_.size(); ++index) {
+    const Declarations& own = scanned()[index];
+    if (std::ranges::any_of(own.kernels, is_named, &KernelDeclaration::name)) return index;
+    if (std::ranges::any_of(own.variables, is_named)) return index;
+  }
+  return std::ranges::find(files_, SourceType::cuda, &ModuleFile::type) - files_.begin();
+}
+
+ObjectCode ModuleSource::compile(std::size_t index, const BuildTarget& target, const std::vector<std::string>& names,
+                                 bool as_ptx) const {
+  const ModuleFile& file = files_[index];
+  if (is_compiled(file)) return image_of(file);
+  std::vector<std::string> own;
+  std::ranges::copy_if(names, std::back_inserter(own), [&](const std::string& name) { return home_of(name) == index; });
+  const Program program(file.bytes + includes_for(own), *file.type, options_for(file, target));
+  set_origin(program, file.origin);
+  as_ptx = as_ptx || file.type == SourceType::nvvm || target.arch.starts_with("compute_");
+  return program.compile(as_ptx ? CodeType::ptx : CodeType::cubin, own);
+}
+
+std::vector<ObjectCode> ModuleSource::parts(const BuildTarget& target, const std::vector<std::string>& names) const {
+  std::vector<ObjectCode> parts;
+  parts.reserve(files_.size());
+  for (std::size_t index = 0; index < files_.size(); ++index) parts.push_back(compile(index, target, names, true));
+  return parts;
+}
+
+Build ModuleSource::build(const BuildTarget& target, const std::vector<std::string>& names,
+                          const std::map<std::string, ImageVariable>& earlier) const {
+  const bool is_direct = files_.size() == 1 && earlier.empty();
+  std::vector<ObjectCode> inputs = is_direct ? std::vector{compile(0, target, names, false)} : parts(target, names);
+  SharedVariables shared = share_variables(inputs, earlier);
+
+  const ObjectCode& first = inputs.front();
+  // The linker cannot know a GPU that the compiler does not.
+  const bool needs_driver =
+      target.arch.starts_with("compute_") || (!is_direct && target.is_default && fallback_architecture(target.arch));
+  // Options for PTX that was given as such reach the assembler only through the linker.
+  const bool has_options =
+      files_[0].type == SourceType::ptx && !needs_driver && !option_flags(linker_options(options_)).empty();
+  const bool is_whole = inputs.size() == 1 && (is_direct || needs_driver) && is_loadable(first) && !has_options;
+  ObjectCode code = is_whole ? first : link_with_device_runtime(inputs, options_for({.name = name()}, target));
+  return {std::move(code), std::move(shared.own), std::move(shared.pointers), std::move(inputs)};
+}
+
+}  // namespace cupola::compiler

@@ -1,0 +1,139 @@
+#include "cupola/launch/module.hpp"
+
+#include <algorithm>
+
+#include "compiler/cache/digest.hpp"
+#include "compiler/image/object_code.hpp"
+#include "compiler/shared_variables.hpp"
+#include "cupola/support/text.hpp"
+#include "launch/module_state.hpp"
+#include "support/declaration.hpp"
+
+namespace cupola {
+namespace {
+
+using compiler::ModuleFile;
+
+constexpr std::string_view kMagic = "cupola-module-";
+constexpr std::string_view kVersion = "1\n";
+
+std::shared_ptr<ModuleState> make_state(const std::vector<Module::Part>& parts, ProgramOptions options,
+                                        std::vector<std::string> instances) {
+  std::vector<ModuleFile> files;
+  for (const Module::Part& part : parts) {
+    if (const auto* text = std::get_if<std::string>(&part)) files.push_back(ModuleFile::of_source(*text, options));
+    if (const auto* path = std::get_if<std::filesystem::path>(&part)) files.push_back(ModuleFile::of_path(*path));
+    if (const auto* code = std::get_if<ObjectCode>(&part)) files.push_back(ModuleFile::of_code(*code));
+  }
+  return std::make_shared<ModuleState>(std::move(files), std::move(options), std::move(instances));
+}
+
+std::vector<std::string> sorted(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
+}  // namespace
+
+Module::Module(const std::shared_ptr<ModuleState>& state) noexcept : Handle(state, state.get()) {}
+
+Module::Module(std::string source, ProgramOptions options, std::vector<std::string> instances)
+    : Module(make_state({std::move(source)}, std::move(options), std::move(instances))) {}
+
+Module Module::from_file(const std::filesystem::path& path, ProgramOptions options,
+                         std::vector<std::string> instances) {
+  return from_parts({path}, std::move(options), std::move(instances));
+}
+
+Module Module::from_parts(const std::vector<Part>& parts, ProgramOptions options, std::vector<std::string> instances) {
+  return Module(make_state(parts, std::move(options), std::move(instances)));
+}
+
+Module Module::shared(const Part& part, ProgramOptions options) {
+  return share_module(make_state({part}, std::move(options), {}));
+}
+
+ModuleKernel Module::operator[](std::string name) const { return {*this, std::move(name)}; }
+
+std::string Module::name() const { return share()->source.name(); }
+
+std::vector<std::string> Module::kernel_names() const {
+  const compiler::ModuleSource& source = share()->source;
+  std::vector<std::string> names;
+  for (const compiler::KernelDeclaration& kernel : source.declarations().kernels) {
+    if (kernel.is_marked_global) names.push_back(kernel.name);
+  }
+  for (const ObjectCode& image : source.images()) {
+    for (const std::string& symbol : image.kernels()) {
+      const std::string name(function_name(compiler::unique_name(symbol)));
+      names.push_back(name.substr(0, name.find('<')));
+    }
+  }
+  return sorted(std::move(names));
+}
+
+std::vector<std::string> Module::variable_names() const {
+  const compiler::ModuleSource& source = share()->source;
+  std::vector<std::string> names = source.declarations().variables;
+  for (const ObjectCode& image : source.images()) {
+    for (const auto& variable : compiler::facts_of(image).variables) {
+      names.push_back(compiler::unique_name(variable.symbol));
+    }
+  }
+  return sorted(std::move(names));
+}
+
+std::vector<std::string> Module::template_declarations() const {
+  std::vector<std::string> texts;
+  for (const compiler::KernelDeclaration& kernel : share()->source.declarations().kernels) {
+    if (kernel.is_template()) texts.push_back(kernel.string());
+  }
+  return texts;
+}
+
+Module::Member Module::kind_of(const std::string& name) const {
+  const auto is_named = [&](const std::string& qualified) { return is_name_of(name, qualified); };
+  if (name.find_first_of("<(") != std::string::npos) return Member::kernel;
+  const std::vector<std::string> variables = variable_names();
+  if (std::ranges::count(variables, name) > 0) return Member::variable;
+  if (std::ranges::any_of(kernel_names(), is_named)) return Member::kernel;
+  if (std::ranges::any_of(variables, is_named)) return Member::variable;
+  if (name.empty() || (name.starts_with('_') && !name.starts_with("_Z"))) return Member::none;
+  std::optional<Device> gpu;
+  try {
+    gpu = Device::current();
+  } catch (const Error&) {
+    return Member::none;
+  }
+  return compiled_kind_of(*this, name, *gpu);
+}
+
+std::string Module::serialize() const {
+  const auto state = share();
+  VariableValues values = state->initial_values;
+  if (state->has_variables) {
+    const ModuleLock lock(*state);
+    for (const auto& [arch, loaded] : state->loaded) loaded.variables->read_values(values);
+  }
+  compiler::RecordWriter writer;
+  state->source.write(writer);
+  writer.number(state->is_shared).map(values);
+  return concat(kMagic, kVersion, compiler::sha256(writer.bytes()), writer.bytes());
+}
+
+Module Module::deserialize(std::string_view bytes) {
+  if (!bytes.starts_with(kMagic)) throw ValueError("these bytes are not a module");
+  bytes.remove_prefix(kMagic.size());
+  if (!bytes.starts_with(kVersion)) throw ValueError("a later Cupola stored this module; upgrade to load it");
+  bytes.remove_prefix(kVersion.size());
+  const std::string_view fields = bytes.substr(std::min(compiler::kDigestSize, bytes.size()));
+  if (!bytes.starts_with(compiler::sha256(fields))) throw ValueError("this stored module is damaged or cut off");
+  compiler::RecordReader reader(fields);
+  const auto state = std::make_shared<ModuleState>(reader);
+  const bool is_shared = reader.number() != 0;
+  reader.read_map(state->initial_values);
+  return is_shared ? share_module(state) : Module(state);
+}
+
+}  // namespace cupola

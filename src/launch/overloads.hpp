@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cupola/launch/launch.hpp"
+
+namespace cupola {
+
+/// The kernel that suits each argument at least as well as every other one does. Otherwise it throws a TypeError that
+/// lists them, with `refusals`, which say why other candidates were left out.
+Kernel best_overload(const std::string& name, std::span<const Kernel> kernels, std::span<const Argument> arguments,
+                     const StreamRef& target, std::vector<std::string> refusals);
+
+}  // namespace cupola
