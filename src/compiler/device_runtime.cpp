@@ -6,8 +6,17 @@
 #include "compiler/options.hpp"
 #include "cupola/compiler/linker.hpp"
 #include "cupola/pathfinder/search.hpp"
+#include "cupola/support/version.hpp"
 
 namespace cupola::compiler {
+namespace {
+
+bool has_quiet_linker() {
+  const auto found = pathfinder::locate(pathfinder::Kind::library, "nvJitLink");
+  return found && found->version >= Version{13, 0};
+}
+
+}  // namespace
 
 bool calls_device_runtime(const ObjectCode& code) {
   return std::ranges::any_of(facts_of(code).imports, [](const std::string& name) {
@@ -22,8 +31,11 @@ ObjectCode link_with_device_runtime(std::vector<ObjectCode> parts, const Program
     parts.push_back(ObjectCode::from_file(CodeType::library, search.found->path));
   }
   LinkerOptions chosen = linker_options(options);
-  // The assembler's figures reach the log only with this.
-  if (std::ranges::count(options.ptxas_options, "-v") > 0) chosen.verbose = true;
+  // The assembler's figures reach the log only with `verbose`. CUDA 12's linker would print them instead.
+  if (std::erase(chosen.ptxas_options, "-v") > 0 && has_quiet_linker()) {
+    chosen.ptxas_options.emplace_back("-v");
+    chosen.verbose = true;
+  }
   return Linker(std::move(parts), std::move(chosen)).link();
 }
 

@@ -22,9 +22,11 @@ constexpr std::uint64_t kBinary = 255;
 
 /// The types that an instance may name although the source has not included them.
 constexpr std::pair<std::string_view, std::string_view> kHeaderOfType[] = {
-    {"__half", "cuda_fp16.h"},           {"__nv_bfloat16", "cuda_bf16.h"},
-    {"__nv_fp8_", "cuda_fp8.h"},         {"cuda::std::complex", "cuda/std/complex"},
-    {"cupola::view", "cupola/view.cuh"},
+    {"__half", "cuda_fp16.h"},
+    {"__nv_bfloat16", "cuda_bf16.h"},
+    {"__nv_fp8_", "cuda_fp8.h"},
+    {"cuda::std::complex", "cuda/std/complex"},
+    {"cupola::view", "cupola/kernel.cuh"},
 };
 
 std::string includes_for(const std::vector<std::string>& names) {

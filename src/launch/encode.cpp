@@ -351,7 +351,7 @@ class Encoder {
     throw ValueError(concat(subject(), " is not contiguous: ", argument_.axes.describe(),
                             "; pass a contiguous copy, or declare the parameter as cupola::view<T, ",
                             argument_.axes.rank,
-                            "> from <cupola/view.cuh>, a cuda::std::mdspan that takes any strides; ",
+                            "> from <cupola/kernel.cuh>, a cuda::std::mdspan that takes any strides; ",
                             "cupola.unchecked(x) passes only its address"));
   }
 

@@ -92,7 +92,9 @@ std::optional<ViewType> parse_view(std::string_view type, std::size_t size) {
   }
   const std::size_t numbers =
       std::ranges::count(view.extents, ViewType::kDynamic) + (view.layout == Layout::stride ? view.extents.size() : 0);
-  const bool fits = size == (sizeof(void*) + numbers * view.index.size() + 7) / 8 * 8;
+  // With no numbers to hold, CUDA 12 leaves room after the pointer.
+  const bool fits =
+      numbers == 0 ? size >= sizeof(void*) : size == (sizeof(void*) + numbers * view.index.size() + 7) / 8 * 8;
   return fits && view.extents.size() <= StridedLayout::kMaxDimensions ? std::optional(view) : std::nullopt;
 }
 

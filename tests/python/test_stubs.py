@@ -16,11 +16,14 @@ ANY_OBJECT = {
     r".*\.__eq__:other": "anything can be compared",
     r".*\.__exit__:.*": "the exception is ignored",
     r".*\.__init__:\*(args|\*kwargs)": "a class that cannot be constructed raises, whatever it is given",
-    r"Kernel\.__call__:.*": "it raises, whatever it is given",
+    r"(Module)?Kernel\.__call__:.*": "it raises, whatever it is given",
     r"StridedMemoryView\.copy_(from|to):allocator": "it is ignored",
     r".*\.__reduce__:return": "only pickle reads it",
-    r"(.*\.)?launch:\*(kernel_)?args|.*KernelNode\.update:args": "a kernel's parameters decide what it takes",
+    r"(.*\.)?launch:\*(kernel_)?args|.*KernelNode\.update:args|.*\.instance:\*args": "a kernel's parameters decide what it takes",
     r".*:(\w+_)?owner|.*\.(owner|exporting_obj):return": "an owner is only kept alive",
+    r"Module\.__[gs]et(attr|item)__:(return|values)|kernel:return": "the source decides what a name stands for",
+    r"module:\*more": "nanobind cannot type *args",
+    r"module:\*\*options": "they are the values of an options dict",
     r"kernel:\*\*options|.*(tensor_map|from_tiled|from_im2col\w*):\*\*fields": "they are the values of an options dict",
 }
 # The same, for a part of any annotation.

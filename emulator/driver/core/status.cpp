@@ -116,6 +116,13 @@ void clear_fault() {
   fault = {CUDA_SUCCESS};
 }
 
+// The log is always empty, since a refusal's reason goes into the error itself.
+DRIVER_FUNCTION(cuLogsDumpToMemory, 12090, CUlogIterator* /*position*/, char* /*buffer*/, size_t* size,
+                unsigned flags) {
+  require(flags == 0);
+  deref(size) = 0;
+}
+
 DRIVER_FUNCTION(cuGetErrorName, 6000, CUresult status, const char** name) {
   require((deref(name) = name_of(status)) != nullptr);
 }

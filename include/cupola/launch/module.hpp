@@ -71,6 +71,7 @@ class ModuleKernel : public Handle<ModuleKernel, struct ModuleKernelState> {
  public:
   static constexpr const char* kName = "ModuleKernel";
 
+  /// The same as `module[name]`.
   ModuleKernel(const Module& module, std::string name);
 
   /// As it was given.

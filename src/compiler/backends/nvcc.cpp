@@ -80,7 +80,7 @@ class Nvcc {
         probes_(unit.declarations, job.name_expressions, Probes::Form::variable),
         advice_(fixups.advice) {
     if (!options_.std) options_.std = "c++17";
-    folder_.write("__cupola_include/cupola/view.cuh", standard_headers().at("cupola/view.cuh"));
+    folder_.write("__cupola_include/cupola/kernel.cuh", standard_headers().at("cupola/kernel.cuh"));
     folder_.write("__cupola_flags", preprocessor_flags(fixups));
   }
 

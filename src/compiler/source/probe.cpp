@@ -108,9 +108,8 @@ Probes::Probes(const Declarations& declarations, const std::vector<std::string>&
     if (is_single && std::ranges::none_of(kernels, &KernelDeclaration::is_template)) add(std::move(probe));
   }
   for (const std::string& name : std::set(declarations.variables.begin(), declarations.variables.end())) {
-    Probe probe = guess(name);
-    probe.is_variable = true;
-    if (!by_name.contains(name)) add(std::move(probe));
+    // With no fallback, since a generic lambda looks its names up only after the probes.
+    if (!by_name.contains(name)) add({.name = name, .is_guess = true, .is_variable = true});
   }
 }
 
@@ -148,7 +147,12 @@ std::vector<std::string> Probes::name_expressions() const {
 
 bool Probes::drop_failed(std::string_view log) {
   const auto blames = [&](std::string_view word) { return log.find(word) != std::string_view::npos; };
-  if (empty() || !blames(kProbeName)) return false;
+  bool had_fallback = false;
+  for (Probe& probe : probes_) {
+    if (blames(concat('"', last_name(probe.name), "\" is ambiguous")))
+      had_fallback |= std::exchange(probe.has_fallback, false);
+  }
+  if (empty() || !blames(kProbeName)) return had_fallback;
   // The log quotes each line at fault.
   const auto dropped = std::erase_if(probes_, [&](const Probe& probe) { return blames(probe.id + ";"); });
   if (++failures_ == kFailureLimit || (dropped == 0 && !std::exchange(reads_members_, false))) probes_.clear();

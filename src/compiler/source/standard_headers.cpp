@@ -110,8 +110,8 @@ constexpr const char* kCubIterator = R"(#if defined(THRUST_VERSION) && THRUST_VE
 #endif
 )";
 
-constexpr const char* kViewHeader =
-#include "view_header.inc"
+constexpr const char* kKernelHeader =
+#include "kernel_header.inc"
     ;
 
 constexpr const char* kOffsetOf =
@@ -197,7 +197,7 @@ HeaderTexts make_headers() {
       {"cstdlib", forward("cstdlib") + include_own("stdlib.h")},
       {"cub/block/block_load.cuh", concat(kCubIterator, "#include <cub/block/./block_load.cuh>\n")},
       {"cub/warp/warp_load.cuh", concat(kCubIterator, "#include <cub/warp/./warp_load.cuh>\n")},
-      {"cupola/view.cuh", kViewHeader},
+      {"cupola/kernel.cuh", kKernelHeader},
       {"float.h", include_own("cfloat")},
       {"inttypes.h", include_own("cinttypes")},
       {"limits.h", include_own("climits")},

@@ -57,7 +57,7 @@ TEST_F(Import, OnlyAViewOrAnUncheckedArgumentMayBeStrided) {
   info.strides = kTransposed;
   const StridedMemoryView view = view_of(import_array(info), nullptr);
   EXPECT_ERROR(bytes_of(import_array(info), nullptr), ValueError, "its shape is (2, 2) and its strides are (1, 2)");
-  EXPECT_ERROR(to_argument(view), ValueError, "cupola.unchecked(x)");
+  EXPECT_TRUE(to_argument(view).is_strided);
   EXPECT_TRUE(unchecked(view).is_array());
 }
 

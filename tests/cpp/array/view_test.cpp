@@ -108,7 +108,7 @@ TEST_F(ViewTest, SpansAndViewsCarryTheirTypeIntoALaunch) {
   const StridedMemoryView row = view.view(view.layout().sliced({{1}}), kFloat);
   EXPECT_EQ(to_argument(row).address, values.buffer().handle() + 8);
   EXPECT_EQ(to_argument(row).type, kFloat);
-  EXPECT_ERROR(to_argument(view.view(view.layout().permuted({1, 0}), kFloat)), ValueError, "not contiguous");
+  EXPECT_EQ(to_argument(view.permute({1, 0})).axes.describe(), "its shape is (2, 2) and its strides are (1, 2)");
 }
 
 TEST_F(ViewTest, NoLayoutMakesAMisalignedView) {

@@ -2,6 +2,9 @@
 
 #include <sys/resource.h>
 
+#include <complex>
+
+#include "cupola/array/create.hpp"
 #include "cupola/support/files.hpp"
 #include "cupola/support/text.hpp"
 #include "io/json.hpp"
@@ -76,6 +79,23 @@ TEST(Json, RefusesTooManyValuesBeforeTheyTakeMemory) {
   EXPECT_EQ(message_of<ValueError>([&] { Json::parse(text, "x"); }),
             "x has more than 4000000 values, which is Cupola's limit");
   EXPECT_LT(peak_kib() - before, 50 << 10);
+}
+
+TEST_F(Safetensors, SavesAndFillsArraysOfAnyLayout) {
+  const auto path = scratch.put("model.safetensors", "old");
+  const auto x = array(std::vector{1, 2, 3, 4, 5, 6}, {2, 3});
+  EXPECT_ERROR(save_safetensors(path, {{"z", zeros<std::complex<double>>({1})}}), TypeError, "safetensors lacks");
+  EXPECT_EQ(read_file(path), "old");
+  save_safetensors(path, {{"x", x}, {"t", x.permute({1, 0})}}, {.metadata = {{"step", "7"}}});
+  EXPECT_EQ(SafetensorsHeader::read(path).metadata.at("step"), "7");
+
+  const auto a = zeros<int>({3, 2});
+  const auto b = zeros<int>({3, 2});
+  EXPECT_ERROR(load_safetensors(path, {.into = Tensors{{"x", a}, {"t", b}}}), ValueError, "int32(2, 3) there");
+  EXPECT_THAT(b.to_vector<int>(), testing::Each(0));
+  load_safetensors(path, {.into = Tensors{{"x", a.permute({1, 0})}, {"t", b}}});
+  EXPECT_THAT(a.to_vector<int>(), testing::ElementsAre(1, 4, 2, 5, 3, 6));
+  EXPECT_EQ(b.to_vector<int>(), a.to_vector<int>());
 }
 
 TEST_F(Safetensors, EachTensorIsAlignedWhateverItsPlaceInTheFile) {

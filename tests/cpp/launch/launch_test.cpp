@@ -245,8 +245,7 @@ TEST_F(Launch, FindsKernelsOrListsThem) {
   EXPECT_ERROR(kernel(gpu, kSource, "scale<flot>"), CompileError, "flot");
   EXPECT_THAT(message_of<CompileError>([&] { kernel(gpu, kSource, "scale<flot>"); }), Not(HasSubstr("these kernels")));
   EXPECT_ERROR(kernel(gpu, kSource, "scal<float>"), CompileError, "these kernels: bounded, fill, mixed, scale<...>");
-  EXPECT_ERROR(kernel(gpu, "template <int> __global__ void only() {}", "one"), CompileError,
-               "these kernels: only<...>");
+  EXPECT_ERROR(kernel(gpu, "template <int> __global__ void only() {}", "one"), CudaError, "it has: only<...>");
 }
 
 TEST_F(Launch, SaysWhichGpuCodeWasBuiltFor) {

@@ -11,7 +11,7 @@ from cupola.core import Device
 ops = cupola.module("""
 #include <cuda/std/complex>
 #include <cuda/std/type_traits>
-#include <cupola/view.cuh>
+#include <cupola/kernel.cuh>
 #define KERNEL __global__
 template <class T> using Matrix = cupola::view<T, 2>;
 template <class T> struct Wider { using type = double; };

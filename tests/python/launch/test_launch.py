@@ -137,7 +137,7 @@ def test_kernels_come_from_text_or_files(tmp_path):
     assert cupola.kernel(str(path), "fill", device=0).name == "fill"
     with pytest.raises(FileNotFoundError, match=r"missing\.cu"):
         cupola.kernel("missing.cu", "fill")
-    with pytest.raises(CUDAError, match='no kernel "fil" in this code; it has: fill'):
+    with pytest.raises(CUDAError, match=r'no kernel "fil" in .*my kernels\.cu; it has: fill'):
         cupola.kernel(path, "fil")
     with pytest.raises(NVRTCError, match="SCALE"):
         cupola.kernel(SOURCE, "fill")
@@ -238,5 +238,5 @@ def test_code_whose_handle_was_taken_is_left_for_the_taker_to_unload(fake):
 
 
 def test_a_template_named_without_its_arguments_is_not_called_missing():
-    with pytest.raises(CUDAError, match='which instance of function template "scale"'):
-        cupola.kernel(SOURCE, "scale", define_macro="SCALE=1")
+    scale = cupola.kernel(SOURCE, "scale", define_macro="SCALE=1")
+    assert scale.instance(cupola.empty(1, "int16"), 2).name == "scale<short>"

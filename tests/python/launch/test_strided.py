@@ -13,7 +13,7 @@ from cupola.core import Device, LaunchConfig
 from cupola.core.utils import StridedMemoryView
 
 SOURCE = """
-#include <cupola/view.cuh>
+#include <cupola/kernel.cuh>
 using namespace cuda::std;
 struct Particle { float x, y; int id; };
 
