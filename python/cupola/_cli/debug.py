@@ -14,6 +14,7 @@ _TOOLS = ("sanitizer", "coredump", "none")
 # The padding gives every allocation a guard zone, and the sanitizer names the line that enters one.
 _SANITIZER_OPTIONS = "--padding 4096 --report-api-errors no --show-backtrace device --print-limit 3 --error-exitcode 1"
 _DUMP_FLAGS = "skip_abort,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory"
+_FAULT = "import cupola; cupola.kernel('__global__ void k(int* x) { *x = 1; }', 'k')[1, 1](None); cupola.core.Device().sync()"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,22 +30,38 @@ def _find(name: str) -> str | None:
     return cupola.pathfinder.find_nvidia_binary_utility(name)
 
 
+def _with_core_dumps(folder: str) -> dict[str, str]:
+    return os.environ | {
+        "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
+        "CUDA_COREDUMP_GENERATION_FLAGS": _DUMP_FLAGS,
+        "CUDA_COREDUMP_FILE": f"{folder}/core_%p",
+    }
+
+
+def _can_dump_core() -> bool:
+    """Some virtual machines write no dump, and asking for one then hides the fault. So a fault of ours goes first."""
+    with tempfile.TemporaryDirectory(prefix="cupola-") as folder:
+        subprocess.run([sys.executable, "-c", _FAULT], env=_with_core_dumps(folder), capture_output=True, check=False)
+        return bool(os.listdir(folder))
+
+
 def _choose_tool(wanted: str | None) -> tuple[str, str]:
     """The tool, and its program."""
     if wanted is not None and wanted not in _TOOLS:
         raise ValueError(f"--tool must be one of {', '.join(_TOOLS)}, not {wanted!r}")
     if wanted == "none" or os.environ.get("CUPOLA_DRIVER") == "emulated":
         return "none", ""
+    reasons = []
     for tool, name in (("sanitizer", "compute-sanitizer"), ("coredump", "cuda-gdb")):
-        if wanted in (None, tool) and (program := _find(name)):
+        if wanted not in (None, tool):
+            continue
+        program = _find(name)
+        if program and (tool == "sanitizer" or _can_dump_core()):
             return tool, program
-        if wanted == tool:
-            raise ValueError(f"{name} is not installed; it comes with the CUDA Toolkit")
-    print(
-        "cupola: neither compute-sanitizer nor cuda-gdb is installed, so a fault names its kernel but no CUDA line; "
-        "--emulate finds that too",
-        file=sys.stderr,
-    )
+        reasons.append("this machine writes no GPU core dumps" if program else f"{name} is not installed")
+    if wanted:
+        raise ValueError(reasons[0])
+    print(f"cupola: {' and '.join(reasons)}, so a fault names no CUDA line; --emulate finds it", file=sys.stderr)
     return "none", ""
 
 
@@ -57,12 +74,7 @@ def _is_native_program(path: str) -> bool:
 
 def _run_with_core_dump(command: list[str], debugger: str) -> int:
     with tempfile.TemporaryDirectory(prefix="cupola-") as folder:
-        variables = {
-            "CUDA_ENABLE_COREDUMP_ON_EXCEPTION": "1",
-            "CUDA_COREDUMP_GENERATION_FLAGS": _DUMP_FLAGS,
-            "CUDA_COREDUMP_FILE": f"{folder}/core_%p",
-        }
-        status = subprocess.run(command, env=os.environ | variables, check=False).returncode
+        status = subprocess.run(command, env=_with_core_dumps(folder), check=False).returncode
         for dump in sorted(os.listdir(folder)):
             steps = ["-ex", f"target cudacore {dump}", "-ex", "backtrace"]
             subprocess.run([debugger, "-batch", "-nx", *steps], cwd=folder, stdout=sys.stderr, check=False)

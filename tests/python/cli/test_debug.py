@@ -1,5 +1,6 @@
 """Finding the faulty line. Each program runs in a process of its own, since a fault ends its context."""
 
+import os
 import re
 
 import pytest
@@ -62,6 +63,26 @@ def test_the_emulator_names_all_three(run):
     assert status == 1 and 'app.py", line 5' in output and "poke" in output and "ops.cu:3" in output
 
 
+@pytest.mark.fake
+@pytest.mark.parametrize("dumps", [True, False])
+def test_core_dumps_are_used_only_where_they_work(run, tmp_path, dumps):
+    debugger = tmp_path / "toolkit" / "bin" / "cuda-gdb"
+    debugger.parent.mkdir(parents=True)
+    debugger.write_text('#!/bin/sh\necho "debugger: $*"')
+    debugger.chmod(0o755)
+    # It stands for the driver, which writes the dump.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os; open(os.getenv('CUDA_COREDUMP_FILE', os.devnull), 'w')" * dumps
+    )
+    env = {"CUDA_HOME": tmp_path / "toolkit", "PYTHONPATH": f"{tmp_path}:{os.environ.get('PYTHONPATH', '')}"}
+    status, output = run("-m", "cupola", "debug", "--tool=coredump", "-c", "exit(3)", env=env)
+    assert (status, "target cudacore core_" in output, "no GPU core dumps" in output) == (
+        3 if dumps else 1,
+        dumps,
+        not dumps,
+    )
+
+
 def test_wrong_use_is_refused(run):
     assert "--tool must be one of" in run("-m", "cupola", "debug", "--tool=gdb", "app.py")[1]
     assert "CUPOLA_DEBUG must be" in run("app.py", 0, env={"CUPOLA_DEBUG": "yes"})[1]
@@ -78,6 +99,8 @@ def test_by_default_the_last_kernels_are_named(run):
 def test_a_tool_names_the_cuda_line(run, tool, at):
     needs("compute-sanitizer" if tool == "sanitizer" else "cuda-gdb")
     status, output = run("-m", "cupola", "debug", f"--tool={tool}", "app.py", at)
+    if "writes no GPU core dumps" in output:
+        pytest.skip(output)
     assert status == 1 and 'app.py", line 5' in output and "poke(float*, long long), launched with grid" in output
     assert "ops.cu:3" in output
 
