@@ -4,8 +4,12 @@
 #ifndef CUPOLA_KERNEL_CUH
 #define CUPOLA_KERNEL_CUH
 
+// These name types that CUDA 13 deprecates, and the warnings would bury the user's own.
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 1215, 1444
 #include <cuda/std/limits>
 #include <cuda/std/mdspan>
+#pragma nv_diagnostic pop
 
 namespace cupola {
 
@@ -23,7 +27,7 @@ __device__ T block_reduce(long long count, ValueAt value_at, T start, Combine co
   const unsigned lane = rank % 32;
   const unsigned lanes = min(32u, threads - (rank - lane));
   T value = start;
-  for (long long i = rank; i < count; i += threads) value = combine(value, value_at(i));
+  for (long long i = rank; i < count; i += threads) value = combine(value, T(value_at(i)));
   for (unsigned step = 16; step > 0; step /= 2) {
     const T other = __shfl_sync(~0u >> (32 - lanes), value, min(lane + step, lanes - 1));
     if (lane + step < lanes) value = combine(value, other);
@@ -36,19 +40,23 @@ __device__ T block_reduce(long long count, ValueAt value_at, T start, Combine co
   return value;
 }
 
-/// The sum of `value_at(i)`, in the type that it returns.
+/// The type in which such values are combined: float for the 16-bit floats, and otherwise their own.
+template <class T>
+using widened = typename cuda::std::conditional<(sizeof(T) < sizeof(float)), float, T>::type;
+
+/// The sum of `value_at(i)`.
 template <class ValueAt>
 __device__ auto block_sum(long long count, ValueAt value_at) {
-  using T = decltype(+value_at(0LL));
+  using T = widened<decltype(+value_at(0LL))>;
   return block_reduce(count, value_at, T(0), [](T a, T b) { return a + b; });
 }
 
 /// The largest `value_at(i)`, or a NaN if there is one.
 template <class ValueAt>
 __device__ auto block_max(long long count, ValueAt value_at) {
-  using T = decltype(+value_at(0LL));
+  using T = widened<decltype(+value_at(0LL))>;
   using Limits = cuda::std::numeric_limits<T>;
-  static_assert(Limits::is_specialized, "convert the values to float");
+  static_assert(Limits::is_specialized, "use block_reduce for this type");
   const T least = Limits::has_infinity ? T(T(0) - Limits::infinity()) : Limits::lowest();
   return block_reduce(count, value_at, least, [](T a, T b) { return a > b || a != a ? a : b; });
 }

@@ -11,6 +11,7 @@ import numpy as np
 
 from cupola import _core
 from cupola._core import StridedMemoryView
+from cupola._records import to_records
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -80,8 +81,18 @@ class Array(StridedMemoryView):
         return self._with(self._layout[tuple(slices)].unsqueezed([n for n, item in enumerate(kept) if item is None]))
 
     def __setitem__(self, key: Index | tuple[Index, ...], value: Any) -> None:
-        target = self[key]
-        target._copy_from_host(_bytes_of(np.broadcast_to(_on_host(value, self.dtype), target.shape).copy()))
+        self[key]._assign(value, "the array")
+
+    def _assign(self, value: Any, name: str) -> None:
+        if self.dtype.type is np.void:
+            values = to_records(_on_host(value, None) if _is_exporter(value) else value, self.dtype, self.shape)
+        else:
+            values = _on_host(value, self.dtype)
+        try:
+            values = np.broadcast_to(values, self.shape)
+        except ValueError:
+            raise ValueError(f"{name} has shape {self.shape}, and the values have {values.shape}") from None
+        self._copy_from_host(_bytes_of(values.copy()))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if self.device_id >= 0:
@@ -161,9 +172,10 @@ def _corners(whole: Array, edge: int, axis: int = 0) -> NDArray[Any]:
 
 def _element_type(dtype: _types.DType) -> np.dtype[Any]:
     given = _core._numpy_dtype(dtype)
-    if given.kind in "mMUT" or given.char in "gG" or given.subdtype or not given.itemsize:
+    if given.kind in "mMUT" or given.type in (np.longdouble, np.clongdouble) or given.subdtype or not given.itemsize:
         raise TypeError(f"a GPU has no type for {given}; convert the values to numbers or to a struct of them")
-    return given if given.isnative else given.newbyteorder("=")
+    # `isnative` overlooks the arrays inside a record.
+    return given.newbyteorder("=") if given.names or not given.isnative else given
 
 
 def _is_exporter(values: object) -> bool:
@@ -184,10 +196,18 @@ def _bytes_of(values: NDArray[Any]) -> NDArray[np.uint8]:
     return values.reshape(-1).view(np.uint8)
 
 
-def _of_view(view: StridedMemoryView) -> Array:
-    """A struct, which only the kernel's source describes, is given as elements of plain bytes."""
-    typed = view if view._has_dtype else view.view(dtype=f"V{view._layout.itemsize}")
-    return cast("Array", Array._of(typed))
+def _of_view(view: StridedMemoryView, members: list[tuple[int, str]]) -> Array:
+    """A struct becomes a record of its numbers, or plain bytes where those are not known."""
+    if view._has_dtype:
+        return cast("Array", Array._of(view))
+    fields = {
+        "names": [f"f{index}" for index in range(len(members))],
+        "offsets": [offset for offset, _ in members],
+        "formats": [_core._numpy_dtype(name) for _, name in members],
+        "itemsize": view._layout.itemsize,
+    }
+    record = np.dtype(cast("Any", fields) if members else f"V{view._layout.itemsize}")
+    return cast("Array", Array._of(view.view(dtype=record)))
 
 
 def from_dlpack(values: _types.Array) -> Array:

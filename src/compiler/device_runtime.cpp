@@ -31,6 +31,7 @@ ObjectCode link_with_device_runtime(std::vector<ObjectCode> parts, const Program
     parts.push_back(ObjectCode::from_file(CodeType::library, search.found->path));
   }
   LinkerOptions chosen = linker_options(options);
+  chosen.link_time_optimization.reset();  // It follows from the parts.
   // The assembler's figures reach the log only with `verbose`. CUDA 12's linker would print them instead.
   if (std::erase(chosen.ptxas_options, "-v") > 0 && has_quiet_linker()) {
     chosen.ptxas_options.emplace_back("-v");

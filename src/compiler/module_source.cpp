@@ -7,9 +7,11 @@
 #include "compiler/cache/digest.hpp"
 #include "compiler/device_runtime.hpp"
 #include "compiler/image/object_code.hpp"
+#include "compiler/instance_names.hpp"
 #include "compiler/options.hpp"
 #include "compiler/shared_variables.hpp"
 #include "compiler/source/fixups.hpp"
+#include "compiler/source/preprocessor.hpp"
 #include "compiler/source/source_text.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 #include "cupola/support/files.hpp"
@@ -19,24 +21,6 @@ namespace cupola::compiler {
 namespace {
 
 constexpr std::uint64_t kBinary = 255;
-
-/// The types that an instance may name although the source has not included them.
-constexpr std::pair<std::string_view, std::string_view> kHeaderOfType[] = {
-    {"__half", "cuda_fp16.h"},
-    {"__nv_bfloat16", "cuda_bf16.h"},
-    {"__nv_fp8_", "cuda_fp8.h"},
-    {"cuda::std::complex", "cuda/std/complex"},
-    {"cupola::view", "cupola/kernel.cuh"},
-};
-
-std::string includes_for(const std::vector<std::string>& names) {
-  const std::string all = join(names);
-  std::string text;
-  for (const auto& [type, header] : kHeaderOfType) {
-    if (all.find(type) != std::string::npos) text += concat("\n\n#include <", header, ">\n");
-  }
-  return text;
-}
 
 CodeType type_of_image(std::string_view bytes) {
   if (bytes.starts_with(kFatbinMagic)) return CodeType::fatbin;
@@ -55,6 +39,19 @@ bool is_compiled(const ModuleFile& file) { return !file.type || file.type == Sou
 
 ObjectCode image_of(const ModuleFile& file) {
   return {file.type ? CodeType::ptx : type_of_image(file.bytes), file.bytes, {.name = file.name}};
+}
+
+/// A condition on the toolkit's macros may have been misjudged, so a name on its other side is taken too.
+Declarations declarations_in(const TranslationUnit& unit) {
+  Declarations found;
+  found.scan(preprocess(unit));
+  const std::vector<KernelDeclaration> likely = found.kernels;
+  for (const KernelDeclaration& kernel : unit.declarations.kernels) {
+    const std::string last = kernel.name.substr(kernel.name.rfind(':') + 1);
+    const auto is_namesake = [&](const KernelDeclaration& other) { return is_name_of(last, other.name); };
+    if (std::ranges::none_of(likely, is_namesake)) found.kernels.push_back(kernel);
+  }
+  return found;
 }
 
 ModuleFile cleaned(ModuleFile file) {
@@ -146,20 +143,50 @@ const std::vector<Declarations>& ModuleSource::scanned() const {
       const ModuleFile& file = files_[index];
       if (file.type != SourceType::cuda) continue;
       const Job job{.source = file.bytes, .options = options_for(file, {}), .origin = file.origin};
-      const Declarations& own = found[index] = read_translation_unit(job, {}, nullptr).declarations;
+      const TranslationUnit unit = read_translation_unit(job, {}, nullptr);
+      const Declarations& own = found[index] = declarations_in(unit);
+      for (const KernelDeclaration& kernel : unit.declarations.kernels) probed_.push_back(kernel.name);
       // A header's kernels come again with each file that includes it.
       for (const KernelDeclaration& kernel : own.kernels) {
         if (std::ranges::count(all.kernels, kernel) == 0) all.kernels.push_back(kernel);
       }
       all.variables.insert(all.variables.end(), own.variables.begin(), own.variables.end());
+      std::ranges::copy(own.variable_templates, std::back_inserter(all.variable_templates));
+      all.template_arguments.insert(own.template_arguments.begin(), own.template_arguments.end());
       all.aliases.insert(own.aliases.begin(), own.aliases.end());
     }
+    Declarations named;
+    named.scan("using " + join(instances_, " ") + ";");
+    all.template_arguments.merge(named.template_arguments);
     scanned_ = std::move(found);
   });
   return scanned_;
 }
 
 const Declarations& ModuleSource::declarations() const { return scanned().back(); }
+
+bool ModuleSource::is_probed(std::string_view name) const {
+  scanned();
+  return std::ranges::any_of(probed_, [&](const std::string& qualified) { return is_name_of(name, qualified); });
+}
+
+std::string ModuleSource::qualified(const std::string& name) const {
+  const std::size_t open = name.find('<');
+  if (open == std::string::npos) return name;
+  std::set<std::string> found;
+  const std::string stem(trim(name.substr(0, open)));
+  for (const KernelDeclaration& kernel : declarations().kernels) {
+    if (kernel.name == stem) return name;
+    if (is_name_of(stem, kernel.name)) found.insert(kernel.name);
+  }
+  return found.size() == 1 ? *found.begin() + name.substr(open) : name;
+}
+
+std::vector<std::string> ModuleSource::instances() const {
+  std::vector<std::string> names(instances_.size());
+  std::ranges::transform(instances_, names.begin(), [this](const std::string& name) { return qualified(name); });
+  return names;
+}
 
 std::vector<ObjectCode> ModuleSource::images() const {
   std::vector<ObjectCode> images;
@@ -194,7 +221,8 @@ std::size_t ModuleSource::home_of(const std::string& name) const {
   for (std::size_t index = 0; files_.size() > 1 && index < files_.size(); ++index) {
     const Declarations& own = scanned()[index];
     if (std::ranges::any_of(own.kernels, is_named, &KernelDeclaration::name)) return index;
-    if (std::ranges::any_of(own.variables, is_named)) return index;
+    if (std::ranges::any_of(own.variables, is_named) || std::ranges::any_of(own.variable_templates, is_named))
+      return index;
   }
   return std::ranges::find(files_, SourceType::cuda, &ModuleFile::type) - files_.begin();
 }
@@ -205,7 +233,7 @@ ObjectCode ModuleSource::compile(std::size_t index, const BuildTarget& target, c
   if (is_compiled(file)) return image_of(file);
   std::vector<std::string> own;
   std::ranges::copy_if(names, std::back_inserter(own), [&](const std::string& name) { return home_of(name) == index; });
-  const Program program(file.bytes + includes_for(own), *file.type, options_for(file, target));
+  const Program program(file.bytes + declarations_for(own), *file.type, options_for(file, target));
   set_origin(program, file.origin);
   as_ptx = as_ptx || file.type == SourceType::nvvm || target.arch.starts_with("compute_");
   return program.compile(as_ptx ? CodeType::ptx : CodeType::cubin, own);

@@ -52,12 +52,17 @@ class ModuleSource {
   /// Equal for modules that would compile to the same.
   std::string digest() const;
   /// The name expressions that every first image has.
-  const std::vector<std::string>& instances() const noexcept { return instances_; }
+  std::vector<std::string> instances() const;
+  /// The name of an instance with its namespaces, where it lacks those and only one template can be meant.
+  std::string qualified(const std::string& name) const;
   /// Whether any file is CUDA C++, so that templates can be instantiated.
   bool has_cuda() const;
   bool mentions(std::string_view text) const;
   /// Those of the sources and of the user's headers.
   const Declarations& declarations() const;
+
+  /// Whether every compile asks for the types of this kernel. It does not for one that a macro declares.
+  bool is_probed(std::string_view name) const;
 
   /// The files that are compiled already.
   std::vector<ObjectCode> images() const;
@@ -83,6 +88,7 @@ class ModuleSource {
   mutable std::once_flag scan_;
   /// One for each file, and then one for all.
   mutable std::vector<Declarations> scanned_;
+  mutable std::vector<std::string> probed_;
 };
 
 }  // namespace cupola::compiler

@@ -8,7 +8,11 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr std::string_view kFileSuffix = "$file";
+/// Demangling drops what tells a function's statics of one name apart.
+std::string key_of(const std::string& symbol) {
+  if (symbol.starts_with("_ZZ")) return concat(unique_name(symbol), '$', symbol.substr(symbol.rfind('E') + 1));
+  return unique_name(symbol) + (symbol.find("_GLOBAL__N") == std::string::npos ? "" : "$anonymous");
+}
 
 [[noreturn]] void refuse(std::string_view cause) {
   throw Error(
@@ -33,7 +37,7 @@ void rewrite(ObjectCode& part, const ptx::Renamings& renamed, const ptx::Renamin
 
 }  // namespace
 
-std::string_view name_of_key(std::string_view key) { return key.substr(0, key.find(kFileSuffix)); }
+std::string_view name_of_key(std::string_view key) { return key.substr(0, key.find('$')); }
 
 SharedVariables share_variables(std::vector<ObjectCode>& parts, const std::map<std::string, ImageVariable>& earlier) {
   SharedVariables shared;
@@ -44,8 +48,8 @@ SharedVariables share_variables(std::vector<ObjectCode>& parts, const std::map<s
     for (ImageVariable variable : facts_of(parts[index]).variables) {
       // The linker would keep two private variables under one symbol, and the driver finds only one of those.
       const bool is_renamed = parts.size() > 1 && variable.is_private && parts[index].type() == CodeType::ptx;
-      const std::string suffix = is_renamed ? concat(kFileSuffix, index) : "";
-      const std::string key = unique_name(variable.symbol) + suffix;
+      const std::string suffix = is_renamed ? concat("$file", index) : "";
+      const std::string key = key_of(variable.symbol) + suffix;
       if (const auto known = earlier.find(key); known != earlier.end()) {
         if (variable.is_defined && variable.size != known->second.size) {
           refuse(concat(name_of_key(key), " had ", known->second.size, " bytes then, and has ", variable.size, " now"));

@@ -14,7 +14,7 @@ struct SharedVariables {
   std::map<std::string, std::string> pointers;
 };
 
-/// A variable's key is its name in the source. For one that is private to a file of several, a suffix follows. This
+/// A variable's key is its name in the source. Where others may have that name too, a suffix follows. This
 /// gives the name.
 std::string_view name_of_key(std::string_view key);
 

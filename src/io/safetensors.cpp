@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <fstream>
 #include <set>
 
 #include "cupola/array/import.hpp"
@@ -108,12 +109,34 @@ Buffer destination_of(const std::string& name, const StridedMemoryView& array, s
   throw ValueError(concat("nothing was loaded, because of tensor \"", name, "\": ", error.what()));
 }
 
+/// A tensor with the file that it is in.
+using Stored = std::pair<const Source*, const TensorEntry*>;
+
+bool have_same_bytes(const Stored& one, const Stored& other) {
+  static constexpr std::uint64_t kChunk = 1 << 20;
+  const Blocking blocking;
+  const auto read = [](const Stored& tensor, std::uint64_t at) {
+    std::string bytes(std::min(kChunk, tensor.second->size - at), '\0');
+    std::ifstream file(tensor.first->path, std::ios::binary);
+    file.seekg(static_cast<std::streamoff>(tensor.second->offset + at)).read(bytes.data(), std::ssize(bytes));
+    return bytes;
+  };
+  for (std::uint64_t at = 0; at < one.second->size; at += kChunk) {
+    if (read(one, at) != read(other, at)) return false;
+  }
+  return true;
+}
+
 /// Plans reads into the caller's arrays. It throws before any of them has changed.
 Tensors place_into(std::span<Source> sources, const SafetensorsOptions& options, std::vector<Staged>& staged) {
   if (options.device) throw ValueError("give `device`, for new arrays, or `into`, which have their own; not both");
   Tensors filled;
   std::vector<std::string> faults;
-  std::set<std::pair<CUdeviceptr, std::size_t>> memories;
+  // Tied weights are the same memory.
+  std::map<std::tuple<CUdeviceptr, Extents, Extents, std::size_t>, Stored> memories;
+  const auto memory_of = [](const StridedMemoryView& array) {
+    return std::tuple(array.ptr(), array.shape(), array.strides(), array.layout().itemsize());
+  };
   for (Source& source : sources) {
     for (const TensorEntry& tensor : source.tensors) {
       const auto found = options.into->find(tensor.name);
@@ -122,19 +145,24 @@ Tensors place_into(std::span<Source> sources, const SafetensorsOptions& options,
         continue;
       }
       const StridedMemoryView& array = filled.insert(*found).first->second;
+      check_byte_order(array.dtype());
       const auto [dtype, shape] = array_type(tensor);
       if (array.dtype() != dtype || array.shape() != shape) {
         faults.push_back(concat("\"", tensor.name, "\" is ", dtype, StridedLayout::describe(shape), " there and ",
                                 array.dtype(), StridedLayout::describe(array.shape()), " here"));
         continue;
       }
-      source.ranges.push_back({destination_of(tensor.name, array, staged), tensor.offset});
-      if (tensor.size > 0) memories.emplace(array.ptr(), tensor.size);
+      const auto [first, is_new] = memories.try_emplace(memory_of(array), &source, &tensor);
+      if (is_new) {
+        source.ranges.push_back({destination_of(tensor.name, array, staged), tensor.offset});
+      } else if (!have_same_bytes(first->second, {&source, &tensor})) {
+        faults.push_back(concat("\"", tensor.name, "\" and \"", first->second.second->name,
+                                "\" differ there and are one array here"));
+      }
     }
   }
   for (const auto& [name, array] : *options.into) {
-    const bool is_tied = array.layout().is_contiguous_any() &&
-                         memories.contains({array.ptr(), array.size() * array.layout().itemsize()});
+    const bool is_tied = array.size() > 0 && memories.contains(memory_of(array));
     if (!options.names && !filled.contains(name) && !is_tied) faults.push_back(concat("\"", name, "\" is not in it"));
   }
   if (faults.empty()) return filled;

@@ -182,6 +182,7 @@ std::pair<DType, Extents> array_type(const TensorEntry& tensor) {
 
 TensorEntry entry_for(const std::string& name, const StridedMemoryView& array) {
   DType dtype = array.dtype();
+  check_byte_order(dtype);
   Extents shape = array.shape();
   if (dtype.bits == 4 && dtype.lanes == 2 && !shape.empty()) {
     shape.back() *= 2;

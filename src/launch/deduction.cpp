@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/instance_names.hpp"
 #include "cupola/support/error.hpp"
 #include "launch/known_types.hpp"
 #include "launch/view_parameter.hpp"
@@ -15,6 +16,30 @@ using Given = Argument::Kind;
 using Values = std::map<std::string, Words>;
 
 constexpr int kMostAliases = 16;
+
+/// C++ has several types for these elements. The one that the source gives to templates is taken, so that its
+/// specialisations and traits apply.
+constexpr std::pair<DType, const char*> kTwins[] = {
+    {dtype_of<std::int64_t>(), "int64_t"},
+    {dtype_of<std::int64_t>(), "std::int64_t"},
+    {dtype_of<std::int64_t>(), "cuda::std::int64_t"},
+    {dtype_of<std::int64_t>(), "long long"},
+    {dtype_of<std::int64_t>(), "long"},
+    {dtype_of<std::int64_t>(), "long int"},
+    {dtype_of<std::int64_t>(), "ptrdiff_t"},
+    {dtype_of<std::uint64_t>(), "uint64_t"},
+    {dtype_of<std::uint64_t>(), "std::uint64_t"},
+    {dtype_of<std::uint64_t>(), "cuda::std::uint64_t"},
+    {dtype_of<std::uint64_t>(), "unsigned long long"},
+    {dtype_of<std::uint64_t>(), "unsigned long"},
+    {dtype_of<std::uint64_t>(), "size_t"},
+    {dtype_of<std::uint64_t>(), "std::size_t"},
+    {dtype_of<std::int8_t>(), "int8_t"},
+    {dtype_of<std::int8_t>(), "signed char"},
+    {dtype_of<std::uint8_t>(), "uint8_t"},
+    {dtype_of<std::uint8_t>(), "unsigned char"},
+    {dtype_of<char>(), "char"},
+};
 
 Words substitute(const Words& words, const Values& values) {
   Words result;
@@ -112,14 +137,16 @@ class Deduction {
   }
 
   std::string expression(bool is_overloaded) const {
+    const std::string scope = kernel_.name.substr(0, std::max<std::size_t>(kernel_.name.rfind(':') + 1, 2) - 2);
     Values values;
     std::vector<std::string> list;
     std::size_t needed = given_.size();
     for (const compiler::TemplateParameter& parameter : kernel_.template_parameters) {
       const std::optional<Words> own = list.size() < given_.size() ? given_[list.size()] : value_of(parameter);
       if (own) needed = list.size() + 1;
-      list.push_back(
-          compiler::spell(values[parameter.name] = own ? *own : substitute(parameter.default_value, values)));
+      const std::string text =
+          compiler::spell(values[parameter.name] = own ? *own : substitute(parameter.default_value, values));
+      list.push_back(own ? text : compiler::read_in_scope(scope, text, parameter.is_type));
     }
     // The compiler reads the last defaults by itself, in their own scope.
     list.resize(needed);
@@ -130,7 +157,8 @@ class Deduction {
       std::erase(words, "__grid_constant__");
       parameters.push_back(compiler::spell(substitute(words, values)));
     }
-    return concat("static_cast<void (*)(", join(parameters), ")>(", instance, ')');
+    return concat("static_cast<", compiler::read_in_scope(scope, concat("void (*)(", join(parameters), ')'), true),
+                  ">(", instance, ')');
   }
 
  private:
@@ -142,6 +170,9 @@ class Deduction {
   std::string spelling(DType element) const {
     if (element.kind == DType::complex && source_.mentions("thrust/complex.h")) {
       return replace_all(cuda_name_of(element), "cuda::std", "thrust");
+    }
+    for (const auto& [type, name] : kTwins) {
+      if (type == element && source_.declarations().template_arguments.contains(name)) return name;
     }
     std::string name = cuda_name_of(element);
     if (name.empty()) refuse(concat("argument ", index_ + 1, " is ", element, ", which CUDA has no type for"));
@@ -232,7 +263,7 @@ class Deduction {
       if (now.const_value.empty()) known.const_value.clear();
     } else if (now.strength == Strength::python_number) {
       // An int goes into a double, and a double into a complex number.
-      if (known.value == "long long" || now.value.ends_with('>')) known = std::move(now);
+      if (known.value == spelling(dtype_of<std::int64_t>()) || now.value.ends_with('>')) known = std::move(now);
     } else if (now.value.starts_with(kLayout)) {
       known.value = concat(kLayout, "stride");
     } else {

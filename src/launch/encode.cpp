@@ -123,16 +123,18 @@ class Encoder {
     if (argument_.kind != Given::pointer) refuse();
     if (argument_.axes.rank < 0) refuse("a view needs an array with a shape, such as buffer.view(dtype, shape)");
     const std::size_t size = parameter_.view->element_size;
+    const DType given = argument_.type;
+    // Integers may be meant for an enum, and other numbers are no struct.
+    const bool is_plain = given.is_known() && given.size() == argument_.axes.itemsize;
+    const bool wants_struct = !parameter_.type.is_known() && size != 1;
+    const bool suits =
+        elements_agree(parameter_, given) && !(wants_struct && is_plain && (size == 0 || !given.is_integer()));
+    if (!suits && !argument_.is_unchecked) refuse("convert the array, or wrap it as cupola.unchecked(x)");
     // Strides count elements, so even an unchecked array must have elements of the same size.
     if (size != 0 && size != argument_.axes.itemsize) {
       refuse(concat("its elements must have ", size, " bytes each, and have ", argument_.axes.itemsize));
     }
-    if (!argument_.is_unchecked) {
-      if (!elements_agree(parameter_, argument_.type) || (size == 0 && argument_.type.is_known())) {
-        refuse("convert the array, or wrap it as cupola.unchecked(x)");
-      }
-      if (argument_.address % parameter_.alignment != 0) refuse_alignment();
-    }
+    if (argument_.address % parameter_.alignment != 0 && !argument_.is_unchecked) refuse_alignment();
     if (argument_.device != target_.device && argument_.device != Argument::kAnywhere) check_reach();
     try {
       encode_view(parameter_, argument_, reinterpret_cast<std::byte*>(&slot_));

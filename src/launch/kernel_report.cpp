@@ -137,7 +137,7 @@ std::string ptx_of(const Kernel& kernel) {
   const KernelState& state = *kernel.share();
   std::vector<ObjectCode> parts{code_of(kernel)};
   if (const auto module = state.origin.module.lock()) {
-    const auto& [build, target, names] = *state.origin.image;
+    const auto& [build, target, names, earlier] = *state.origin.image;
     parts = build.parts.front().type() == CodeType::ptx ? build.parts : module->source.parts(target, names);
   }
   std::string text = find_in_parts(parts, state.symbol).text;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "api/driver.hpp"
 #include "compiler/cache/digest.hpp"
 #include "compiler/image/object_code.hpp"
 #include "compiler/shared_variables.hpp"
 #include "cupola/support/text.hpp"
+#include "launch/kernel_state.hpp"
 #include "launch/module_state.hpp"
 #include "support/declaration.hpp"
 
@@ -35,6 +37,11 @@ std::vector<std::string> sorted(std::vector<std::string> names) {
 }
 
 }  // namespace
+
+ModuleLock::ModuleLock(ModuleState& state) : lock_(state.mutex, std::defer_lock) {
+  if (process::forked()) api::throw_status(CUDA_ERROR_NOT_INITIALIZED, "cuInit");
+  lock_.lock();
+}
 
 Module::Module(const std::shared_ptr<ModuleState>& state) noexcept : Handle(state, state.get()) {}
 
@@ -93,20 +100,19 @@ std::vector<std::string> Module::template_declarations() const {
 }
 
 Module::Member Module::kind_of(const std::string& name) const {
-  const auto is_named = [&](const std::string& qualified) { return is_name_of(name, qualified); };
-  if (name.find_first_of("<(") != std::string::npos) return Member::kernel;
+  const std::string stem = name.substr(0, name.find_first_of("<("));
+  const auto is_named = [&](const std::string& qualified) { return compiler::is_name_of(stem, qualified); };
   const std::vector<std::string> variables = variable_names();
   if (std::ranges::count(variables, name) > 0) return Member::variable;
   if (std::ranges::any_of(kernel_names(), is_named)) return Member::kernel;
-  if (std::ranges::any_of(variables, is_named)) return Member::variable;
-  if (name.empty() || (name.starts_with('_') && !name.starts_with("_Z"))) return Member::none;
-  std::optional<Device> gpu;
-  try {
-    gpu = Device::current();
-  } catch (const Error&) {
-    return Member::none;
-  }
-  return compiled_kind_of(*this, name, *gpu);
+  const bool is_variable =
+      std::ranges::any_of(stem == name ? variables : share()->source.declarations().variable_templates, is_named);
+  if (is_variable) return Member::variable;
+  const auto hides_names = [](const ObjectCode& image) {
+    return image.type() != CodeType::cubin && image.kernels().empty();
+  };
+  const bool is_hidden = !name.starts_with('_') && std::ranges::any_of(share()->source.images(), hides_names);
+  return is_hidden || stem != name || name.starts_with("_Z") ? Member::kernel : Member::none;
 }
 
 std::string Module::serialize() const {
@@ -114,7 +120,9 @@ std::string Module::serialize() const {
   VariableValues values = state->initial_values;
   if (state->has_variables) {
     const ModuleLock lock(*state);
-    for (const auto& [arch, loaded] : state->loaded) loaded.variables->read_values(values);
+    for (const auto& [arch, loaded] : state->loaded) {
+      if (loaded.variables) loaded.variables->read_values(values);
+    }
   }
   compiler::RecordWriter writer;
   state->source.write(writer);
@@ -134,6 +142,12 @@ Module Module::deserialize(std::string_view bytes) {
   const bool is_shared = reader.number() != 0;
   reader.read_map(state->initial_values);
   return is_shared ? share_module(state) : Module(state);
+}
+
+std::optional<std::pair<Module, std::string>> origin_of(const Kernel& kernel) {
+  const KernelState::Origin& origin = kernel.share()->origin;
+  const std::shared_ptr<ModuleState> module = origin.module.lock();
+  return module ? std::optional(std::pair(Module(module), origin.name)) : std::nullopt;
 }
 
 }  // namespace cupola

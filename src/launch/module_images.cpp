@@ -7,10 +7,10 @@
 #include "compiler/shared_variables.hpp"
 #include "compiler/source/probe.hpp"
 #include "cupola/compiler/errors.hpp"
+#include "cupola/support/text.hpp"
+#include "launch/kernel_names.hpp"
 #include "launch/kernel_state.hpp"
 #include "launch/module_state.hpp"
-#include "support/declaration.hpp"
-#include "support/strings.hpp"
 
 namespace cupola {
 namespace {
@@ -20,28 +20,20 @@ using compiler::KernelDeclaration;
 constexpr auto kNone = std::string::npos;
 constexpr std::size_t kNamesListed = 20;
 
-std::string without_blanks(std::string_view text) { return replace_all(text, " ", ""); }
+bool is_unchanged(const ObjectCode& part) {
+  const auto dependencies = compiler::dependencies_of(part);
+  return dependencies && dependencies->unchanged();
+}
 
-/// The symbols in an image of the kernels that `name` stands for. The closest reading that finds any is taken.
-std::vector<std::string> symbols_named(const ObjectCode& code, const std::string& name) {
-  const std::vector<std::string> all = loaded_kernel_symbols(code);
-  if (const std::string symbol = code.symbol(name); std::ranges::count(all, symbol) > 0) {
-    // An extern "C" kernel's symbol is its name, which overloads with C++ linkage may have too.
-    if (symbol != name || symbol.starts_with("_Z")) return {symbol};
+/// Compiles an image again. A header that was only touched leaves it the same.
+bool is_same_again(const compiler::ModuleSource& source, const ModuleImage& image) {
+  const compiler::Build again = source.build(image.target, image.names, image.earlier);
+  const ObjectCode& code = image.build.code;
+  if (again.code.code() != code.code() || again.code.info().kernel_types != code.info().kernel_types) return false;
+  for (std::size_t i = 0; i < again.parts.size(); ++i) {
+    compiler::set_dependencies(image.build.parts[i], compiler::dependencies_of(again.parts[i]));
   }
-  const std::string wanted = without_blanks(name);
-  const std::string leading = wanted.ends_with('>') ? wanted.substr(0, wanted.size() - 1) + ',' : wanted + '<';
-  std::array<std::vector<std::string>, 3> found;
-  for (const std::string& symbol : all) {
-    const std::string declared = compiler::unique_name(symbol);
-    const std::string own = without_blanks(function_name(declared));
-    const std::size_t stem = own.substr(0, own.find('<')).rfind(':') + 1;
-    if (own == wanted || own.starts_with(leading) || without_blanks(declared) == wanted) found[0].push_back(symbol);
-    if (own.substr(stem) == wanted || own.substr(stem).starts_with(leading)) found[1].push_back(symbol);
-    if (demangle(symbol) == name || source_name(symbol) == name) found[2].push_back(symbol);
-  }
-  const auto* first = std::ranges::find_if_not(found, &std::vector<std::string>::empty);
-  return first == found.end() ? found[0] : *first;
+  return true;
 }
 
 /// One architecture of a module, under its lock and in a GPU's context.
@@ -72,7 +64,13 @@ class Loader {
     return kernels;
   }
 
-  StridedMemoryView variable(const std::string& name) {
+  StridedMemoryView variable(const std::string& name) { return loaded_.variables->view(variable_key(name), where_); }
+  std::vector<StructMember> variable_members(const std::string& name) {
+    return loaded_.variables->members(variable_key(name));
+  }
+
+ private:
+  std::string variable_key(const std::string& name) {
     first_image();
     ModuleVariables& variables = *loaded_.variables;
     std::optional<std::string> key = variables.find(name);
@@ -81,28 +79,36 @@ class Loader {
       const std::string expression = concat('&', key ? compiler::name_of_key(*key) : name);
       if (const ModuleImage* image = try_image_with(expression)) {
         key = variables.find(compiler::unique_name(image->build.code.symbol(expression)));
-        if (key) variables.set_type(*key, image->build.code.kernel_types(expression).declaration);
+        if (key) variables.set_type(*key, image->build.code.kernel_types(expression));
       }
     }
-    if (key) return variables.view(*key, where_);
+    if (key) return *key;
     const std::vector<std::string> names = variables.names();
     api::throw_status(CUDA_ERROR_NOT_FOUND, "",
                       concat("no variable \"", name, "\" in ", source_.name(), "; it has",
                              names.empty() ? " none" : ": " + join(names, ", ", kNamesListed)));
   }
 
-  Module::Member kind_of(const std::string& name) {
-    if (!symbols_named(first_image().build.code, name).empty()) return Module::Member::kernel;
-    return loaded_.variables->find(name) ? Module::Member::variable : Module::Member::none;
-  }
-
- private:
   const ModuleImage& add_image(std::vector<std::string> names) {
-    if (loaded_.images.empty()) names.insert(names.end(), source_.instances().begin(), source_.instances().end());
-    compiler::Build build = source_.build(target_, names, loaded_.variables->by_key());
+    if (loaded_.images.empty()) std::ranges::move(source_.instances(), std::back_inserter(names));
+    check_headers();
+    auto earlier = loaded_.variables->writable();
+    compiler::Build build = source_.build(target_, names, earlier);
     loaded_.variables->add(build);
     if (compiler::facts_of(build.code).has_variables) state_->has_variables = true;
-    return loaded_.images.emplace_back(ModuleImage{std::move(build), target_, std::move(names)});
+    return loaded_.images.emplace_back(ModuleImage{std::move(build), target_, std::move(names), std::move(earlier)});
+  }
+
+  /// Images from two versions of a header would disagree on the variables' types, and in their results.
+  void check_headers() const {
+    const auto was_edited = [](const ObjectCode& part) {
+      return compiler::dependencies_of(part) && !is_unchanged(part);
+    };
+    for (const ModuleImage& image : loaded_.images) {
+      if (std::ranges::none_of(image.build.parts, was_edited) || is_same_again(source_, image)) continue;
+      throw StateError(concat("a header of ", source_.name(),
+                              " has changed since its first kernels were compiled; make the module again"));
+    }
   }
 
   const ModuleImage& first_image() { return loaded_.images.empty() ? add_image({}) : loaded_.images.front(); }
@@ -129,13 +135,13 @@ class Loader {
 
   bool is_declared(std::string_view name, bool as_template) const {
     return std::ranges::any_of(source_.declarations().kernels, [&](const KernelDeclaration& kernel) {
-      return kernel.is_template() == as_template && is_name_of(name, kernel.name);
+      return kernel.is_template() == as_template && compiler::is_name_of(name, kernel.name);
     });
   }
 
   std::vector<std::shared_ptr<KernelState>> load(const std::string& name) {
     const bool is_instance = source_.has_cuda() && name.find('<') != kNone;
-    if (is_instance) return {load_instance(name)};
+    if (is_instance) return {load_instance(source_.qualified(name))};
     const ModuleImage& image = first_image();
     std::vector<std::string> symbols = symbols_named(image.build.code, name);
     // Which instances the image happens to have must not matter.
@@ -153,7 +159,7 @@ class Loader {
       api::cuLibraryGetKernel.fail(CUDA_ERROR_NOT_FOUND,
                                    concat("no kernel \"", name, "\" in ", source_.name(), "; it has", listing()));
     }
-    if (symbols.size() == 1 && source_.has_cuda() && !is_declared(name, false)) learn_types(image, symbols[0], name);
+    if (symbols.size() == 1 && source_.has_cuda() && !source_.is_probed(name)) learn_types(image, symbols[0], name);
     std::vector<std::shared_ptr<KernelState>> kernels;
     kernels.reserve(symbols.size());
     for (const std::string& symbol : symbols)
@@ -213,53 +219,26 @@ class Loader {
   const ContextScope scope_;
 };
 
-bool is_unchanged(const ObjectCode& part) {
-  const auto dependencies = compiler::dependencies_of(part);
-  return dependencies && dependencies->unchanged();
-}
-
 }  // namespace
 
-ModuleLock::ModuleLock(ModuleState& state) : lock_(state.mutex, std::defer_lock) {
-  if (process::forked()) api::throw_status(CUDA_ERROR_NOT_INITIALIZED, "cuInit");
-  lock_.lock();
-}
-
-bool is_name_of(std::string_view name, std::string_view qualified) {
-  if (name.starts_with("::")) return name.substr(2) == qualified;
-  return qualified == name || (qualified.ends_with(name) && qualified[qualified.size() - name.size() - 1] == ':');
-}
-
-bool is_current(ModuleState& state) {
+bool is_current(ModuleState& state, const ModuleState& fresh) {
   if (!state.source.has_cuda()) return true;
   const ModuleLock lock(state);
+  bool has_images = false;
   for (auto& [arch, loaded] : state.loaded) {
-    std::map<std::string, compiler::ImageVariable> earlier;
-    for (const auto& [build, target, names] : loaded.images) {
-      if (!std::ranges::all_of(build.parts, is_unchanged)) {
-        // A header that was only touched must not cost the variables their values.
-        const compiler::Build again = state.source.build(target, names, earlier);
-        const bool is_same =
-            again.code.code() == build.code.code() && again.code.info().kernel_types == build.code.info().kernel_types;
-        if (!is_same) return false;
-        for (std::size_t i = 0; i < build.parts.size(); ++i) {
-          compiler::set_dependencies(build.parts[i], compiler::dependencies_of(again.parts[i]));
-        }
-        // The types of a kernel that a macro has declared are not among those compared.
-        loaded.kernels.clear();
-      }
-      earlier.insert(build.variables.begin(), build.variables.end());
+    for (const ModuleImage& image : loaded.images) {
+      has_images = true;
+      if (std::ranges::all_of(image.build.parts, is_unchanged)) continue;
+      if (!is_same_again(state.source, image)) return false;
+      // The types of a kernel that a macro has declared are not among those compared.
+      loaded.kernels.clear();
     }
   }
-  return true;
+  return has_images || state.source.declarations().kernels == fresh.source.declarations().kernels;
 }
 
 std::vector<Kernel> kernels_named(const Module& module, const std::string& name, const Device& device) {
   return Loader(module, device).kernels(name);
-}
-
-Module::Member compiled_kind_of(const Module& module, const std::string& name, const Device& device) {
-  return Loader(module, device).kind_of(name);
 }
 
 Kernel Module::kernel(const std::string& name, const Device& device) const {
@@ -272,14 +251,12 @@ Kernel Module::kernel(const std::string& name, const Device& device) const {
                                                             "\"; ask for one of: ", join(choices, "; ", kNamesListed)));
 }
 
-StridedMemoryView Module::variable(const std::string& name, const Device& device) const {
-  return Loader(*this, device).variable(name);
+std::vector<StructMember> Module::variable_members(const std::string& name, const Device& device) const {
+  return Loader(*this, device).variable_members(name);
 }
 
-std::optional<std::pair<Module, std::string>> origin_of(const Kernel& kernel) {
-  const KernelState::Origin& origin = kernel.share()->origin;
-  const std::shared_ptr<ModuleState> module = origin.module.lock();
-  return module ? std::optional(std::pair(Module(module), origin.name)) : std::nullopt;
+StridedMemoryView Module::variable(const std::string& name, const Device& device) const {
+  return Loader(*this, device).variable(name);
 }
 
 }  // namespace cupola

@@ -41,13 +41,17 @@ namespace {
 using Choice = ModuleKernelState::Choice;
 using compiler::KernelDeclaration;
 
+int kind_of_strides(const Argument::Axes& axes) {
+  return is_column_major(axes) ? 1 : std::count(axes.strides, axes.strides + axes.rank, 0) > 0 ? 2 : 3;
+}
+
 /// All of an argument that a choice may depend on.
 [[gnu::always_inline]] inline std::uint64_t type_key(const Argument& argument) {
   std::uint64_t key = std::bit_cast<std::uint32_t>(argument.type) | std::uint64_t{std::uint8_t(argument.kind)} << 32;
   if (argument.kind == Argument::Kind::bytes) return key | argument.bytes.size << 40;
   if (argument.kind != Argument::Kind::pointer) return key;
   const int flags = argument.is_unchecked | argument.operand.is_read_only << 1 | (argument.address == 0) << 2 |
-                    (argument.is_strided ? 1 + is_column_major(argument.axes) : 0) << 3;
+                    (argument.is_strided ? kind_of_strides(argument.axes) : 0) << 3;
   return key | std::uint64_t(flags) << 40 | std::uint64_t{std::uint8_t(argument.axes.rank)} << 48;
 }
 
@@ -63,7 +67,7 @@ struct Candidates {
     const std::vector<KernelDeclaration>& all = source.declarations().kernels;
     const bool is_exact = std::ranges::count(all, stem, &KernelDeclaration::name) > 0;
     for (const KernelDeclaration& kernel : all) {
-      if (is_exact ? kernel.name != stem : !is_name_of(stem, kernel.name)) continue;
+      if (is_exact ? kernel.name != stem : !compiler::is_name_of(stem, kernel.name)) continue;
       declared.push_back(&kernel);
       if (kernel.is_template()) templates.push_back(&kernel);
     }
@@ -86,16 +90,14 @@ struct Candidates {
   std::vector<const KernelDeclaration*> templates;
 };
 
-Kernel deduce(const ModuleKernelState& state, const Candidates& found, std::span<const Argument> arguments,
-              const StreamRef& target) {
-  const Device gpu(target.device);
+/// The kernels that a name with templates may stand for. `refusals` gets the reasons against the others.
+std::vector<Kernel> deduce(const ModuleKernelState& state, const Candidates& found, std::span<const Argument> arguments,
+                           const Device& gpu, std::vector<std::string>& refusals) {
   const std::vector<compiler::Words> given = found.given.value_or(std::vector<compiler::Words>());
-  const bool is_overloaded = found.declared.size() > 1;
-  if (!is_overloaded) {
-    return state.module.kernel(deduce_instance(*found.templates[0], given, arguments, found.source, false), gpu);
+  if (found.declared.size() == 1) {
+    return {state.module.kernel(deduce_instance(*found.templates[0], given, arguments, found.source, false), gpu)};
   }
   std::vector<Kernel> kernels;
-  std::vector<std::string> refusals;
   std::exception_ptr failure;
   if (!found.given && found.declared.size() > found.templates.size())
     kernels = kernels_named(state.module, state.name, gpu);
@@ -113,23 +115,31 @@ Kernel deduce(const ModuleKernelState& state, const Candidates& found, std::span
     }
   }
   if (kernels.empty() && failure) std::rethrow_exception(failure);
-  return best_overload(state.name, kernels, arguments, target, std::move(refusals));
+  return kernels;
 }
 
 [[gnu::noinline]] const Kernel& choose(ModuleKernelState& state, std::span<const Argument> arguments,
                                        const StreamRef& target) {
   const Candidates found(state.module, state.name);
-  std::vector<Kernel> kernels;
-  if (found.is_settled(false)) kernels = kernels_named(state.module, state.name, Device(target.device));
-  const bool is_only = kernels.size() == 1;
-  auto choice =
-      std::make_unique<Choice>(Choice{target.device, std::nullopt,
-                                      is_only           ? kernels[0]
-                                      : kernels.empty() ? deduce(state, found, arguments, target)
-                                                        : best_overload(state.name, kernels, arguments, target, {}),
-                                      state.choices});
-  if (!is_only) std::ranges::transform(arguments, std::back_inserter(choice->keys.emplace()), type_key);
-  if (is_only || (kernels.empty() && found.declared.size() == 1)) state.signature = &choice->kernel.signature();
+  const Device gpu(target.device);
+  const bool is_settled = found.is_settled(false);
+  std::vector<std::string> refusals;
+  const std::vector<Kernel> kernels =
+      is_settled ? kernels_named(state.module, state.name, gpu) : deduce(state, found, arguments, gpu, refusals);
+  const bool is_overloaded = is_settled ? kernels.size() > 1 : found.declared.size() > 1;
+  const Kernel kernel = is_overloaded ? best_overload(state.name, kernels, arguments, target, refusals) : kernels[0];
+
+  std::optional<std::vector<std::uint64_t>> keys;
+  if (!is_settled || is_overloaded) std::ranges::transform(arguments, std::back_inserter(keys.emplace()), type_key);
+  if (is_overloaded && std::ranges::any_of(kernels, is_particular_about_shapes)) {
+    // No launch has this key, so each one chooses afresh.
+    keys = {UINT64_MAX};
+    for (const Choice* known = state.choices; known; known = known->next) {
+      if (known->device == target.device && known->kernel == kernel) return known->kernel;
+    }
+  }
+  auto choice = std::make_unique<Choice>(Choice{target.device, std::move(keys), kernel, state.choices});
+  if (!is_overloaded) state.signature = &choice->kernel.signature();
   while (!state.choices.compare_exchange_weak(choice->next, choice.get())) {
   }
   return choice.release()->kernel;

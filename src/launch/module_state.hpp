@@ -16,6 +16,8 @@ struct ModuleImage {
   compiler::Build build;
   compiler::BuildTarget target;
   std::vector<std::string> names;
+  /// The variables that it takes from earlier images.
+  std::map<std::string, compiler::ImageVariable> earlier;
 };
 
 /// What a module has compiled for one architecture.
@@ -58,14 +60,8 @@ class ModuleLock {
 /// Every kernel that `name` stands for without any deduction, compiled and loaded. Throws if there is none.
 std::vector<Kernel> kernels_named(const Module& module, const std::string& name, const Device& device);
 
-/// What the compiled code has under a name.
-Module::Member compiled_kind_of(const Module& module, const std::string& name, const Device& device);
-
-/// Whether a name, with or without its namespaces, is `qualified`.
-bool is_name_of(std::string_view name, std::string_view qualified);
-
-/// Whether the module's code is still what its headers would compile to.
-bool is_current(ModuleState& state);
+/// Whether a module is still what its headers would compile to. `fresh` is the same one, made just now.
+bool is_current(ModuleState& state, const ModuleState& fresh);
 
 /// The module that `Module::shared` has for the same source, or else `fresh`, which it then has.
 Module share_module(const std::shared_ptr<ModuleState>& fresh);

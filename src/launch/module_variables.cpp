@@ -6,7 +6,6 @@
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/host.hpp"
 #include "launch/known_types.hpp"
-#include "launch/module_state.hpp"
 #include "memory/allocation.hpp"
 #include "support/strings.hpp"
 
@@ -33,6 +32,10 @@ struct ArrayType {
 /// From a type such as "float const [3][3]". A vector's lanes are one more axis.
 ArrayType array_type(std::string_view type) {
   ArrayType result;
+  // "int (* const [2])(int)" is an array of pointers to functions.
+  if (const std::size_t open = type.find("(*"); open != std::string_view::npos && type.ends_with(')')) {
+    return array_type(concat("void", type.substr(open + 1, type.find(')', open) - open - 1)));
+  }
   while (type.ends_with(']')) {
     const std::size_t open = type.rfind('[');
     const auto extent = parse_unsigned(type.substr(open + 1, type.size() - open - 2));
@@ -42,7 +45,7 @@ ArrayType array_type(std::string_view type) {
   }
   const std::string_view element = without_qualifiers(type);
   result.is_const = type.find(" const", element.size()) != std::string_view::npos;
-  if (element.ends_with('*') || element.ends_with(')')) {
+  if (element.ends_with('*')) {
     result.element = dtype_of<std::uint64_t>();
   } else if (const std::optional<VectorType> vector = vector_of(element)) {
     result.element = vector->element;
@@ -84,32 +87,38 @@ void ModuleVariables::add(const compiler::Build& build) {
     }
   }
   for (const auto& [key, facts] : build.variables) {
-    const std::string type = build.code.kernel_types(concat('&', compiler::name_of_key(key))).declaration;
-    variables_.emplace(key, Variable{facts, build.code, type});
-    if (initial_values_.contains(key)) settings_.push_back({key});
+    const KernelTypes type = build.code.kernel_types(concat('&', compiler::name_of_key(key)));
+    const bool is_new = variables_.emplace(key, Variable{facts, build.code, type}).second;
+    if (is_new && initial_values_.contains(key)) settings_.push_back({key});
   }
   for (const auto& [symbol, key] : build.pointers) settings_.push_back({key, std::pair(build.code, symbol)});
 }
 
-std::map<std::string, compiler::ImageVariable> ModuleVariables::by_key() const {
+std::map<std::string, compiler::ImageVariable> ModuleVariables::writable() const {
   const std::lock_guard lock(mutex_);
   std::map<std::string, compiler::ImageVariable> all;
-  for (const auto& [key, variable] : variables_) all.emplace(key, variable.facts);
+  for (const auto& [key, variable] : variables_) {
+    if (!array_type(variable.type.declaration).is_const) all.emplace(key, variable.facts);
+  }
   return all;
 }
 
 std::vector<std::string> ModuleVariables::names() const {
+  const std::lock_guard lock(mutex_);
   std::vector<std::string> names;
-  for (const auto& [key, facts] : by_key()) names.emplace_back(compiler::name_of_key(key));
+  names.reserve(variables_.size());
+  for (const auto& [key, variable] : variables_) names.emplace_back(compiler::name_of_key(key));
   return names;
 }
 
 std::optional<std::string> ModuleVariables::find(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
   std::vector<std::string> keys;
-  for (const auto& [key, facts] : by_key()) {
+  for (const auto& [key, variable] : variables_) {
     if (key == name) return key;
     // A function's static variable is found only by its full name.
-    if (is_name_of(name, compiler::name_of_key(key)) && key.find('(') == std::string::npos) keys.push_back(key);
+    if (compiler::is_name_of(name, compiler::name_of_key(key)) && key.find('(') == std::string::npos)
+      keys.push_back(key);
   }
   if (keys.size() > 1) throw ValueError(concat("several variables are named ", name, ": ", join(keys)));
   return keys.empty() ? std::nullopt : std::optional(keys[0]);
@@ -117,12 +126,18 @@ std::optional<std::string> ModuleVariables::find(std::string_view name) const {
 
 bool ModuleVariables::has_type(const std::string& key) const {
   const std::lock_guard lock(mutex_);
-  return !variables_.at(key).type.empty();
+  return !variables_.at(key).type.declaration.empty();
 }
 
-void ModuleVariables::set_type(const std::string& key, std::string type) {
+void ModuleVariables::set_type(const std::string& key, KernelTypes type) {
   const std::lock_guard lock(mutex_);
   variables_.at(key).type = std::move(type);
+}
+
+std::vector<StructMember> ModuleVariables::members(const std::string& key) const {
+  const std::lock_guard lock(mutex_);
+  const std::vector<std::vector<StructMember>>& lists = variables_.at(key).type.members;
+  return lists.empty() || lists[0].empty() || !lists[0][0].type.is_known() ? std::vector<StructMember>() : lists[0];
 }
 
 const ForeignArray& ModuleVariables::prepare(const StreamRef& target) {
@@ -145,6 +160,7 @@ const ForeignArray& ModuleVariables::prepare(const StreamRef& target) {
     const auto& [key, pointer] = settings_[done];
     const Variable& variable = variables_.at(key);
     const CUdeviceptr address = address_of(variable.code, variable.facts.symbol);
+    if (!pointer && !initialized_.insert(address).second) continue;
     const void* bytes = pointer ? static_cast<const void*>(&address) : initial_values_.at(key).data();
     api::cuMemcpyAsync(pointer ? address_of(pointer->first, pointer->second) : address,
                        reinterpret_cast<CUdeviceptr>(bytes), pointer ? sizeof address : variable.facts.size,
@@ -167,9 +183,9 @@ StridedMemoryView ModuleVariables::view(const std::string& key, const StreamRef&
   bytes.set_foreign_array(memory.share());
   bytes.share()->bounded = true;
   bytes.kind();
-  if (variable.type.empty()) return {bytes, dtype_of<std::uint8_t>()};
+  if (variable.type.declaration.empty()) return {bytes, dtype_of<std::uint8_t>()};
 
-  const auto [element, shape, is_const] = array_type(variable.type);
+  const auto [element, shape, is_const] = array_type(variable.type.declaration);
   const auto count = static_cast<std::size_t>(StridedLayout::dense(shape, 1).volume());
   const StridedLayout layout = StridedLayout::dense(shape, size / std::max<std::size_t>(count, 1));
   // The compiler may have put a constant's value into the code.
@@ -180,11 +196,17 @@ void ModuleVariables::read_values(VariableValues& values) {
   std::vector<std::string> keys;
   std::unique_lock lock(mutex_);
   if (!last_device_) return;
-  const Device gpu(*last_device_);
+  const Device gpu(memories_.contains(Device::current().id()) ? Device::current().id() : *last_device_);
   for (const auto& [key, variable] : variables_) {
-    const ArrayType type = array_type(variable.type);
-    // A struct may hold addresses, so it is taken only where the program has asked for it.
-    const bool is_data = type.element.is_known() ? variable.type.find('*') == std::string::npos : variable.is_given_out;
+    const std::string& declaration = variable.type.declaration;
+    const ArrayType type = array_type(declaration);
+    const std::vector<std::vector<StructMember>>& lists = variable.type.members;
+    const bool has_plain_members =
+        !lists.empty() && std::ranges::count(lists[0], dtype_of<CUdeviceptr>(), &StructMember::type) == 0;
+    // What may hold addresses is taken only where the program has asked for it.
+    const bool is_data = type.element.is_known()
+                             ? declaration.find('*') == std::string::npos
+                             : variable.is_given_out || has_plain_members || variable.facts.size % 8 != 0;
     if (is_data && !type.is_const) keys.push_back(key);
   }
   lock.unlock();

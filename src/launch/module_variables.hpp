@@ -21,17 +21,20 @@ class ModuleVariables : public std::enable_shared_from_this<ModuleVariables> {
   ~ModuleVariables();
 
   void add(const compiler::Build& build);
-  std::map<std::string, compiler::ImageVariable> by_key() const;
+  /// Those that later images must share. Each may as well have its own copy of one that is const.
+  std::map<std::string, compiler::ImageVariable> writable() const;
   std::vector<std::string> names() const;
   /// The key of the variable with a name. Throws where several have it.
   std::optional<std::string> find(std::string_view name) const;
   bool has_type(const std::string& key) const;
-  void set_type(const std::string& key, std::string type);
+  void set_type(const std::string& key, KernelTypes type);
+  std::vector<StructMember> members(const std::string& key) const;
 
   /// Readies them for a launch on `target`, and gives the launch's operand.
   const ForeignArray& prepare(const StreamRef& target);
   StridedMemoryView view(const std::string& key, const StreamRef& target);
-  /// Adds their values on the GPU that used them last. Addresses would mean nothing to a copy, and are left out.
+  /// Adds their values on the current GPU, or else on the one that used them last. Addresses would mean nothing to a
+  /// copy, and are left out.
   void read_values(VariableValues& values);
 
  private:
@@ -39,8 +42,8 @@ class ModuleVariables : public std::enable_shared_from_this<ModuleVariables> {
   struct Variable {
     compiler::ImageVariable facts;
     ObjectCode code;
-    /// As the demangler spells it, or "".
-    std::string type;
+    /// Its declaration is the variable's type, or "".
+    KernelTypes type;
     bool is_given_out = false;
   };
   /// A write that each context needs once: a pointer to a variable, or else the variable's initial value.
@@ -56,6 +59,8 @@ class ModuleVariables : public std::enable_shared_from_this<ModuleVariables> {
   std::vector<Setting> settings_;
   /// How many of those are done, by the context's number.
   std::map<unsigned long long, std::size_t> done_;
+  /// Contexts may share a variable, whose initial value is then written only once.
+  std::set<CUdeviceptr> initialized_;
   std::map<int, std::unique_ptr<Memory>> memories_;
   std::optional<int> last_device_;
 };

@@ -42,6 +42,9 @@ std::vector<int> distances(const Signature& signature, std::span<const Argument>
   for (std::size_t index = 0; index < arguments.size(); ++index) {
     const Parameter& parameter = signature.parameters()[index];
     Argument plain = arguments[index];
+    if (plain.operand.is_read_only && parameter.access == Parameter::Access::write) {
+      throw ValueError(concat(signature, " writes argument ", index + 1, ", which is read-only"));
+    }
     if (plain.kind == Given::pointer) plain.device = Argument::kAnywhere;
     if (plain.kind == Given::pointer && plain.is_array()) plain.address = 0;
     // No number but 0 is an address here, so that `k(int)` and `k(int*)` are told apart by type.
@@ -51,7 +54,9 @@ std::vector<int> distances(const Signature& signature, std::span<const Argument>
       check_and_convert(signature, index, plain, target, slots[0]);
     } catch (const OverflowError&) {  // NOLINT(bugprone-empty-catch)
     }
-    result.push_back(distance(parameter, plain));
+    // As in C++, adding const is a step too, though the smallest.
+    const bool adds_const = parameter.spelling.find(" const") != std::string::npos && !plain.operand.is_read_only;
+    result.push_back(2 * distance(parameter, plain) + (plain.is_array() && adds_const));
   }
   return result;
 }
@@ -69,6 +74,15 @@ struct Viable {
 };
 
 }  // namespace
+
+bool is_particular_about_shapes(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.signature().parameters(), [](const Parameter& parameter) {
+    if (!parameter.view) return false;
+    const ViewType& view = *parameter.view;
+    return view.layout == ViewType::Layout::left || view.index.bits < 64 || !parameter.type.is_known() ||
+           parameter.lanes > 1 || std::ranges::count(view.extents, ViewType::kDynamic) != std::ssize(view.extents);
+  });
+}
 
 Kernel best_overload(const std::string& name, std::span<const Kernel> kernels, std::span<const Argument> arguments,
                      const StreamRef& target, std::vector<std::string> refusals) {

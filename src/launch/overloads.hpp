@@ -9,4 +9,7 @@ namespace cupola {
 Kernel best_overload(const std::string& name, std::span<const Kernel> kernels, std::span<const Argument> arguments,
                      const StreamRef& target, std::vector<std::string> refusals);
 
+/// Whether the choice of this kernel can depend on an array's very shape and strides.
+bool is_particular_about_shapes(const Kernel& kernel);
+
 }  // namespace cupola

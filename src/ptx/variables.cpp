@@ -59,12 +59,28 @@ void move_constants_to_global(std::string_view part, Editor& editor) {
   }
 }
 
-void redirect_in(const syntax::Function& function, const Renamings& pointers, Editor& editor) {
+/// A function's address means nothing in other code.
+void check_indirect_calls(const syntax::Module& module, const std::set<std::string_view>& used) {
+  const auto calls_indirectly = [](const syntax::Function& function) {
+    return function.body.text.find(".callprototype") != std::string_view::npos;
+  };
+  if (std::ranges::none_of(module.functions, calls_indirectly)) return;
+  for (const syntax::Variable& variable : module.variables) {
+    if (!used.contains(variable.name) || variable.alignment < sizeof(void*)) continue;
+    throw ValueError(concat("it calls through pointers, and ", demangle(std::string(variable.name)),
+                            " may hold those of the other kernels' functions, unless it is declared const"));
+  }
+}
+
+/// Adds the variables that the function uses to `all`.
+void redirect_in(const syntax::Function& function, const Renamings& pointers, Editor& editor,
+                 std::set<std::string_view>& all) {
   std::set<std::string_view> used;
   for_each_operand(function.body.text, [&](std::string_view name) {
     const auto found = pointers.find(name);
     if (found == pointers.end()) return;
     used.insert(found->second);
+    all.insert(name);
     editor.replace(name, "%" + found->second);
   });
   std::string start = "{";
@@ -113,11 +129,13 @@ std::string redirect_variables(std::string_view text, const Renamings& pointers)
                               demangle(std::string(token))));
     }
   }
+  std::set<std::string_view> used;
   for (const syntax::Function& function : module.functions) {
     if (!function.has_body()) continue;
     if (moves_constants) move_constants_to_global(function.body.text, editor);
-    redirect_in(function, pointers, editor);
+    redirect_in(function, pointers, editor, used);
   }
+  check_indirect_calls(module, used);
   std::string declarations;
   for (const auto& [name, pointer] : pointers) declarations += concat("\n.visible .const .align 8 .u64 ", pointer, ";");
   editor.replace(text.substr(text.find('\n', text.find("\n.address_size") + 1), 0), std::move(declarations));

@@ -17,7 +17,8 @@ std::string rename_variables(std::string_view text, const Renamings& names);
 /// pointer, with the name that it maps to, which must be set before a launch. Constant memory is private to its code,
 /// so if one of them lies there, all reads of constant memory become read-only loads from global memory.
 ///
-/// Throws ValueError if one of them is in the initial value of a variable that stays.
+/// Throws ValueError if one of them is in the initial value of a variable that stays, or may hold a function's
+/// address.
 std::string redirect_variables(std::string_view text, const Renamings& pointers);
 
 }  // namespace cupola::ptx

@@ -40,8 +40,10 @@ std::vector<std::string_view> parameter_list(std::string_view declaration) {
 
 std::string_view function_name(std::string_view declaration) {
   if (declaration.ends_with(')')) declaration = declaration.substr(0, find_last_outside(declaration, '('));
-  // Only templates have their return type in the symbol, and a kernel's is void.
-  return declaration.starts_with("void ") ? declaration.substr(5) : declaration;
+  // Only templates have their return type in the symbol.
+  return declaration.ends_with('>') || declaration.starts_with("void ")
+             ? declaration.substr(find_last_outside(declaration, ' ') + 1)
+             : declaration;
 }
 
 }  // namespace cupola

@@ -1,5 +1,6 @@
 #include "compiler/backends/log.hpp"
 #include "compiler/source/include_scanner.hpp"
+#include "compiler/source/preprocessor.hpp"
 #include "compiler/source/probe.hpp"
 #include "fuzz.hpp"
 
@@ -7,6 +8,7 @@ void fuzz(std::string_view input) {
   using namespace cupola::compiler;
   // Everything that reads C++, or the compiler's quotes of it.
   scan_includes(input);
+  preprocess({.source = std::string(input)});
   Declarations declarations;
   declarations.scan(input);
   Probes(declarations, {std::string(input.substr(0, 40))}).header();

@@ -16,7 +16,7 @@ TARGETS = ["elf", "fatbin", "ptx", "includes", "cache_entry", "symbol", "ptx_pro
 # These are built again with instrumentation. The rest comes from the library as it is.
 PARSERS = {
     "compiler/image": "elf fatbin image ptx",
-    "compiler/source": "source_text lexer include_scanner declarations probe",
+    "compiler/source": "source_text lexer include_scanner declarations preprocessor condition probe",
     "compiler/backends": "log",
     "compiler/cache": "entry",
     "ptx": "tokens syntax operand_parser instructions opcodes analysis flow_graph",

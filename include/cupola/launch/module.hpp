@@ -47,17 +47,18 @@ class Module : public Handle<Module, struct ModuleState> {
   Kernel kernel(const std::string& name, const Device& device = Device::current()) const;
   /// A __device__, __constant__ or __managed__ variable as an array. Each GPU has its own copy.
   StridedMemoryView variable(const std::string& name, const Device& device = Device::current()) const;
+  /// For a variable that is a struct or an array of them, the numbers in one, where they are known.
+  std::vector<StructMember> variable_members(const std::string& name, const Device& device = Device::current()) const;
 
   /// What errors call it: the names of its files.
   std::string name() const;
-  /// The kernels that its text or its images show, with no GPU and no compile. One that a macro defines is left out.
+  /// The kernels that its text or its images show, with no GPU and no compile.
   std::vector<std::string> kernel_names() const;
   /// The same for its variables.
   std::vector<std::string> variable_names() const;
   /// How the source declares its templates, such as "fill<T>(T* out, T value)".
   std::vector<std::string> template_declarations() const;
-  /// Where the text does not show a name, the module is compiled for the current GPU, if there is one. A name that
-  /// starts with an underscore is looked for only in the text, since tools ask any object for such names.
+  /// As far as the text or the images show it, with no GPU and no compile.
   Member kind_of(const std::string& name) const;
 
   /// Its files and options, and the present values of its variables. Headers are not included.

@@ -43,6 +43,8 @@ cupola::python::ElementType nanobind::detail::type_caster<cupola::python::Elemen
   DType type = DType::from_name(str_of(numpy.attr("name")));
   // ml_dtypes pads a number narrower than a byte, and DLPack packs it.
   if (type.bits % 8 != 0) type = {};
-  if (!flag(numpy, "isnative")) type = {DType::byte_swapped};
+  // `isnative` overlooks the arrays inside a record.
+  if (flag(numpy, "names") ? !numpy.equal(numpy.attr("newbyteorder")("=")) : !flag(numpy, "isnative"))
+    type = {DType::byte_swapped};
   return {type, nb::cast<std::size_t>(numpy.attr("itemsize")), numpy};
 }

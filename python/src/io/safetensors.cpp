@@ -36,10 +36,10 @@ io::Tensors load(const FilePath& path, const std::optional<Device>& device,
   return io::load_safetensors(path, options);
 }
 
-void save(const FilePath& path, const Weights& tensors, const Arg<"metadata", std::optional<Metadata>>& metadata,
-          io::Backend backend, std::optional<bool> direct, std::optional<int> threads, const io::Progress& progress) {
+void save(const FilePath& path, const Weights& tensors, const std::optional<Metadata>& metadata, io::Backend backend,
+          std::optional<bool> direct, std::optional<int> threads, const io::Progress& progress) {
   io::save_safetensors(path, to_tensors(tensors, "tensors"),
-                       {metadata->value_or(Metadata()), {backend, direct, threads}, progress});
+                       {metadata.value_or(Metadata()), {backend, direct, threads}, progress});
 }
 
 }  // namespace

@@ -55,7 +55,12 @@ nb::object find_member(nb::handle self, const nb::str& name) {
   const std::string text = from_python<std::string>(name, "name");
   const Module::Member kind = module.kind_of(text);
   if (kind == Module::Member::none) return {};
-  if (kind == Module::Member::variable) return array_of_view.get()(module.variable(text));
+  if (kind == Module::Member::variable) {
+    nb::list members;
+    for (const auto& [offset, type] : module.variable_members(text))
+      members.append(nb::make_tuple(offset, type.string()));
+    return array_of_view.get()(module.variable(text), members);
+  }
   // From now on Python finds it without a call.
   nb::object kernel = nb::cast(module[text]);
   if (PyObject_GenericSetAttr(self.ptr(), name.ptr(), kernel.ptr()) < 0) throw nb::python_error();
@@ -93,7 +98,7 @@ Member get_item(nb::handle_t<Module> self, const nb::str& name) {
 void assign(nb::handle_t<Module> self, const nb::str& name, const Member& values) {
   const Member member = get_attribute(self, name);
   if (instance_of<ModuleKernel>(member)) throw nb::attribute_error(concat(str_of(name), " is a kernel").c_str());
-  member[nb::ellipsis()] = values;
+  member.attr("_assign")(values, name);
 }
 
 nb::list list_members(nb::handle_t<Module> self) {

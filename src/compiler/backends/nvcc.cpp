@@ -30,6 +30,12 @@ constexpr std::string_view kSharedFlags =
     "--prec-div --fmad --use_fast_math --extra-device-vectorization --std --disable-warnings --restrict "
     "--no-display-error-number --diag-error --diag-suppress --diag-warn";
 
+/// An include of "../name" is first looked for above the source, which must still be inside the private folder.
+const std::string& source_path() {
+  static const auto& path = *new std::string(join(std::vector<std::string>(64, "_"), "/") + "/__cupola.cu");
+  return path;
+}
+
 /// One word of a response file, which the host's preprocessor reads with no shell in between.
 std::string response_word(std::string_view text) {
   std::string word;
@@ -170,7 +176,7 @@ class Nvcc {
   }
 
   ProcessResult compile(std::string_view space, std::vector<std::string> command) const {
-    folder_.write("__cupola.cu", source(space));
+    folder_.write(source_path(), source(space));
     command.insert(command.begin(), path_);
     for (std::string& flag : option_flags(options_)) {
       if (has_word(kSharedFlags, flag.substr(0, flag.find('=')))) command.push_back(std::move(flag));
@@ -178,12 +184,13 @@ class Nvcc {
     // The first two give what NVRTC's standard headers allow. The host's compiler only preprocesses.
     for (const std::string_view flag :
          words("--expt-relaxed-constexpr --extended-lambda --allow-unsupported-compiler -Wno-deprecated-gpu-targets "
-               "-Xcompiler @__cupola_flags -o __cupola.out __cupola.cu")) {
+               "-Xcompiler @__cupola_flags -o __cupola.out")) {
       command.emplace_back(flag);
     }
+    command.push_back(source_path());
     ProcessResult result = run_tool(command);
     // nvcc names what it compiles by its own file.
-    result.output = replace_all(result.output, "\"__cupola.cu\"", concat('"', options_.name.value(), '"'));
+    result.output = replace_all(result.output, source_path(), options_.name.value());
     return result;
   }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <charconv>
 #include <cstdint>
 #include <cstring>
 
@@ -69,6 +70,16 @@ std::string to_hex(std::string_view bytes) {
   std::string text;
   for (const unsigned char byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
   return text;
+}
+
+std::string from_hex(std::string_view text) {
+  std::string bytes;
+  unsigned char byte = 0;
+  for (const char* at = text.begin(); text.end() - at >= 2 && std::from_chars(at, at + 2, byte, 16).ptr == at + 2;
+       at += 2) {
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 }  // namespace cupola::compiler

@@ -12,5 +12,7 @@ constexpr std::size_t kDigestSize = 32;
 std::string sha256(std::string_view bytes);
 
 std::string to_hex(std::string_view bytes);
+/// Stops at the first pair that is not hexadecimal.
+std::string from_hex(std::string_view text);
 
 }  // namespace cupola::compiler

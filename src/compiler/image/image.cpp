@@ -13,7 +13,8 @@ namespace {
 
 /// How the names start that the compiler, CCCL, libdevice and cuRAND give their constants.
 constexpr std::string_view kForeignVariables =
-    "$ __unnamed_ __const_ __T2 __nv_ __cupola_ __cudart_ __cr_ __func__ __PRETTY_FUNCTION__ cuda:: thrust:: cub:: "
+    "$ __unnamed_ __const_$ __T2 __nv_ __cupola_ __cudart_ __cr_ __func__ __PRETTY_FUNCTION__ cuda::std:: cuda::__ "
+    "cuda::ptx:: thrust:: cub:: "
     "precalc_xorwow_ mrg32k3aM";
 
 void read_object(std::string_view bytes, ImageFacts& facts) {

@@ -1,7 +1,5 @@
 #include "compiler/image/signatures.hpp"
 
-#include <charconv>
-
 #include "compiler/cache/digest.hpp"
 
 namespace cupola::compiler {
@@ -36,17 +34,6 @@ KernelTypes read_types(RecordReader& reader, bool has_uses) {
     }
   }
   return types;
-}
-
-/// Stops at the first pair that is not hexadecimal.
-std::string from_hex(std::string_view text) {
-  std::string bytes;
-  unsigned char byte = 0;
-  for (const char* at = text.begin(); text.end() - at >= 2 && std::from_chars(at, at + 2, byte, 16).ptr == at + 2;
-       at += 2) {
-    bytes += static_cast<char>(byte);
-  }
-  return bytes;
 }
 
 }  // namespace

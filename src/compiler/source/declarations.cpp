@@ -14,6 +14,8 @@ namespace {
 constexpr auto kNone = std::string_view::npos;
 /// Deeper namespaces are not followed.
 constexpr std::size_t kScopeLimit = 1000;
+/// In tokens. A `<` that is not closed by then is a comparison.
+constexpr std::size_t kLongestArguments = 40;
 
 /// What stands between the end of one statement and the next `{` or `;`.
 using Head = std::span<const std::string_view>;
@@ -98,6 +100,7 @@ std::vector<TemplateParameter> take_template(Head& head) {
   for (Words& words : list_in(inside)) {
     TemplateParameter& parameter = parameters.emplace_back(TemplateParameter{.default_value = take_default(words)});
     parameter.is_pack = std::ranges::count(words, ".") == 3;
+    parameter.is_type = !words.empty() && has_word("class typename", words[0]) && words.size() <= 2;
     if (words.size() > 1 && is_identifier(words.back())) parameter.name = words.back();
   }
   return parameters;
@@ -109,6 +112,7 @@ std::size_t function_name(Head head) {
   Nesting nesting;
   for (std::size_t at = 0; at + 1 < head.size() && head[at] != "="; nesting.pass(head[at++])) {
     if (!nesting.is_outside() || head[at + 1] != "(" || !is_identifier(head[at])) continue;
+    if (at + 2 < head.size() && head[at + 2] == "*") continue;
     if (!has_word("noexcept __attribute__ __align__ alignas requires decltype", head[at])) name = at;
   }
   return name;
@@ -135,6 +139,8 @@ class Scanner {
       const Head head = tokens.subspan(start, at - start);
       start = at + 1;
       if (token != "}" && is_in_namespace_) note_data(head);
+      if (token == ";" && has(head, "__global__")) note_prototype(head);
+      note_template_arguments(head);
       if (token == "{") open(head);
       if (token == "}" && !blocks_.empty()) close();
     }
@@ -183,26 +189,59 @@ class Scanner {
     kernel.parameters = list_in(bracketed(head.subspan(name + 1)));
     if (kernel.parameters.size() == 1 && spell(kernel.parameters[0]) == "void") kernel.parameters.clear();
     for (Words& parameter : kernel.parameters) take_default(parameter);
+    // The defaults may stand on an earlier declaration.
+    const std::vector<TemplateParameter>& earlier = prototypes_[{kernel.name, kernel.parameters.size()}];
+    for (std::size_t i = 0; earlier.size() == kernel.template_parameters.size() && i < earlier.size(); ++i) {
+      Words& own = kernel.template_parameters[i].default_value;
+      if (own.empty()) own = earlier[i].default_value;
+    }
     found_.kernels.push_back(std::move(kernel));
   }
 
+  void note_prototype(Head head) {
+    std::vector<TemplateParameter> parameters = take_template(head);
+    const std::size_t name = function_name(head);
+    if (name == head.size() || parameters.empty()) return;
+    prototypes_.try_emplace({concat(scope_, head[name]), list_in(bracketed(head.subspan(name + 1))).size()},
+                            std::move(parameters));
+  }
+
+  void note_template_arguments(Head head) {
+    for (std::size_t at = 1; at < head.size(); ++at) {
+      if (head[at] != "<" || head[at - 1].ends_with("_cast") || head[at - 1].ends_with("extents") ||
+          head[at - 1] == "template")
+        continue;
+      const Head rest = head.subspan(at, std::min(head.size() - at, kLongestArguments));
+      const Head inside = bracketed(rest);
+      if (inside.size() + 1 == rest.size()) continue;
+      for (const Words& argument : list_in(inside)) {
+        if (argument.size() <= 3) found_.template_arguments.insert(spell(argument));
+      }
+    }
+  }
+
   void note_data(Head head) {
-    if (has(head, "template")) {
-      std::vector<TemplateParameter> parameters = take_template(head);
-      if (head.size() < 4 || head[0] != "using" || head[2] != "=") return;
+    const bool is_template = has(head, "template");
+    std::vector<TemplateParameter> parameters = take_template(head);
+    if (is_template && head.size() > 3 && head[0] == "using" && head[2] == "=") {
       found_.aliases[std::string(head[1])] = {std::move(parameters), Words(head.begin() + 3, head.end())};
-      return;
     }
     if (!has(head, "__device__") && !has(head, "__constant__") && !has(head, "__managed__")) return;
     if (function_name(head) != head.size() || has(head, "operator") || has(head, "__shared__")) return;
     for (Words& declarator : list_in(head)) {
       take_default(declarator);
-      const auto end = std::ranges::find(declarator, "[");
-      if (end != declarator.begin() && is_identifier(end[-1])) found_.variables.push_back(qualify(end[-1]));
+      // The name of a pointer to a function stands inside brackets.
+      const auto pointer = std::ranges::search(declarator, Words{"(", "*"}).begin();
+      const auto end = std::min(std::ranges::find(declarator, "["), std::find(pointer, declarator.end(), ")"));
+      if (end != declarator.begin() && is_identifier(end[-1])) {
+        (is_template ? found_.variable_templates : found_.variables).push_back(qualify(end[-1]));
+      }
     }
   }
 
   Declarations& found_;
+  /// The template parameters of kernels that were only declared, by name and count of parameters.
+  std::map<std::pair<std::string, std::size_t>, std::vector<TemplateParameter>> prototypes_;
   std::vector<Outer> blocks_;
   std::string scope_;
   bool is_c_ = false;
@@ -240,6 +279,11 @@ std::vector<Words> split_list(const Words& words) {
     }
   }
   return items;
+}
+
+bool is_name_of(std::string_view name, std::string_view qualified) {
+  if (name.starts_with("::")) return name.substr(2) == qualified;
+  return qualified == name || (qualified.ends_with(name) && qualified[qualified.size() - name.size() - 1] == ':');
 }
 
 std::string KernelDeclaration::string() const {

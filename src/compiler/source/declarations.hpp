@@ -1,7 +1,7 @@
 #pragma once
 
-// Finds kernels and variables in source text without compiling it. It does not preprocess, so it can be wrong. What it
-// finds is therefore only put to the compiler as a question.
+// Finds kernels and variables in source text without compiling it. It can be wrong, so what it
+// finds is only put to the compiler as a question.
 
 #include <map>
 #include <set>
@@ -20,11 +20,15 @@ std::string spell(const Words& words);
 /// Splits at the commas that are outside all brackets.
 std::vector<Words> split_list(const Words& words);
 
+/// Whether a name, with or without its namespaces, is `qualified`.
+bool is_name_of(std::string_view name, std::string_view qualified);
+
 struct TemplateParameter {
   /// Empty if it has none.
   std::string name;
   Words default_value;
   bool is_pack = false;
+  bool is_type = false;
 
   friend bool operator==(const TemplateParameter&, const TemplateParameter&) = default;
 };
@@ -58,10 +62,13 @@ struct Declarations {
   std::vector<KernelDeclaration> kernels;
   /// The __device__, __constant__ and __managed__ variables, with their namespaces.
   std::vector<std::string> variables;
+  std::vector<std::string> variable_templates;
   /// The names among those that lie in an anonymous namespace.
   std::set<std::string> anonymous;
   /// By their names, without namespaces.
   std::map<std::string, AliasTemplate> aliases;
+  /// The types of a few words that stand as a template's argument, such as "unsigned long".
+  std::set<std::string> template_arguments;
 
   /// Adds what `text` has.
   void scan(std::string_view text);

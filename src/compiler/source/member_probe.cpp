@@ -134,7 +134,10 @@ template <class, class...> struct $parameters;
 template <$word... $I, class... $T> struct $parameters<$numbers<$I...>, $T...> {
   typedef $types<typename $parameter<$T, $I>::$type...> $type;
 };
-template <class> struct $function { typedef void $type; };
+template <class $T> struct $function : $parameters<$numbers<0>, $T> {};
+template <class $T> struct $function<const $T> : $function<$T> {};
+template <class $T, decltype(sizeof 0) $N> struct $function<$T[$N]> : $function<$T> {};
+template <class $T, decltype(sizeof 0) $N> struct $function<const $T[$N]> : $function<$T> {};
 template <class... $T> struct $function<void($T...)> : $parameters<typename $indices<sizeof...($T)>::$type, $T...> {};
 #ifdef __cpp_noexcept_function_type
 template <class... $T> struct $function<void($T...) noexcept> : $function<void($T...)> {};

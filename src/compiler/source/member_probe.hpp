@@ -14,7 +14,8 @@ namespace cupola::compiler {
 /// The templates that `member_probe` needs, to follow the user's source.
 std::string member_probe_header();
 
-/// A type whose mangled name lists the members of the struct parameters of the function type `function`.
+/// A type whose mangled name lists the members of the struct parameters of the function type `function`. Any other type
+/// counts as one parameter, and an array as one of its elements.
 std::string member_probe(std::string_view function);
 
 /// Reads that name. There is a list for each parameter up to the last one that has members.

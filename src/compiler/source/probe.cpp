@@ -140,7 +140,7 @@ std::vector<std::string> Probes::name_expressions() const {
   std::vector<std::string> expressions;
   for (const Probe& probe : probes_) {
     expressions.push_back(probe_of(probe.id));
-    if (reads_members_ && !probe.is_variable) expressions.push_back(probe_of(member_probe(probe.id)));
+    if (reads_members_) expressions.push_back(probe_of(member_probe(probe.id)));
   }
   return expressions;
 }
@@ -175,6 +175,7 @@ Kernels Probes::kernel_types(std::string_view ptx, const std::function<std::stri
   for (const Probe& probe : probes_) {
     KernelTypes types{.declaration = probed_type(mangle(probe_of(probe.id)))};
     if (types.declaration.empty()) continue;
+    if (reads_members_) types.members = probed_members(mangle(probe_of(member_probe(probe.id))));
     if (!types.declaration.starts_with("void (") || types.declaration.starts_with("void (*")) {
       if (probe.is_variable || probe.name.starts_with('&'))
         variables[concat(probe.is_variable ? "&" : "", probe.name)] = types;
@@ -182,7 +183,6 @@ Kernels Probes::kernel_types(std::string_view ptx, const std::function<std::stri
     }
     if (probe.is_variable) continue;
     types.declaration.erase(types.declaration.rfind(')') + 1);
-    if (reads_members_) types.members = probed_members(mangle(probe_of(member_probe(probe.id))));
     if (probe.is_guess) {
       guessed[last_name(probe.name)].push_back({probe.name, probe.is_marked_c, std::move(types)});
     } else {

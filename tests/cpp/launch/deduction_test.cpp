@@ -2,6 +2,7 @@
 
 #include "launch/deduction.hpp"
 
+#include "compiler/source/preprocessor.hpp"
 #include "cupola/support/text.hpp"
 #include "testing.hpp"
 
@@ -48,6 +49,37 @@ TEST(Declarations, FindsKernelsVariablesAndAliases) {
   EXPECT_EQ(compiler::spell(found.aliases.at("Row").parameters.at(1).default_value), "1<<4");
 }
 
+TEST(Preprocessor, DecidesConditionsAndExpandsMacros) {
+  const compiler::TranslationUnit unit{.source = R"(
+    #include "h"
+    #include "h"
+    #define TWICE(x) x x
+    #define JOIN(a, ...) a##1 #a f(__VA_ARGS__)
+    #define SELF SELF + 1
+    #if N * 2 < (1 << 3) || defined M
+    no
+    #elif !defined(M) && -N == 0 - 0x4
+    TWICE(JOIN(y, (p, q), r)) SELF TWICE
+    #if 0
+    #else
+    inner
+    #endif
+    #else
+    no
+    #endif)",
+                                       .headers = {{"h", "#pragma once\nonce\n#include \"h\""}},
+                                       .options = {.define_macro = {"N=4"}}};
+  EXPECT_EQ(compiler::preprocess(unit),
+            R"(once y1 "y" f ( ( p , q ) , r ) y1 "y" f ( ( p , q ) , r ) SELF + 1 TWICE inner)");
+}
+
+TEST(Preprocessor, StopsAtItsLimits) {
+  std::string source = "#define A0 x x\n";
+  for (int i = 1; i < 60; ++i) source += concat("#define A", i, " A", i - 1, " A", i - 1, "\n");
+  EXPECT_LT(compiler::preprocess({.source = source + "A59"}).size(), 10 << 20);
+  EXPECT_EQ(compiler::preprocess({.source = "#if " + std::string(100000, '(') + "\na\n#endif\nb"}), "b");
+}
+
 TEST(Deduction, ReadsPointersInEverySpelling) {
   for (const char* parameter :
        {"T* x", "const T *__restrict__", "T const* const x", "T x[]", "T (*x)[4]", "Ptr<T> x"}) {
@@ -78,8 +110,8 @@ TEST(Deduction, ReadsViews) {
 }
 
 TEST(Deduction, AnOverloadIsCastToItsType) {
-  EXPECT_EQ(deduced("namespace n { template <class T> __global__ void k(const T* x, int) {} }", {floats, two}, true),
-            "static_cast<void (*)(const float* x, int)>(n::k<float>)");
+  EXPECT_EQ(deduced("template <class T> __global__ void k(const T* x, int) {}", {floats, two}, true),
+            "static_cast<void (*)(const float* x, int)>(k<float>)");
 }
 
 }  // namespace

@@ -13,7 +13,11 @@ import cupola
 from cupola.core import Device
 
 HOST = np.arange(120, dtype="int32").reshape(2, 3, 4, 5)
-NUMBERS = [np.dtype(code) for code in "?bBhHiIlLefdFD"] + [np.dtype(ml_dtypes.bfloat16), np.dtype("float8_e4m3fn")]
+NUMBERS = [np.dtype(code) for code in "?bBhHiIlLefdFD"] + [
+    np.dtype(ml_dtypes.bfloat16),
+    np.dtype("float8_e4m3fn"),
+    np.dtype("float8_e4m3fnuz"),
+]
 
 
 def same(array, expected):
@@ -39,6 +43,8 @@ def test_records_reach_a_kernel_in_its_byte_order():
     x = cupola.array(mixed)
     cupola.kernel("struct P { int id; float mass; }; __global__ void k(P* p) { p[1].mass += p[1].id; }", "k")[1, 1](x)
     assert x[1].item() == (3, 7.5)
+    nested = cupola.array(np.array([([1, 2],)], [("a", ">i4", 2)]))
+    assert nested.numpy().tobytes() == np.array([1, 2], "int32").tobytes()
     with pytest.raises(TypeError, match="float64"):
         cupola.kernel("__global__ void k(float*) {}", "k")[1, 1](cupola.zeros(1, [("x", "f8"), ("y", "f8")]))
 

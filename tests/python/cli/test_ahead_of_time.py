@@ -71,6 +71,18 @@ def test_nvidias_own_loader_takes_it(path):
     assert getattr(core.ObjectCode, f"from_{path.suffix[1:]}")(path.read_bytes()).get_kernel("fill").num_arguments == 3
 
 
+def test_an_argument_that_no_launch_tells_must_be_named(tmp_path):
+    (tmp_path / "ops.cu").write_text("#include <cupola/kernel.cuh>\nnamespace ns {" + SOURCE + "}")
+    names = ["--name=ns::add<int>", "--name=ns::add<int, 8>", "--name=ns::add<float, 8>"]
+    assert run_python("-m", "cupola", "compile", "ops.cu", *names, cwd=tmp_path).stderr == ""
+    ops, n = cupola.module(tmp_path / "ops.cubin"), cupola.zeros(1, "int32")
+    for name in "add", "add<int>", "add<int, 8>":
+        ops[name][1, 1](n)
+    assert n.item() == 10
+    with pytest.raises(TypeError, match="not an array of float32"):
+        ops.add[1, 1](cupola.zeros(1, "float32"))
+
+
 def test_ltoir_keeps_its_types_through_a_link(tmp_path):
     (tmp_path / "ops.cu").write_text(SOURCE)
     run_python("-m", "cupola", "compile", "ops.cu", "-o", "ops.ltoir", cwd=tmp_path)

@@ -80,6 +80,19 @@ def test_options_stay_text(tmp_path, monkeypatch):
     assert x.item() == len(text) and os.listdir() == []
 
 
+def test_an_include_above_the_file_is_not_taken_from_the_temporary_folder(tmp_path, monkeypatch):
+    for name, text in {
+        "tmp/v.h": "#define V 666",
+        "own/v.h": "#define V 1",
+        "own/src/k.cu": '#include "../v.h"',
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + ("\n__device__ int v = V;" + MAIN) * name.endswith("cu"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    assert cupola.module(tmp_path / "own/src/k.cu").v.item() == 1
+    assert os.listdir(tmp_path / "tmp") == ["v.h"]
+
+
 def test_ltoir_links():
     part = Program("template <class T> __global__ void k(T* x) { *x = 1; }" + MAIN, options={"arch": "sm_90"})
     code = Linker(part.compile("ltoir", ["k<int>"]), options={"arch": "sm_90"}).link()

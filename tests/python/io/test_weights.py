@@ -81,6 +81,16 @@ def test_into_fills_the_arrays_themselves(path):
     assert some["scalar"].item() == 2.5 and some["large"][1].item() == 0
 
 
+def test_tied_weights_must_be_equal_in_the_file(path):
+    save_file({"a": np.ones(3), "b": np.ones(3), "c": np.zeros(3)}, path)
+    x = cupola.full(3, 5.0)
+    with pytest.raises(ValueError, match="differ there and are one array here"):
+        io.load_safetensors(path, into={"a": x, "b": x, "c": x})
+    assert x[0].item() == 5
+    io.load_safetensors(path, into={"a": x, "b": x}, names=["a", "b"])
+    assert x[0].item() == 1
+
+
 def test_nothing_is_loaded_unless_all_fits(path):
     save_file(WEIGHTS, path)
     into = blank() | {"flag": cupola.zeros(4, "bool"), "scalar": cupola.zeros((), "float32"), "more": cupola.zeros(1)}

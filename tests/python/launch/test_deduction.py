@@ -1,5 +1,7 @@
 """Which instance or overload a launch picks."""
 
+# ruff: noqa: E501
+
 import copy
 
 import numpy as np
@@ -139,6 +141,42 @@ def test_a_struct_passes_to_a_deduced_kernel():
 def test_refusals(name, arguments, message):
     with pytest.raises((TypeError, cupola.core.CUDAError), match=message):
         ops[name][1, 1](*arguments())
+
+
+PUT = "template <class T> __global__ void k(T* x) { *x = 1; }"
+
+
+@pytest.mark.parametrize(
+    ("source", "dtype", "arguments"),
+    [
+        (PUT + "template <> __global__ void k<long>(long* x) { *x = 7; }", "int64", ()),
+        (PUT + "template <> __global__ void k<size_t>(size_t* x) { *x = 7; }", "uint64", ()),
+        ("#include <cstdint>\n" + PUT + "template <> __global__ void k<int64_t>(int64_t* x) { *x = 7; } int main() {}", "int64", ()),
+        ("using A = char; namespace a { using A = char[7]; template <class C = A, class T> __global__ void k(T* x) { *x = sizeof(C); } }", "int32", ()),
+        ("const int B = 3; namespace a::b { const int B = 7; template <int N = B, class T> __global__ void k(T* x) { *x = N; } }", "int32", ()),
+        ("#define B 7\ntemplate <int N = B, class T> __global__ void k(T* x) { *x = N; }\n#undef B\n#define B 3", "int32", ()),
+        ("#if V > 1 && !defined(W)\ntemplate <class T, int N = 7>\n#else\ntemplate <int N>\n#endif\n__global__ void k(T* x\n#ifdef W\n, int\n#endif\n) { *x = N; }", "int32", ()),
+        ("#define OPEN(n) namespace n##s {\n#define K(name, ...) template <class T> __global__ void name(__VA_ARGS__)\nOPEN(a) K(k, T* x, int v) { *x = v; } }", "int32", (7,)),
+        ("namespace n { using I = int; template <class T> __global__ void k(T* x, I v) { *x = v; } template <class T> __global__ void k(T*, I, I) {} }", "int32", (7,)),
+        ("template <class T, int N = 7> __global__ void k(T*); template <class T, int N> __global__ void k(T* x) { *x = N; }", "int32", ()),
+    ],
+)  # fmt: skip
+def test_the_instance_is_the_one_that_cpp_would_take(source, dtype, arguments):
+    assert result(cupola.module(source, define_macro={"V": 2}).k, dtype, *arguments) == 7
+
+
+def test_a_choice_among_views_does_not_depend_on_earlier_launches():
+    k = cupola.module("""
+        #include <cupola/kernel.cuh>
+        using namespace cuda::std;
+        __global__ void k(cupola::view<int, 2, layout_left> x) { x(0, 0) = 1; }
+        __global__ void k(cupola::view<int, 2> x) { x(0, 0) = 2; }
+        __global__ void k(mdspan<int, extents<int, 3>> x) { x(0) = 3; }
+        __global__ void k(mdspan<int, extents<int, 4>> x) { x(0) = 4; }
+    """).k
+    for expected, shape in 2 * [(1, (1, 3)), (2, (2, 3)), (3, 3), (4, 4)]:
+        k[1, 1](x := one("int32", shape))
+        assert x.numpy().flat[0] == expected
 
 
 def test_kernel_deduces_too():

@@ -1,10 +1,12 @@
 """cupola.module: lazy compiles, several files, variables, and copies."""
 
 import copy
+import ctypes
 import multiprocessing
 import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import cupola
@@ -57,7 +59,7 @@ def test_making_one_starts_neither_the_driver_nor_the_compiler(tmp_path):
         for each in ops, ops.bump, ops.weigh, ops["weigh<float>"]:
             pickle.loads(pickle.dumps(copy.deepcopy(each)))
         assert {"bump", "weigh", "weights"} <= set(dir(ops)) and "weigh" in repr(ops)
-        assert not hasattr(ops, "_repr_html_") and not hasattr(ops, "__wrapped__")
+        assert not hasattr(ops, "shape") and not hasattr(ops, "__wrapped__")
         assert "libnvrtc" not in open("/proc/self/maps").read()
         # A child can use CUDA only if its parent has not started it.
         if os.fork() == 0:
@@ -152,6 +154,74 @@ def test_an_instance_that_cannot_share_says_why():
         ops.k[1, 1](cupola.empty(1, "int32"))
 
 
+def test_statics_of_one_name_and_any_namespace_stay_apart_and_are_shared():
+    ops = cupola.module("""
+        namespace cuda { __device__ int count; }
+        template <class T> __constant__ T unit = 1;
+        __device__ int next(bool first) {
+          if (first) { static int n = 10; return n++; } else { static int n = 20; return n++; }
+        }
+        template <class T> __global__ void k(T* x) { x[0] = next(x[0]), x[1] = next(x[1]), x[2] = ++cuda::count * unit<T>; }
+    """)
+    x, y = cupola.array([1, 0, 0], "int32"), cupola.array([1, 0, 0], "float32")
+    ops.k[1, 1](x)
+    ops["unit<float>"] = 5
+    ops.k[1, 1](y)
+    assert (x.numpy().tolist(), y.numpy().tolist()) == ([10, 20, 1], [11, 21, 10])
+
+
+@pytest.mark.parametrize("qualifier", ["const", ""])
+def test_pointers_to_functions_are_not_shared(qualifier):
+    ops = cupola.module(f"""
+        __device__ float f(float x) {{ return x + 1; }}
+        __device__ float g(float x) {{ return x + 2; }}
+        __device__ float (*{qualifier} table[2])(float) = {{f, g}};
+        template <class T> __global__ void k(T* x) {{ *x = table[int(*x)](5); }}
+    """)
+    x, y = cupola.array([0], "float32"), cupola.array([1], "float64")
+    ops.k[1, 1](x)
+    if qualifier:
+        ops.k[1, 1](y)
+        assert (x.item(), y.item()) == (6, 7)
+    else:
+        with pytest.raises(RuntimeError, match=r"table may hold.*declared const.*instances"):
+            ops.k[1, 1](y)
+
+
+def test_struct_variables_take_what_launches_do(ops):
+    class Pair(ctypes.Structure):
+        _fields_ = [("a", ctypes.c_int), ("b", ctypes.c_float)]
+
+    rows = [(1, 1.5), (2, 2.5), (3, 3.5)]
+    records = np.array(rows, [("a", "u4"), ("b", "f4")])
+    for values in rows, records, records.tobytes(), records.astype(">i4,>f4"), (Pair * 3)(*rows), cupola.array(records):
+        ops.pairs = bytes(8)
+        ops.pairs = values
+        assert ops.pairs.numpy().tolist() == rows
+    ops.pairs[1] = Pair(7, 0.5)
+    ops.pairs[2] = 8, 0.25
+    assert copy.deepcopy(ops).pairs.numpy().tolist() == [rows[0], (7, 0.5), (8, 0.25)]
+    for wrong in bytes(16), np.zeros(3), np.zeros(3, "f4,i4"), 1, (1, 2, 3), rows[:2]:
+        with pytest.raises((TypeError, ValueError), match=r"structs|pairs has shape"):
+            ops.pairs = wrong
+
+
+def test_a_module_never_mixes_two_versions_of_a_header(tmp_path):
+    header, source = tmp_path / "k.h", tmp_path / "k.cu"
+    source.write_text('#include "k.h"')
+    header.write_text("template <class T> __global__ void k(T* x, int) {}")
+    cupola.kernel(source, "k")
+    header.write_text(text := "template <class T> __global__ void k(T* x) { *x = 1; }")
+    cupola.kernel(source, "k")[1, 1](cupola.empty(1, "int8"))
+    ops = cupola.module(source)
+    ops.k[1, 1](cupola.empty(1, "int8"))
+    header.write_text(text)
+    ops.k[1, 1](cupola.empty(1, "int16"))
+    header.write_text(text.replace("1", "2"))
+    with pytest.raises(RuntimeError, match="make the module again"):
+        ops.k[1, 1](cupola.empty(1, "int32"))
+
+
 def test_what_macros_declare_is_found():
     ops = cupola.module("""
         #define BOTH(name) __device__ short name##_count[2]; extern "C" __global__ void name(float v) { *name##_count = v; }
@@ -171,7 +241,7 @@ def test_a_wrong_name_lists_the_right_ones(ops):
         ops["weig<int>"][1, 1](None)
 
 
-@pytest.mark.parametrize("options", [{}, {"debug": True}])
+@pytest.mark.parametrize("options", [{}, {"debug": True}, {"link_time_optimization": True}])
 def test_several_files_are_linked(tmp_path, options):
     (tmp_path / "lib.cu").write_text("""
         __constant__ int offset;

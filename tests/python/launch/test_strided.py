@@ -96,8 +96,21 @@ def test_structs_are_checked_by_size():
     ops.ids[1, 2](particles[::-2])
     assert particles.numpy()["id"].tolist() == [0, 1, 0, 0]
     for wrong in cupola.zeros(4, [("x", "f4"), ("id", "i4")]), cupola.zeros(12, "float32"):
-        with pytest.raises(TypeError, match="must have 12 bytes each"):
+        with pytest.raises(TypeError, match=r"must have 12 bytes each|array of float32"):
             ops.ids[1, 1](wrong)
+
+
+def test_block_reductions_widen_small_floats():
+    source = """
+        #include <cuda_fp16.h>
+        #include <cupola/kernel.cuh>
+        __global__ void k(const __half* x, float* out) {
+          out[0] = cupola::block_sum(3000, [&](auto i) { return x[i]; });
+          out[1] = cupola::block_max(3000, [&](auto i) { return x[i]; });
+        }"""
+    out = cupola.empty(2, "float32")
+    cupola.kernel(source, "k")[1, 1](cupola.full(3000, -1, "float16"), out)
+    assert out.numpy().tolist() == [-3000, -1]
 
 
 def test_refusals():

@@ -1,9 +1,10 @@
-#include "cupola/launch/compile_kernel.hpp"
+// The modules that the whole process shares, from which `kernel` takes its kernels.
 
 #include <algorithm>
 #include <list>
 
 #include "api/driver.hpp"
+#include "cupola/launch/compile_kernel.hpp"
 #include "launch/module_state.hpp"
 
 namespace cupola {
@@ -57,7 +58,7 @@ Module share_module(const std::shared_ptr<ModuleState>& fresh) {
   fresh->is_shared = true;
   const std::string digest = fresh->source.digest();
   const std::shared_ptr<ModuleState> known = find_or_add(digest, fresh, nullptr);
-  return Module(known == fresh || is_current(*known) ? known : find_or_add(digest, fresh, known.get()));
+  return Module(known == fresh || is_current(*known, *fresh) ? known : find_or_add(digest, fresh, known.get()));
 }
 
 Kernel kernel(const Device& device, std::string source, const std::string& name, ProgramOptions options) {
