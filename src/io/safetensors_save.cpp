@@ -46,8 +46,8 @@ void save_safetensors(const std::filesystem::path& path, const Tensors& tensors,
   std::vector<TensorEntry> entries;
   for (const auto& [name, array] : tensors) entries.push_back(entry_for(name, array));
   // The format allows no gaps, so only the widest types first leave each tensor aligned.
-  std::ranges::stable_sort(entries, std::greater(),
-                           [](const TensorEntry& each) { return safetensors_dtype(each.dtype).bits; });
+  std::ranges::sort(entries, {},
+                    [](const TensorEntry& each) { return std::pair(-safetensors_dtype(each.dtype).bits, each.name); });
   std::uint64_t end = 0;
   for (TensorEntry& entry : entries) entry.offset = std::exchange(end, end + entry.size);
 

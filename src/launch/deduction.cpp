@@ -150,7 +150,7 @@ class Deduction {
     }
     // The compiler reads the last defaults by itself, in their own scope.
     list.resize(needed);
-    const std::string instance = concat(kernel_.name, '<', join(list), '>');
+    std::string instance = concat(kernel_.name, '<', join(list), '>');
     if (!is_overloaded) return instance;
     std::vector<std::string> parameters;
     for (Words words : kernel_.parameters) {

@@ -14,15 +14,19 @@ _TOOLS = ("sanitizer", "coredump", "none")
 # The padding gives every allocation a guard zone, and the sanitizer names the line that enters one.
 _SANITIZER_OPTIONS = "--padding 4096 --report-api-errors no --show-backtrace device --print-limit 3 --error-exitcode 1"
 _DUMP_FLAGS = "skip_abort,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory"
-_FAULT = "import cupola; cupola.kernel('__global__ void k(int* x) { *x = 1; }', 'k')[1, 1](None); cupola.core.Device().sync()"
+_FAULT = """
+import cupola
+cupola.kernel("__global__ void k(int* x) { *x = 1; }", "k")[1, 1](None)
+cupola.core.Device().sync()
+"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     run_command.configure(parser)
     parser.usage = "cupola debug [--emulate | --tool=TOOL] (SCRIPT | -m MODULE | -c CODE | PROGRAM) [ARGUMENT ...]"
     parser.epilog = (
-        "TOOL is what finds the CUDA line: sanitizer (compute-sanitizer), coredump (cuda-gdb) or none. By default it is "
-        "the first that is installed. The emulated GPU needs none."
+        "TOOL is what finds the CUDA line: sanitizer (compute-sanitizer), coredump (cuda-gdb) or none. By default it "
+        "is the first that is installed. The emulated GPU needs none."
     )
 
 

@@ -154,7 +154,8 @@ class Preprocessor {
   void include(const std::string& name) {
     const auto header = headers_.find(name);
     if (header == headers_.end() || name.starts_with(kOwnHeaders) || read_once_.contains(name)) return;
-    if (depth_ >= kMostDepth || (work_ += header->second.size() / 8 + 1) > kMostTokens) return;
+    work_ += header->second.size() / 8 + 1;
+    if (depth_ >= kMostDepth || work_ > kMostTokens) return;
     ++depth_;
     read(header->second, name);
     --depth_;
@@ -164,7 +165,9 @@ class Preprocessor {
   static std::vector<Words> take_arguments(Tokens tokens, std::size_t& at, std::size_t count) {
     std::vector<Words> arguments(std::max<std::size_t>(count, 1));
     std::size_t index = 0;
-    for (int nesting = 1; ++at < tokens.size() && (nesting += (tokens[at] == "(") - (tokens[at] == ")")) > 0;) {
+    for (int nesting = 1; ++at < tokens.size();) {
+      nesting += (tokens[at] == "(") - (tokens[at] == ")");
+      if (nesting == 0) break;
       if (tokens[at] == "," && nesting == 1 && index + 1 < count) {
         ++index;
       } else {

@@ -18,7 +18,7 @@ PROGRAM = r"""
 
 struct Range { float low; int steps; };
 __constant__ float offset;
-extern "C" __global__ void twice(float* x, float by, Range range) { x[threadIdx.x] = x[threadIdx.x] * by + range.steps; }
+extern "C" __global__ void twice(float* x, float by, Range range) { (x[threadIdx.x] *= by) += range.steps; }
 template <class T> static __global__ void shift(T* x) { x[threadIdx.x] += offset * SCALE; }
 
 int main() {

@@ -161,7 +161,9 @@ def test_statics_of_one_name_and_any_namespace_stay_apart_and_are_shared():
         __device__ int next(bool first) {
           if (first) { static int n = 10; return n++; } else { static int n = 20; return n++; }
         }
-        template <class T> __global__ void k(T* x) { x[0] = next(x[0]), x[1] = next(x[1]), x[2] = ++cuda::count * unit<T>; }
+        template <class T> __global__ void k(T* x) {
+          x[0] = next(x[0]), x[1] = next(x[1]), x[2] = ++cuda::count * unit<T>;
+        }
     """)
     x, y = cupola.array([1, 0, 0], "int32"), cupola.array([1, 0, 0], "float32")
     ops.k[1, 1](x)
@@ -224,7 +226,7 @@ def test_a_module_never_mixes_two_versions_of_a_header(tmp_path):
 
 def test_what_macros_declare_is_found():
     ops = cupola.module("""
-        #define BOTH(name) __device__ short name##_count[2]; extern "C" __global__ void name(float v) { *name##_count = v; }
+        #define BOTH(k) __device__ short k##_count[2]; extern "C" __global__ void k(float v) { *k##_count = v; }
         BOTH(mark)
     """)
     ops.mark[1, 1](3)
