@@ -93,16 +93,6 @@ def cached(path: Path, target: torch.Tensor, pinned: torch.Tensor) -> None:
     compare("256 tensors", loaders, 3, least=5)
 
 
-def saving(path: Path, target: torch.Tensor) -> None:
-    tensors = {f"layer.{n:03}": part.clone() for n, part in enumerate(target.chunk(256))}
-    savers = {
-        "`safetensors.torch.save_file`": lambda: save_file(tensors, path),
-        "`save_safetensors`": lambda: io.save_safetensors(path, tensors),
-    }
-    compare("Saving 256 tensors", savers, 5, least=2, settle=lambda: path.unlink(missing_ok=True))
-    compare("Saving them over a file", savers, 5)
-
-
 def sweep(path: Path, target: torch.Tensor, pinned: torch.Tensor) -> None:
     contenders = {"A copy from pinned memory": lambda: target.copy_(pinned, non_blocking=True)}
     for threads in (8, 12, 16):
@@ -165,7 +155,6 @@ def main() -> None:
         cached(path, target, pinned)
         cold(path, target)
         writes(path, target)
-        saving(path.with_name("saved.safetensors"), target)
         set_up(path)
     print(f"\nThe whole benchmark leaves {io.pinned_bytes() >> 20} MiB pinned.")
 

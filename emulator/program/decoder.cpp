@@ -121,6 +121,9 @@ std::optional<Value> Decoder::find_register(const Operand& operand, Type type, b
 
 Value Decoder::address_of(const Symbol& symbol, const Operand& operand) {
   if (symbol.kind == Symbol::Kind::external) {
+    if (operand.name.starts_with("__cudaCDP")) {
+      builder.fail(LoadError::Kind::unsupported, "the emulated GPU does not support kernels that launch kernels");
+    }
     builder.fail(LoadError::Kind::unresolved, concat(demangle(std::string(operand.name)), " is not defined"));
   }
   if (symbol.kind == Symbol::Kind::parameter) invalid(concat(operand.name, " has no address"));

@@ -184,7 +184,7 @@ def _is_exporter(values: object) -> bool:
     )
 
 
-def _on_host(values: Any, dtype: _types.DType) -> NDArray[Any]:
+def _on_host(values: Any, dtype: _types.DType | None) -> NDArray[Any]:
     if isinstance(values, np.ma.MaskedArray):
         raise TypeError("an Array has no mask; pass the masked array's filled()")
     values = from_dlpack(values).numpy() if _is_exporter(values) else values
@@ -221,7 +221,7 @@ def empty(shape: Shape, dtype: _types.DType = "float64", device: _types.DeviceLi
     return cast("Array", Array._new(_extents(shape), _element_type(dtype), device))
 
 
-def full(shape: Shape, value: Any, dtype: _types.DType = None, device: _types.DeviceLike | None = None) -> Array:
+def full(shape: Shape, value: Any, dtype: _types.DType | None = None, device: _types.DeviceLike | None = None) -> Array:
     """An array with `value` in every element. Without `dtype` it has the type that NumPy gives the value."""
     element = _on_host(value, dtype)
     if element.ndim:
@@ -234,7 +234,7 @@ def zeros(shape: Shape, dtype: _types.DType = "float64", device: _types.DeviceLi
     return full(shape, np.zeros((), _element_type(dtype)), device=device)
 
 
-def array(values: Any, dtype: _types.DType = None, device: _types.DeviceLike | None = None) -> Array:
+def array(values: Any, dtype: _types.DType | None = None, device: _types.DeviceLike | None = None) -> Array:
     """A copy of a list, a number or any library's array, in C order and the GPU's byte order."""
     if _is_exporter(values):
         values = from_dlpack(values)

@@ -142,10 +142,13 @@ def test_nested_launches_are_linked(host):
     assert code.code[16] == 2, "an executable, and no longer relocatable"
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("host", ["", MAIN])
-def test_nested_launches_run(host):
+def test_nested_launches_run_or_are_refused_by_the_emulator(host):
     ops = cupola.module(NESTED + host)
+    if cupola.is_emulated():
+        with pytest.raises(cupola.core.CUDAError, match="does not support kernels that launch kernels"):
+            ops.parent[1, 1](cupola.zeros(4, "int32"))
+        return
     for dtype in "int32", "uint32":
         x = cupola.zeros(4, dtype)
         ops.parent[1, 1](x)

@@ -142,4 +142,6 @@ MILLION = 1_000_000 if ON_GPU else 4000
 )
 @pytest.mark.timeout(3000)
 def test_a_long_run_leaves_memory_and_descriptors_flat(run, kind, count):
-    print(run("soak.soak", kind, count, timeout=3000).stdout)
+    # malloc keeps freed memory for each thread, and on a busy machine the emulated GPU starts up to 128 of those.
+    exact = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"}
+    print(run("soak.soak", kind, count, env=exact, timeout=3000).stdout)

@@ -70,15 +70,6 @@ def soak(kind, count):
     action = locals()[kind]
     # The emulated GPU remembers its last 16,384 frees, and a long run must not count those as growth.
     least = 9000 if fake and int(count) > 4000 else 500
-    if fake:
-        # It also starts up to 128 threads whenever work piles up, which on a busy machine can be at any time.
-        streams = [scene.gpu.create_stream() for _ in range(128)]
-        never = scene.buffer(4)
-        never.fill(0, stream=scene.stream)
-        scene.stream.sync()
-        for stream in streams:
-            scene.kernels["stall"][1, 1, stream](never, 200)
-        scene.gpu.sync()
     for _ in range(2):
         repeat(max(int(count) // 20, least))
         before = measure(scene)
