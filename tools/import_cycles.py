@@ -11,8 +11,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "python" / "cupola"
-# These have no source file, so `from cupola import _core` would pass for an import of the package itself.
-NATIVE = {"_core", "_native", "_pathfinder", "_system"}
+# These have no .py file, so `from cupola import _core` would pass for an import of the package itself.
+NATIVE = {"_core", "_native", "_pathfinder", "_system", "_types"}
 
 
 def imports(path: Path, package: str, modules: Container[str]) -> Iterator[str]:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, cast
 
 import numpy as np
 
-from cupola import _core
-from cupola._core import StridedMemoryView
+from cupola._core import StridedMemoryView, _numpy_dtype, _StridedLayout
 from cupola._records import to_records
 
 if TYPE_CHECKING:
@@ -135,7 +134,7 @@ class Array(StridedMemoryView):
     def _gpu(self) -> int | None:
         return self.device_id if self.device_id >= 0 else None
 
-    def _with(self, layout: _core._StridedLayout) -> Array:
+    def _with(self, layout: _StridedLayout) -> Array:
         return cast("Array", self.view(layout))
 
 
@@ -171,7 +170,7 @@ def _corners(whole: Array, edge: int, axis: int = 0) -> NDArray[Any]:
 
 
 def _element_type(dtype: _types.DType) -> np.dtype[Any]:
-    given = _core._numpy_dtype(dtype)
+    given = _numpy_dtype(dtype)
     if given.kind in "mMUT" or given.type in (np.longdouble, np.clongdouble) or given.subdtype or not given.itemsize:
         raise TypeError(f"a GPU has no type for {given}; convert the values to numbers or to a struct of them")
     # `isnative` overlooks the arrays inside a record.
@@ -203,7 +202,7 @@ def _of_view(view: StridedMemoryView, members: list[tuple[int, str]]) -> Array:
     fields = {
         "names": [f"f{index}" for index in range(len(members))],
         "offsets": [offset for offset, _ in members],
-        "formats": [_core._numpy_dtype(name) for _, name in members],
+        "formats": [_numpy_dtype(name) for _, name in members],
         "itemsize": view._layout.itemsize,
     }
     record = np.dtype(cast("Any", fields) if members else f"V{view._layout.itemsize}")

@@ -135,7 +135,7 @@ std::vector<Kernel> deduce(const ModuleKernelState& state, const Candidates& fou
     // No launch has this key, so each one chooses afresh.
     keys = {UINT64_MAX};
     for (const Choice* known = state.choices; known; known = known->next) {
-      if (known->device == target.device && known->kernel == kernel) return known->kernel;
+      if (known->device == target.device && known->kernel.handle() == kernel.handle()) return known->kernel;
     }
   }
   auto choice = std::make_unique<Choice>(Choice{target.device, std::move(keys), kernel, state.choices});
