@@ -12,7 +12,7 @@ CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
 .PHONY: build setup configure demo test test-cpp test-python test-install test-arm test-gpu bench fuzz runnable wheel carry
-.PHONY: test-numba record-instructions record-sanitizer
+.PHONY: test-frameworks test-numba record-instructions record-sanitizer
 .PHONY: test-emulator test-stress test-sanitized docs lint lint-fast lint-tools tidy format clean
 
 build: configure
@@ -62,6 +62,17 @@ test-python: build
 # On the driver that is shipped, without the tests' layer.
 test-emulator: build
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) CUPOLA_TEST_DRIVER=emulated python -m pytest -q -n $(JOBS) tests/python/emulator $(ARGS)
+
+# They have a folder of their own, since PyTorch pins other versions of NVIDIA's wheels.
+$(VENV)/frameworks/.ready: pyproject.toml | setup
+	rm -rf "$(VENV)/frameworks"
+	"$(VENV)/bin/python" tools/requirements.py frameworks | \
+	  "$(VENV)/bin/pip" install -q --no-compile -t "$(VENV)/frameworks" -r /dev/stdin
+	touch "$@"
+
+test-frameworks: build $(VENV)/frameworks/.ready
+	$(RUN):"$(VENV)/frameworks" CUPOLA_TEST_BUILD=$(BUILD) \
+	  sh -c 'python -c "import jax, torch" && python -m pytest -q -n $(JOBS) tests/python/frameworks $(ARGS)'
 
 # numba-cuda's own tests, which take ten minutes of CPU. ARGS=--record lists those that pass on a real GPU.
 test-numba: build

@@ -16,6 +16,28 @@
 \.Buffer\.__suffix__$:
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
+\.(Module|Kernel|ModuleKernel)\._key$:
+    _key: str
+
+# cupola._tracing replaces these.
+\._with_(grid|size)$:
+
+\.(Module)?Kernel\.__getitem__$:
+    def __getitem__(self, key: cupola._types.LaunchKey, /) -> Callable[..., None]:
+        \doc
+
+\.(Module)?Kernel\.over$:
+    def over(self, size: int | Sequence[int]) -> Callable[..., None]:
+        \doc
+
+\.Module\.(__getattr__|__getitem__)$:
+    def \1(self, name: str) -> Any:
+        \doc
+
+^cupola\._core\.unchecked$:
+    def unchecked(array: cupola._types.Array) -> Unchecked:
+        \doc
+
 \.Buffer\.copy_to$:
     def copy_to(self, dst: cupola._types.Target | None = None, *, stream: Stream | cupola.core.typing.IsStreamType, options: cupola.core._memory.CopyOptions | None = None) -> cupola._types.Target:
         \doc

@@ -17,6 +17,7 @@
 #include "cupola/launch/kernel_output.hpp"
 #include "cupola/launch/kernel_report.hpp"
 #include "cupola/launch/occupancy.hpp"
+#include "cupola/launch/tracing.hpp"
 #include "cupola/memory/copy.hpp"
 #include "cupola/memory/graph_resource.hpp"
 #include "cupola/memory/graphics.hpp"

@@ -10,7 +10,7 @@ from cupola._lazy import defer as _defer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from cupola import bindings, cache, core, io, pathfinder  # noqa: F401
+    from cupola import bindings, cache, core, io, jax, pathfinder, torch  # noqa: F401
     from cupola._array import Array, array, empty, from_dlpack, full, zeros
     from cupola._compat import replace_cuda
     from cupola._core import Module, ModuleKernel, kernel, module, unchecked
@@ -36,6 +36,8 @@ _defer(
         "cache": "cupola.cache",
         "core": "cupola.core",
         "io": "cupola.io",
+        "jax": "cupola.jax",
+        "torch": "cupola.torch",
         "pathfinder": "cupola.pathfinder",
     },
 )

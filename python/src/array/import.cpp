@@ -301,6 +301,7 @@ void bind_import(nb::module_& module) {
   bind_class<Unchecked>(module, "Unchecked",
                         "An argument whose element type and layout are not checked. See `unchecked`.",
                         "use cupola.unchecked", nullptr)
+      .def_prop_ro("_array", [](const Unchecked& self) { return Typed<"cupola._types.Array">(self.array); })
       .def("__repr__", [](const Unchecked& self) { return concat("unchecked(", repr_of(self.array), ")"); });
   module.def(
       "unchecked",

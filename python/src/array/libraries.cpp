@@ -56,6 +56,19 @@ std::optional<Reading> read_plain_cupy(nb::handle array, std::int64_t& extent) {
   return reading;
 }
 
+/// Only a subclass that takes over torch's operators can do without.
+bool lacks_storage(nb::handle tensor, nb::handle plain_type) {
+  static const nb::handle dispatch = name("__torch_dispatch__");
+  if (nb::getattr(tensor.type(), dispatch, nb::none()).is(nb::getattr(plain_type, dispatch, nb::none()))) return false;
+  try {
+    const nb::object storage = tensor.attr("untyped_storage")();
+    return str_of(storage.attr("device")) == "meta" || !to_pointer(storage.attr("data_ptr")());
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_RuntimeError)) throw;
+    return true;
+  }
+}
+
 /// Asking a PyTorch that has not started CUDA would start it.
 std::optional<CUstream> torch_stream_if_started(int device) {
   static const nb::handle torch = name("torch");
@@ -106,8 +119,9 @@ const Torch* Torch::of(PyTypeObject* type) {
   static auto& known = *new std::map<PyTypeObject*, Torch>;
   if (const auto found = known.find(base); found != known.end()) return &found->second;
   const nb::handle methods(reinterpret_cast<PyObject*>(base));
-  Torch torch{nb::borrow(module), nb::getattr(module.attr("autograd"), "forward_ad", nb::none()),
-              methods.attr("is_neg"), methods.attr("is_conj"), nb::none()};
+  Torch torch{nb::borrow(module),     nb::getattr(module.attr("autograd"), "forward_ad", nb::none()),
+              methods.attr("is_neg"), methods.attr("is_conj"),
+              module.attr("Tensor"),  nb::none()};
   // Before the exchange table, it took one tensor in some releases and several in others.
   if (exchange_table(reinterpret_cast<PyObject*>(type))) {
     torch.increment_versions = nb::getattr(module.attr("_C"), "_increment_version", nb::none());
@@ -116,6 +130,13 @@ const Torch* Torch::of(PyTypeObject* type) {
 }
 
 Reading Torch::read(nb::handle tensor, const DLPackExchangeAPI* table) const {
+  if (!tensor.type().is(tensor_type) && lacks_storage(tensor, tensor_type)) {
+    const std::string kind = class_name(tensor);
+    const bool is_traced = kind == "FakeTensor" || kind == "FunctionalTensor";
+    throw TypeError(concat("the array is a ", kind, ", which has no storage of its own; ",
+                           is_traced ? "to be traced, write kernel[grid, block](...) inside the traced function"
+                                     : "pass the plain tensor that holds its values"));
+  }
   // Neither protocol tells of these. A tensor that is refused need not be read.
   if (is_true_of(is_neg, tensor)) return {{.place = ArrayInfo::host, .is_negated = true}};
   if (!table && is_true_of(is_conj, tensor)) return {{.place = ArrayInfo::host, .is_conjugated = true}};

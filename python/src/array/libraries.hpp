@@ -26,6 +26,8 @@ struct Torch {
   nb::object forward_ad;
   nb::object is_neg;
   nb::object is_conj;
+  /// The class of plain tensors.
+  nb::object tensor_type;
   /// Private in PyTorch, and three times as fast as the public function around it. None where that must serve.
   nb::object increment_versions;
 };

@@ -96,6 +96,7 @@ void bind_launch(nb::module_& module) {
   bind_module(module);
   bind_short_form(module);
   bind_kernel_report(module);
+  bind_tracing(module);
   register_argument<Buffer>();
   register_argument(nb::type<StridedMemoryView>(), {convert_view});
   register_argument<TextureObject>();

@@ -18,6 +18,22 @@ namespace cupola::python {
 using SharedMemorySize = Arg<"shmem_size", std::optional<unsigned>>;
 using AnyKernel = Typed<"Kernel | ModuleKernel">;
 
+/// All of a launch but its arguments and its stream.
+struct LaunchShape {
+  LaunchConfig config;
+  std::optional<WorkSize> over;
+};
+
+struct LauncherParts {
+  nb::handle kernel;
+  LaunchShape shape;
+  /// Or None.
+  nb::handle stream;
+};
+
+/// Takes apart what `kernel[grid, block]` or `kernel.over(size)` gave. Throws TypeError for anything else.
+LauncherParts parts_of_launcher(nb::handle launcher);
+
 /// Launches a Kernel or a ModuleKernel on `stream`, or where the arguments choose if there is none. `over` replaces the
 /// grid and the block.
 void launch_objects(const std::optional<Stream>& stream, const LaunchConfig& config, nb::handle kernel,
@@ -34,5 +50,6 @@ void bind_kernel(nb::module_& module);
 void bind_module(nb::module_& module);
 void bind_short_form(nb::module_& module);
 void bind_kernel_report(nb::module_& module);
+void bind_tracing(nb::module_& module);
 
 }  // namespace cupola::python

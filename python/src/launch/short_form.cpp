@@ -12,12 +12,6 @@ using Launcher = Typed<"collections.abc.Callable[..., None]">;
 /// More than any GPU has, and less than any address of a stream.
 constexpr int kMostSharedMemory = 4 << 20;
 
-/// All of a launch but its arguments and its stream.
-struct LaunchShape {
-  LaunchConfig config;
-  std::optional<WorkSize> over;
-};
-
 /// What `kernel[grid, block]` gives is a plain CPython function, for the same reason as `launch`. Its `self` is a tuple
 /// of the kernel, the shape and the stream or None, so that the garbage collector sees the stream.
 PyObject* call_launcher(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* names) {
@@ -131,6 +125,15 @@ void def_short_form() {
 }
 
 }  // namespace
+
+LauncherParts parts_of_launcher(nb::handle launcher) {
+  if (!PyCFunction_Check(launcher.ptr()) || PyCFunction_GET_FUNCTION(launcher.ptr()) != launcher_method.ml_meth) {
+    refuse_type(launcher, "launch", "kernel[grid, block] or kernel.over(size)");
+  }
+  PyObject* parts = PyCFunction_GET_SELF(launcher.ptr());
+  return {PyTuple_GET_ITEM(parts, 0), *nb::inst_ptr<LaunchShape>(PyTuple_GET_ITEM(parts, 1)),
+          PyTuple_GET_ITEM(parts, 2)};
+}
 
 void bind_short_form(nb::module_& module) {
   const nb::class_<LaunchShape> shape(module, "_LaunchShape", nb::pooled());

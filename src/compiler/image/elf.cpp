@@ -81,7 +81,11 @@ void read_symbols(const Section& table, const std::vector<Section>& sections, Im
     const std::string_view home = sections[symbol.st_shndx].name;
     const bool is_in_memory = home.starts_with(".nv.global") || home == ".nv.constant3";
     if (is_in_memory && ELF64_ST_TYPE(symbol.st_info) != STT_SECTION) {
-      note_variable({std::string(name), symbol.st_size, ELF64_ST_BIND(symbol.st_info) == STB_LOCAL}, facts);
+      note_variable({.symbol = std::string(name),
+                     .size = symbol.st_size,
+                     .is_private = ELF64_ST_BIND(symbol.st_info) == STB_LOCAL,
+                     .is_constant = home == ".nv.constant3"},
+                    facts);
     }
   }
 }

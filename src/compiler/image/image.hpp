@@ -21,6 +21,8 @@ struct ImageVariable {
   bool is_private = false;
   /// Otherwise another file has it.
   bool is_defined = true;
+  /// It lies in constant memory, which no kernel can write.
+  bool is_constant = false;
 };
 
 /// What an image says of itself.

@@ -17,7 +17,7 @@ void read_ptx(std::string_view text, ImageFacts& facts) {
     if (variable.space != "global" && variable.space != "const") continue;
     const std::size_t size = ptx::syntax::size_of_described(variable.type) * variable.vector_size * variable.elements;
     note_variable({std::string(variable.name), size, variable.linkage == Linkage::internal,
-                   variable.linkage != Linkage::external},
+                   variable.linkage != Linkage::external, variable.space == "const"},
                   facts);
   }
   std::vector<std::vector<ParameterUse>> uses = ptx::analyze_parameters(module);

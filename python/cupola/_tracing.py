@@ -1,0 +1,77 @@
+"""The methods that shape a launch. They are Python so that torch.compile can follow them, and import no framework."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    Function = TypeVar("Function")
+
+
+def is_compiling() -> bool:
+    """Whether torch.compile is reading the caller's bytecode."""
+    compiler = sys.modules.get("torch.compiler")
+    return compiler is not None and getattr(compiler, "is_dynamo_compiling", bool)()
+
+
+def may_be_traced() -> bool:
+    """Also true under any of torch's dispatch modes. Without that private count, a traced tensor is refused."""
+    native = sys.modules.get("torch._C")
+    return native is not None and (is_compiling() or getattr(native, "_len_torch_dispatch_stack", int)() > 0)
+
+
+def _shaping(native: Any, name: str) -> Callable[[Any, Any], Any]:
+    def shape(self: Any, size: Any) -> Callable[..., None]:
+        if "torch" in sys.modules and may_be_traced():
+            from cupola.torch._launch import Launcher
+
+            return Launcher(self, name, size)
+        return getattr(self, name)(size)  # type: ignore[no-any-return]
+
+    return _described(shape, native)
+
+
+def _finding(native: Any) -> Callable[[Any, str], Any]:
+    def find(self: Any, name: str) -> Any:
+        if is_compiling():
+            from cupola.torch._launch import kernel_of
+
+            kernel = kernel_of(self._key, name)
+            if kernel is not None:
+                return kernel
+        return native(self, name)
+
+    return _described(find, native)
+
+
+def _unchecking(native: Any) -> Callable[[Any], Any]:
+    def unchecked(array: Any) -> Any:
+        if is_compiling():
+            from cupola.torch._launch import Unchecked
+
+            return Unchecked(array)
+        return native(array)
+
+    return _described(unchecked, native)
+
+
+def _described(function: Function, native: Any) -> Function:
+    for attribute in "__module__", "__name__", "__qualname__", "__nb_signature__":
+        setattr(function, attribute, getattr(native, attribute))
+    function.__doc__ = native.__nb_signature__[0][1]
+    return function
+
+
+def install(core: Any) -> None:
+    """Put these in front of the extension module's own."""
+    for kernel in core.Kernel, core.ModuleKernel:
+        kernel._with_grid, kernel._with_size = kernel.__getitem__, kernel.over
+        kernel.__getitem__ = _shaping(kernel._with_grid, "_with_grid")
+        kernel.over = _shaping(kernel._with_size, "_with_size")
+    core.Module.__getattr__ = _finding(core.Module.__getattr__)
+    core.Module.__getitem__ = _finding(core.Module.__getitem__)
+    core.unchecked = _unchecking(core.unchecked)

@@ -1,0 +1,33 @@
+"""The names that PyTorch does not make public, and that tracing cannot do without."""
+
+import pkgutil
+from typing import Any
+
+import torch
+
+
+def _find(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        message = f"cupola.torch needs {name}, which PyTorch {torch.__version__} lacks; it works with 2.11 to 2.16"
+        raise ImportError(message) from error
+
+
+# cupola._tracing calls it, to notice tracing without importing this package.
+_find("torch._C:_len_torch_dispatch_stack")
+
+TorchDispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
+active_fake_mode = _find("torch._guards:active_fake_mode")
+current_compile = _find("torch._guards:TracingContext.try_get")
+exact_strides = _find("torch:Tag.needs_exact_strides")
+version_of = _find("torch:Tensor._version").__get__
+
+
+def written_by(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """The arguments that an operator's schema says it writes."""
+    return [
+        args[index] if index < len(args) else kwargs.get(parameter.name)
+        for index, parameter in enumerate(operator._schema.arguments)
+        if parameter.alias_info and parameter.alias_info.is_write
+    ]

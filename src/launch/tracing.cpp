@@ -1,0 +1,235 @@
+#include "cupola/launch/tracing.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "compiler/cache/record.hpp"
+#include "compiler/image/object_code.hpp"
+#include "cupola/array/import.hpp"
+#include "cupola/support/text.hpp"
+#include "launch/kernel_state.hpp"
+#include "launch/module_state.hpp"
+#include "launch/prepared_launch.hpp"
+
+namespace cupola {
+namespace {
+
+using compiler::RecordReader;
+using compiler::RecordWriter;
+using Access = Parameter::Access;
+
+constexpr std::string_view kFormat = "cupola-launch-1";
+/// Not null, and as well aligned as any allocation.
+constexpr CUdeviceptr kAbstractAddress = CUdeviceptr{1} << 40;
+
+StreamRef default_stream_of(const Device& device) { return {CU_STREAM_LEGACY, device.context().handle(), device.id()}; }
+
+const Kernel& instance_for(const RegisteredKernel& kernel, std::span<const Argument> arguments,
+                           const StreamRef& target) {
+  const auto* all = std::get_if<ModuleKernel>(&kernel);
+  return all ? all->resolve(arguments, target) : std::get<Kernel>(kernel);
+}
+
+bool has_state(const Kernel& kernel) {
+  const auto is_state = [](const compiler::ImageVariable& variable) { return !variable.is_constant; };
+  if (const ModuleVariables* variables = kernel.share()->variables) {
+    return std::ranges::any_of(variables->writable(), [&](const auto& entry) { return is_state(entry.second); });
+  }
+  return !kernel.code() || std::ranges::any_of(compiler::facts_of(*kernel.code()).variables, is_state);
+}
+
+/// A framework takes a call for a function from its inputs to its outputs, and may drop, repeat or move it.
+void check_roles(const Signature& signature, std::span<const Argument> arguments) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Argument& argument = arguments[i];
+    const auto refusal = [&](const char* why) { return concat(signature, ": argument ", i + 1, " ", why); };
+    if (!argument.operand) continue;
+    if (!dynamic_cast<const AbstractArray*>(argument.operand.array) || argument.is_strided) {
+      throw TypeError(refusal("must be a number, a struct, or an array of the framework's own in C order"));
+    }
+    if (!argument.type.is_known() || argument.type.bits % 8 != 0) {
+      throw TypeError(refusal("has a type of element that no kernel takes"));
+    }
+    const Access access = signature.parameters()[i].access;
+    if (argument.operand.is_read_only && access == Access::write) {
+      throw ValueError(refusal("is written, and an input never changes; give an output's shape and type, or alias it"));
+    }
+    if (!argument.operand.is_read_only && access == Access::read) {
+      throw ValueError(refusal("is given as an output, and the kernel never writes it"));
+    }
+  }
+}
+
+void write_argument(RecordWriter& writer, const Argument& argument) {
+  writer.number(std::uint8_t(argument.kind)).number(std::bit_cast<std::uint32_t>(argument.type));
+  writer.number(argument.is_unchecked).number(argument.is_array());
+  if (argument.is_array()) {
+    writer.number(argument.operand.is_read_only).number(argument.axes.rank);
+    for (int axis = 0; axis < argument.axes.rank; ++axis) writer.number(argument.axes.shape[axis]);
+    return;
+  }
+  switch (argument.kind) {
+    case Argument::Kind::boolean:
+    case Argument::Kind::integer: writer.number(argument.integer).number(argument.integer >> 64); break;
+    case Argument::Kind::real:
+    case Argument::Kind::complex:
+      writer.number(std::bit_cast<std::uint64_t>(argument.number.real));
+      writer.number(std::bit_cast<std::uint64_t>(argument.number.imag));
+      break;
+    case Argument::Kind::pointer: writer.number(argument.address); break;
+    case Argument::Kind::bytes: writer.text({static_cast<const char*>(argument.bytes.data), argument.bytes.size});
+  }
+}
+
+/// The arguments of a record, with the memory that its arrays have now.
+class RecordedArguments {
+ public:
+  RecordedArguments(RecordReader& reader, std::span<const RecordedArray> inputs, std::span<const RecordedArray> outputs)
+      : reader_(reader), inputs_(inputs), outputs_(outputs) {
+    for (auto count = reader.number(); count > 0; --count) values.push_back(read());
+  }
+
+  std::vector<Argument> values;
+
+ private:
+  Argument read() {
+    const auto kind = static_cast<Argument::Kind>(reader_.number());
+    const auto type = std::bit_cast<DType>(static_cast<std::uint32_t>(reader_.number()));
+    const bool is_unchecked = reader_.number() != 0;
+    Argument argument = reader_.number() != 0 ? read_array(type) : read_value(kind, type);
+    argument.kind = kind;
+    argument.is_unchecked = is_unchecked;
+    return argument;
+  }
+
+  Argument read_array(DType type) {
+    const bool is_input = reader_.number() != 0;
+    std::vector<std::int64_t> shape;
+    for (auto rank = reader_.number(); rank > 0; --rank) shape.push_back(static_cast<std::int64_t>(reader_.number()));
+    std::span<const RecordedArray>& rest = is_input ? inputs_ : outputs_;
+    if (rest.empty() || !std::ranges::equal(rest[0].shape, shape)) {
+      throw ValueError("a launch was given other arrays than it was traced with");
+    }
+    Argument argument =
+        to_argument(arrays_.emplace_back(type, std::move(shape), std::vector<std::int64_t>(), is_input));
+    argument.address = rest[0].address;
+    rest = rest.subspan(1);
+    return argument;
+  }
+
+  Argument read_value(Argument::Kind kind, DType type) {
+    if (kind == Argument::Kind::bytes) {
+      const std::string& bytes = structs_.emplace_back(reader_.text());
+      return Argument::of_bytes(bytes.data(), bytes.size(), type);
+    }
+    const std::uint64_t first = reader_.number();
+    if (kind == Argument::Kind::pointer) return Argument::of_pointer(first, type);
+    const std::uint64_t second = reader_.number();
+    if (kind == Argument::Kind::real || kind == Argument::Kind::complex) {
+      return Argument::of_complex(std::bit_cast<double>(first), std::bit_cast<double>(second), type);
+    }
+    return Argument::of_integer(Int128{static_cast<std::int64_t>(second)} << 64 | first, type);
+  }
+
+  RecordReader& reader_;
+  std::span<const RecordedArray> inputs_;
+  std::span<const RecordedArray> outputs_;
+  std::deque<AbstractArray> arrays_;
+  std::deque<std::string> structs_;
+};
+
+void write_sizes(RecordWriter& writer, const WorkSize& size) {
+  for (const std::uint64_t each : size.threads) writer.number(each);
+}
+
+void write_sizes(RecordWriter& writer, const Dim3& size) { write_sizes(writer, WorkSize(size.x, size.y, size.z)); }
+
+template <class Size>
+Size read_sizes(RecordReader& reader) {
+  return {reader.number(), reader.number(), reader.number()};
+}
+
+}  // namespace
+
+AbstractArray::AbstractArray(DType dtype, std::vector<std::int64_t> shape, std::vector<std::int64_t> strides,
+                             bool is_read_only)
+    : dtype_(dtype), shape_(std::move(shape)), strides_(std::move(strides)), is_read_only_(is_read_only) {
+  if (!strides_.empty() && strides_.size() != shape_.size()) throw ValueError("an array has a stride for each axis");
+}
+
+void AbstractArray::check_in_place() const { throw TypeError("an abstract array has no memory to launch with"); }
+
+Argument to_argument(const AbstractArray& array) {
+  const ArrayInfo info{.address = kAbstractAddress,
+                       .dtype = array.dtype_,
+                       .element_bits = array.dtype_.size() * 8,
+                       .shape = array.shape_,
+                       .strides = array.strides_.empty() ? nullptr : array.strides_.data(),
+                       .is_read_only = array.is_read_only_};
+  Argument argument = to_argument(info, array);
+  argument.device = Argument::kAnywhere;
+  return argument;
+}
+
+LaunchEffects trace_effects(const RegisteredKernel& kernel, std::span<const Argument> arguments, const Device& device) {
+  const StreamRef target = default_stream_of(device);
+  const Kernel& instance = instance_for(kernel, arguments, target);
+  const Signature& signature = instance.signature(target.context);
+  check_argument_count(signature, arguments.size());
+  LaunchEffects effects{.has_state = has_state(instance)};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    effects.is_written.push_back(arguments[i].is_array() && signature.parameters()[i].access != Access::read);
+  }
+  return effects;
+}
+
+std::string record_launch(const std::string& key, const LaunchConfig& config, const std::optional<WorkSize>& over,
+                          std::span<const Argument> arguments, const Device& device) {
+  const StreamRef target = default_stream_of(device);
+  const Kernel& kernel = instance_for(registered_kernel(key), arguments, target);
+  const Signature& signature = kernel.signature(target.context);
+  check_argument_count(signature, arguments.size());
+  check_roles(signature, arguments);
+  if (has_state(kernel)) {
+    throw ValueError(concat(signature, " shares a __device__ variable, whose changes a traced graph would not keep in ",
+                            "order; make that const or __constant__, or pass it as an array"));
+  }
+  const PreparedLaunch checked(target, config, kernel, arguments);
+
+  RecordWriter writer;
+  writer.text(kFormat).text(key).number(config.shmem_size).number(config.is_cooperative);
+  writer.number(config.programmatic_stream_serialization);
+  write_sizes(writer, config.grid);
+  write_sizes(writer, config.block);
+  writer.number(config.cluster.has_value());
+  if (config.cluster) write_sizes(writer, *config.cluster);
+  writer.number(over.has_value());
+  if (over) write_sizes(writer, *over);
+  writer.number(arguments.size());
+  for (const Argument& argument : arguments) write_argument(writer, argument);
+  return writer.bytes();
+}
+
+void launch_recorded(std::string_view record, const StreamRef& stream, std::span<const RecordedArray> inputs,
+                     std::span<const RecordedArray> outputs) {
+  RecordReader reader(record);
+  if (reader.text() != kFormat) throw ValueError("another version of Cupola recorded this launch; trace it again");
+  const RegisteredKernel& all = registered_kernel(reader.text());
+  LaunchConfig config;
+  config.shmem_size = reader.number();
+  config.is_cooperative = reader.number() != 0;
+  config.programmatic_stream_serialization = reader.number() != 0;
+  config.grid = read_sizes<Dim3>(reader);
+  config.block = read_sizes<Dim3>(reader);
+  if (reader.number() != 0) config.cluster = read_sizes<Dim3>(reader);
+  std::optional<WorkSize> over;
+  if (reader.number() != 0) over = read_sizes<WorkSize>(reader);
+  RecordedArguments arguments(reader, inputs, outputs);
+
+  const Kernel& kernel = instance_for(all, arguments.values, stream);
+  for (Argument& argument : arguments.values) argument.operand = {};
+  over ? launch_over_with(stream, stream, *over, kernel, arguments.values, config.shmem_size)
+       : launch_with(stream, config, kernel, arguments.values);
+}
+
+}  // namespace cupola
