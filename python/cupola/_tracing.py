@@ -19,9 +19,15 @@ def is_compiling() -> bool:
 
 
 def may_be_traced() -> bool:
-    """Also true under any of torch's dispatch modes. Without that private count, a traced tensor is refused."""
-    native = sys.modules.get("torch._C")
-    return native is not None and (is_compiling() or getattr(native, "_len_torch_dispatch_stack", int)() > 0)
+    """Also true under any of torch's dispatch modes, and under torch.jit.trace."""
+    if is_compiling():
+        return True
+    try:
+        native = sys.modules["torch._C"]
+        return native._len_torch_dispatch_stack() > 0 or native._is_tracing()  # type: ignore[no-any-return]
+    except (KeyError, AttributeError):
+        # Without these private names, a fake tensor is still refused when it arrives.
+        return False
 
 
 def _shaping(native: Any, name: str) -> Callable[[Any, Any], Any]:

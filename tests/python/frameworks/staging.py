@@ -1,7 +1,6 @@
 """With no GPU, torch's tensors are on the CPU. Launches then copy them to the emulated GPU and back."""
 
 import ml_dtypes
-import numpy
 import torch
 
 import cupola
@@ -34,7 +33,7 @@ def _launch(launcher, args, options):
     launcher(*map(staged, args), **options)
     for tensor, array, before in copies.values():
         if (after := array.numpy().tobytes()) != before:
-            flat = torch.from_numpy(numpy.frombuffer(after, "uint8").copy()).view(tensor.dtype)
+            flat = torch.frombuffer(bytearray(after), dtype=tensor.dtype)
             tensor.detach().copy_(flat.reshape(tensor.shape))
 
 

@@ -127,6 +127,24 @@ def test_an_edit_of_an_outputs_shape_is_not_hidden_by_torchs_caches(run_staged):
     assert [run_staged(code.format(size)) for size in (2, 3)] == ["[1.0]", "[1.0, 1.0]"]
 
 
+def test_jit_trace_holds_an_operator_or_a_function_and_refuses_a_bare_launch(device):
+    def double(x):
+        y = torch.empty_like(x)
+        kernels.scale[1, 2](x, y, 2.0)
+        return y
+
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return double(x)
+
+    x, operator = torch.ones(2, device=device), cupola.torch.op(double)
+    for function in lambda x: operator(x), lambda x: Double.apply(x):
+        assert torch.jit.trace(function, x)(x + 1).tolist() == [4, 4]
+    with pytest.raises(RuntimeError, match="would leave this launch out"):
+        torch.jit.trace(double, x)
+
+
 def test_a_write_to_an_input_must_be_declared(device):
     def double(x, out):
         kernels.scale[1, 2](x, out[1:], 2.0)
