@@ -41,7 +41,7 @@ def _shaping(native: Any, name: str) -> Callable[[Any, Any], Any]:
     return _described(shape, native)
 
 
-def _finding(native: Any) -> Callable[[Any, str], Any]:
+def _finding(core: Any, native: Any) -> Callable[[Any, str], Any]:
     def find(self: Any, name: str) -> Any:
         if is_compiling():
             from cupola.torch._launch import kernel_of
@@ -49,6 +49,9 @@ def _finding(native: Any) -> Callable[[Any, str], Any]:
             kernel = kernel_of(self._key, name)
             if kernel is not None:
                 return kernel
+        elif may_be_traced() and core._is_kernel_of(self._key, name):
+            # Keeping it in the module's dict, as usual, would break a guard that torch.compile has just made.
+            return core._module_kernel(self, name)
         return native(self, name)
 
     return _described(find, native)
@@ -78,6 +81,6 @@ def install(core: Any) -> None:
         kernel._with_grid, kernel._with_size = kernel.__getitem__, kernel.over
         kernel.__getitem__ = _shaping(kernel._with_grid, "_with_grid")
         kernel.over = _shaping(kernel._with_size, "_with_size")
-    core.Module.__getattr__ = _finding(core.Module.__getattr__)
-    core.Module.__getitem__ = _finding(core.Module.__getitem__)
+    core.Module.__getattr__ = _finding(core, core.Module.__getattr__)
+    core.Module.__getitem__ = _finding(core, core.Module.__getitem__)
     core.unchecked = _unchecking(core.unchecked)

@@ -179,7 +179,7 @@ class Launcher:
         elif note_write := on_write.get():
             self._note_writes(args, note_write)
         # Forward gradients are off inside an autograd.Function, which a trace holds whole.
-        elif torch.jit.is_tracing() and _private.is_forward_grad_enabled():
+        elif _private.is_jit_tracing() and _private.is_forward_grad_enabled():
             raise RuntimeError("torch.jit.trace would leave this launch out; wrap it in cupola.torch.op")
         elif _private.active_fake_mode() is None and get_proxy_mode() is None:
             _launch_now(self.kernel, self.method, self.size, args, options)

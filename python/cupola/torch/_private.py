@@ -14,15 +14,16 @@ def _find(name: str) -> Any:
         raise ImportError(message) from error
 
 
-# cupola._tracing calls these, to notice tracing without importing this package.
+# cupola._tracing calls it, to notice tracing without importing this package.
 _find("torch._C:_len_torch_dispatch_stack")
-_find("torch._C:_is_tracing")
 
 TorchDispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
 active_fake_mode = _find("torch._guards:active_fake_mode")
 current_compile = _find("torch._guards:TracingContext.try_get")
 exact_strides = _find("torch:Tag.needs_exact_strides")
 is_forward_grad_enabled = _find("torch._C:_is_fwd_grad_enabled")
+# It may go, as torch.jit.trace has.
+is_jit_tracing = getattr(torch._C, "_is_tracing", bool)
 version_of = _find("torch:Tensor._version").__get__
 
 

@@ -127,6 +127,7 @@ def test_an_edit_of_an_outputs_shape_is_not_hidden_by_torchs_caches(run_staged):
     assert [run_staged(code.format(size)) for size in (2, 3)] == ["[1.0]", "[1.0, 1.0]"]
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no torch.jit.trace")
 def test_jit_trace_holds_an_operator_or_a_function_and_refuses_a_bare_launch(device):
     def double(x):
         y = torch.empty_like(x)
