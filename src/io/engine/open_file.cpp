@@ -20,19 +20,20 @@ constexpr int kSamples = 16;
 
 /// Whether the page with this byte is cached. What cannot be told counts as cached, for buffered reads always work.
 bool is_resident(int descriptor, std::uint64_t offset) {
-  // This is asked first because mincore tells nothing of a file that the process could not write to.
-  char byte = 0;
-  const iovec one{&byte, 1};
-  if (preadv2(descriptor, &one, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0) return true;
-  if (errno == EAGAIN) return false;
-
+  // This is asked first because a read, even one that does not wait, starts to bring the file into the cache.
   const auto page = static_cast<std::uint64_t>(getpagesize());
   void* mapped = mmap(nullptr, page, PROT_READ, MAP_SHARED, descriptor, static_cast<off_t>(offset / page * page));
-  if (mapped == MAP_FAILED) return true;
   unsigned char state = 1;
-  mincore(mapped, page, &state);
-  munmap(mapped, page);
-  return (state & 1) != 0;
+  if (mapped != MAP_FAILED) {
+    mincore(mapped, page, &state);
+    munmap(mapped, page);
+  }
+  if ((state & 1) == 0) return false;
+
+  // mincore calls every page cached in a file that the process could not write to.
+  char byte = 0;
+  const iovec one{&byte, 1};
+  return preadv2(descriptor, &one, 1, static_cast<off_t>(offset), RWF_NOWAIT) >= 0 || errno != EAGAIN;
 }
 
 }  // namespace
@@ -70,7 +71,7 @@ std::uint64_t OpenFile::size() const {
 }
 
 bool OpenFile::is_cached(std::uint64_t offset, std::uint64_t size) const {
-  // A sample that misses is read in, so each call takes other pages.
+  // A sample that misses may be read in, so each call takes other pages.
   std::mt19937_64 random(std::chrono::steady_clock::now().time_since_epoch().count());
   const std::uint64_t stride = std::max<std::uint64_t>(size / kSamples, 1);
   int misses = 0;
