@@ -38,6 +38,12 @@ bool has_state(const Kernel& kernel) {
   return !kernel.code() || std::ranges::any_of(compiler::facts_of(*kernel.code()).variables, is_state);
 }
 
+/// Through a raw address, or an array of addresses.
+bool reaches_other_memory(const Parameter& parameter, const Argument& argument) {
+  if (argument.kind != Argument::Kind::integer) return std::ranges::count(parameter.spelling, '*') > 1;
+  return parameter.kind == Parameter::Kind::pointer || parameter.role == ParameterUse::Role::address;
+}
+
 /// A framework takes a call for a function from its inputs to its outputs, and may drop, repeat or move it.
 void check_roles(const Signature& signature, std::span<const Argument> arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -179,6 +185,7 @@ LaunchEffects trace_effects(const RegisteredKernel& kernel, std::span<const Argu
   LaunchEffects effects{.has_state = has_state(instance)};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     effects.is_written.push_back(arguments[i].is_array() && signature.parameters()[i].access != Access::read);
+    effects.has_state = effects.has_state || reaches_other_memory(signature.parameters()[i], arguments[i]);
   }
   return effects;
 }

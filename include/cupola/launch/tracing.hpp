@@ -41,7 +41,7 @@ Argument to_argument(const AbstractArray& array);
 struct LaunchEffects {
   /// One for each argument.
   std::vector<bool> is_written;
-  /// Whether it shares a variable that kernels can write, which a framework does not see.
+  /// Whether it uses memory that a framework does not see: a writable variable, or what is behind a raw address.
   bool has_state = false;
 };
 

@@ -21,7 +21,7 @@ on_write: contextvars.ContextVar[Callable[[torch.Tensor], None] | None] = contex
 
 _UNTRACEABLE = (
     "A traced Cupola launch must write a tensor, take only tensors, Python numbers and None, and have no stream, "
-    "LaunchConfig or writable __device__ variable. Wrap any other in cupola.torch.op."
+    "LaunchConfig, raw address or writable __device__ variable. Wrap any other in cupola.torch.op."
 )
 # torch.compile can guard only an object that it reaches from a global.
 _published = types.ModuleType("kernels")

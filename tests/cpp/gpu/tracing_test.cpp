@@ -73,6 +73,10 @@ TEST_F(Tracing, EffectsAreWhatTheCodeWrites) {
   EXPECT_THAT(read.is_written, ElementsAre(false, true));
   EXPECT_FALSE(scaled.has_state || read.has_state);
   EXPECT_TRUE(trace_effects(Module(kCounter)["count"], arguments(integer), gpu()).has_state);
+  EXPECT_TRUE(trace_effects(ops["only_reads"], arguments(1LL << 40, integer), gpu()).has_state);
+  const Module table("__global__ void first(int* const* rows, int* x) { *x = **rows; }");
+  const AbstractArray rows(dtype_of<std::uint64_t>(), {1});
+  EXPECT_TRUE(trace_effects(table["first"], arguments(rows, integer), gpu()).has_state);
   EXPECT_THROW(trace_effects(ops["only_reads"], arguments(integer), gpu()), TypeError);
 }
 

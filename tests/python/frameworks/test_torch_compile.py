@@ -190,6 +190,17 @@ def test_what_a_graph_cannot_hold_breaks_it_and_stays_right(device, ops):
         compiled(function)(torch.zeros(1, device=device))
 
 
+def test_a_raw_address_breaks_the_graph(device, ops):
+    values, y = cupola.full(4, 3, "float32"), torch.ones(4, device=device)
+    address = values.ptr
+    assert values.numpy().tolist() == [3] * 4
+    with pytest.raises(Exception, match="raw address"):
+        compiled(lambda: ops.add_to[1, 4](address, y))()
+    torch.compiler.reset()
+    compiled(lambda: ops.add_to[1, 4](address, y), fullgraph=False)()
+    assert y.tolist() == [4] * 4
+
+
 def test_numpys_numbers_work_after_a_graph_break(device, ops):
     def function(x):
         y = torch.empty_like(x)
