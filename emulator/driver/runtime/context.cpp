@@ -219,8 +219,10 @@ DRIVER_FUNCTION(cuCtxGetDevice, 13000, CUdevice* device, CUcontext handle) {
 DRIVER_FUNCTION(cuCtxSynchronize, 13000, CUcontext handle) {
   const Context& context = active(or_current(handle));
   refuse_during_capture_in(context);
+  const CUcontext waited = or_current(handle);
   wait_until_finished(queued_work(context));
   reveal_fault();
+  forget_destroyed_streams(active(waited));
 }
 
 DRIVER_FUNCTION(cuCtxSynchronize, 2000) { cuCtxSynchronize_13000(nullptr); }

@@ -10,14 +10,6 @@ namespace {
 /// Past this many, destroyed streams that have finished count as waited for.
 constexpr std::size_t kMostRemembered = 256;
 
-void forget_destroyed_streams(Context& context) {
-  const bool is_crowded = context.streams.size() > kMostRemembered;
-  std::erase_if(context.streams, [&](const auto& stream) {
-    if (!stream->is_destroyed || (stream->last && !stream->last->is_done)) return false;
-    return is_crowded ? have_finished({stream->last}) : stream->timeline->is_known_to_host();
-  });
-}
-
 std::shared_ptr<Stream> make_stream(CUcontext handle) {
   static unsigned long long last_id = 0;
   Context& context = active(handle);
@@ -52,6 +44,14 @@ Operations work_to_await(CUstream handle) {
 }
 
 }  // namespace
+
+void forget_destroyed_streams(Context& context) {
+  const bool is_crowded = context.streams.size() > kMostRemembered;
+  std::erase_if(context.streams, [&](const auto& stream) {
+    if (!stream->is_destroyed || (stream->last && !stream->last->is_done)) return false;
+    return is_crowded ? have_finished({stream->last}) : stream->timeline->is_known_to_host();
+  });
+}
 
 CUstream create_stream(CUcontext context, unsigned flags, int priority) {
   require(flags <= CU_STREAM_NON_BLOCKING);

@@ -28,6 +28,8 @@ struct Stream : Object, std::enable_shared_from_this<Stream> {
 };
 
 CUstream create_stream(CUcontext context, unsigned flags, int priority);
+/// Lets go of those whose work the host has waited for.
+void forget_destroyed_streams(Context& context);
 /// A default stream is the current context's.
 Stream& stream_of(CUstream handle);
 

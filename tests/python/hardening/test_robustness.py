@@ -128,6 +128,8 @@ def test_a_driver_does_all_that_it_can_and_the_rest_names_a_version(run, version
 
 
 MILLION = 1_000_000 if ON_GPU else 4000
+# malloc keeps freed memory for each thread, and on a busy machine the emulated GPU starts up to 128 of those.
+EXACT_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"}
 
 
 @pytest.mark.parametrize(
@@ -142,6 +144,8 @@ MILLION = 1_000_000 if ON_GPU else 4000
 )
 @pytest.mark.timeout(3000)
 def test_a_long_run_leaves_memory_and_descriptors_flat(run, kind, count):
-    # malloc keeps freed memory for each thread, and on a busy machine the emulated GPU starts up to 128 of those.
-    exact = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"}
-    print(run("soak.soak", kind, count, env=exact, timeout=3000).stdout)
+    print(run("soak.soak", kind, count, env=EXACT_HEAP, timeout=3000).stdout)
+
+
+def test_a_sync_gives_back_what_waiting_graphs_held(run):
+    run("soak.backlog", env=EXACT_HEAP)

@@ -79,4 +79,22 @@ def soak(kind, count):
     assert all(growth[name] <= slack for name, slack in SLACK.items()), growth
 
 
+def backlog():
+    """A busy machine leaves many graphs waiting at once, and a sync must give back what they held."""
+
+    def cycles(milliseconds):
+        scene.stall(milliseconds)
+        for _ in range(250):
+            with scene.core.graph.capture(capturing) as builder:
+                scene.add(1, builder)
+            builder.complete().launch(scene.stream)
+        scene.resume()
+        return measure(scene)["heap"]
+
+    scene = Scene()
+    capturing = scene.gpu.create_stream()
+    heaps = [cycles(milliseconds) for milliseconds in (60_000, 60_000, 0, 0, 60_000)]
+    assert heaps[-1] - heaps[-2] <= SLACK["heap"], heaps
+
+
 main(globals(), patience=3000)
