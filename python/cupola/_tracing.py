@@ -18,21 +18,9 @@ def is_compiling() -> bool:
     return compiler is not None and getattr(compiler, "is_dynamo_compiling", bool)()
 
 
-def may_be_traced() -> bool:
-    """Also true under any of torch's dispatch modes, and under torch.jit.trace."""
-    if is_compiling():
-        return True
-    try:
-        native = sys.modules["torch._C"]
-        return native._len_torch_dispatch_stack() > 0 or native._is_tracing()  # type: ignore[no-any-return]
-    except (KeyError, AttributeError):
-        # Without these private names, a fake tensor is still refused when it arrives.
-        return False
-
-
-def _shaping(native: Any, name: str) -> Callable[[Any, Any], Any]:
+def _shaping(core: Any, native: Any, name: str) -> Callable[[Any, Any], Any]:
     def shape(self: Any, size: Any) -> Callable[..., None]:
-        if "torch" in sys.modules and may_be_traced():
+        if "torch" in sys.modules and (is_compiling() or core._has_torch_mode()):
             from cupola.torch._launch import Launcher
 
             return Launcher(self, name, size)
@@ -49,7 +37,7 @@ def _finding(core: Any, native: Any) -> Callable[[Any, str], Any]:
             kernel = kernel_of(self._key, name)
             if kernel is not None:
                 return kernel
-        elif may_be_traced() and core._is_kernel_of(self._key, name):
+        elif core._has_torch_mode() and core._is_kernel_of(self._key, name):
             # Keeping it in the module's dict, as usual, would break a guard that torch.compile has just made.
             return core._module_kernel(self, name)
         return native(self, name)
@@ -79,8 +67,8 @@ def install(core: Any) -> None:
     """Put these in front of the extension module's own."""
     for kernel in core.Kernel, core.ModuleKernel:
         kernel._with_grid, kernel._with_size = kernel.__getitem__, kernel.over
-        kernel.__getitem__ = _shaping(kernel._with_grid, "_with_grid")
-        kernel.over = _shaping(kernel._with_size, "_with_size")
+        kernel.__getitem__ = _shaping(core, kernel._with_grid, "_with_grid")
+        kernel.over = _shaping(core, kernel._with_size, "_with_size")
     core.Module.__getattr__ = _finding(core, core.Module.__getattr__)
     core.Module.__getitem__ = _finding(core, core.Module.__getitem__)
     core.unchecked = _unchecking(core.unchecked)

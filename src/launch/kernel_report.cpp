@@ -146,6 +146,14 @@ std::string ptx_of(const Kernel& kernel) {
                           "; compile it to PTX, or take the kernel from a module of its source"));
 }
 
+std::string ptx_as_compiled(const Kernel& kernel) {
+  const KernelState& state = *kernel.share();
+  const auto module = state.origin.module.lock();
+  if (!module || state.origin.image->build.pointers.empty()) return ptx_of(kernel);
+  const ModuleImage& image = *state.origin.image;
+  return find_in_parts(module->source.parts(image.target, image.names), state.symbol).text;
+}
+
 std::string sass_of(const Kernel& kernel, const Device& device) {
   const ObjectCode& code = code_of(kernel);
   const std::string& symbol = kernel.share()->symbol;

@@ -60,6 +60,9 @@ class ModuleLock {
 /// Every kernel that `name` stands for without any deduction, compiled and loaded. Throws if there is none.
 std::vector<Kernel> kernels_named(const Module& module, const std::string& name, const Device& device);
 
+/// What `ptx_of` gives, but before the variables of earlier images were replaced by pointers.
+std::string ptx_as_compiled(const Kernel& kernel);
+
 /// Whether a module is still what its headers would compile to. `fresh` is the same one, made just now.
 bool is_current(ModuleState& state, const ModuleState& fresh);
 

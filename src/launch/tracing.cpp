@@ -10,6 +10,7 @@
 #include "launch/kernel_state.hpp"
 #include "launch/module_state.hpp"
 #include "launch/prepared_launch.hpp"
+#include "ptx/analysis.hpp"
 
 namespace cupola {
 namespace {
@@ -38,10 +39,46 @@ bool has_state(const Kernel& kernel) {
   return !kernel.code() || std::ranges::any_of(compiler::facts_of(*kernel.code()).variables, is_state);
 }
 
-/// Through a raw address, or an array of addresses.
-bool reaches_other_memory(const Parameter& parameter, const Argument& argument) {
-  if (argument.kind != Argument::Kind::integer) return std::ranges::count(parameter.spelling, '*') > 1;
+/// A raw address, alone or in a struct, or an array of pointers.
+bool holds_address(const Parameter& parameter, const Argument& argument) {
+  if (argument.is_array()) return std::ranges::count(parameter.spelling, '*') > 1;
+  if (argument.kind == Argument::Kind::pointer) return argument.address != 0;
+  if (argument.kind == Argument::Kind::integer && argument.integer == 0) return false;
   return parameter.kind == Parameter::Kind::pointer || parameter.role == ParameterUse::Role::address;
+}
+
+bool may_hold_addresses(const Argument& argument) {
+  const DType type = argument.type;
+  return argument.is_array() && (argument.is_unchecked || !type.is_known() || (type.is_integer() && type.bits == 64));
+}
+
+bool follows_stored_addresses(const Kernel& kernel, const Signature& signature, std::span<const Argument> arguments) {
+  // The PTX can cost a second compile.
+  if (!kernel.share()->variables && std::ranges::none_of(arguments, may_hold_addresses)) return false;
+  std::vector<bool> is_pointer;
+  for (std::size_t i = 0; i < signature.parameters().size(); ++i) is_pointer.push_back(arguments[i].is_array());
+  try {
+    const std::string text = ptx_as_compiled(kernel);
+    return ptx::follows_stored_addresses(ptx::syntax::parse(text), kernel.share()->symbol, is_pointer);
+  } catch (const StateError&) {
+    // Machine code alone does not tell.
+    return false;
+  }
+}
+
+/// Says what memory a launch uses besides its arrays, or is empty.
+std::string unseen_memory(const Kernel& kernel, const Signature& signature, std::span<const Argument> arguments) {
+  if (has_state(kernel)) {
+    return concat(signature, " shares a __device__ variable, whose changes a traced graph would not keep in order; ",
+                  "make that const or __constant__, or pass it as an array");
+  }
+  const char* const advice = ", and a traced graph would not know of that memory; pass each array as an argument";
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (!holds_address(signature.parameters()[i], arguments[i])) continue;
+    return concat(signature, " takes a raw address in argument ", i + 1, advice);
+  }
+  if (!follows_stored_addresses(kernel, signature, arguments)) return {};
+  return concat(signature, " reads a raw address from an array or a variable", advice);
 }
 
 /// A framework takes a call for a function from its inputs to its outputs, and may drop, repeat or move it.
@@ -182,10 +219,9 @@ LaunchEffects trace_effects(const RegisteredKernel& kernel, std::span<const Argu
   const Kernel& instance = instance_for(kernel, arguments, target);
   const Signature& signature = instance.signature(target.context);
   check_argument_count(signature, arguments.size());
-  LaunchEffects effects{.has_state = has_state(instance)};
+  LaunchEffects effects{.unseen_memory = unseen_memory(instance, signature, arguments)};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     effects.is_written.push_back(arguments[i].is_array() && signature.parameters()[i].access != Access::read);
-    effects.has_state = effects.has_state || reaches_other_memory(signature.parameters()[i], arguments[i]);
   }
   return effects;
 }
@@ -197,11 +233,8 @@ std::string record_launch(const std::string& key, const LaunchConfig& config, co
   const Signature& signature = kernel.signature(target.context);
   check_argument_count(signature, arguments.size());
   check_roles(signature, arguments);
-  if (has_state(kernel)) {
-    throw ValueError(concat(signature, " shares a __device__ variable, whose changes a traced graph would not keep in ",
-                            "order; make that const or __constant__, or pass it as an array"));
-  }
   const PreparedLaunch checked(target, config, kernel, arguments);
+  if (const std::string why = unseen_memory(kernel, signature, arguments); !why.empty()) throw ValueError(why);
 
   RecordWriter writer;
   writer.text(kFormat).text(key).number(config.shmem_size).number(config.is_cooperative);

@@ -284,9 +284,7 @@ Interface add_interface(FlowGraph& graph, const Function& function) {
   return interface;
 }
 
-}  // namespace
-
-std::vector<std::vector<ParameterUse>> analyze_parameters(const syntax::Module& module) {
+Program read_program(const syntax::Module& module) {
   Program program;
   program.interfaces.reserve(module.functions.size());
   for (const Function& function : module.functions) {
@@ -298,6 +296,27 @@ std::vector<std::vector<ParameterUse>> analyze_parameters(const syntax::Module& 
   for (std::size_t i = 0; i < module.functions.size(); ++i) {
     FunctionFlow(program, module.functions[i], program.interfaces[i]).add();
   }
+  return program;
+}
+
+}  // namespace
+
+bool follows_stored_addresses(const syntax::Module& module, std::string_view kernel,
+                              const std::vector<bool>& is_pointer) {
+  const auto found = std::ranges::find(module.functions, kernel, &Function::name);
+  if (found == module.functions.end()) return false;
+  const Program program = read_program(module);
+  const Interface& own = program.interfaces[found - module.functions.begin()];
+  std::set<Node> others;
+  for (const Interface& each : program.interfaces) others.insert(each.memory.begin(), each.memory.end());
+  for (std::size_t i = 0; i < std::min(own.parameters.size(), is_pointer.size()); ++i) {
+    if (!is_pointer[i]) others.insert(own.parameters[i]);
+  }
+  return program.graph.accesses_through(own.memory[global], others);
+}
+
+std::vector<std::vector<ParameterUse>> analyze_parameters(const syntax::Module& module) {
+  const Program program = read_program(module);
   const std::vector<ParameterUse> by_node = program.graph.solve();
   std::vector<std::vector<ParameterUse>> uses(module.functions.size());
   for (std::size_t i = 0; i < uses.size(); ++i) {

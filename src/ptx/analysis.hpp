@@ -14,4 +14,9 @@ namespace cupola::ptx {
 /// A weak function is taken as it stands, so the result does not outlast a link that replaces one.
 std::vector<std::vector<ParameterUse>> analyze_parameters(const syntax::Module& module);
 
+/// Whether a kernel reads an address from global or constant memory and accesses what is there. A value that is added
+/// to a pointer is an index, so `is_pointer` says which parameters are.
+bool follows_stored_addresses(const syntax::Module& module, std::string_view kernel,
+                              const std::vector<bool>& is_pointer);
+
 }  // namespace cupola::ptx

@@ -63,6 +63,30 @@ std::vector<FlowGraph::Node> FlowGraph::sole_origins() const {
   return origin;
 }
 
+/// The nodes that can hold one of these addresses, without its passing through `except`.
+std::vector<bool> FlowGraph::holders_of(std::vector<Node> addresses, Node except) const {
+  std::vector<bool> holds(nodes_.size());
+  while (!addresses.empty()) {
+    const Node node = addresses.back();
+    addresses.pop_back();
+    if (holds[node] || node == except) continue;
+    holds[node] = true;
+    for (auto at = nodes_[node].first_output; at != kNone; at = edges_[at].next_output) {
+      if (edges_[at].flow.keeps_address) addresses.push_back(edges_[at].to);
+    }
+  }
+  return holds;
+}
+
+bool FlowGraph::accesses_through(Node source, const std::set<Node>& others) const {
+  std::vector<Node> bases = origins_;
+  std::erase_if(bases, [&](Node node) { return others.contains(node); });
+  const std::vector<bool> from_source = holders_of({source}), from_base = holders_of(bases, source);
+  return std::ranges::any_of(sinks_, [&](const Use& use) {
+    return (use.sink == Sink::load || use.sink == Sink::store) && from_source[use.node] && !from_base[use.node];
+  });
+}
+
 std::vector<ParameterUse> FlowGraph::solve() const {
   using Role = ParameterUse::Role;
   using Store = ParameterUse::Store;

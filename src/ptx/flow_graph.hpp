@@ -43,6 +43,8 @@ class FlowGraph {
 
   /// For each node, what is done with its value. Only origins can be the base of an address.
   std::vector<ParameterUse> solve() const;
+  /// Whether memory is accessed at an address that can come from `source`, and from no origin but `others`.
+  bool accesses_through(Node source, const std::set<Node>& others) const;
 
  private:
   static constexpr std::uint32_t kNone = UINT32_MAX;
@@ -73,6 +75,7 @@ class FlowGraph {
   std::vector<std::uint8_t> demanded_bits(Sink least, bool addresses_only,
                                           const std::set<std::pair<Node, Node>>& cut = {}) const;
   std::vector<Node> sole_origins() const;
+  std::vector<bool> holders_of(std::vector<Node> addresses, Node except = kNone) const;
 
   std::vector<Links> nodes_;
   std::vector<Edge> edges_;

@@ -41,8 +41,9 @@ Argument to_argument(const AbstractArray& array);
 struct LaunchEffects {
   /// One for each argument.
   std::vector<bool> is_written;
-  /// Whether it uses memory that a framework does not see: a writable variable, or what is behind a raw address.
-  bool has_state = false;
+  /// Empty unless it uses memory that a framework does not see: a writable variable, or what is behind a raw address.
+  /// Then it says which, and what to do.
+  std::string unseen_memory;
 };
 
 /// Compiles the instance that these arguments pick for `device`, and launches nothing.

@@ -21,7 +21,8 @@ on_write: contextvars.ContextVar[Callable[[torch.Tensor], None] | None] = contex
 
 _UNTRACEABLE = (
     "A traced Cupola launch must write a tensor, take only tensors, Python numbers and None, and have no stream, "
-    "LaunchConfig, raw address or writable __device__ variable. Wrap any other in cupola.torch.op."
+    "LaunchConfig, raw address or writable __device__ variable. In cupola.torch.op it may have a struct, a stream or a "
+    "LaunchConfig."
 )
 # torch.compile can guard only an object that it reaches from a global.
 _published = types.ModuleType("kernels")
@@ -74,11 +75,11 @@ def _abstract(dtype: torch.dtype, shape: tuple[int, ...], order: str) -> Any:
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _effects(key: str, device: int, outlines: tuple[Any, ...], unchecked: tuple[bool, ...]) -> str:
-    """A letter for each argument, `w` if it is written, and then `s` if the kernel has state."""
+    """A letter for each argument, `w` if it is written. Any text after them tells of memory that torch does not see."""
     args = [_abstract(*each) if isinstance(each, tuple) else each for each in outlines]
     args = [_core.unchecked(each) if wraps else each for each, wraps in zip(args, unchecked, strict=True)]
-    written, has_state = _core._trace_effects(key, device, *args)
-    return "".join("w" if each else "-" for each in written) + ("s" if has_state else "-")
+    written, unseen_memory = _core._trace_effects(key, device, *args)
+    return "".join("w" if each else "-" for each in written) + unseen_memory  # type: ignore[no-any-return]
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
@@ -166,6 +167,13 @@ def _launch_now(kernel: Any, method: str, size: Any, args: tuple[Any, ...], opti
     getattr(kernel, method)(size)(*values, **options)
 
 
+def refuse_untraced_write() -> None:
+    """Called before Cupola writes a tensor while torch may be tracing."""
+    # Forward gradients are off inside an autograd.Function, which torch.jit.trace holds whole.
+    if get_proxy_mode() is not None or (_private.is_jit_tracing() and _private.is_forward_grad_enabled()):
+        raise RuntimeError("torch is tracing, and would leave this launch or copy out; wrap it in cupola.torch.op")
+
+
 class Launcher:
     """A kernel with its shape. `method` names the kernel's own method that takes `size`."""
 
@@ -178,9 +186,6 @@ class Launcher:
                 _launch_now(self.kernel, self.method, self.size, args, options)
         elif note_write := on_write.get():
             self._note_writes(args, note_write)
-        # Forward gradients are off inside an autograd.Function, which a trace holds whole.
-        elif _private.is_jit_tracing() and _private.is_forward_grad_enabled():
-            raise RuntimeError("torch.jit.trace would leave this launch out; wrap it in cupola.torch.op")
         elif _private.active_fake_mode() is None and get_proxy_mode() is None:
             _launch_now(self.kernel, self.method, self.size, args, options)
         elif _private.current_compile() is not None and not torch.compiler.is_exporting():
@@ -195,9 +200,18 @@ class Launcher:
         values = [_inside(each) for each in args]
         if any(isinstance(each, torch.Tensor) and each.is_meta for each in values):
             return
-        for value, effect in zip(values, _effects_of(self.kernel._key, args), strict=False):
-            if effect == "w" and isinstance(value, torch.Tensor):
-                note_write(value)
+        effects = _effects_of(self.kernel._key, args)
+        if len(effects) > len(args):
+            raise ValueError(effects[len(args) :])
+        for index, value in enumerate(values):
+            if effects[index] != "w":
+                continue
+            if not isinstance(value, torch.Tensor):
+                raise ValueError(
+                    f"{self.kernel.name} writes argument {index + 1}, which is no tensor, so a traced graph may drop "
+                    "or reorder the write; pass a tensor"
+                )
+            note_write(value)
 
     def _shape(self, options: dict[str, Any]) -> list[Any] | None:
         shared = options.get("shmem_size")
@@ -227,7 +241,7 @@ class Launcher:
         key = self.kernel._key
         effects = _effects_of(key, args)
         # A graph drops what writes no tensor, and reorders what shares none.
-        if "w" not in effects or "s" in effects:
+        if "w" not in effects or len(effects) > len(args):
             return False
         _add_to_graph(key, shape, args, effects)
         return True

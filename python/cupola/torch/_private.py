@@ -14,7 +14,8 @@ def _find(name: str) -> Any:
         raise ImportError(message) from error
 
 
-# cupola._tracing calls it, to notice tracing without importing this package.
+# The extension module reads these, to notice tracing without importing this package.
+_find("torch.utils._python_dispatch:_is_in_torch_dispatch_mode")
 _find("torch._C:_len_torch_dispatch_stack")
 
 TorchDispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")

@@ -109,7 +109,39 @@ capture::LibraryStreams default_capture_streams() {
   })};
 }
 
+/// The private names that tell whether PyTorch may be tracing. Every write asks, before cupola.torch is imported.
+struct TraceSignals {
+  /// Null until PyTorch has been imported.
+  static const TraceSignals* get() {
+    static const nb::handle native_name = name("torch._C"), modes_name = name("torch.utils._python_dispatch");
+    static const TraceSignals* found = nullptr;
+    if (found) return found;
+    const nb::handle native = imported(native_name), modes = imported(modes_name);
+    if (!native || !modes) return nullptr;
+    return found = new TraceSignals{nb::borrow(modes), nb::getattr(native, "_len_torch_dispatch_stack", nb::none()),
+                                    nb::getattr(native, "_is_tracing", nb::none())};
+  }
+
+  bool has_mode() const {
+    // A mode that comes before the dispatcher is on no stack.
+    static const nb::handle flag = name("_is_in_torch_dispatch_mode");
+    return is_set(count_modes) || nb::getattr(modes, flag, nb::none()).is(Py_True);
+  }
+  static bool is_set(nb::handle ask) {
+    return !ask.is_none() && PyObject_IsTrue(checked(PyObject_CallNoArgs(ask.ptr())).ptr()) > 0;
+  }
+
+  nb::object modes;
+  nb::object count_modes;
+  nb::object is_jit_tracing;
+};
+
 }  // namespace
+
+bool has_torch_mode() {
+  const TraceSignals* signals = TraceSignals::get();
+  return signals && signals->has_mode();
+}
 
 const Torch* Torch::of(PyTypeObject* type) {
   PyTypeObject* base = derives_from(type, "torch._C.TensorBase");
@@ -184,6 +216,10 @@ bool Torch::is_graph_memory(CUdeviceptr address, unsigned long long capture) con
 }
 
 void Torch::check_write(nb::handle tensor) const {
+  if (const auto* signals = TraceSignals::get();
+      signals && (signals->has_mode() || TraceSignals::is_set(signals->is_jit_tracing))) {
+    nb::module_::import_("cupola.torch._launch").attr("refuse_untraced_write")();
+  }
   static const nb::handle requires_grad = name("requires_grad");
   if (nb::getattr(tensor, requires_grad).is(Py_True) && module.attr("is_grad_enabled")().is(Py_True)) {
     throw ValueError(

@@ -16,7 +16,7 @@ struct Torch {
   CUstream current_stream(const DLPackExchangeAPI* table, int device) const;
   /// Whether an address is in a CUDA graph's private pool. torch.compile refuses a graph whose tensors stay held.
   bool is_graph_memory(CUdeviceptr address, unsigned long long capture) const;
-  /// Throws where autograd could not follow a write.
+  /// Throws where autograd could not follow a write, or a trace would leave it out.
   void check_write(nb::handle tensor) const;
   /// Counts a write as an in-place operation does, so that backward() notices a saved tensor that has changed.
   void note_write(nb::handle tensor) const;
@@ -31,6 +31,9 @@ struct Torch {
   /// Private in PyTorch, and three times as fast as the public function around it. None where that must serve.
   nb::object increment_versions;
 };
+
+/// Whether one of its dispatch modes may be active, as when it traces.
+bool has_torch_mode();
 
 bool is_cupy_array(PyTypeObject* type);
 /// CuPy has no table of C functions, and its `__dlpack__` takes a microsecond. Given `size`, a C-contiguous array of

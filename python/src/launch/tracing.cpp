@@ -7,6 +7,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "array/libraries.hpp"
 #include "launch/arguments.hpp"
 #include "launch/launch.hpp"
 
@@ -25,10 +26,10 @@ PyGetSetDef key_attribute{"_key", [](PyObject* self, void*) { return guarded([&]
 
 std::span<PyObject* const> items_of(const nb::args& args) { return {PySequence_Fast_ITEMS(args.ptr()), args.size()}; }
 
-std::pair<std::vector<bool>, bool> effects_of(std::string_view key, int device, const nb::args& args) {
+std::pair<std::vector<bool>, std::string> effects_of(std::string_view key, int device, const nb::args& args) {
   Arguments arguments(nullptr, key.substr(key.find('/') + 1), items_of(args));
   const LaunchEffects effects = trace_effects(registered_kernel(key), arguments.finish(nullptr), Device(device));
-  return {effects.is_written, effects.has_state};
+  return {effects.is_written, effects.unseen_memory};
 }
 
 nb::bytes record(const Typed<"collections.abc.Callable[..., None]">& launcher, const nb::args& args) {
@@ -56,6 +57,7 @@ void bind_tracing(nb::module_& module) {
            [](std::string_view key, const std::string& name) {
              return registered_module(key).kind_of(name) == Module::Member::kernel;
            })
+      .def("_has_torch_mode", has_torch_mode)
       .def("_trace_effects", effects_of)
       .def("_record_launch", record)
       .def(

@@ -71,13 +71,37 @@ TEST_F(Tracing, EffectsAreWhatTheCodeWrites) {
   EXPECT_THAT(scaled.is_written, ElementsAre(false, false, true));
   const LaunchEffects read = trace_effects(ops["only_reads"], arguments(integer, integer), gpu());
   EXPECT_THAT(read.is_written, ElementsAre(false, true));
-  EXPECT_FALSE(scaled.has_state || read.has_state);
-  EXPECT_TRUE(trace_effects(Module(kCounter)["count"], arguments(integer), gpu()).has_state);
-  EXPECT_TRUE(trace_effects(ops["only_reads"], arguments(1LL << 40, integer), gpu()).has_state);
-  const Module table("__global__ void first(int* const* rows, int* x) { *x = **rows; }");
-  const AbstractArray rows(dtype_of<std::uint64_t>(), {1});
-  EXPECT_TRUE(trace_effects(table["first"], arguments(rows, integer), gpu()).has_state);
+  EXPECT_EQ(scaled.unseen_memory + read.unseen_memory, "");
   EXPECT_THROW(trace_effects(ops["only_reads"], arguments(integer), gpu()), TypeError);
+}
+
+TEST_F(Tracing, MemoryBesidesTheArraysIsNoticedAndNotRecorded) {
+  const Module source(R"(
+    struct Box { int* p; };
+    __global__ void boxed(Box box, int* x) { *x = *box.p; }
+    __global__ void first(int* const* rows, int* x) { *x = **rows; }
+    __global__ void cast(const long long* rows, size_t at, int* x) { *x = ((const char*)*rows)[at]; }
+    __global__ void gather(const long long* at, const char* from, int* x) { *x = from[*at]; })");
+  const Module table("__constant__ int* rows[2]; __global__ void row(int i, int* x) { *x = *rows[i]; }");
+  const AbstractArray wide(dtype_of<long long>(), {1}, {}, true), bytes(dtype_of<std::int8_t>(), {1}, {}, true);
+  const auto check = [&](const ModuleKernel& kernel, const char* text, const auto&... args) {
+    EXPECT_THAT(trace_effects(kernel, arguments(args...), gpu()).unseen_memory, HasSubstr(text));
+    EXPECT_THAT([&] { record_launch(register_kernel(kernel), {}, std::nullopt, arguments(args...)); },
+                ThrowsMessage<ValueError>(HasSubstr(text)));
+  };
+  int* const address = reinterpret_cast<int*>(1LL << 40);
+  check(Module(kCounter)["count"], "__device__ variable", integer);
+  check(ops["only_reads"], "raw address in argument 1", 1LL << 40, integer);
+  check(ops["only_reads"], "raw address in argument 1", address, integer);
+  check(source["boxed"], "raw address in argument 1", std::array{address}, integer);
+  check(source["first"], "raw address in argument 1", wide, integer);
+  check(source["cast"], "from an array or a variable", wide, 3, integer);
+  check(table["row"], "from an array or a variable", 1, integer);
+  // A later instance reaches the module's variables through pointers of Cupola's.
+  const Module late("__constant__ int one = 1; template <class T> __global__ void set(T* x) { *x = one; }");
+  late.variable("one");
+  EXPECT_EQ(trace_effects(late["set"], arguments(integer), gpu()).unseen_memory, "");
+  EXPECT_EQ(trace_effects(source["gather"], arguments(wide, bytes, integer), gpu()).unseen_memory, "");
 }
 
 TEST_F(Tracing, ARecordKeepsEveryKindOfArgument) {
@@ -106,9 +130,6 @@ TEST_F(Tracing, RecordingChecksTheArgumentsAndTheirRoles) {
   EXPECT_THAT(recording(key, 2.0, input, integer), ThrowsMessage<TypeError>(HasSubstr("int32")));
   EXPECT_THAT(recording(key, 1e300, input, output), ThrowsMessage<OverflowError>(HasSubstr("does not fit")));
   EXPECT_THAT(recording(key, 2.0, zeros<float>({3}), output), ThrowsMessage<TypeError>(HasSubstr("framework's own")));
-  const Module counter(kCounter);
-  EXPECT_THAT(recording(register_kernel(counter["count"]), integer),
-              ThrowsMessage<ValueError>(HasSubstr("__device__ variable")));
   EXPECT_THROW(launch(stream(), {}, ops["scale"], 2.0, input, output), TypeError);
 }
 

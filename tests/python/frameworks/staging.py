@@ -32,8 +32,9 @@ def _launch(launcher, args, options):
 
     launcher(*map(staged, args), **options)
     for tensor, array, before in copies.values():
-        if (after := array.numpy().tobytes()) != before:
-            flat = torch.frombuffer(bytearray(after), dtype=tensor.dtype)
+        if array.numpy().tobytes() != before:
+            flat = torch.empty(tensor.numel(), dtype=tensor.dtype)
+            array.reshape(-1).copy_to(flat, None, blocking=True)
             tensor.detach().copy_(flat.reshape(tensor.shape))
 
 

@@ -118,15 +118,17 @@ def test_custom_vjp_gives_plain_jaxs_gradients(example):
 def test_a_call_outside_jit_leaves_its_inputs_and_does_not_wait():
     x, y = jnp.ones(4), jnp.ones(4)
     assert (saxpy(x, y).tolist(), y.tolist()) == ([3] * 4, [1] * 4)
-    # The kernel ends only once the host has gone on, or else after ten seconds.
-    source = """__global__ void wait(unsigned long long flag, int* seen) {
-      for (long long end = clock64() + 20'000'000'000; !*(volatile int*)flag && clock64() < end;) {}
-      *seen = *(volatile int*)flag; }"""
+    # The kernel ends only once the host has gone on, or else after ten seconds. Its flag is fixed in its source,
+    # since a call takes no address.
     flag = cupola.core.LegacyPinnedMemoryResource().allocate(4)
+    source = f"""__global__ void wait(int* seen) {{
+      auto* flag = (volatile int*){int(flag.handle)}ull;
+      for (long long end = clock64() + 20'000'000'000; !*flag && clock64() < end;) {{}}
+      *seen = *flag; }}"""
     value = numpy.from_dlpack(flag).view("int32")
     value[0] = 0
     launch = cupola.module(source).wait[1, 1]
-    seen = jax.jit(lambda: cupola.jax.call(launch, int(flag.handle), jax.ShapeDtypeStruct((), "int32")))()
+    seen = jax.jit(lambda: cupola.jax.call(launch, jax.ShapeDtypeStruct((), "int32")))()
     value[0] = 7
     assert seen.item() == 7
 
@@ -140,6 +142,7 @@ def test_a_refused_launch_is_an_error_of_jaxs():
 def test_wrong_arguments_are_refused_while_tracing():
     x, launch, aliased = jnp.ones(4), ops["saxpy<float>"][1, 4], cupola.jax.aliased
     for args, message in [
+        ((launch, 2.0, 1 << 40, aliased(x), 4), "raw address in argument 2"),
         ((launch, 2.0, x, x, 4), "argument 3 is written, and an input never changes"),
         ((launch, 2.0, aliased(x), aliased(x), 4), "argument 2 is given as an output"),
         ((launch, 2.0, x.astype("int32"), aliased(x), 4), "not an array of int32"),

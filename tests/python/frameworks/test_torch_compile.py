@@ -186,7 +186,7 @@ def test_what_a_graph_cannot_hold_breaks_it_and_stays_right(device, ops):
 
     assert compiled(function, fullgraph=False)(torch.zeros(1, device=device)).item() == 10
     torch.compiler.reset()
-    with pytest.raises(Exception, match=r"Wrap any other in cupola\.torch\.op"):
+    with pytest.raises(Exception, match="A traced Cupola launch must"):
         compiled(function)(torch.zeros(1, device=device))
 
 
@@ -241,7 +241,22 @@ def test_a_mode_that_only_watches_changes_nothing_and_make_fx_keeps_the_launch(d
     with FlopCounterMode(display=False):
         ops.pair[1, 1](x, Pair(9, 4))
     assert x.item() == 5
-    assert make_fx(lambda x: tripled(ops, x))(x)(x + 1).item() == 18
+    for pre_dispatch in False, True:
+        assert make_fx(lambda x: tripled(ops, x), pre_dispatch=pre_dispatch)(x)(x + 1).item() == 18
+
+
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+def test_make_fx_refuses_a_write_that_it_would_leave_out(device, ops, pre_dispatch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    ones, launcher = cupola.full(4, 1, "float32"), ops.add_to[1, 4]
+    stream = cupola.core.Device().default_stream
+    writes = [lambda y: launcher(ones, y), lambda y: ones.copy_to(y, stream, blocking=True)]
+    if device == "cuda":
+        writes.append(lambda y: cupola.core.launch(stream, cupola.core.LaunchConfig(1, 4), ops.add_to, ones, y))
+    for write in writes:
+        with pytest.raises(RuntimeError, match="would leave this launch or copy out"):
+            make_fx(write, pre_dispatch=pre_dispatch)(torch.zeros(4, device=device))
 
 
 @pytest.mark.parametrize("strict", [False, True])

@@ -142,8 +142,38 @@ def test_jit_trace_holds_an_operator_or_a_function_and_refuses_a_bare_launch(dev
     x, operator = torch.ones(2, device=device), cupola.torch.op(double)
     for function in lambda x: operator(x), lambda x: Double.apply(x):
         assert torch.jit.trace(function, x)(x + 1).tolist() == [4, 4]
-    with pytest.raises(RuntimeError, match="would leave this launch out"):
+    with pytest.raises(RuntimeError, match="would leave this launch or copy out"):
         torch.jit.trace(double, x)
+
+
+def test_an_operator_with_effects_that_torch_cannot_see_runs_and_is_not_compiled(device):
+    counter = cupola.module("__device__ int calls; __global__ void count(float* x) { *x = ++calls; }")
+    outside = cupola.zeros(1, "float32")
+
+    def counted(x):
+        y = torch.empty_like(x)
+        counter.count[1, 1](y)
+        return y
+
+    def writes_outside(x):
+        kernels.scale[1, 1](x, outside, 2.0)
+        return x + 1
+
+    def reads_address(x):
+        y = torch.empty_like(x)
+        kernels.scale[1, 1](outside.ptr, y, 2.0)
+        return y
+
+    x = torch.ones(1, device=device)
+    for function, result, message in [
+        (counted, 1, "shares a __device__ variable"),
+        (writes_outside, 2, "writes argument 2, which is no tensor"),
+        (reads_address, 4, "raw address in argument 1"),
+    ]:
+        operator = cupola.torch.op(function)
+        assert operator(x).item() == result
+        with pytest.raises(Exception, match=message):
+            torch.compile(operator, backend=BACKEND, fullgraph=True)(x)
 
 
 def test_a_write_to_an_input_must_be_declared(device):
