@@ -59,6 +59,7 @@ target_compile_options(cupola PRIVATE -fno-semantic-interposition)
 target_link_options(cupola PRIVATE -Wl,-Bsymbolic-functions)
 cupola_precompile(cupola)
 
+add_subdirectory(worker)
 add_subdirectory(emulator)
 add_subdirectory(emulator/driver)
 

@@ -127,7 +127,7 @@ carry:
 	$(MAKE) PRESET=release TARGET="gpu_test test_driver fake_profiler tests/fake_nvml/all tests/cufile_shim/all bench/all examples/all emulated_driver" build
 	$(MAKE) wheel
 	rm -rf dist/carry && mkdir -p dist/carry && cp dist/*.whl dist/carry
-	cd build/release && find libcupola.so.* emulator tests bench examples -name CMakeFiles -prune -o -type f -executable \
+	cd build/release && find libcupola.so.* cupola-worker emulator tests bench examples -name CMakeFiles -prune -o -type f -executable \
 	  \( ! -name '*_test' -o -name gpu_test \) -exec install -D -s {} ../../dist/carry/{} \;
 	cp -P build/release/libcupola.so dist/carry
 	cp examples/*.cu dist/carry/examples

@@ -20,6 +20,7 @@ endif()
 install(TARGETS cupola EXPORT cupola LIBRARY ${namelink} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 # In a folder of its own, so that the loader never takes it for NVIDIA's libcuda.so.1.
 install(TARGETS emulated_driver LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/cupola/emulator)
+install(TARGETS cupola_worker RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/cupola)
 install(DIRECTORY include/cupola DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT cupola NAMESPACE cupola:: FILE cupola-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(cupola-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,6 +1,6 @@
 # The engine of the emulated GPU. It holds its own copy of what it needs from src/, so that it does not link libcupola.
 file(GLOB engine_sources CONFIGURE_DEPENDS checks/*.cpp execute/*.cpp instructions/*.cpp memory/*.cpp program/*.cpp)
-foreach(source ptx/operand_parser ptx/syntax ptx/tokens support/cpu_limit support/demangle support/files support/paths
+foreach(source ptx/operand_parser ptx/syntax ptx/tokens support/demangle support/files support/limits support/paths
                support/strings support/symbol_tree support/text)
   list(APPEND engine_sources ${PROJECT_SOURCE_DIR}/src/${source}.cpp)
 endforeach()

@@ -69,6 +69,7 @@ cupola_precompile(_core <nanobind/nanobind.h> <nanobind/stl/optional.h> <nanobin
 cupola_add_module(_system cupola system_module.cpp binding/binding.cpp binding/classes.cpp binding/enums.cpp
                   nvml/*.cpp checkpoint/*.cpp)
 add_dependencies(_system _core)
+add_dependencies(_core cupola_worker)
 
 # NVML's enums are written once, in C++.
 set(header ${PROJECT_SOURCE_DIR}/include/cupola/nvml/readings.hpp)

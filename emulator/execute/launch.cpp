@@ -10,7 +10,7 @@
 #include "checks/deadlock.hpp"
 #include "checks/streams.hpp"
 #include "execute/block.hpp"
-#include "support/cpu_limit.hpp"
+#include "support/limits.hpp"
 
 namespace cupola::emulator {
 namespace {

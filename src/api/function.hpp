@@ -13,6 +13,9 @@ namespace cupola::api {
 template <class Status>
 [[noreturn]] void throw_status(Status status, const char* call, std::string_view detail = {});
 
+/// Takes a library's functions from `handle`, which dlopen gave, with no search. For a process with one thread.
+void use_library(Library library, void* handle);
+
 /// A function of one of NVIDIA's libraries, found on first use.
 class Symbol {
  public:

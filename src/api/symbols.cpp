@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <map>
+
 #include "api/driver.hpp"
 #include "cupola/pathfinder/libraries.hpp"
 #include "cupola/support/host.hpp"
@@ -13,6 +15,8 @@ namespace cupola::api {
 namespace {
 
 constexpr int kOldestDriver = 12040;
+
+auto& given_libraries = *new std::map<Library, void*>;
 
 const char* catalogue_name(Library library) {
   switch (library) {
@@ -42,7 +46,11 @@ Pointer driver_export(const char* name) {
 
 }  // namespace
 
+void use_library(Library library, void* handle) { given_libraries[library] = handle; }
+
 void* library_symbol(Library library, const char* name) {
+  if (const auto given = given_libraries.find(library); given != given_libraries.end())
+    return dlsym(given->second, name);
   return dlsym(pathfinder::load_library(catalogue_name(library)).handle, name);
 }
 

@@ -4,7 +4,6 @@
 
 #include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
-#include "compiler/backends/compile_task.hpp"
 #include "compiler/backends/nvcc.hpp"
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
@@ -165,29 +164,26 @@ Outcome run(Job job, bool use_cache) {
   if (job.type == SourceType::ptx) return run_or_fall_back(job, use_cache, nullptr);
 
   tool_of(backend_of(job.type));  // Before the scope, since finding it can warn.
-  CacheSlot slot;
-  if (const ToolScope scope; use_cache) {
-    slot = slot_of(job);
-    if (std::optional<ObjectCode> code = slot.find(); code && !lacks_ptx(code->code())) {
-      note_hit();
-      return {std::move(*code)};
-    }
+  const ToolScope scope;
+  const CacheSlot slot = use_cache ? slot_of(job) : CacheSlot();
+  const auto find = [&] {
+    std::optional<ObjectCode> code = slot.find();
+    return code && !lacks_ptx(code->code()) ? code : std::nullopt;
+  };
+  std::optional<ObjectCode> code = find();
+  const CacheSlot::Claim claim = code ? CacheSlot::Claim() : slot.claim();
+  if (code || (slot && (code = find()))) {
+    note_hit();
+    return {std::move(*code)};
   }
   note_miss();
-  load_tool(backend_of(job.type));
-  const auto outcome = std::make_shared<std::optional<Outcome>>();
-  std::string source(job.source);
-  run_interruptibly([outcome, slot, job = std::move(job), source = std::move(source)]() mutable {
-    const ToolScope scope;
-    job.source = source;
-    Dependencies dependencies;
-    const bool watches = !must_run(job.options);
-    if (watches) watch_tool(backend_of(job.type), dependencies);
-    const Outcome& done = outcome->emplace(run_or_fall_back(job, true, watches ? &dependencies : nullptr));
-    if (watches && !dependencies.in_doubt) set_dependencies(done.code, std::make_shared<Dependencies>(dependencies));
-    slot.keep(done.code, std::move(dependencies));
-  });
-  return std::move(outcome->value());
+  Dependencies dependencies;
+  const bool watches = !must_run(job.options);
+  if (watches) watch_tool(backend_of(job.type), dependencies);
+  Outcome done = run_or_fall_back(job, true, watches ? &dependencies : nullptr);
+  if (watches && !dependencies.in_doubt) set_dependencies(done.code, std::make_shared<Dependencies>(dependencies));
+  slot.keep(done.code, std::move(dependencies));
+  return done;
 }
 
 }  // namespace cupola::compiler

@@ -39,9 +39,9 @@ struct Job {
 /// What a compile gave.
 struct Outcome {
   ObjectCode code;
-  /// The tool's own object, if it ran.
-  std::shared_ptr<void> native;
   std::optional<PchStatus> pch_status;
+  /// Whether a worker had the toolkit's headers precompiled.
+  bool was_precompiled = false;
 };
 
 constexpr const char* kDefaultName = "default_program";

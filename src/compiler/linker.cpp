@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
-#include <thread>
 
 #include "api/driver.hpp"
 #include "api/nvjitlink.hpp"
 #include "api/nvtx.hpp"
 #include "compiler/architecture.hpp"
-#include "compiler/backends/compile_task.hpp"
 #include "compiler/backends/link_session.hpp"
 #include "compiler/backends/log.hpp"
 #include "compiler/backends/tool_scope.hpp"
@@ -20,7 +18,6 @@
 #include "compiler/options.hpp"
 #include "cupola/pathfinder/emulator.hpp"
 #include "cupola/pathfinder/search.hpp"
-#include "cupola/runtime/context.hpp"
 
 namespace cupola {
 
@@ -33,7 +30,6 @@ struct TargetLink {
   Dependencies dependencies;
   std::unique_ptr<LinkSession> session;
   std::optional<ObjectCode> result;
-  std::string duplicate;
   std::exception_ptr failure;
 };
 
@@ -52,7 +48,7 @@ struct LinkerState {
   std::atomic<bool> handle_given_out = false;
   const std::shared_ptr<LinkLogs> logs = std::make_shared<LinkLogs>();
 
-  /// Guards the members below. It is held while linking, so take it only inside a ToolScope.
+  /// Guards the members below. It is held while this process links, so take it only inside a ToolScope.
   std::mutex mutex;
   std::map<CodeType, TargetLink> links;
 };
@@ -60,7 +56,6 @@ struct LinkerState {
 namespace {
 
 constexpr Version kOldestNvJitLink{12, 3};
-constexpr std::size_t kLongLinkBytes = 4096;
 
 /// Refuses as the backend would have, had it noticed.
 [[noreturn]] void refuse(const LinkerOptions& options, const std::string& cause) {
@@ -87,9 +82,9 @@ std::set<std::string> definitions_in(const LinkerOptions& options, const ObjectC
   const ImageFacts& facts = facts_of(input);
   if (!facts.has_compressed || options.backend != Backend::nvjitlink) return facts.definitions;
   try {
-    const auto session = start_nvjitlink({.name = options.name, .arch = options.arch}, {"-r"});
-    session->add(input);
-    return facts_of(ObjectCode(CodeType::cubin, session->complete())).definitions;
+    LinkOutput alone = run_nvjitlink({.name = options.name, .arch = options.arch}, {&input, 1}, true, {"-r"});
+    return alone.failure ? facts.definitions
+                         : facts_of(ObjectCode(CodeType::cubin, std::move(alone.image))).definitions;
   } catch (const CudaError&) {
     return facts.definitions;  // The real link says what is wrong, if anything is.
   }
@@ -128,11 +123,10 @@ ObjectCode result_of(const LinkerState& state, CodeType target, std::string imag
   return {target, std::move(image), std::move(info)};
 }
 
-void start(const LinkerState& state, TargetLink& link) {
+void start(const LinkerState& state, TargetLink& link, bool has_duplicate) {
   auto session =
       link.options.backend == Backend::driver ? start_driver_link(link.options) : start_nvjitlink(link.options);
-  link.duplicate = find_duplicate(state);
-  if (link.duplicate.empty()) {
+  if (!has_duplicate) {
     for (const ObjectCode& input : state.inputs) session->add(input);
   }
   link.session = std::move(session);
@@ -174,55 +168,62 @@ std::string get_log(const Linker& linker, const std::shared_ptr<LinkLogs>& logs,
   return *logs.*log;
 }
 
-void complete(LinkerState& state, TargetLink& link, CodeType target) {
-  note_miss();
+bool is_linked_already(const LinkerState& state) {
   const ObjectCode& first = state.inputs.front();
+  return first.type() == CodeType::cubin && facts_of(first).is_linked;
+}
+
+LinkOutput complete(LinkSession& session) {
   try {
-    if (!link.duplicate.empty()) refuse(state.options, link.duplicate);
-    std::string image =
-        first.type() == CodeType::cubin && facts_of(first).is_linked ? first.image() : link.session->complete();
-    set_log(state, &LinkLogs::errors, link.session->error_log());
-    link.result = result_of(state, target, std::move(image), link.session->info_log());
-    link.slot.keep(*link.result, std::move(link.dependencies));
+    return {session.complete(), session.error_log(), session.info_log()};
   } catch (const CompileError& error) {
-    set_log(state, &LinkLogs::errors, error.log());
-    set_log(state, &LinkLogs::info, link.session->info_log());
-    link.failure = std::current_exception();
+    return {"", error.log(), session.info_log(), std::current_exception()};
   }
 }
 
-/// Smaller links are over in a moment, and stay on the thread where the program's own calls of nvJitLink are.
-bool is_worth_interrupting(const LinkerState& state) {
-  std::size_t size = 0;
-  for (const ObjectCode& input : state.inputs) size += input.image().size();
-  return size >= kLongLinkBytes && !state.handle_given_out &&
-         (state.options.backend == Backend::driver || nvjitlink_may_change_thread(state.inputs));
+LinkOutput refusal(const LinkerState& state, const std::string& cause) try {
+  refuse(state.options, cause);
+} catch (const CompileError& error) {
+  return {"", error.log(), "", std::current_exception()};
+}
+
+void finish(LinkerState& state, TargetLink& link, CodeType target, LinkOutput output) {
+  note_miss();
+  set_log(state, &LinkLogs::errors, std::move(output.error_log));
+  link.failure = output.failure;
+  if (link.failure) return set_log(state, &LinkLogs::info, std::move(output.info_log));
+  if (is_linked_already(state)) output.image = state.inputs.front().image();
+  link.result = result_of(state, target, std::move(output.image), std::move(output.info_log));
+  link.slot.keep(*link.result, std::move(link.dependencies));
 }
 
 enum class Goal { inputs_taken, result };
 
-/// Has the backend do what is still to do. If Ctrl-C ends the wait it goes on, and a later call finds it done.
-void run_until(const std::shared_ptr<LinkerState>& state, CodeType target, Goal goal) {
-  load_tool(state->options.backend.value());
-  const auto context = state->options.backend == Backend::driver ? Context::current() : std::nullopt;
-  const auto task = [state, target, goal, context, caller = std::this_thread::get_id()] {
-    std::optional<ContextScope> as_caller;
-    if (context) as_caller.emplace(*context);
-    const ToolScope scope;
-    const std::lock_guard lock(state->mutex);
-    TargetLink& link = link_for(*state, target);
-    if (link.result || link.failure) return;
-    if (link.session && link.session->belongs_to_another_thread() && !state->handle_given_out) link.session.reset();
-    // nvJitLink keeps part of a session with the thread, so one that starts on a task ends there too. Taking PTX is
-    // most of the work, which is not to be done twice.
-    const bool is_passing = !link.session && std::this_thread::get_id() != caller;
-    if (!link.session) start(*state, link);
-    if (goal == Goal::result || (is_passing && link.options.link_time_optimization != true)) {
-      complete(*state, link, target);
-    }
-    if (is_passing) link.session.reset();
-  };
-  is_worth_interrupting(*state) ? run_interruptibly(task) : task();
+/// Has the backend do what is still to do.
+void run_until(LinkerState& state, CodeType target, Goal goal) {
+  const bool is_here = state.options.backend == Backend::driver || state.handle_given_out;
+  if (is_here) load_tool(state.options.backend.value());
+  const ToolScope scope;
+  const std::string duplicate = find_duplicate(state);
+  std::unique_lock lock(state.mutex);
+  TargetLink& link = link_for(state, target);
+  if (link.result || link.failure) return;
+  // A worker keeps nothing of a link. Taking PTX is most of the work, which is not to be done twice.
+  if (!is_here && link.options.link_time_optimization != true) goal = Goal::result;
+  const bool completes = goal == Goal::result && duplicate.empty() && !is_linked_already(state);
+  LinkOutput output;
+  if (is_here) {
+    if (!link.session) start(state, link, !duplicate.empty());
+    if (completes) output = complete(*link.session);
+  } else {
+    const LinkerOptions options = link.options;
+    lock.unlock();
+    output =
+        run_nvjitlink(options, std::span(state.inputs).first(duplicate.empty() ? state.inputs.size() : 0), completes);
+    lock.lock();
+  }
+  if (goal != Goal::result || link.result || link.failure) return;
+  finish(state, link, target, duplicate.empty() ? std::move(output) : refusal(state, duplicate));
 }
 
 /// It does not wait for a link under way.
@@ -249,7 +250,7 @@ std::shared_ptr<LinkerState> make_state(std::vector<ObjectCode> inputs, LinkerOp
   tool_of(state->options.backend.value());  // Before any scope, since finding it can warn.
   for (const ToolScope scope; const ObjectCode& input : state->inputs) check_input(*state, input);
   const CodeType target = likely_target(state->options);
-  if (!has_result(*state, target)) run_until(state, target, Goal::inputs_taken);
+  if (!has_result(*state, target)) run_until(*state, target, Goal::inputs_taken);
   return state;
 }
 
@@ -278,7 +279,7 @@ ObjectCode Linker::link(CodeType target) const {
     throw ValueError(
         concat("Unsupported target type \"", to_string(target), "\": a link gives a cubin or, with nvJitLink, ptx"));
   }
-  if (!has_result(*state, target)) run_until(state, target, Goal::result);
+  if (!has_result(*state, target)) run_until(*state, target, Goal::result);
   const bool keeps_ptx = target == CodeType::cubin && state->options.backend == Backend::nvjitlink && is_emulated();
   const ToolScope scope;
   const std::lock_guard lock(state->mutex);
@@ -298,11 +299,15 @@ void* Linker::handle() const {
   if (is_closed()) return nullptr;
   const auto state = share();
   load_tool(state->options.backend.value());
-  state->handle_given_out = true;
   const ToolScope scope;
+  const bool has_duplicate = !find_duplicate(*state).empty();
   const std::lock_guard lock(state->mutex);
   TargetLink& link = link_for(*state, likely_target(state->options));
-  if (!link.session) start(*state, link);
+  // The program may add inputs through it, of which neither the cache nor a worker's link knows.
+  if (!state->handle_given_out.exchange(true) && !state->logs->has_linked) {
+    link = {link.options, {}, {}, std::move(link.session)};
+  }
+  if (!link.session) start(*state, link, has_duplicate);
   return link.session->handle();
 }
 

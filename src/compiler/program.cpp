@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "compiler/architecture.hpp"
-#include "compiler/backends/compile_task.hpp"
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
 #include "compiler/cache/automatic.hpp"
@@ -16,12 +15,12 @@
 #include "compiler/options.hpp"
 #include "compiler/source/debug_source.hpp"
 #include "compiler/source/source_text.hpp"
+#include "compiler/workers/pool.hpp"
 #include "cupola/compiler/linker.hpp"
 #include "cupola/compiler/program_cache.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/files.hpp"
-#include "support/cpu_limit.hpp"
-#include "support/variables.hpp"
+#include "support/parallel.hpp"
 
 namespace cupola {
 
@@ -35,7 +34,6 @@ struct ProgramState {
   /// Guards the members below.
   std::mutex mutex;
   std::shared_ptr<void> native;
-  bool native_given_out = false;
   std::optional<PchStatus> pch_status;
 };
 
@@ -88,7 +86,6 @@ ObjectCode compile_with(ProgramState& state, ProgramOptions options, CodeType ta
   }
   const std::lock_guard lock(state.mutex);
   state.pch_status = outcome.pch_status;
-  if (!state.native_given_out) std::swap(state.native, outcome.native);
   return std::move(outcome.code);
 }
 
@@ -171,25 +168,16 @@ ObjectCode Program::compile_fatbin(const std::vector<std::string>& architectures
   }
   if (distinct.empty()) throw ValueError("a fatbin needs at least one architecture");
 
-  const VariableSnapshot for_the_tasks;
-  const Blocking blocking;
-  const auto results = std::make_shared<std::vector<std::optional<ObjectCode>>>(distinct.size());
-  // Each compile can take gigabytes, so no more run than can make progress.
-  const std::size_t width = cpu_limit();
-  std::vector<compiler::CompileTask> tasks;
-  for (std::size_t index = 0; index < distinct.size(); ++index) {
-    if (index >= width) tasks[index - width].wait();
-    tasks.emplace_back([state, results, index, name_expressions, arch = distinct[index]] {
-      ProgramOptions options = state->options;
-      options.arch = arch;
-      options.arch_is_default = false;
-      (*results)[index] = compile_with(*state, std::move(options), loadable(state->type, arch), name_expressions);
-    });
-  }
-  for (compiler::CompileTask& task : tasks) task.wait();
-  for (const compiler::CompileTask& task : tasks) task.check();
+  std::vector<std::optional<ObjectCode>> results(distinct.size());
+  run_in_parallel(distinct.size(), compiler::worker_limit(), [&](std::size_t index) {
+    ProgramOptions options = state->options;
+    options.arch = distinct[index];
+    options.arch_is_default = false;
+    results[index] = compile_with(*state, std::move(options), loadable(state->type, distinct[index]), name_expressions);
+  });
   std::vector<ObjectCode> images;
-  for (const std::optional<ObjectCode>& result : *results) images.push_back(result.value());
+  images.reserve(results.size());
+  for (const std::optional<ObjectCode>& result : results) images.push_back(result.value());
   return compiler::bundle(images, distinct);
 }
 
@@ -227,7 +215,6 @@ void* Program::handle() const {
     lock.lock();
     if (!state->native) state->native = std::move(fresh);
   }
-  state->native_given_out = true;
   return state->native.get();
 }
 

@@ -101,13 +101,7 @@ bool emulator_is_chosen() { return names_emulator(get_variable(kDriverVariable).
 
 bool emulator_is_loaded() { return loaded_emulator() != nullptr; }
 
-Path emulator_folder() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&names_emulator), &self);
-  const Path libraries = resolve(self.dli_fname).parent_path();
-  const Path in_build_tree = libraries / "emulator";
-  return is_present(in_build_tree / kSoname) ? in_build_tree : libraries / "cupola" / "emulator";
-}
+Path emulator_folder() { return installed_path("emulator"); }
 
 void set_ptx_finder(FindPtx find) noexcept { ptx_finder = find; }
 

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include "cupola/support/error.hpp"
 #include "support/interrupt.hpp"
 #include "support/variables.hpp"
 
@@ -11,6 +12,7 @@ namespace cupola {
 namespace {
 
 HostHooks installed;
+thread_local const std::atomic<bool>* stop_flag = nullptr;
 
 }  // namespace
 
@@ -29,11 +31,14 @@ Blocking::~Blocking() {
 
 bool hears_interrupts() noexcept {
   thread_local const bool is_main = gettid() == getpid();
-  return installed.check_interrupt && is_main;
+  return stop_flag || (installed.check_interrupt && is_main);
 }
 
+void interrupt_when(const std::atomic<bool>* flag) noexcept { stop_flag = flag; }
+
 void check_interrupt() {
-  if (installed.check_interrupt) installed.check_interrupt();
+  if (stop_flag && *stop_flag) throw StateError("interrupted");
+  if (!stop_flag && installed.check_interrupt) installed.check_interrupt();
 }
 
 void warn(const std::string& message) {

@@ -1,6 +1,7 @@
 #include "support/paths.hpp"
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -45,6 +46,15 @@ Path resolve(const Path& path) {
   std::error_code error;
   const Path result = std::filesystem::canonical(path, error);
   return error ? path : result;
+}
+
+Path installed_path(const Path& name) {
+  static constexpr char kInThisLibrary = 0;
+  Dl_info self{};
+  dladdr(&kInThisLibrary, &self);
+  const Path libraries = resolve(self.dli_fname).parent_path();
+  const Path installed = libraries / "cupola" / name;
+  return is_present(installed) ? installed : libraries / name;
 }
 
 std::vector<std::string> list_folder(const Path& folder) {

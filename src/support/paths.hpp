@@ -31,6 +31,9 @@ Path tidy(const Path& path);
 /// With every link followed, or as given where that fails.
 Path resolve(const Path& path);
 
+/// Where a file or folder that comes with this library is, in a build tree or once installed.
+Path installed_path(const Path& name);
+
 /// The names in a folder, sorted.
 std::vector<std::string> list_folder(const Path& folder);
 

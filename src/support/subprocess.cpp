@@ -11,6 +11,7 @@
 
 #include "cupola/support/error.hpp"
 #include "cupola/support/files.hpp"
+#include "support/interrupt.hpp"
 #include "support/variables.hpp"
 
 namespace cupola {
@@ -82,12 +83,11 @@ void TemporaryFolder::write(const Path& name, std::string_view bytes) const {
   if (!(file << bytes).flush()) throw FileError("cannot write", path, errno);
 }
 
-ProcessResult run_process(const std::vector<std::string>& command, const TemporaryFolder& folder,
-                          const std::function<bool()>& should_stop) {
+ProcessResult run_process(const std::vector<std::string>& command, const TemporaryFolder& folder) {
   std::vector<std::string> words{"/bin/sh", "-c", kScript, folder.path()};
   words.insert(words.end(), command.begin(), command.end());
   for (Child child(std::move(words)); !child.has_ended();) {
-    if (should_stop()) return {};
+    if (hears_interrupts()) check_interrupt();
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
   // A file tells of success, because a program that ignores SIGCHLD is given no exit status.

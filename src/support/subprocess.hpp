@@ -2,8 +2,6 @@
 
 // Running NVIDIA's command-line tools.
 
-#include <functional>
-
 #include "support/paths.hpp"
 
 namespace cupola {
@@ -30,9 +28,7 @@ struct ProcessResult {
   std::string output;
 };
 
-/// Runs a program in `folder`, which also takes its temporary files. `should_stop` is asked now and then. The program
-/// is killed if that throws or gives true.
-ProcessResult run_process(const std::vector<std::string>& command, const TemporaryFolder& folder,
-                          const std::function<bool()>& should_stop);
+/// Runs a program in `folder`, which also takes its temporary files. Ctrl-C kills it.
+ProcessResult run_process(const std::vector<std::string>& command, const TemporaryFolder& folder);
 
 }  // namespace cupola

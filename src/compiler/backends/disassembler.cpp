@@ -15,10 +15,7 @@ std::string disassemble(std::string_view cubin, const std::string& symbol) {
   const Blocking blocking;
   const TemporaryFolder folder;
   folder.write("kernel.cubin", cubin);
-  const ProcessResult result = run_process({tool->path, "--print-code", "kernel.cubin"}, folder, [] {
-    check_interrupt();
-    return false;
-  });
+  const ProcessResult result = run_process({tool->path, "--print-code", "kernel.cubin"}, folder);
   const std::size_t start = result.output.find(concat("\n.text.", symbol, ":\n"));
   if (!result.succeeded || start == std::string::npos) {
     throw Error(concat(tool->path, " cannot show ", demangle(symbol), ": ", trim(result.output.substr(0, 500))));

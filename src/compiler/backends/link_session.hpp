@@ -1,6 +1,8 @@
 #pragma once
 
+#include <exception>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,7 +11,7 @@
 
 namespace cupola::compiler {
 
-/// One use of nvJitLink or of the driver's linker. Failures throw CompileError.
+/// One use of nvJitLink or of the driver's linker, in this process. Failures throw CompileError.
 class LinkSession {
  public:
   virtual ~LinkSession() = default;
@@ -21,19 +23,27 @@ class LinkSession {
   virtual std::string error_log() const = 0;
   virtual std::string info_log() const = 0;
   virtual void* handle() const = 0;
-  /// Whether only another thread may go on with it. Any thread may destroy it.
-  virtual bool belongs_to_another_thread() const { return false; }
 };
 
 /// `options` has a name and an architecture.
-std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options, std::vector<std::string> more_flags = {});
+std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options);
 std::unique_ptr<LinkSession> start_driver_link(const LinkerOptions& options);
 
 /// Keeps the PTX of what nvJitLink has made of `inputs`, for the emulated GPU.
 void keep_linked_ptx(const ObjectCode& cubin, const std::vector<ObjectCode>& inputs, const LinkerOptions& options);
 
-/// Whether a short-lived thread may link these. One that fails can leave nvJitLink usable by that thread alone.
-bool nvjitlink_may_change_thread(const std::vector<ObjectCode>& inputs);
+/// What a link gave.
+struct LinkOutput {
+  std::string image;
+  std::string error_log;
+  std::string info_log;
+  /// Why it could not be completed.
+  std::exception_ptr failure;
+};
+
+/// Links in a worker, as `call_tool` does. Throws for an option or an input that is refused.
+LinkOutput run_nvjitlink(const LinkerOptions& options, std::span<const ObjectCode> inputs, bool completes,
+                         const std::vector<std::string>& more_flags = {});
 
 /// Throws ValueError for options that the driver's linker lacks, and warns of those that it would ignore.
 void check_driver_options(LinkerOptions options);

@@ -4,7 +4,6 @@
 
 #include "api/nvrtc.hpp"
 #include "compiler/architecture.hpp"
-#include "compiler/backends/compile_task.hpp"
 #include "compiler/backends/log.hpp"
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/emulation/image_ptx.hpp"
@@ -172,7 +171,8 @@ class Nvcc {
   }
 
   ProcessResult run_tool(const std::vector<std::string>& command) const {
-    return run_process(command, folder_, [] { return is_abandoned(current_task()) || tools_must_stop(); });
+    const ToolScope::Pause pause;
+    return run_process(command, folder_);
   }
 
   ProcessResult compile(std::string_view space, std::vector<std::string> command) const {

@@ -1,44 +1,25 @@
 #include "api/nvrtc.hpp"
 
-#include <array>
-#include <csignal>
-#include <mutex>
+#include <algorithm>
 #include <utility>
 
 #include "compiler/architecture.hpp"
-#include "compiler/backends/compile_task.hpp"
 #include "compiler/backends/log.hpp"
 #include "compiler/backends/nvcc.hpp"
-#include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
 #include "compiler/emulation/image_ptx.hpp"
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source/fixups.hpp"
 #include "compiler/source/probe.hpp"
+#include "compiler/workers/pool.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 #include "pathfinder/emulator.hpp"
 
 namespace cupola::compiler {
 namespace {
 
-using Native = std::shared_ptr<_nvrtcProgram>;
-
 constexpr Version kFirstWithHeaders{13, 3};
-constexpr Version kFirstToLeaveSignals{13, 3};
-
-Native create(const std::string& source, const std::string& name, const HeaderTexts& headers) {
-  std::vector<const char*> names;
-  std::vector<const char*> texts;
-  for (const auto& [header, text] : headers) {
-    names.push_back(header.c_str());
-    texts.push_back(text.c_str());
-  }
-  nvrtcProgram program = nullptr;
-  api::nvrtcCreateProgram(&program, source.c_str(), name.c_str(), static_cast<int>(names.size()), texts.data(),
-                          names.data());
-  return {program, [](nvrtcProgram done) { api::nvrtcDestroyProgram.release(&done); }};
-}
 
 /// Settles the options for which NVRTC would give no bytes and no error, and those that depend on its version.
 void derive_options(Job& job) {
@@ -57,66 +38,38 @@ void derive_options(Job& job) {
   options.no_cache = toolkit.version >= kFirstCompilerWithCache;
 }
 
-/// Has NVRTC give up, between two of its passes, once nobody waits for the result.
-void stop_with(nvrtcProgram program, const CompileTask::State* task) {
-  if (!api::nvrtcSetFlowCallback.available()) return;
-  const auto should_stop = [](void* watched, void* /*reserved*/) {
-    return is_abandoned(static_cast<const CompileTask::State*>(watched)) || tools_must_stop() ? 1 : 0;
-  };
-  api::nvrtcSetFlowCallback(program, should_stop, const_cast<CompileTask::State*>(task));
+/// The job's, and then the probes'.
+std::vector<std::string> name_expressions(const Job& job, const Probes& probes) {
+  std::vector<std::string> names = job.name_expressions;
+  std::ranges::move(probes.name_expressions(), std::back_inserter(names));
+  return names;
 }
 
-/// Throughout its first compile NVRTC has signal handlers of its own, and it puts the program's back with other flags,
-/// after which Ctrl-C no longer ends a wait. So that compile is an empty one, and the handlers are then restored.
-void keep_signal_handlers(const Version& version) {
-  if (version >= kFirstToLeaveSignals) return;
-  constexpr std::array kSignals{SIGINT, SIGTERM, SIGXFSZ};
-  const Native empty = create("", kDefaultName, {});
-  const char* no_cache = "-no-cache";
-  std::array<struct sigaction, kSignals.size()> saved{};
-  for (std::size_t i = 0; i < saved.size(); ++i) sigaction(kSignals[i], nullptr, &saved[i]);
-  api::nvrtcCompileProgram.unchecked(empty.get(), version >= kFirstCompilerWithCache ? 1 : 0, &no_cache);
-  for (std::size_t i = 0; i < saved.size(); ++i) sigaction(kSignals[i], &saved[i], nullptr);
-}
-
-struct Attempt {
-  Native native;
-  nvrtcResult status;
-  std::string log;
-};
-
-Attempt attempt(const Job& job, const TranslationUnit& unit, const Probes& probes) {
-  std::string source = unit.source;
-  HeaderTexts headers = unit.headers;
+ToolResult attempt(const Job& job, const TranslationUnit& unit, const Probes& probes) {
+  ToolCall call{Backend::nvrtc, option_flags(unit.options),    {{unit.name, unit.source}},
+                job.target,     name_expressions(job, probes), unit.prefix};
+  for (const auto& [name, text] : unit.headers) call.inputs.push_back({name, text});
   if (!probes.empty()) {
-    source += concat("\n\n#include <", kProbeName, ">\n");
-    headers.emplace(kProbeName, probes.header());
+    call.inputs.front().bytes += concat("\n\n#include <", kProbeName, ">\n");
+    call.inputs.push_back({kProbeName, probes.header()});
   }
-  Native native = create(source, unit.name, headers);
-  for (const std::string& name : job.name_expressions) api::nvrtcAddNameExpression(native.get(), name.c_str());
-  for (const std::string& name : probes.name_expressions()) api::nvrtcAddNameExpression(native.get(), name.c_str());
-  const std::vector<std::string> flags = option_flags(unit.options);
-  stop_with(native.get(), current_task());
-  const nvrtcResult status =
-      api::nvrtcCompileProgram.unchecked(native.get(), static_cast<int>(flags.size()), c_strings(flags).data());
-  // The program outlives the task.
-  stop_with(native.get(), nullptr);
-  std::string log = fetch_text(api::nvrtcGetProgramLogSize, api::nvrtcGetProgramLog, native.get());
-  return {std::move(native), status, std::move(log)};
+  // The program's own precompiled headers must be used in the process that made them.
+  const bool has_own_headers = job.options.pch == true || job.options.create_pch || job.options.use_pch;
+  return has_own_headers ? call_tool_here(call) : call_tool(call);
 }
 
-[[noreturn]] void fail(const Job& job, Attempt failed, std::string advice) {
+[[noreturn]] void fail(const Job& job, ToolResult failed, std::string advice) {
   if (advice.empty()) advice = architecture_hint(failed.log, job.options.arch.value());
   const std::string what =
       unknown_architecture(job.options.arch.value())
           .value_or(failed.status == NVRTC_ERROR_INVALID_OPTION ? "the compiler refuses an option"
                                                                 : job.options.name.value() + " does not compile");
-  throw_compile_error(failed.status, "nvrtcCompileProgram", advice.empty() ? what : concat(advice, "\n", what),
-                      std::move(failed.log));
+  throw_compile_error(static_cast<nvrtcResult>(failed.status), "nvrtcCompileProgram",
+                      advice.empty() ? what : concat(advice, "\n", what), std::move(failed.log));
 }
 
 /// Has nvcc compile what NVRTC cannot. Otherwise it throws the error that tells more.
-ObjectCode fall_back(const Job& job, Attempt failed, const TranslationUnit& unit, const Fixups& fixups,
+ObjectCode fall_back(const Job& job, ToolResult failed, const TranslationUnit& unit, const Fixups& fixups,
                      Dependencies* dependencies) {
   const bool has_host_code =
       shows_host_code(failed.log) || (fixups.defaults_to_device && failed.log.find(kNameMap) == std::string::npos);
@@ -140,63 +93,40 @@ ObjectCode fall_back(const Job& job, Attempt failed, const TranslationUnit& unit
   fail(job, std::move(failed), fixups.advice);
 }
 
-std::string lowered_name(nvrtcProgram program, const std::string& expression) {
-  const char* name = nullptr;
-  api::nvrtcGetLoweredName(program, expression.c_str(), &name);
-  return name;
-}
-
-ObjectCode collect(const Job& job, const Attempt& done, const Probes& probes) {
-  nvrtcProgram program = done.native.get();
+ObjectCode collect(const Job& job, ToolResult done, const Probes& probes) {
+  const std::vector<std::string> names = name_expressions(job, probes);
+  const auto mangle = [&](const std::string& name) {
+    return done.lowered_names.at(std::ranges::find(names, name) - names.begin());
+  };
   CodeInfo info{.name = job.options.name.value(), .log = without_diagnostics(done.log, kProbeName)};
-  for (const std::string& name : job.name_expressions) info.symbol_mapping[name] = lowered_name(program, name);
+  for (const std::string& name : job.name_expressions) info.symbol_mapping[name] = mangle(name);
+  info.kernel_types = probes.kernel_types(done.ptx, mangle);
 
-  // NVRTC keeps the PTX on the way to a cubin.
-  std::string bytes = fetch(api::nvrtcGetPTXSize, api::nvrtcGetPTX, program);
-  info.kernel_types = probes.kernel_types(bytes, [&](const std::string& name) { return lowered_name(program, name); });
-
-  if (job.target == CodeType::cubin) {
-    std::string ptx = std::exchange(bytes, fetch(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN, program));
-    if (!bytes.empty() && pathfinder::emulator_is_loaded())
-      keep_ptx(bytes, {{info.name, without_nuls(std::move(ptx))}});
+  if (job.target == CodeType::cubin && !done.image.empty() && pathfinder::emulator_is_loaded()) {
+    keep_ptx(done.image, {{info.name, without_nuls(std::move(done.ptx))}});
   }
-  if (job.target == CodeType::ltoir) bytes = fetch(api::nvrtcGetLTOIRSize, api::nvrtcGetLTOIR, program);
+  std::string bytes = std::move(job.target == CodeType::ptx ? done.ptx : done.image);
   if (bytes.size() <= 1 && job.options.fdevice_syntax_only != true) {
     throw ValueError(concat("with these options NVRTC gives no ", to_string(job.target), " for ", info.name));
   }
   return {job.target, std::move(bytes), std::move(info)};
 }
 
-nvrtcResult pch_result(const Job& job, const Attempt& done) {
-  const bool is_wanted = job.options.pch == true || job.options.create_pch;
-  if (!is_wanted || !api::nvrtcGetPCHCreateStatus.available()) return NVRTC_ERROR_INVALID_OPTION;
-  return api::nvrtcGetPCHCreateStatus.unchecked(done.native.get());
-}
-
-std::optional<PchStatus> pch_status(nvrtcResult result) {
-  switch (result) {
-    case NVRTC_ERROR_INVALID_OPTION: return std::nullopt;
-    case NVRTC_SUCCESS: return PchStatus::created;
-    case NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED: return PchStatus::not_attempted;
-    default: return PchStatus::failed;
-  }
+std::optional<PchStatus> pch_status(std::optional<int> result) {
+  if (!result) return std::nullopt;
+  if (result == NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED) return PchStatus::not_attempted;
+  return result == NVRTC_SUCCESS ? PchStatus::created : PchStatus::failed;
 }
 
 }  // namespace
 
-std::shared_ptr<void> create_nvrtc_program(const std::string& source, const std::string& name) {
-  return create(source, name, {});
-}
-
 Outcome run_nvrtc(Job job, Dependencies* dependencies) {
-  static std::once_flag first;
-  std::call_once(first, keep_signal_handlers, pathfinder::toolkit().version);
   derive_options(job);
   const Dependencies of_tool = dependencies ? *dependencies : Dependencies();
   Fixups fixups;
   TranslationUnit unit;
   Probes probes;
-  Attempt result{};
+  ToolResult result;
   do {
     if (dependencies) *dependencies = of_tool;
     unit = read_translation_unit(job, fixups, dependencies);
@@ -204,14 +134,10 @@ Outcome run_nvrtc(Job job, Dependencies* dependencies) {
     result = attempt(job, unit, probes);
   } while (result.status != NVRTC_SUCCESS && fixups.learn(without_diagnostics(result.log, kProbeName), unit));
   while (result.status != NVRTC_SUCCESS && probes.drop_failed(result.log)) result = attempt(job, unit, probes);
-  if (pch_result(job, result) == NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED) {
-    std::size_t size = 0;
-    api::nvrtcGetPCHHeapSizeRequired(result.native.get(), &size);
-    api::nvrtcSetPCHHeapSize(size);
-    result = attempt(job, unit, probes);
-  }
   if (result.status != NVRTC_SUCCESS) return {fall_back(job, std::move(result), unit, fixups, dependencies)};
-  return {collect(job, result, probes), result.native, pch_status(pch_result(job, result))};
+  const std::optional<PchStatus> status = pch_status(result.pch_status);
+  const bool was_precompiled = result.used_precompiled_header;
+  return {collect(job, std::move(result), probes), status, was_precompiled};
 }
 
 }  // namespace cupola::compiler

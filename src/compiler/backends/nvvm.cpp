@@ -8,24 +8,31 @@
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/source/source_text.hpp"
+#include "compiler/workers/pool.hpp"
 #include "cupola/support/files.hpp"
 
 namespace cupola::compiler {
 
-std::shared_ptr<void> create_nvvm_program(std::string_view source, const ProgramOptions& options) {
-  nvvmProgram program = nullptr;
-  api::nvvmCreateProgram(&program);
-  std::shared_ptr<void> native(program, [](nvvmProgram done) { api::nvvmDestroyProgram.release(&done); });
-  const auto add = [&](const std::string& name, std::string module) {
-    if (!is_bitcode(module)) module = clean_text(std::move(module), name);
-    api::nvvmAddModuleToProgram(program, module.data(), module.size(), name.c_str());
-  };
-  add(options.name.value(), std::string(source));
-  for (const auto& [name, module] : options.extra_sources) add(name, module);
-  return native;
+namespace {
+
+std::vector<ToolInput> modules_of(std::string_view source, const ProgramOptions& options) {
+  std::vector<ToolInput> modules{{options.name.value(), std::string(source)}};
+  for (const auto& [name, module] : options.extra_sources) modules.push_back({name, module});
+  for (ToolInput& module : modules) {
+    if (!is_bitcode(module.bytes)) module.bytes = clean_text(std::move(module.bytes), module.name);
+  }
+  return modules;
 }
 
-namespace {
+std::shared_ptr<_nvvmProgram> create(const std::vector<ToolInput>& inputs) {
+  nvvmProgram program = nullptr;
+  api::nvvmCreateProgram(&program);
+  std::shared_ptr<_nvvmProgram> native(program, [](nvvmProgram done) { api::nvvmDestroyProgram.release(&done); });
+  for (const auto& [name, bytes, is_library] : inputs) {
+    if (!is_library) api::nvvmAddModuleToProgram(program, bytes.data(), bytes.size(), name.c_str());
+  }
+  return native;
+}
 
 /// LTO-IR is opaque, and without types a launch could not convert its arguments. So kernels are built as PTX too.
 CodeInfo types_of_ltoir(Job job) {
@@ -47,34 +54,51 @@ CodeInfo types_of_ltoir(Job job) {
 
 }  // namespace
 
-Outcome run_nvvm(const Job& job, Dependencies* dependencies) {
-  std::vector<std::string> flags = option_flags(job.options, Backend::nvvm);
-  if (job.target == CodeType::ltoir) flags.emplace_back("-gen-lto");
-  const std::shared_ptr<void> native = create_nvvm_program(job.source, job.options);
-  auto* const program = static_cast<nvvmProgram>(native.get());
-  const std::string& name = job.options.name.value();
+std::shared_ptr<void> create_nvvm_program(std::string_view source, const ProgramOptions& options) {
+  return create(modules_of(source, options));
+}
 
-  const auto log = [&] { return fetch_text(api::nvvmGetProgramLogSize, api::nvvmGetProgramLog, program); };
+ToolResult perform_nvvm(const ToolCall& call) {
+  const auto owner = create(call.inputs);
+  nvvmProgram program = owner.get();
   const auto step = [&](const auto& function) {
-    const nvvmResult status = function.unchecked(program, static_cast<int>(flags.size()), c_strings(flags).data());
-    if (status == NVVM_SUCCESS) return;
-    const auto unknown =
-        status == NVVM_ERROR_INVALID_OPTION ? unknown_architecture(job.options.arch.value()) : std::nullopt;
-    throw_compile_error(status, function.name(), unknown.value_or(name + " does not compile"), log());
+    return function.unchecked(program, static_cast<int>(call.flags.size()), c_strings(call.flags).data());
   };
-  step(api::nvvmVerifyProgram);
+  ToolResult result{step(api::nvvmVerifyProgram), ToolResult::Step::verify};
+  if (result.status == NVVM_SUCCESS) {
+    for (const auto& [name, bytes, is_library] : call.inputs) {
+      if (is_library) api::nvvmLazyAddModuleToProgram(program, bytes.data(), bytes.size(), name.c_str());
+    }
+    result = {step(api::nvvmCompileProgram), ToolResult::Step::compile};
+  }
+  result.log = fetch_text(api::nvvmGetProgramLogSize, api::nvvmGetProgramLog, program);
+  if (result.status == NVVM_SUCCESS) {
+    result.image = fetch(api::nvvmGetCompiledResultSize, api::nvvmGetCompiledResult, program);
+  }
+  return result;
+}
+
+Outcome run_nvvm(const Job& job, Dependencies* dependencies) {
+  ToolCall call{Backend::nvvm, option_flags(job.options, Backend::nvvm), modules_of(job.source, job.options),
+                job.target};
+  if (job.target == CodeType::ltoir) call.flags.emplace_back("-gen-lto");
   if (job.options.use_libdevice == true) {
     const std::filesystem::path path = find_libdevice();
     if (dependencies) dependencies->watch_tool(path);
-    const std::string bitcode = read_file(path);
-    api::nvvmLazyAddModuleToProgram(program, bitcode.data(), bitcode.size(), "libdevice");
+    call.inputs.push_back({"libdevice", read_file(path), 1});
   }
-  step(api::nvvmCompileProgram);
-  std::string bytes = fetch(api::nvvmGetCompiledResultSize, api::nvvmGetCompiledResult, program);
+  ToolResult result = call_tool(call);
+  const std::string& name = job.options.name.value();
+  if (const auto status = static_cast<nvvmResult>(result.status); status != NVVM_SUCCESS) {
+    const auto unknown =
+        status == NVVM_ERROR_INVALID_OPTION ? unknown_architecture(job.options.arch.value()) : std::nullopt;
+    throw_compile_error(status, result.step == ToolResult::Step::verify ? "nvvmVerifyProgram" : "nvvmCompileProgram",
+                        unknown.value_or(name + " does not compile"), std::move(result.log));
+  }
   CodeInfo info = job.target == CodeType::ltoir ? types_of_ltoir(job) : CodeInfo();
   info.name = name;
-  info.log = log();
-  return {ObjectCode(job.target, std::move(bytes), std::move(info)), native};
+  info.log = std::move(result.log);
+  return {ObjectCode(job.target, std::move(result.image), std::move(info))};
 }
 
 }  // namespace cupola::compiler

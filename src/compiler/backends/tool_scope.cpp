@@ -1,14 +1,12 @@
 #include "compiler/backends/tool_scope.hpp"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <ctime>
+#include <utility>
 
-#include "compiler/backends/compile_task.hpp"
 #include "cupola/compiler/exit.hpp"
-#include "cupola/support/process.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -16,12 +14,10 @@ namespace {
 // Preferring the writer keeps a stream of overlapping compiles from holding a fork up for ever.
 pthread_rwlock_t tools = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 thread_local int depth = 0;
-std::atomic<bool> stopping;
+thread_local bool has_stopped_others = false;
 
 void before_fork() {
-  if (depth > 0) return;
-  join_abandoned(nullptr);
-  pthread_rwlock_wrlock(&tools);
+  if (depth == 0) pthread_rwlock_wrlock(&tools);
 }
 
 void in_parent() {
@@ -43,21 +39,24 @@ ToolScope::ToolScope() {
 }
 
 ToolScope::~ToolScope() {
-  if (--depth > 0) return;
-  pthread_rwlock_unlock(&tools);
-  // Its compile may have been cut short, which nobody is left to hear of.
-  while (tools_must_stop()) pause();
+  if (--depth == 0) pthread_rwlock_unlock(&tools);
 }
 
-bool tools_must_stop() noexcept { return stopping && process::exiting(); }
+ToolScope::Pause::Pause() : depth_(has_stopped_others ? 0 : std::exchange(depth, 0)) {
+  if (depth_ > 0) pthread_rwlock_unlock(&tools);
+}
+
+ToolScope::Pause::~Pause() {
+  if (depth_ > 0) pthread_rwlock_rdlock(&tools);
+  depth += depth_;
+}
 
 }  // namespace cupola::compiler
 
 void cupola::stop_compilers() noexcept {
-  if (compiler::stopping) return;
+  if (static std::atomic_flag is_stopping; is_stopping.test_and_set()) return;
   const timespec deadline{.tv_sec = std::time(nullptr) + 30};
-  compiler::join_abandoned(&deadline);
-  compiler::stopping = true;
+  compiler::has_stopped_others = true;
   // Never released, and this thread's own scopes count as nested in it.
   if (compiler::depth++ == 0) pthread_rwlock_timedwrlock(&compiler::tools, &deadline);
 }

@@ -24,7 +24,7 @@ struct Tool {
 
 /// Throws pathfinder::LibraryNotFound.
 const Tool& tool_of(Backend backend);
-/// Loading can warn, so it is done before the ToolScope that uses the tool.
+/// Loads it into this process. That can warn, so it is done outside any ToolScope.
 void load_tool(Backend backend);
 
 /// NVVM's library of mathematical functions. Throws Error, saying where it looked.

@@ -8,7 +8,10 @@
 #include <atomic>
 #include <cerrno>
 #include <charconv>
+#include <chrono>
+#include <thread>
 
+#include "compiler/backends/tool_scope.hpp"
 #include "compiler/cache/digest.hpp"
 #include "compiler/cache/entry.hpp"
 #include "compiler/cache/folder.hpp"
@@ -17,6 +20,7 @@
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/version.hpp"
+#include "support/interrupt.hpp"
 #include "support/strings.hpp"
 #include "support/variables.hpp"
 
@@ -26,6 +30,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t kDefaultLimit = std::uint64_t{1} << 30;
+/// For another process's compile, which may have been suspended.
+constexpr std::chrono::seconds kLongestWait{60};
 constexpr const char* kPtxPart = "ptx";
 /// What one byte of the tally stands for.
 constexpr std::uint64_t kTallyUnit = 4096;
@@ -133,6 +139,38 @@ std::optional<ObjectCode> CacheSlot::find(int oldest_version) const {
   } catch (const FileError&) {
     return std::nullopt;
   }
+}
+
+CacheSlot::Claim CacheSlot::claim() const {
+  if (!store_) return nullptr;
+  std::shared_ptr<FileDescriptor> file;
+  try {
+    store_->create();
+    file = std::make_shared<FileDescriptor>(
+        FileDescriptor::open(store_->root() / "claims", O_RDWR | O_CREAT, S_IRUSR | S_IWUSR));
+  } catch (const FileError&) {
+    return nullptr;
+  }
+  // A claim is a lock on one byte of an empty file, so it ends with its process and leaves nothing behind.
+  const auto byte = static_cast<off_t>(read_at<std::uint32_t>(key_, 0, "a key") >> 1);
+  const auto control = [file, byte](int command, short type) {
+    struct flock lock{.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return ::fcntl(file->get(), command, &lock) == 0 ? lock.l_type : -1;
+  };
+  if (control(F_OFD_SETLK, F_WRLCK) >= 0) {
+    // Closing would not do, where a forked child has the file open too.
+    return {nullptr, [control, process = ::getpid()](void* /*unused*/) {
+              if (::getpid() == process) control(F_OFD_SETLK, F_UNLCK);
+            }};
+  }
+  // If that compile fails, those who waited try side by side.
+  const ToolScope::Pause pause;
+  const auto deadline = std::chrono::steady_clock::now() + kLongestWait;
+  while (control(F_OFD_GETLK, F_WRLCK) == F_WRLCK && std::chrono::steady_clock::now() < deadline) {
+    if (hears_interrupts()) check_interrupt();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return nullptr;
 }
 
 void CacheSlot::keep(const ObjectCode& code, Dependencies dependencies) const {

@@ -15,6 +15,9 @@ namespace cupola::compiler {
 /// One compile's place in the automatic cache. Trouble with the disk is never an error: it only loses the caching.
 class CacheSlot {
  public:
+  /// Says, until it is dropped, that this entry is being compiled.
+  using Claim = std::shared_ptr<void>;
+
   /// A slot that holds nothing, for a compile that must run.
   CacheSlot() = default;
   /// `identity` is all that the result depends on, other than files.
@@ -25,6 +28,8 @@ class CacheSlot {
   /// What was stored, if its files are unchanged. An entry of an older version tells less about its kernels, so it is
   /// given only to a caller that names that version.
   std::optional<ObjectCode> find(int oldest_version = kEntryVersion) const;
+  /// Claims the entry, or else waits until the thread or process that has claimed it is done. Call it in a ToolScope.
+  Claim claim() const;
   /// Stores `code`, unless its files are in doubt or have changed since they were read.
   void keep(const ObjectCode& code, Dependencies dependencies) const;
 

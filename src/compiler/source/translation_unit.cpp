@@ -7,6 +7,7 @@
 #include "compiler/cache/digest.hpp"
 #include "compiler/source/fixups.hpp"
 #include "compiler/source/header_files.hpp"
+#include "compiler/source/header_prefix.hpp"
 #include "compiler/source/implicit_names.hpp"
 #include "cupola/pathfinder/toolkit.hpp"
 #include "cupola/support/text.hpp"
@@ -102,6 +103,7 @@ class Reader {
       if (!found_beside_.contains(spelling)) unit_.headers.emplace(spelling, include_line(name));
     }
     guard_precompiled_headers();
+    find_prefix();
     return std::move(unit_);
   }
 
@@ -173,7 +175,10 @@ class Reader {
   std::optional<std::string> resolve(const Header& header, const Place& from, bool look_beside = true) {
     if (header.name.starts_with(kOwnHeaders)) return supply_standard(header.name.substr(kOwnHeaders.size()));
     const auto found = files_.first_of(search_.places(header, from, look_beside));
-    if (found && found->file->text) return supply(*found);
+    if (found && found->file->text) {
+      toolkit_reads_users_ |= from.in_toolkit;
+      return supply(*found);
+    }
     if (standard_headers().contains(header.name)) return supply_standard(header.name);
     if (found) watch(*found);
     if (!header.is_next) return std::nullopt;
@@ -249,7 +254,9 @@ class Reader {
     } else if (job_.origin.is_file && job_.options.no_source_include != true &&
                !files_.first_of(search_.places({name}, {}))) {
       const auto found = files_.first_of({{job_.origin.folder / name}});
-      if (found && found->file->text) unit_.headers[name] = include_line(supply(*found));
+      if (!found || !found->file->text) return;
+      unit_.headers[name] = include_line(supply(*found));
+      toolkit_reads_users_ = true;
     }
   }
 
@@ -272,6 +279,7 @@ class Reader {
     // Headers that include one another through ".." have ever longer paths.
     if (follows_toolkit_ && watched_.insert(fs::path(found.place.path).lexically_normal()).second) {
       pending_.push_back({"", found});
+      toolkit_states_.text(found.place.path).text(found.file->scanned->state);
     }
   }
 
@@ -307,6 +315,19 @@ class Reader {
     if (!texts.bytes().empty()) options.define_macro.push_back("__cupola_headers_" + short_digest(texts.bytes()));
   }
 
+  /// Only the toolkit's headers and Cupola's own are precompiled, so no edit of the user's can be missed.
+  void find_prefix() {
+    const bool reads_users = toolkit_reads_users_ || !overrides_.empty() || !job_.options.pre_include.empty();
+    if (&dependencies_ == &unused_ || dependencies_.in_doubt || reads_users) return;
+    const auto is_users = [&](std::string_view name) {
+      return std::ranges::any_of(supplied_, [&](const auto& entry) { return entry.second.first == name; });
+    };
+    for (const auto& [name, text] : unit_.headers) {
+      if (!is_users(name)) toolkit_states_.text(name).text(text);
+    }
+    unit_.prefix = {header_prefix_size(unit_.source, std::not_fn(is_users)), sha256(toolkit_states_.bytes())};
+  }
+
   using Identity = std::tuple<decltype(identity_of_folder("")), std::string, std::optional<std::size_t>>;
 
   const Job& job_;
@@ -323,6 +344,8 @@ class Reader {
   /// The name of each of the user's headers, and the folder in which it was first found.
   std::map<Identity, std::pair<std::string, std::string>> supplied_;
   std::set<std::string> watched_;
+  RecordWriter toolkit_states_;
+  bool toolkit_reads_users_ = false;
   std::set<std::string> searched_;
   /// The user's headers that the toolkit's include, by their spelling there, and the spellings that can mean another.
   std::map<std::string, std::string> overrides_;

@@ -13,6 +13,7 @@
 #include "compiler/job.hpp"
 #include "compiler/source/declarations.hpp"
 #include "compiler/source/standard_headers.hpp"
+#include "compiler/workers/tool_call.hpp"
 
 namespace cupola::compiler {
 
@@ -25,6 +26,8 @@ struct TranslationUnit {
   HeaderTexts headers;
   /// The job's, with the search path, the pre-includes and the macros that the texts need.
   ProgramOptions options;
+  /// What a worker may precompile. It is found only along with the dependencies.
+  HeaderPrefix prefix;
 
   /// Those in the source and the user's headers.
   Declarations declarations;

@@ -6,7 +6,7 @@
 #include "io/engine/ring.hpp"
 #include "memory/submission.hpp"
 #include "runtime/context_state.hpp"
-#include "support/cpu_limit.hpp"
+#include "support/limits.hpp"
 
 namespace cupola::io {
 namespace {

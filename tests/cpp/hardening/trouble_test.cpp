@@ -34,7 +34,7 @@ extern "C" __global__ void churn(double* x) {
   for (int i = 0; i < 40; ++i) x[i] = sin(x[i + 1]) * pow(x[i], i + 0.5);
 })";
 
-TEST(Interrupt, LeavesACompileBehindAndTheNextOneWorks) {
+TEST(Interrupt, EndsACompileAndTheNextOneWorks) {
   const Program program(kSlowSource, {.arch = "sm_90", .no_cache = true});
   {
     const Interrupting ctrl_c;
@@ -44,7 +44,7 @@ TEST(Interrupt, LeavesACompileBehindAndTheNextOneWorks) {
   EXPECT_THAT(program.compile().kernels(), testing::ElementsAre("churn"));
 }
 
-TEST(Interrupt, ALinkGoesOnAndALaterCallHasItsResult) {
+TEST(Interrupt, EndsALinkAndALaterCallHasItsResult) {
   const Linker linker({Program(kSlowSource, {.arch = "sm_90"}).compile(CodeType::ltoir)},
                       {.arch = "sm_90", .no_cache = true});
   {

@@ -3,7 +3,6 @@
 import ctypes
 import signal
 import time
-from pathlib import Path
 
 from scene import ARCH, SOURCE, Scene, main, scratch
 
@@ -14,7 +13,6 @@ from cupola.core import Linker, Program
 PATIENCE = 5
 LIBC = ctypes.CDLL("librt.so.1")
 SA_RESTART = 0x10000000
-# Each kernel takes the compiler a moment, and it can stop between any two.
 MANY_KERNELS = """
 template <int n> __global__ void churn(double* x) {
   #pragma unroll
@@ -40,10 +38,6 @@ def interrupt(name, action):
         assert time.monotonic() - start < PATIENCE, f"{name} went on"
     else:
         raise AssertionError(f"{name} ended by itself")
-
-
-def tool_is_running():
-    return any(task.read_text().startswith("cupola-compile") for task in Path("/proc/self/task").glob("*/comm"))
 
 
 def waits():
@@ -119,11 +113,9 @@ def links():
     options = {**ARCH, "no_cache": True}
     Linker(Program(SOURCE, "c++", ARCH).compile("ptx"), options=options).link()
     interrupt("a link of PTX", lambda: Linker(ObjectCode.from_ptx(long_ptx(100).encode()), options=options).link())
-    assert tool_is_running()
     few = MANY_KERNELS[: MANY_KERNELS.index("template __global__ void churn<1>")].replace("200", "30")
     linker = Linker(Program(few, "c++", ARCH).compile("ltoir"), options=options)
     interrupt("a link with LTO", linker.link)
-    assert tool_is_running()
     assert b"churn" in linker.link().code
 
 

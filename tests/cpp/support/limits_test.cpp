@@ -1,4 +1,4 @@
-#include "support/cpu_limit.hpp"
+#include "support/limits.hpp"
 
 #include <gtest/gtest.h>
 
@@ -22,6 +22,22 @@ TEST(CpuLimit, FollowsTheTightestQuota) {
   EXPECT_EQ(cpu_limit(system.root()), all);
   system.put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
   EXPECT_EQ(cpu_limit(system.root()), 1);
+}
+
+TEST(AvailableMemory, FollowsTheMachineAndTheTightestLimit) {
+  const io::Scratch system;
+  system.put("proc/meminfo", "MemTotal:  64 kB\nMemAvailable:     8 kB\n");
+  system.put("proc/self/cgroup", "0::/pod/app\n");
+  system.put("sys/fs/cgroup/pod/app/memory.max", "max\n");
+  EXPECT_EQ(available_memory(system.root()), 8192U);
+  system.put("sys/fs/cgroup/pod/memory.max", "5000\n");
+  system.put("sys/fs/cgroup/pod/memory.stat", "anon 1000\nfile 4000\n");
+  EXPECT_EQ(available_memory(system.root()), 4000U);
+
+  system.put("proc/self/cgroup", "4:memory:/docker/1\n");
+  system.put("sys/fs/cgroup/memory/memory.limit_in_bytes", "700\n");
+  system.put("sys/fs/cgroup/memory/memory.stat", "total_rss 900\n");
+  EXPECT_EQ(available_memory(system.root()), 0U);
 }
 
 }  // namespace

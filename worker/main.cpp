@@ -1,0 +1,3 @@
+#include "compiler/workers/worker.hpp"
+
+int main() { cupola::compiler::run_worker(); }
