@@ -12,6 +12,16 @@ HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "performance.md"
 
 
+def without_targets(tables: str) -> str:
+    """A table's last column may be the verdicts, which are for those who work on Cupola."""
+
+    def cut(table: re.Match[str]) -> str:
+        has_verdicts = table[0].partition("\n")[0].endswith("| Target |")
+        return re.sub(r"[^|\n]*\|$", "", table[0], flags=re.MULTILINE) if has_verdicts else table[0]
+
+    return re.sub(r"(?:^\|.*\n)+", cut, tables, flags=re.MULTILINE)
+
+
 def with_tables(page: str, name: str, tables: str) -> str:
     """The page, with `tables` between the marks of benchmark `name`."""
     marked = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -38,7 +48,7 @@ def main() -> None:
         if run.returncode:
             failed.append(name)
         elif options.write:
-            PAGE.write_text(with_tables(PAGE.read_text(), name, run.stdout))
+            PAGE.write_text(with_tables(PAGE.read_text(), name, without_targets(run.stdout)))
             PAGE.with_suffix(".svg").write_text(draw(PAGE.read_text()))
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
 

@@ -8,6 +8,7 @@ CASES = [
     "Launch, buffers",
     "Launch, torch tensors",
     "Launch, CuPy arrays",
+    "The host's time, 100 launches",
     "Allocate and free",
     "Record a new event",
     "Capture and drop 100 launches",
@@ -36,7 +37,7 @@ def panel(case: str, bars: Bars) -> str:
     parts = [f'<text font-weight="bold">{html.escape(case)}</text>']
     for line, (name, cell, ratio) in enumerate(bars, 1):
         y, width = line * LINE, round(ratio * scale)
-        colour = GREY if line == 1 else GREEN if name.startswith("Cupola") else BLUE
+        colour = GREY if line == 1 else GREEN if "cupola" in name.lower() else BLUE
         parts += [
             f'<text x="{LABEL - 8}" y="{y}" text-anchor="end">{html.escape(name.replace("`", ""))}</text>',
             f'<rect x="{LABEL}" y="{y - 12}" width="{width}" height="15" fill="{colour}"/>',

@@ -1,4 +1,4 @@
-"""The cost of a cache hit and of a miss, beside bare NVRTC. It needs no GPU."""
+"""The cost of a cache hit, a miss, an edit and several compiles at once, beside bare NVRTC. It needs no GPU."""
 
 import compileall
 import itertools
@@ -28,6 +28,13 @@ extern "C" __global__ void k(const unsigned char* data, unsigned* counts) {
   atomicAdd(counts + threadIdx.x, local[threadIdx.x]);
 }
 """
+REDUCE = """
+#include <cub/block/block_reduce.cuh>
+extern "C" __global__ void k(const float* x, float* sums) {
+  float sum = cub::BlockReduce<float, 256>().Sum(x[blockIdx.x * 256 + threadIdx.x]);
+  if (threadIdx.x == 0) sums[blockIdx.x] = sum;
+}
+"""
 INCLUDES = [str(folder) for folder in cupola.pathfinder.toolkit().include_dirs]
 serial = itertools.count()
 
@@ -40,8 +47,13 @@ def bare(source: str) -> None:
     nvrtc.nvrtcDestroyProgram(program)
 
 
-def miss(source: str) -> None:
+def edit(source: str) -> None:
     Program(f"{source} // {next(serial)}", "c++", {"arch": "sm_90"}).compile()
+
+
+def miss(source: str) -> None:
+    """With a first line of its own, so that no precompiled header serves."""
+    edit(f"// {next(serial)}\n{source}")
 
 
 def misses(table: Table, case: str, source: str, rounds: int) -> None:
@@ -49,14 +61,32 @@ def misses(table: Table, case: str, source: str, rounds: int) -> None:
     table.add(case, medians, verdict("Ratio", ratio(medians, "A miss"), most=1.05))
 
 
+def edits(table: Table) -> None:
+    for case, source in [("CUB's BlockReduce", REDUCE), ("CUB's BlockHistogram", CUB)]:
+        edit(source)
+        contenders = {"NVRTC": lambda _, text=source: bare(text), "Cupola": lambda _, text=source: edit(text)}
+        medians = interleave(contenders, count=1, rounds=ROUNDS)
+        table.add(case, medians, verdict("Ratio", ratio(medians, "Cupola"), most=0.25))
+
+
 def threads(table: Table) -> None:
-    count = min(len(os.sched_getaffinity(0)), 8)
-    with ThreadPoolExecutor(count) as pool:
-        contenders = {
-            "One thread": lambda _: list(map(miss, [PLAIN] * 8)),
-            f"{count} threads": lambda _: list(pool.map(miss, [PLAIN] * 8)),
-        }
-        table.add("Eight with no header", interleave(contenders, count=1, rounds=ROUNDS))
+    sources = [CUB.replace("4", str(items)) for items in range(1, 13)]
+    with ThreadPoolExecutor(len(sources)) as pool:
+        contenders = {"One": lambda _: miss(CUB), "Twelve": lambda _: list(pool.map(miss, sources))}
+        medians = interleave(contenders, count=1, rounds=min(ROUNDS, 3))
+    table.add(f"On {len(os.sched_getaffinity(0))} cores", medians, verdict("Ratio", ratio(medians, "Twelve"), most=2))
+
+
+def first_compiles(table: Table) -> None:
+    """Naming a precompiled header, even one that is not there, keeps a compile in its own process."""
+    start = "from cupola.core import Program; start_ = time.perf_counter()"
+    statements = {
+        name: f"{start}; Program({PLAIN!r}, 'c++', dict(arch='sm_90', no_cache=True, {more})).compile()"
+        for name, more in [("In the process", "use_pch='none'"), ("In a worker", "")]
+    }
+    medians = in_new_processes(statements, rounds=3 * ROUNDS)
+    more = 1e3 * (medians["In a worker"] - medians["In the process"])
+    table.add("No header", medians, verdict("More ms", more, most=30))
 
 
 def hits(table: Table) -> None:
@@ -80,7 +110,11 @@ def main() -> None:
             misses(table, "No header", PLAIN, 15 * ROUNDS)
             misses(table, "`cuda_fp16.h`", f"#include <cuda_fp16.h>\n{PLAIN}", 7 * ROUNDS)
             misses(table, "CUB", CUB, ROUNDS)
-        with Table("Compiles at once") as table:
+        with Table("A process's first compile") as table:
+            first_compiles(table)
+        with Table("After an edit") as table:
+            edits(table)
+        with Table("CUB kernels at once") as table:
             threads(table)
 
 

@@ -64,7 +64,7 @@ endfunction()
 # Modules of one domain share their exception translators, and the last to be imported wins.
 cupola_add_module(_pathfinder cupola_pathfinder pathfinder_module.cpp)
 cupola_add_module(_core cupola core_module.cpp demo.cpp extension.cpp binding/*.cpp runtime/*.cpp memory/*.cpp array/*.cpp
-                  texture/*.cpp compiler/*.cpp launch/*.cpp graph/*.cpp io/*.cpp)
+                  texture/*.cpp compiler/*.cpp launch/*.cpp graph/*.cpp tune/*.cpp io/*.cpp)
 cupola_precompile(_core <nanobind/nanobind.h> <nanobind/stl/optional.h> <nanobind/stl/string.h>)
 cupola_add_module(_system cupola system_module.cpp binding/binding.cpp binding/classes.cpp binding/enums.cpp
                   nvml/*.cpp checkpoint/*.cpp)

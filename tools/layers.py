@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 # Folders in one string are peers, and may not include each other. `interpreter` and `binding` are only in python/src.
 LAYERS = ["support", "pathfinder", "api", "interpreter", "binding", "runtime", "memory", "array"]
-LAYERS += ["texture", "ptx", "compiler", "launch", "graph io", "nvml checkpoint", "doctor"]
+LAYERS += ["texture", "ptx", "compiler", "launch", "graph io tune", "nvml checkpoint", "doctor"]
 RANK = {folder: rank for rank, folders in enumerate(LAYERS) for folder in folders.split()}
 # A file directly in a tree, such as all.hpp, may use every folder. So no folder may use it.
 TOP = "the top"

@@ -8,6 +8,7 @@
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
 #include "cupola/graph/debug_dot.hpp"
+#include "cupola/graph/graphed.hpp"
 #include "cupola/io/cufile.hpp"
 #include "cupola/io/cufile_objects.hpp"
 #include "cupola/io/file.hpp"
@@ -38,3 +39,4 @@
 #include "cupola/system/checkpoint.hpp"
 #include "cupola/system/device.hpp"
 #include "cupola/system/diagnosis.hpp"
+#include "cupola/tune/autotune.hpp"

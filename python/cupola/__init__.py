@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from cupola import bindings, cache, core, io, jax, pathfinder, torch  # noqa: F401
     from cupola._array import Array, array, empty, from_dlpack, full, zeros
     from cupola._compat import replace_cuda
-    from cupola._core import Module, ModuleKernel, kernel, module, unchecked
+    from cupola._core import Module, ModuleKernel, RecordingError, Timing, bench, kernel, module, unchecked
     from cupola._emulation import emulate, is_emulated
     from cupola._folders import cmake_dir, include_dir, library_dir
+    from cupola._graphed import Graphed, graphed
     from cupola._pathfinder import __version__ as __version__
+    from cupola._tune import TunedKernel, TuningResults, autotune
 del TYPE_CHECKING
 
 # Importing the package loads nothing native, so that `cupola.pathfinder` pays for itself alone.
@@ -25,7 +27,10 @@ _defer(
     {
         "__version__": "cupola._pathfinder",
         **dict.fromkeys(["Array", "array", "empty", "from_dlpack", "full", "zeros"], "cupola._array"),
-        **dict.fromkeys(["Module", "ModuleKernel", "kernel", "module", "unchecked"], "cupola._core"),
+        **dict.fromkeys(["Module", "ModuleKernel", "RecordingError", "kernel", "module", "unchecked"], "cupola._core"),
+        **dict.fromkeys(["Graphed", "graphed"], "cupola._graphed"),
+        **dict.fromkeys(["Timing", "bench"], "cupola._core"),
+        **dict.fromkeys(["TunedKernel", "TuningResults", "autotune"], "cupola._tune"),
         "replace_cuda": "cupola._compat",
         "emulate": "cupola._emulation",
         "is_emulated": "cupola._emulation",
@@ -44,14 +49,22 @@ _defer(
 
 __all__ = [
     "Array",
+    "Graphed",
     "Module",
     "ModuleKernel",
+    "RecordingError",
+    "Timing",
+    "TunedKernel",
+    "TuningResults",
     "array",
+    "autotune",
+    "bench",
     "cmake_dir",
     "empty",
     "emulate",
     "from_dlpack",
     "full",
+    "graphed",
     "include_dir",
     "is_emulated",
     "kernel",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, cast
 
 import numpy as np
 
-from cupola._core import StridedMemoryView, _numpy_dtype, _StridedLayout
+from cupola._core import StridedMemoryView, _copy, _fill, _is_recording, _numpy_dtype, _StridedLayout
 from cupola._records import to_records
 
 if TYPE_CHECKING:
@@ -83,15 +83,20 @@ class Array(StridedMemoryView):
         self[key]._assign(value, "the array")
 
     def _assign(self, value: Any, name: str) -> None:
+        # A graphed function can fill and copy on the GPU, and nothing through the host.
+        if _is_recording() and _is_exporter(value):
+            return _copy(self, value)
         if self.dtype.type is np.void:
             values = to_records(_on_host(value, None) if _is_exporter(value) else value, self.dtype, self.shape)
         else:
             values = _on_host(value, self.dtype)
+        if _is_recording() and values.size == 1 and values.ndim <= self.ndim:
+            return _fill(self, values.tobytes())
         try:
             values = np.broadcast_to(values, self.shape)
         except ValueError:
             raise ValueError(f"{name} has shape {self.shape}, and the values have {values.shape}") from None
-        self._copy_from_host(_bytes_of(values.copy()))
+        return self._copy_from_host(_bytes_of(values.copy()))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if self.device_id >= 0:

@@ -5,8 +5,10 @@
 namespace nb = nanobind;
 
 // In the order of the layers, since later ones add methods to the classes of earlier ones.
-#define CUPOLA_AREAS(X) \
-  X(errors) X(runtime) X(memory) X(array) X(textures) X(compiler) X(launch) X(demo) X(graph) X(io) X(extension)
+#define CUPOLA_AREAS(X)                                                                                     \
+  X(errors)                                                                                                 \
+  X(runtime) X(memory) X(array) X(textures) X(compiler) X(launch) X(demo) X(graph) X(graphed) X(tune) X(io) \
+      X(extension)
 
 namespace cupola::python {
 #define CUPOLA_DECLARE(area) void bind_##area(nb::module_& module);

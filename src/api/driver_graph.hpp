@@ -26,6 +26,7 @@ CUPOLA_DRIVER_FUNCTION(cuGraphNodeGetDependencies, 12030);
 CUPOLA_DRIVER_FUNCTION(cuGraphNodeGetDependentNodes, 12030);
 CUPOLA_DRIVER_FUNCTION(cuGraphKernelNodeGetParams, 12000);
 CUPOLA_DRIVER_FUNCTION(cuGraphKernelNodeGetAttribute, 11000);
+CUPOLA_DRIVER_FUNCTION(cuGraphKernelNodeSetAttribute, 11000);
 CUPOLA_DRIVER_FUNCTION(cuGraphMemcpyNodeGetParams, 10000);
 CUPOLA_DRIVER_FUNCTION(cuGraphMemsetNodeGetParams, 10000);
 CUPOLA_DRIVER_FUNCTION(cuGraphHostNodeGetParams, 10000);

@@ -99,6 +99,12 @@ StridedMemoryView StridedMemoryView::from_buffer(const Buffer& buffer, StridedLa
   return aligned({buffer, buffer.handle(), std::move(layout), dtype, readonly});
 }
 
+StridedMemoryView StridedMemoryView::at(const Buffer& buffer, CUdeviceptr pointer, StridedLayout layout, DType dtype,
+                                        bool readonly) {
+  const CUdeviceptr base = pointer - layout.slice_offset_in_bytes();
+  return {buffer, base, std::move(layout), dtype, readonly};
+}
+
 StridedMemoryView StridedMemoryView::borrow(CUdeviceptr pointer, StridedLayout layout, DType dtype, MemoryKind kind,
                                             bool readonly, std::shared_ptr<void> owner) {
   const auto [lowest, highest] = layout.offset_bounds();

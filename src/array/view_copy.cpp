@@ -68,7 +68,7 @@ struct Plan {
     return count;
   }
 
-  void queue(std::int64_t call, const std::optional<Peers>& peers, CUstream stream) const {
+  RowCopy rows_of(std::int64_t call) const {
     CUdeviceptr to = target;
     CUdeviceptr from = source;
     for (const Axis& axis : loops) {
@@ -76,16 +76,9 @@ struct Plan {
       from += call % axis.extent * axis.from;
       call /= axis.extent;
     }
-    if (!rows) return queue_copy(to, from, width, peers, stream);
-    CUDA_MEMCPY2D copy{};
-    copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
-    copy.srcDevice = from;
-    copy.srcPitch = rows->from;
-    copy.dstDevice = to;
-    copy.dstPitch = rows->to;
-    copy.WidthInBytes = width;
-    copy.Height = rows->extent;
-    queue_copy(copy, peers, stream);
+    const Axis axis = rows.value_or(Axis{1, 0, 0});
+    const auto size = [](std::int64_t value) { return static_cast<std::size_t>(value); };
+    return {to, from, size(width), size(axis.extent), size(axis.to), size(axis.from)};
   }
 
   CUdeviceptr target;
@@ -173,11 +166,17 @@ std::optional<Plan> plan_copy(const StridedMemoryView& target, const StridedMemo
 
 void queue_plan(const Plan& plan, const CopyOperands& operands, const Target& target) {
   check_write(operands.both[0]);
+  if (recording::Sink* sink = recording::current()) {
+    for (std::int64_t call = 0; call < plan.calls(); ++call) {
+      sink->add_copy(target, operands.target, operands.source, plan.rows_of(call));
+    }
+    return;
+  }
   const std::optional<Peers> peers = Peers::between(operands.target, operands.source);
   submit(target, operands.both, [&](CUstream stream, Submission& submission) {
     for (std::int64_t call = 0; call < plan.calls(); ++call) {
       if (call > 0) submission.keep_in_capture();
-      plan.queue(call, peers, stream);
+      queue_copy(plan.rows_of(call), peers, stream);
     }
   });
 }
@@ -224,7 +223,7 @@ void copy_and_wait(const StridedMemoryView& array, std::span<const std::byte> by
   const Plan plan(is_written ? array : host, is_written ? host : array);
   const auto copy = [&](CUstream stream, Submission& /*submission*/) {
     wait_ahead_if_interruptible(chosen.ref);
-    for (std::int64_t call = 0; call < plan.calls(); ++call) plan.queue(call, std::nullopt, stream);
+    for (std::int64_t call = 0; call < plan.calls(); ++call) queue_copy(plan.rows_of(call), std::nullopt, stream);
     api::cuStreamSynchronize(stream);
   };
   submit(chosen, operands, copy, "an array cannot be copied to or from the host while its stream is being captured");
@@ -246,6 +245,7 @@ void StridedMemoryView::check_type(DType type, std::size_t itemsize) const {
 }
 
 void StridedMemoryView::copy_to_host(std::span<std::byte> target) const {
+  recording::forbid("a read back to the host");
   check_host_bytes(*this, target.size());
   if (target.empty()) return;
   if (!is_device_accessible()) return gather(target.data(), reinterpret_cast<const std::byte*>(ptr()), layout_);
@@ -258,6 +258,7 @@ void StridedMemoryView::copy_to_host(std::span<std::byte> target) const {
 }
 
 void StridedMemoryView::copy_from_host(std::span<const std::byte> source) const {
+  recording::forbid("a copy from the host; make the array outside the function");
   check_host_bytes(*this, source.size());
   if (readonly_) throw ValueError("the array is read-only");
   if (!layout_.is_unique()) throw ValueError("the array's elements overlap one another");

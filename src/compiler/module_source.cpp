@@ -87,6 +87,15 @@ ModuleSource::ModuleSource(std::vector<ModuleFile> files, ProgramOptions options
   for (const ModuleFile& file : files_) check_options(file.type.value_or(SourceType::cuda), options_);
 }
 
+ModuleSource::ModuleSource(const ModuleSource& other, const std::vector<std::string>& more_macros)
+    : files_(other.files_), options_(other.options_) {
+  for (const std::string& macro : more_macros) {
+    const auto name_of = [](std::string_view text) { return text.substr(0, text.find('=')); };
+    std::erase_if(options_.define_macro, [&](const std::string& known) { return name_of(known) == name_of(macro); });
+    options_.define_macro.push_back(macro);
+  }
+}
+
 ModuleSource::ModuleSource(RecordReader& reader) : options_(read_options(reader)), instances_(reader.texts()) {
   for (auto count = reader.number(); count > 0; --count) {
     ModuleFile& file = files_.emplace_back(ModuleFile{reader.text(), reader.text()});

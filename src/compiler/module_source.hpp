@@ -44,6 +44,7 @@ struct Build {
 class ModuleSource {
  public:
   ModuleSource(std::vector<ModuleFile> files, ProgramOptions options, std::vector<std::string> instances);
+  ModuleSource(const ModuleSource& other, const std::vector<std::string>& more_macros);
   explicit ModuleSource(RecordReader& reader);
   void write(RecordWriter& writer) const;
 

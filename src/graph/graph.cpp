@@ -4,12 +4,14 @@
 
 #include "api/recent_launches.hpp"
 #include "cupola/memory/buffer.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/text.hpp"
 #include "graph/executable.hpp"
 #include "graph/native_params.hpp"
 #include "memory/home_streams.hpp"
 #include "runtime/release_queue.hpp"
 #include "runtime/stream_state.hpp"
+#include "runtime/stream_watch.hpp"
 
 namespace cupola {
 namespace {
@@ -103,9 +105,11 @@ Graph::Graph(const GraphDefinition& definition, const GraphCompleteOptions& opti
 Graph::Graph(const std::shared_ptr<ExecState>& state) noexcept : Handle(state, state.get()) {}
 
 void Graph::launch(const Stream& stream) const {
+  recording::forbid("the launch of another graph");
   const auto state = share();
   const StreamHome* direct = stream.share()->direct();
   const StreamRef target = direct ? direct->ref : stream.ref();
+  StreamWatch::note(target, &stream);
   const std::uint64_t epoch = ordering_epoch;
   std::shared_ptr<LaunchOperands> operands;
   // It goes round again where another thread has updated the graph meanwhile.

@@ -54,6 +54,23 @@ void check_plain(const LaunchConfig& config) {
 
 }  // namespace
 
+CUgraphNodeParams copy_node(const RowCopy& rows, CUcontext context) {
+  CUgraphNodeParams node{};
+  node.type = CU_GRAPH_NODE_TYPE_MEMCPY;
+  node.memcpy.copyCtx = context;
+  CUDA_MEMCPY3D& copy = node.memcpy.copyParams;
+  place(rows.source, copy.srcMemoryType, copy.srcDevice, copy.srcHost);
+  const void* on_host = nullptr;
+  place(rows.target, copy.dstMemoryType, copy.dstDevice, on_host);
+  copy.dstHost = const_cast<void*>(on_host);
+  copy.srcPitch = rows.source_pitch;
+  copy.dstPitch = rows.target_pitch;
+  copy.WidthInBytes = rows.width;
+  copy.Height = rows.height;
+  copy.Depth = 1;
+  return node;
+}
+
 bool has_size(const std::shared_ptr<const void>& owner) noexcept { return std::get_deleter<SizedOwner>(owner); }
 
 NativeParams::NativeParams(const NodeParams& params, const Context& context, const GraphNode* existing)
@@ -156,15 +173,7 @@ void NativeParams::set(const node::Memcpy& memcpy) {
   use(memcpy.dst, memcpy.size, Use::Role::destination);
   use(memcpy.src, memcpy.size, Use::Role::source);
   check_apart(memcpy.dst.address, memcpy.src.address, memcpy.size);
-  native_.type = CU_GRAPH_NODE_TYPE_MEMCPY;
-  native_.memcpy.copyCtx = target_.context;
-  CUDA_MEMCPY3D& copy = native_.memcpy.copyParams;
-  place(memcpy.src.address, copy.srcMemoryType, copy.srcDevice, copy.srcHost);
-  const void* on_host = nullptr;
-  place(memcpy.dst.address, copy.dstMemoryType, copy.dstDevice, on_host);
-  copy.dstHost = const_cast<void*>(on_host);
-  copy.WidthInBytes = memcpy.size;
-  copy.Height = copy.Depth = 1;
+  native_ = copy_node({memcpy.dst.address, memcpy.src.address, memcpy.size}, target_.context);
 }
 
 void NativeParams::set(const node::Allocate& allocate) {

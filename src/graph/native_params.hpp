@@ -2,8 +2,12 @@
 
 #include "graph/state.hpp"
 #include "launch/prepared_launch.hpp"
+#include "runtime/recording_sink.hpp"
 
 namespace cupola {
+
+/// `context` must be current.
+CUgraphNodeParams copy_node(const RowCopy& rows, CUcontext context);
 
 /// Whether the owner of a node's operand also tells where its memory ends.
 bool has_size(const std::shared_ptr<const void>& owner) noexcept;

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cupola/memory/buffer.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/body_captures.hpp"
 #include "runtime/captures.hpp"
@@ -61,6 +62,7 @@ bool StreamCapture::keep(CUstream stream, std::vector<Use>& uses) {
 }
 
 void StreamCapture::begin(CaptureMode mode) {
+  recording::forbid("a capture");
   const StreamRef stream = stream_.ref();
   if (!stream.handle || stream.handle == CU_STREAM_LEGACY) {
     api::cuStreamBeginCapture.fail(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,

@@ -115,7 +115,9 @@ class Deduction {
             const compiler::ModuleSource& source)
       : kernel_(kernel), given_(given), source_(source) {
     if (given.size() > kernel.template_parameters.size()) refuse("too many template arguments are given");
-    for (const auto& parameter : std::span(kernel.template_parameters).subspan(given.size())) {
+    for (std::size_t index = 0; index < kernel.template_parameters.size(); ++index) {
+      if (is_given(index)) continue;
+      const compiler::TemplateParameter& parameter = kernel.template_parameters[index];
       if (parameter.is_pack) refuse(concat("the pack ", parameter.name, " is not deduced; ", naming_advice()));
       if (!parameter.name.empty()) open_.insert(parameter.name);
     }
@@ -142,7 +144,7 @@ class Deduction {
     std::vector<std::string> list;
     std::size_t needed = given_.size();
     for (const compiler::TemplateParameter& parameter : kernel_.template_parameters) {
-      const std::optional<Words> own = list.size() < given_.size() ? given_[list.size()] : value_of(parameter);
+      const std::optional<Words> own = is_given(list.size()) ? given_[list.size()] : value_of(parameter);
       if (own) needed = list.size() + 1;
       const std::string text =
           compiler::spell(values[parameter.name] = own ? *own : substitute(parameter.default_value, values));
@@ -162,6 +164,8 @@ class Deduction {
   }
 
  private:
+  bool is_given(std::size_t index) const { return index < given_.size() && given_[index] != Words{"auto"}; }
+
   Type type(const Words& words) const { return {words, source_.declarations()}; }
   bool is_open(const Type& pattern) const { return pattern.arguments.empty() && open_.contains(pattern.name); }
   Strength array_strength() const { return argument_->is_unchecked ? Strength::typed_number : Strength::array; }

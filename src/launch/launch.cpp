@@ -10,6 +10,7 @@
 #include "launch/prepared_launch.hpp"
 #include "memory/submission.hpp"
 #include "runtime/context_state.hpp"
+#include "runtime/recording_sink.hpp"
 
 namespace cupola {
 namespace {
@@ -71,6 +72,9 @@ void queue(CUfunction function, const Target& target, const LaunchConfig& config
 // Flattened: the driver's own work empties the instruction cache between launches, so every line of code counts.
 [[gnu::flatten]] void launch_on(const Target& target, const LaunchConfig& config, const Kernel& kernel,
                                 std::span<const Argument> arguments) {
+  if (recording::Sink* sink = recording::current()) [[unlikely]] {
+    return sink->add_launch(target, config, kernel, arguments);
+  }
   const KernelState& state = *kernel.share();
   const StreamHome* home = target.stream ? target.stream->share()->direct() : nullptr;
   CUfunction function = home ? state.bound_function(*home) : nullptr;

@@ -45,6 +45,10 @@ ModuleLock::ModuleLock(ModuleState& state) : lock_(state.mutex, std::defer_lock)
 
 Module::Module(const std::shared_ptr<ModuleState>& state) noexcept : Handle(state, state.get()) {}
 
+Module Module::with_macros(const std::vector<std::string>& macros) const {
+  return Module(std::make_shared<ModuleState>(share()->source, macros));
+}
+
 Module::Module(std::string source, ProgramOptions options, std::vector<std::string> instances)
     : Module(make_state({std::move(source)}, std::move(options), std::move(instances))) {}
 

@@ -76,7 +76,7 @@ struct Candidates {
   /// Whether every template argument is given, or with `may_default` has a default.
   bool is_settled(bool may_default) const {
     if (templates.empty()) return true;
-    if (!given || templates.size() > 1) return false;
+    if (!given || templates.size() > 1 || std::ranges::count(*given, compiler::Words{"auto"}) > 0) return false;
     const std::span<const compiler::TemplateParameter> all = templates[0]->template_parameters;
     return std::ranges::all_of(all.subspan(std::min(given->size(), all.size())), [&](const auto& parameter) {
       return parameter.is_pack || (may_default && !parameter.default_value.empty());

@@ -66,12 +66,8 @@ bool follows_stored_addresses(const Kernel& kernel, const Signature& signature, 
   }
 }
 
-/// Says what memory a launch uses besides its arrays, or is empty.
-std::string unseen_memory(const Kernel& kernel, const Signature& signature, std::span<const Argument> arguments) {
-  if (has_state(kernel)) {
-    return concat(signature, " shares a __device__ variable, whose changes a traced graph would not keep in order; ",
-                  "make that const or __constant__, or pass it as an array");
-  }
+/// Says where a launch gets a raw address, or is empty.
+std::string raw_address(const Kernel& kernel, const Signature& signature, std::span<const Argument> arguments) {
   const char* const advice = ", and a traced graph would not know of that memory; pass each array as an argument";
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (!holds_address(signature.parameters()[i], arguments[i])) continue;
@@ -79,6 +75,20 @@ std::string unseen_memory(const Kernel& kernel, const Signature& signature, std:
   }
   if (!follows_stored_addresses(kernel, signature, arguments)) return {};
   return concat(signature, " reads a raw address from an array or a variable", advice);
+}
+
+LaunchEffects effects_of(const Kernel& kernel, const Signature& signature, std::span<const Argument> arguments) {
+  LaunchEffects effects{.unseen_memory = raw_address(kernel, signature, arguments)};
+  effects.has_raw_address = !effects.unseen_memory.empty();
+  if (has_state(kernel)) {
+    effects.unseen_memory =
+        concat(signature, " shares a __device__ variable, whose changes a traced graph would not keep in ",
+               "order; make that const or __constant__, or pass it as an array");
+  }
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    effects.is_written.push_back(arguments[i].is_array() && signature.parameters()[i].access != Access::read);
+  }
+  return effects;
 }
 
 /// A framework takes a call for a function from its inputs to its outputs, and may drop, repeat or move it.
@@ -219,11 +229,7 @@ LaunchEffects trace_effects(const RegisteredKernel& kernel, std::span<const Argu
   const Kernel& instance = instance_for(kernel, arguments, target);
   const Signature& signature = instance.signature(target.context);
   check_argument_count(signature, arguments.size());
-  LaunchEffects effects{.unseen_memory = unseen_memory(instance, signature, arguments)};
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    effects.is_written.push_back(arguments[i].is_array() && signature.parameters()[i].access != Access::read);
-  }
-  return effects;
+  return effects_of(instance, signature, arguments);
 }
 
 std::string record_launch(const std::string& key, const LaunchConfig& config, const std::optional<WorkSize>& over,
@@ -234,7 +240,8 @@ std::string record_launch(const std::string& key, const LaunchConfig& config, co
   check_argument_count(signature, arguments.size());
   check_roles(signature, arguments);
   const PreparedLaunch checked(target, config, kernel, arguments);
-  if (const std::string why = unseen_memory(kernel, signature, arguments); !why.empty()) throw ValueError(why);
+  if (const std::string why = effects_of(kernel, signature, arguments).unseen_memory; !why.empty())
+    throw ValueError(why);
 
   RecordWriter writer;
   writer.text(kFormat).text(key).number(config.shmem_size).number(config.is_cooperative);

@@ -2,6 +2,7 @@
 
 #include "cupola/support/text.hpp"
 #include "memory/home_streams.hpp"
+#include "runtime/recording_sink.hpp"
 
 namespace cupola {
 
@@ -53,6 +54,7 @@ std::shared_ptr<BufferState> prepare_allocation(std::size_t size, MemoryKind kin
   state->set_kind(kind);
   bind_stream(*state, stream, where);
   free_deferred_buffers();
+  if (recording::Sink* sink = recording::current()) sink->add_allocation(state);
   return state;
 }
 

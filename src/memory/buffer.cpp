@@ -1,10 +1,12 @@
 #include "cupola/memory/buffer.hpp"
 
+#include "cupola/memory/address.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/allocation.hpp"
 #include "memory/home_streams.hpp"
 #include "memory/mapping.hpp"
 #include "memory/stream_uses.hpp"
+#include "runtime/recording_sink.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -33,6 +35,7 @@ Buffer Buffer::adopt(CUdeviceptr pointer, std::size_t size, std::shared_ptr<Memo
   bind_stream(*buffer.share(), stream, where);
   if (!touches_capture(where)) note_ready(*buffer.share(), stream);
   buffer.share()->resource = std::move(resource);
+  if (recording::Sink* sink = recording::current()) sink->add_allocation(buffer.share());
   return buffer;
 }
 
@@ -132,6 +135,12 @@ Buffer Buffer::clone(const Stream& stream) const {
   Buffer copy = source.memory_resource()->allocate(source.size_, stream).slice(0, source.size_);
   copy.copy_from(source, stream);
   return copy;
+}
+
+void forbid_address(const Buffer& buffer) {
+  recording::Sink* sink = recording::current();
+  if (!sink || buffer.is_closed() || !sink->changes(buffer)) return;
+  recording::refuse(*sink, "the address of an array that is another on each call; pass the array itself");
 }
 
 Buffer allocate(std::size_t size, const Stream& stream) {

@@ -37,7 +37,7 @@ struct Copy {
   }
 
   void queue(CUstream stream) const {
-    if (size) queue_copy(target, source, size, peers, stream);
+    if (size) queue_copy({target, source, size}, peers, stream);
   }
 
   CUdeviceptr target;
@@ -50,6 +50,7 @@ void copy_and_wait(const Copy& copy, std::span<const Operand> operands, const St
   constexpr const char* kCaptureError =
       "a copy with the program's own memory, or with another library's array, is done when the call returns, so it "
       "cannot be captured; copy between Buffers, or call a view's copy_from";
+  recording::forbid("a copy that the host waits for; between arrays on the GPU, call a view's copy_from");
   const auto held = stream.share();
   const Target target(stream);
   const Submission submission(target, operands, kCaptureError);
@@ -127,35 +128,41 @@ void Buffer::fill(std::uint8_t value, const Stream& stream) const { fill(std::as
 
 void Buffer::fill(std::span<const std::byte> pattern, const Stream& stream) const {
   share();
+  submit_fill(stream, *this, pattern);
+}
+
+void submit_fill(const Target& target, const Buffer& buffer, std::span<const std::byte> pattern) {
+  const Buffer held = buffer;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
   const std::size_t width = pattern.size();
   if (width != 1 && width != 2 && width != 4)
     throw ValueError(concat("a fill value must be 1, 2, or 4 bytes, not ", width));
-  if (size_ % width)
+  if (held.size() % width)
     throw ValueError(
-        concat("the buffer's size, ", size_, ", must be divisible by ", width, " to be filled with this value"));
-  if (id() % width)
-    throw ValueError(concat("the buffer's address, ", hex(id()), ", must be aligned to the value's ", width, " bytes"));
+        concat("the buffer's size, ", held.size(), ", must be divisible by ", width, " to be filled with this value"));
+  if (held.handle() % width)
+    throw ValueError(
+        concat("the buffer's address, ", hex(held.handle()), ", must be aligned to the value's ", width, " bytes"));
   std::uint32_t value = 0;
   std::memcpy(&value, pattern.data(), width);
-  const CUdeviceptr pointer = id();
-  const std::size_t count = size_ / width;
 
-  const Buffer held = *this;
   const Operand operand = destination(held);
   check_write(operand);
-  if (count == 0) return void(stream.share());
-  submit(stream, {&operand, 1}, [&](CUstream queue, Submission& /*submission*/) {
-    if (width == 1) api::cuMemsetD8Async(pointer, value, count, queue);
-    if (width == 2) api::cuMemsetD16Async(pointer, value, count, queue);
-    if (width == 4) api::cuMemsetD32Async(pointer, value, count, queue);
+  if (held.size() == 0) return;
+  if (recording::Sink* sink = recording::current()) return sink->add_fill(target, held, value, width);
+  submit(target, {&operand, 1}, [&](CUstream queue, Submission& /*submission*/) {
+    queue_fill(held.handle(), value, width, held.size() / width, queue);
   });
 }
 
-void Buffer::copy_from(const Buffer& source, const Stream& stream) const {
-  const CopyOperands operands(*this, source);
+void Buffer::copy_from(const Buffer& source, const Stream& stream) const { submit_copy(stream, *this, source); }
+
+void submit_copy(const Target& target, const Buffer& to, const Buffer& from) {
+  const CopyOperands operands(to, from);
   const Copy copy(operands.target, operands.source);
-  if (copy.size == 0) return void(stream.share());
-  submit(stream, operands.both, [&](CUstream queue, Submission& /*submission*/) { copy.queue(queue); });
+  if (copy.size == 0) return;
+  if (recording::Sink* sink = recording::current())
+    return sink->add_copy(target, to, from, {copy.target, copy.source, copy.size});
+  submit(target, operands.both, [&](CUstream queue, Submission& /*submission*/) { copy.queue(queue); });
 }
 
 void Buffer::copy_from(const Buffer& source, const Stream& stream, const CopyOptions& options) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "api/lost_context.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
 #include "memory/home_streams.hpp"
@@ -161,6 +162,7 @@ void report(const BufferState& state, const std::exception& error) noexcept {
 
 void free_allocation(BufferState& state) noexcept {
   if (std::exchange(state.freed, true) || !process::may_release()) return;
+  const recording::Scope upkeep(nullptr);
   try {
     if (state.resource) {
       if (free_or_defer(state)) free_deferred_buffers();

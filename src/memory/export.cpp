@@ -34,6 +34,7 @@ void Buffer::order_before(const StreamRef& consumer) const {
 
 void Buffer::export_to(std::optional<CUstream> consumer) const {
   const Buffer self = *this;
+  forbid_host_access(self);
   if (size_ == 0 || !self.is_device_accessible()) return;
   self.share()->is_exported = true;
   if (consumer || !self.is_host_accessible()) note_gpu_consumer(*self.share());
@@ -71,6 +72,7 @@ std::optional<CUstream> Buffer::export_stream() const {
 }
 
 std::span<std::byte> Buffer::host_bytes() const {
+  forbid_host_access(*this);
   if (!is_host_accessible()) {
     throw StateError(concat("the host cannot reach this buffer, which is on GPU ", device_id(), "; use copy_to"));
   }

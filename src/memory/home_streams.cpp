@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cupola/runtime/recording.hpp"
 #include "runtime/stream_state.hpp"
 
 namespace cupola {
@@ -101,7 +102,7 @@ void add_library_streams(const BufferState* buffer, const ForeignArray* array, i
 }
 
 [[gnu::flatten]] ChosenStream choose_stream(std::span<const Operand> operands, int device) {
-  if (const Stream* scoped = capture::any() ? capture::current_stream() : nullptr)
+  if (const Stream* scoped = capture::any() && !recording::current() ? capture::current_stream() : nullptr)
     return {scoped->ref(), *scoped, true};
   ChosenStream usual = first_home(operands, device);
   if (std::optional<ChosenStream> captured = find_capture(operands, usual.ref)) return std::move(*captured);

@@ -13,13 +13,25 @@ std::optional<Peers> Peers::between(const Buffer& target, const Buffer& source) 
   return Peers{Device(to.device).context().handle(), Device(from.device).context().handle()};
 }
 
-void queue_copy(CUdeviceptr target, CUdeviceptr source, std::size_t size, const std::optional<Peers>& peers,
-                CUstream stream) {
-  if (!peers || touches_capture(stream)) return api::cuMemcpyAsync(target, source, size, stream);
-  api::cuMemcpyPeerAsync(target, peers->target, source, peers->source, size, stream);
+void queue_fill(CUdeviceptr target, std::uint32_t value, std::size_t width, std::size_t count, CUstream stream) {
+  if (width == 1) api::cuMemsetD8Async(target, value, count, stream);
+  if (width == 2) api::cuMemsetD16Async(target, value, count, stream);
+  if (width == 4) api::cuMemsetD32Async(target, value, count, stream);
 }
 
-void queue_copy(const CUDA_MEMCPY2D& rows, const std::optional<Peers>& peers, CUstream stream) {
+void queue_copy(const RowCopy& given, const std::optional<Peers>& peers, CUstream stream) {
+  if (given.height == 1) {
+    if (!peers || touches_capture(stream)) return api::cuMemcpyAsync(given.target, given.source, given.width, stream);
+    return api::cuMemcpyPeerAsync(given.target, peers->target, given.source, peers->source, given.width, stream);
+  }
+  const CUDA_MEMCPY2D rows{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = given.source,
+                           .srcPitch = given.source_pitch,
+                           .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .dstDevice = given.target,
+                           .dstPitch = given.target_pitch,
+                           .WidthInBytes = given.width,
+                           .Height = given.height};
   if (!peers || touches_capture(stream)) return api::cuMemcpy2DAsync(&rows, stream);
   const CUDA_MEMCPY3D_PEER copy{.srcMemoryType = CU_MEMORYTYPE_DEVICE,
                                 .srcDevice = rows.srcDevice,

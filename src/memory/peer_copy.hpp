@@ -5,6 +5,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/memory/buffer.hpp"
+#include "runtime/recording_sink.hpp"
 
 namespace cupola {
 
@@ -18,8 +19,7 @@ struct Peers {
 };
 
 /// These need the stream's context to be current.
-void queue_copy(CUdeviceptr target, CUdeviceptr source, std::size_t size, const std::optional<Peers>& peers,
-                CUstream stream);
-void queue_copy(const CUDA_MEMCPY2D& rows, const std::optional<Peers>& peers, CUstream stream);
+void queue_copy(const RowCopy& copy, const std::optional<Peers>& peers, CUstream stream);
+void queue_fill(CUdeviceptr target, std::uint32_t value, std::size_t width, std::size_t count, CUstream stream);
 
 }  // namespace cupola

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cupola/runtime/host_callback.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/host.hpp"
 #include "memory/pool_state.hpp"
 #include "runtime/release_queue.hpp"
@@ -21,6 +22,7 @@ bool is_pending(const PoolState::LastFree& last) {
 
 /// Hands the pool to the release queue once its frees have run. Nobody waits, since they may be behind anything.
 void destroy_later(std::unique_ptr<PoolState>& pool) {
+  const recording::Scope upkeep(nullptr);
   const Context context = pool->last_frees.front().event.context();
   const ContextScope scope(context);
   const Stream fence(context);

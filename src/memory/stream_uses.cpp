@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/stream_state.hpp"
 
@@ -52,7 +53,10 @@ std::vector<Event> pending_uses(BufferState& buffer, bool is_write) {
   return events;
 }
 
-void note_ready(BufferState& buffer, const Stream& stream) { buffer.ready = stream.record(); }
+void note_ready(BufferState& buffer, const Stream& stream) {
+  const recording::Scope upkeep(nullptr);
+  buffer.ready = stream.record();
+}
 
 void wait_until_ready(const BufferState& buffer, const StreamRef& stream) {
   if (buffer.ready) queue_wait(stream, *buffer.ready);

@@ -4,7 +4,9 @@
 
 #include "memory/pool_state.hpp"
 #include "memory/stream_uses.hpp"
+#include "runtime/recording_sink.hpp"
 #include "runtime/stream_state.hpp"
+#include "runtime/stream_watch.hpp"
 #include "runtime/wait.hpp"
 
 namespace cupola {
@@ -69,6 +71,8 @@ void collect_uses(const Operand& operand, std::vector<Use>& uses) {
 [[gnu::flatten]] Submission::Submission(const Target& target, std::span<const Operand> operands,
                                         const char* capture_refusal)
     : target_(target), operands_(operands), is_captured_(cupola::is_captured(target.ref)) {
+  recording::forbid("this kind of work, but only launches, fills and plain copies");
+  StreamWatch::note(target.ref, target.stream);
   const auto is_usual = [&](const Operand& operand) { return is_at_home(operand, target); };
   if (is_captured_ || !std::ranges::all_of(operands, is_usual)) [[unlikely]] {
     prepare(capture_refusal);
@@ -198,7 +202,14 @@ void Submission::note_writes() const {
   if (!owners.empty()) release_after(end(), id_of(stream), std::make_shared<decltype(owners)>(std::move(owners)));
 }
 
+void forbid_host_access(const Buffer& buffer) {
+  recording::Sink* sink = recording::current();
+  if (!sink || (!buffer.is_device_accessible() && !sink->changes(buffer))) return;
+  recording::refuse(*sink, "the use of an array by the host, a file or another library");
+}
+
 std::optional<ChosenStream> prepare_access(const Buffer& buffer, bool is_written, int device) {
+  forbid_host_access(buffer);
   const Buffer held = buffer;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
   const BufferState& state = *held.share();
   const Operand operand{.buffer = &held.share(), .is_written = is_written};

@@ -100,6 +100,13 @@ void submit(const Target& target, std::span<const Operand> operands, Work work, 
   submission.finish();
 }
 
+/// What Buffer::fill and Buffer::copy_from do.
+void submit_fill(const Target& target, const Buffer& buffer, std::span<const std::byte> pattern);
+void submit_copy(const Target& target, const Buffer& to, const Buffer& from);
+
+/// Throws RecordingError if the host is about to use memory that a recorded function's work may.
+void forbid_host_access(const Buffer& buffer);
+
 /// A buffer as the destination or the source of a copy or fill.
 inline Operand destination(const Buffer& buffer) {
   return {.buffer = &buffer.share(), .role = capture::Use::Role::destination, .is_written = true};

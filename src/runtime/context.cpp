@@ -5,6 +5,7 @@
 
 #include "api/driver_green.hpp"
 #include "cupola/runtime/device.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/body_captures.hpp"
@@ -115,6 +116,7 @@ Context Context::borrow(CUcontext handle, std::shared_ptr<void> owner) {
 Device Context::device() const { return Device(share()->device); }
 
 void Context::sync() const {
+  recording::forbid("a wait on the host");
   const auto state = share();
   const Blocking blocking;
   const ContextScope scope(state->handle);

@@ -2,6 +2,7 @@
 
 #include "api/driver.hpp"
 #include "cupola/runtime/device.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/context_state.hpp"
 #include "runtime/event_state.hpp"
@@ -45,6 +46,7 @@ Event::Event(Context context, const EventOptions& options) : Event(create(std::m
 Event::Event(const std::shared_ptr<EventState>& state) noexcept : Handle(state, state->handle) {}
 
 void Event::sync() const {
+  recording::forbid("a wait on the host");
   const auto state = share();
   const Blocking blocking;
   const ContextScope scope(state->context);
@@ -52,6 +54,7 @@ void Event::sync() const {
 }
 
 bool Event::is_done() const {
+  recording::forbid("whether work is done");
   const auto state = share();
   const Blocking blocking;
   const ContextScope scope(state->context);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cupola/runtime/host_callback.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/host.hpp"
 #include "runtime/release_queue.hpp"
 #include "runtime/stream_state.hpp"
@@ -59,6 +60,7 @@ struct Alarm {
 
 void set(const std::shared_ptr<Alarm>& alarm) {
   const Stream& stream = alarm->stream.emplace(release_stream(alarm->event.context(), alarm->source));
+  const recording::Scope upkeep(nullptr);
   stream.wait(alarm->event);
   const ContextScope scope(alarm->event.context());
   release_after_stream(stream.handle(), alarm);

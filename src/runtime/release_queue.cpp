@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/driver_graph.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/process.hpp"
 #include "runtime/in_flight.hpp"
 
@@ -60,6 +61,7 @@ void release_queued() noexcept {
   if (forbidden > 0 || !process::may_release()) return;
   // A loop and not recursion, though what is released may hold graphs of its own.
   const NoRelease not_again;
+  const recording::Scope upkeep(nullptr);
   do {
     for (Entry* entry = newest.exchange(nullptr); entry;) delete std::exchange(entry, entry->next);
     release_finished();

@@ -9,6 +9,7 @@
 #include "cupola/api/symbols.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/runtime/host_callback.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
@@ -205,6 +206,7 @@ StreamRef Stream::ref() const {
 }
 
 Event Stream::record(const EventOptions& options) const {
+  recording::forbid("an event");
   const auto& state = share();
   const bool plain = state->owned && !options.timing_enabled && !options.blocking_sync && !options.ipc_enabled;
   Event event = plain ? plain_event(*state, home_of(state).context) : Event(context(), options);
@@ -213,6 +215,7 @@ Event Stream::record(const EventOptions& options) const {
 }
 
 void Stream::record(const Event& event) const {
+  recording::forbid("an event");
   const EventState* recorded = event.share().get();
   const StreamRef stream = ref();
   const Blocking blocking;
@@ -224,6 +227,7 @@ void Stream::record(const Event& event) const {
 }
 
 void Stream::wait(const Event& event) const {
+  recording::forbid("a wait for an event");
   const auto state = share();
   const auto awaited = event.share();
   const StreamRef stream = ref();
@@ -233,12 +237,14 @@ void Stream::wait(const Event& event) const {
 }
 
 void Stream::wait(const Stream& other) const {
+  recording::forbid("a wait for a stream");
   const auto state = share();
   const auto other_state = other.share();
   order(ref(), other.ref());
 }
 
 void Stream::sync() const {
+  recording::forbid("a wait on the host");
   const auto state = share();
   const StreamRef stream = ref();
   const Blocking blocking;
@@ -248,6 +254,7 @@ void Stream::sync() const {
 }
 
 bool Stream::is_done() const {
+  recording::forbid("whether work is done");
   const auto state = share();
   const StreamRef stream = ref();
   // It queues behind another thread's call that waits for room in this stream.

@@ -79,6 +79,8 @@ struct Argument {
   DType type;
   /// The GPU that holds what a pointer points to.
   int device = kAnywhere;
+  /// Not 0 for a number that a graphed function was given, which a replay then replaces.
+  std::uint32_t stand_in = 0;
   union {
     Int128 integer;
     Complex number;

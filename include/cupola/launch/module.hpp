@@ -41,7 +41,7 @@ class Module : public Handle<Module, struct ModuleState> {
   explicit Module(const std::shared_ptr<ModuleState>& state) noexcept;
 
   /// The kernel `name`, whose instance or overload each launch deduces. A name such as "tile<64>" gives the leading
-  /// template arguments. Nothing is compiled or checked yet.
+  /// template arguments, and `auto` there leaves one to be deduced. Nothing is compiled or checked yet.
   ModuleKernel operator[](std::string name) const;
   /// Compiles and loads a kernel that its name settles, such as "saxpy<float>".
   Kernel kernel(const std::string& name, const Device& device = Device::current()) const;
@@ -49,6 +49,9 @@ class Module : public Handle<Module, struct ModuleState> {
   StridedMemoryView variable(const std::string& name, const Device& device = Device::current()) const;
   /// For a variable that is a struct or an array of them, the numbers in one, where they are known.
   std::vector<StructMember> variable_members(const std::string& name, const Device& device = Device::current()) const;
+
+  /// A module of its own with the same files and more macros, each as NAME=VALUE. It has no `instances`.
+  Module with_macros(const std::vector<std::string>& macros) const;
 
   /// What errors call it: the names of its files.
   std::string name() const;

@@ -40,6 +40,8 @@ class ForeignArray {
   bool is_freed_in_stream_order = false;
   /// With no stream to ask for, it may be in use on the legacy default stream, as the protocols assume.
   bool is_on_legacy_stream = false;
+  /// Its library can write it while a function is recorded, and Cupola would not notice.
+  bool may_change_unseen = false;
 
  protected:
   ForeignArray() = default;

@@ -21,6 +21,9 @@ class StridedMemoryView {
   /// Of borrowed memory only the end is known, and with a size of 0 not even that.
   static StridedMemoryView from_buffer(const Buffer& buffer, StridedLayout layout, DType dtype = {},
                                        bool readonly = false);
+  /// Likewise, with the element at index zero at `pointer`.
+  static StridedMemoryView at(const Buffer& buffer, CUdeviceptr pointer, StridedLayout layout, DType dtype = {},
+                              bool readonly = false);
   /// Memory from elsewhere, with its element at index zero at `pointer`. It asks nothing of the driver.
   static StridedMemoryView borrow(CUdeviceptr pointer, StridedLayout layout, DType dtype, MemoryKind kind,
                                   bool readonly = false, std::shared_ptr<void> owner = {});
@@ -77,6 +80,9 @@ class StridedMemoryView {
   ChosenStream copy_from(const StridedMemoryView& source) const;
   /// `copy_from`, the other way round.
   void copy_to(const StridedMemoryView& target, const Stream& stream) const { target.copy_from(*this, stream); }
+
+  /// Queues a fill with the bytes of one element, on the stream that `choose_stream` gives. The view must have no gaps.
+  void fill(std::span<const std::byte> element) const;
 
   /// Copies the elements into `target` in C order, whatever the strides, once the work that writes them is done.
   void copy_to_host(std::span<std::byte> target) const;

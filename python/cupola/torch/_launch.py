@@ -174,6 +174,20 @@ def refuse_untraced_write() -> None:
         raise RuntimeError("torch is tracing, and would leave this launch or copy out; wrap it in cupola.torch.op")
 
 
+@torch.compiler.disable(reason="A tuned kernel joins a graph only inside a cupola.torch.op.")  # type: ignore[untyped-decorator]
+def launch_tuned(tuned: Any, args: tuple[Any, ...], stream: Any) -> None:
+    """The choice depends on real shapes, so it is left to the operator's own run."""
+    if on_write.get() is None:
+        tuned._native.launch(tuned, args, stream)
+        return
+    for index in range(len(tuned._candidates)):
+        try:
+            return Launcher(tuned._native.kernel_of(index), "_with_size", 1)(*args)
+        except _core.NVRTCError:
+            if index == len(tuned._candidates) - 1:
+                raise
+
+
 class Launcher:
     """A kernel with its shape. `method` names the kernel's own method that takes `size`."""
 

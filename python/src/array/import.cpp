@@ -132,6 +132,8 @@ void ImportedArray::check() {
   if (array.place == ArrayInfo::host && derives_from(Py_TYPE(object_.ptr()), "MaskedArray")) array.is_masked = true;
   array = import_array(array);
   address = array.address;
+  // PyTorch's operators are watched while a function is recorded.
+  may_change_unseen = protocol_.kind != Kind::torch && protocol_.kind != Kind::jax;
   device = is_on_gpu(array) ? array.device : -1;
   // What never changes needs only its producer's order.
   is_on_legacy_stream = array.place != ArrayInfo::host && !reading_.stream && protocol_.kind != Kind::jax &&

@@ -1,5 +1,6 @@
 #include "array/views.hpp"
 #include "cupola/array/create.hpp"
+#include "cupola/memory/address.hpp"
 
 namespace cupola::python {
 namespace {
@@ -275,7 +276,13 @@ void bind_array(nb::module_& module) {
            "By default it waits for a copy with host memory, and queues one between GPU arrays.")
       .def("copy_to", copy<true>, "other"_a, "stream"_a = nb::none(), "allocator"_a = nb::none(),
            "blocking"_a = nb::none(), "The reverse of copy_from. With no stream it is in order with both arrays' own.")
-      .def_prop_ro("ptr", &View::ptr, "The address of the element at index zero.")
+      .def_prop_ro(
+          "ptr",
+          [](const View& self) {
+            forbid_address(self.buffer());
+            return self.ptr();
+          },
+          "The address of the element at index zero.")
       .def_prop_ro(
           "shape", [](const View& self) { return to_tuple(self.shape()); }, "The extent of each axis.")
       .def_prop_ro("strides", strides_of, "In elements; None where C order is implied.")

@@ -11,6 +11,10 @@
 
 namespace cupola::python {
 
+inline std::span<PyObject* const> items_of(const nb::tuple& all) {
+  return {PySequence_Fast_ITEMS(all.ptr()), all.size()};
+}
+
 /// Objects that stay where they were made. The first few need no allocation.
 template <class T>
 class StableList {

@@ -24,8 +24,6 @@ std::string key_of(nb::handle object) {
 PyGetSetDef key_attribute{"_key", [](PyObject* self, void*) { return guarded([&] { return nb::cast(key_of(self)); }); },
                           nullptr, "Its name in a traced graph.", nullptr};
 
-std::span<PyObject* const> items_of(const nb::args& args) { return {PySequence_Fast_ITEMS(args.ptr()), args.size()}; }
-
 std::pair<std::vector<bool>, std::string> effects_of(std::string_view key, int device, const nb::args& args) {
   Arguments arguments(nullptr, key.substr(key.find('/') + 1), items_of(args));
   const LaunchEffects effects = trace_effects(registered_kernel(key), arguments.finish(nullptr), Device(device));

@@ -2,6 +2,7 @@
 
 #include "memory/memory.hpp"
 
+#include "cupola/memory/address.hpp"
 #include "cupola/memory/managed.hpp"
 
 namespace cupola::python {
@@ -82,7 +83,13 @@ void bind_memory(nb::module_& module) {
            "Free it on `stream` when it goes. The free still follows all earlier uses.")
       .def("__getitem__", subscript, "key"_a, "A slice of the bytes, which keeps the memory alive.")
       .def_prop_ro("is_closed", &Buffer::is_closed, "Whether close() has been called.")
-      .def_prop_ro("handle", &Buffer::handle, "The address; 0 once closed.")
+      .def_prop_ro(
+          "handle",
+          [](const Buffer& self) {
+            forbid_address(self);
+            return self.handle();
+          },
+          "The address; 0 once closed.")
       .def_prop_ro("size", &Buffer::size, "The size in bytes; 0 once closed.")
       .def_prop_ro("device_id", asking_resource("device_id", &Buffer::device_id), "Its GPU, or -1 for host memory.")
       .def_prop_ro("is_device_accessible", asking_resource("is_device_accessible", &Buffer::is_device_accessible),

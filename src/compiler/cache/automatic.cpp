@@ -32,7 +32,8 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t kDefaultLimit = std::uint64_t{1} << 30;
 /// For another process's compile, which may have been suspended.
 constexpr std::chrono::seconds kLongestWait{60};
-constexpr const char* kPtxPart = "ptx";
+/// In the order of CachePart.
+constexpr const char* kParts[] = {"ptx", "tuning"};
 /// What one byte of the tally stands for.
 constexpr std::uint64_t kTallyUnit = 4096;
 
@@ -178,8 +179,8 @@ void CacheSlot::keep(const ObjectCode& code, Dependencies dependencies) const {
   put(*store_, key_, encode_entry({key_, std::move(dependencies), code}));
 }
 
-std::string read_cached_ptx(std::string_view key) {
-  const std::optional<Store> store = open_store(kPtxPart);
+std::string read_cached(CachePart part, std::string_view key) {
+  const std::optional<Store> store = open_store(kParts[static_cast<int>(part)]);
   try {
     return store && is_private(*store) ? store->get(key).value_or("") : "";
   } catch (const FileError&) {
@@ -187,8 +188,8 @@ std::string read_cached_ptx(std::string_view key) {
   }
 }
 
-void write_cached_ptx(std::string_view key, std::string_view bytes) {
-  if (const std::optional<Store> store = open_store(kPtxPart)) put(*store, key, bytes);
+void write_cached(CachePart part, std::string_view key, std::string_view bytes) {
+  if (const std::optional<Store> store = open_store(kParts[static_cast<int>(part)])) put(*store, key, bytes);
 }
 
 }  // namespace cupola::compiler
@@ -220,7 +221,7 @@ std::uint64_t clear_cache() {
   const std::optional<compiler::Store> store = compiler::open_store();
   const Blocking blocking;
   if (!store) return 0;
-  compiler::open_store(compiler::kPtxPart).value().clear();
+  for (const char* part : compiler::kParts) compiler::open_store(part).value().clear();
   return store->clear();
 }
 

@@ -38,10 +38,11 @@ class CacheSlot {
   std::string key_;
 };
 
-/// The PTX that is kept for the emulated GPU lies beside the compiled code, under a bound of the same size. A read
-/// gives "" where there is none.
-std::string read_cached_ptx(std::string_view key);
-void write_cached_ptx(std::string_view key, std::string_view bytes);
+/// What lies beside the compiled code, each under a bound of the same size.
+enum class CachePart : std::uint8_t { emulator_ptx, tuning };
+/// A read gives "" where there is nothing.
+std::string read_cached(CachePart part, std::string_view key);
+void write_cached(CachePart part, std::string_view key, std::string_view bytes);
 
 /// Count towards CacheInfo.
 void note_hit() noexcept;

@@ -54,13 +54,14 @@ void store_ptx(std::string_view key, const PtxSources& sources) {
     const std::lock_guard lock(mutex);
     in_memory()[digest] = sources;
   }
-  if (decode(digest, read_cached_ptx(digest)) != sources) write_cached_ptx(digest, encode(digest, sources));
+  if (decode(digest, read_cached(CachePart::emulator_ptx, digest)) != sources)
+    write_cached(CachePart::emulator_ptx, digest, encode(digest, sources));
 }
 
 PtxSources stored_ptx(std::string_view key) {
   const std::string digest = sha256(key);
   if (const std::lock_guard lock(mutex); in_memory().contains(digest)) return in_memory().at(digest);
-  const PtxSources sources = decode(digest, read_cached_ptx(digest));
+  const PtxSources sources = decode(digest, read_cached(CachePart::emulator_ptx, digest));
   if (sources.empty()) return {};
   // The cache may drop it before the code is loaded.
   const std::lock_guard lock(mutex);

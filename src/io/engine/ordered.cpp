@@ -8,6 +8,7 @@
 #include <future>
 #include <thread>
 
+#include "cupola/runtime/recording.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "io/engine/plan.hpp"
@@ -243,6 +244,7 @@ void await_earlier(const TransferState& state, const void* sequence) {
 }
 
 void enqueue_in_turn(Plan plan, const Stream& stream, const std::shared_ptr<TransferState>& state) {
+  recording::forbid("a file transfer");
   const bool with_cufile =
       std::ranges::all_of(plan.spans, [](const Span& span) { return span.uses_cufile() && span.device >= 0; });
   const void* sequence = with_cufile ? sequence_of(stream) : &per_process<Stages>();

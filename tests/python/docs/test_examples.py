@@ -23,7 +23,8 @@ def test_the_solver_notices_a_tolerance_that_it_did_not_reach():
 
 
 @pytest.mark.parametrize(
-    "name", ["stencil", "existing_program", "deployment", pytest.param("softmax", marks=pytest.mark.gpu)]
+    "name",
+    ["stencil", "existing_program", "deployment", "tuned_matmul", pytest.param("softmax", marks=pytest.mark.gpu)],
 )
 def test_those_that_check_themselves(name):
     assert run_python(ROOT / "examples" / f"{name}.py").returncode == 0

@@ -253,7 +253,9 @@ def test_make_fx_refuses_a_write_that_it_would_leave_out(device, ops, pre_dispat
     stream = cupola.core.Device().default_stream
     writes = [lambda y: launcher(ones, y), lambda y: ones.copy_to(y, stream, blocking=True)]
     if device == "cuda":
-        writes.append(lambda y: cupola.core.launch(stream, cupola.core.LaunchConfig(1, 4), ops.add_to, ones, y))
+        writes.append(
+            lambda y: cupola.core.launch(stream, cupola.core.LaunchConfig(grid=1, block=4), ops.add_to, ones, y)
+        )
     for write in writes:
         with pytest.raises(RuntimeError, match="would leave this launch or copy out"):
             make_fx(write, pre_dispatch=pre_dispatch)(torch.zeros(4, device=device))

@@ -1,0 +1,14 @@
+#include "call.hpp"
+#include "cupola/support/text.hpp"
+
+namespace cupola::bindings {
+
+void forbid_queued_work(const Function& function) {
+  const std::string_view name = function.name;
+  for (const char* part : {"Launch", "Memcpy", "Memset", "Async", "Synchronize", "EventRecord", "StreamWait",
+                           "StreamWrite", "BatchMemOp", "AddCallback", "read", "write"}) {
+    if (name.find(part) != std::string_view::npos) recording::forbid(concat("a call of ", name));
+  }
+}
+
+}  // namespace cupola::bindings

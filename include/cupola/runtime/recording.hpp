@@ -1,0 +1,53 @@
+#pragma once
+
+// How the folders below graph/ find out that this thread is recording a function for `graphed`.
+
+#include <atomic>
+#include <string_view>
+
+#include "cupola/support/error.hpp"
+
+namespace cupola {
+
+/// A function given to `graphed` did something that a replay could not repeat.
+class RecordingError : public StateError {
+ public:
+  using StateError::StateError;
+};
+
+namespace recording {
+
+class Sink;
+
+/// How many threads are recording.
+extern std::atomic<int> open_count;
+Sink* sink_of_this_thread() noexcept;
+[[noreturn]] void refuse(Sink& sink, std::string_view what);
+
+/// What takes this thread's work in place of the driver, or null.
+inline Sink* current() noexcept {
+  return open_count.load(std::memory_order_relaxed) > 0 ? sink_of_this_thread() : nullptr;
+}
+
+/// While recording, throws RecordingError that `what`, such as "a wait for a stream", cannot be recorded.
+inline void forbid(std::string_view what) {
+  if (Sink* sink = current()) [[unlikely]] {
+    refuse(*sink, what);
+  }
+}
+
+/// Makes `sink` this thread's for a scope. With null, the scope is Cupola's own upkeep, and no part of the function.
+class Scope {
+ public:
+  explicit Scope(Sink* sink) noexcept;
+  ~Scope();
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+
+ private:
+  Sink* own_;
+  Sink* outer_;
+};
+
+}  // namespace recording
+}  // namespace cupola

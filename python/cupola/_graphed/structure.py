@@ -1,0 +1,127 @@
+"""Takes nested values apart into their arrays and numbers, and a hashable structure that has the rest."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import enum
+import sys
+import types
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from cupola import _core
+from cupola._graphed.number import Number
+
+_DEEPEST = 64
+_ARRAY_PROTOCOLS = "__dlpack__", "__cuda_array_interface__", "__array_interface__"
+# What cannot change, or counts as a global.
+_CONSTANTS = (
+    type(None), str, bytes, enum.Enum, type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType,
+    type(...), _core.Kernel, _core.ModuleKernel, _core.Module,
+)  # fmt: skip
+
+
+def is_number(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    return type(value) in (int, float, complex) or (numpy is not None and issubclass(type(value), numpy.number))
+
+
+def _is_struct(value: Any) -> bool:
+    if isinstance(value, ctypes.Structure | ctypes.Union | ctypes.Array | ctypes._SimpleCData):
+        return True
+    numpy = sys.modules.get("numpy")
+    is_numpys = numpy is not None and isinstance(value, numpy.ndarray | numpy.void)
+    return is_numpys and value.dtype.names is not None and value.size == 1
+
+
+def _is_array(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    if isinstance(value, type) or (numpy is not None and isinstance(value, numpy.generic)):
+        return False
+    return any(hasattr(type(value), name) or name in getattr(value, "__dict__", ()) for name in _ARRAY_PROTOCOLS)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Constant:
+    """`key` is what is compared."""
+
+    key: Hashable
+    value: Any = dataclasses.field(compare=False)
+
+
+def _parts(value: Any) -> tuple[Hashable, list[Any]] | None:
+    """For a container, the names of its items and the items."""
+    kind = type(value)
+    if kind in (list, tuple) or (isinstance(value, tuple) and hasattr(kind, "_make")):
+        return None, list(value)
+    if isinstance(value, dict) and kind.__name__ in ("dict", "OrderedDict"):
+        return tuple((type(key), key) for key in value), list(value.values())
+    if kind is _core.Unchecked:
+        return None, [value._array]
+    if kind is slice:
+        return None, [value.start, value.stop, value.step]
+    if kind is types.SimpleNamespace or (dataclasses.is_dataclass(kind) and not isinstance(value, type)):
+        names = tuple(vars(value) if hasattr(value, "__dict__") else (each.name for each in dataclasses.fields(value)))
+        return names, [getattr(value, name) for name in names]
+    return None
+
+
+def _rebuild(kind: Any, names: Any, items: list[Any]) -> Any:
+    if kind in (list, tuple):
+        return kind(items)
+    if issubclass(kind, tuple):
+        return kind._make(items)
+    if issubclass(kind, dict):
+        return kind(zip((key for _, key in names), items, strict=True))
+    if kind is _core.Unchecked:
+        return _core.unchecked(*items)
+    if kind is slice:
+        return slice(*items)
+    made = kind.__new__(kind)
+    for name, item in zip(names, items, strict=True):
+        object.__setattr__(made, name, item)
+    return made
+
+
+def _constant(value: Any) -> _Constant:
+    kind = type(value)
+    if _is_struct(value):
+        layout = (value.dtype, value.shape) if hasattr(value, "dtype") else None
+        return _Constant((kind, layout, value.tobytes() if layout else bytes(value)), value)
+    if isinstance(value, int | float):
+        return _Constant((kind, repr(value)), value)
+    is_compared = kind.__hash__ not in (None, object.__hash__) and kind is not types.MethodType
+    is_library_handle = kind.__module__.partition(".")[0] in ("cupola", "torch") and not hasattr(value, "__dict__")
+    if kind.__hash__ is not None and (is_compared or is_library_handle or isinstance(value, _CONSTANTS)):
+        return _Constant((kind, value), value)
+    raise TypeError(
+        f"a graphed function cannot take or return a {kind.__name__}, since a change inside it would go unnoticed; "
+        "use its arrays and numbers, alone or in tuples, lists, dicts or dataclasses"
+    )
+
+
+def flatten(whole: Any, is_leaf: Callable[[Any], bool] = is_number) -> tuple[Hashable, tuple[Any, ...]]:
+    """Arrays are leaves, and so is what `is_leaf` takes."""
+    leaves: list[Any] = []
+
+    def visit(value: Any, depth: int) -> Hashable:
+        if depth > _DEEPEST:
+            raise ValueError(f"a graphed function's arguments and results may be nested {_DEEPEST} deep at most")
+        if issubclass(type(value), Number) or is_leaf(value):
+            return leaves.append(value)
+        if (parts := _parts(value)) is not None:
+            return type(value), parts[0], tuple([visit(item, depth + 1) for item in parts[1]])
+        return leaves.append(value) if _is_array(value) and not _is_struct(value) else _constant(value)
+
+    return visit(whole, 0), tuple(leaves)
+
+
+def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:
+    """The reverse of `flatten`."""
+    if structure is None:
+        return next(leaves)
+    if isinstance(structure, _Constant):
+        return structure.value
+    kind, names, items = structure
+    return _rebuild(kind, names, [unflatten(item, leaves) for item in items])

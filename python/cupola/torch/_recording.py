@@ -1,0 +1,155 @@
+"""Watches PyTorch while cupola.graphed records. Views pass, allocations, fills and copies are recorded, and the rest
+is refused, since a replay would leave it out."""
+
+import contextlib
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils.dlpack import from_dlpack, to_dlpack
+
+from cupola import _core
+from cupola._graphed.number import plain
+from cupola.torch import _private
+
+_EMPTY = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+_FILLED = {"zeros": 0, "zeros_like": 0, "new_zeros": 0, "ones": 1, "ones_like": 1, "new_ones": 1}
+# The place of the value among the arguments.
+_FULL = {"full": 1, "full_like": 1, "new_full": 2}
+# These reach a tensor's memory with no operator.
+_READS = {"data_ptr", "tolist", "numpy", "__array__", "__dlpack__", "__repr__", "__format__", "__reduce_ex__"}
+
+Layout = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, torch.device, bool]
+
+
+def allocate(layout: Layout) -> torch.Tensor:
+    shape, strides, dtype, device, is_pinned = layout
+    return torch.empty_strided(shape, strides, dtype=dtype, device=device, pin_memory=is_pinned)
+
+
+class TorchRecording(contextlib.ExitStack):
+    def __init__(self, recorder: _core._Recorder) -> None:
+        super().__init__()
+        self.recorder = recorder
+        self.layouts: list[Layout] = []
+        # The storage that has each layout now.
+        self.holders: list[weakref.ref[Any]] = []
+
+    def __enter__(self) -> "TorchRecording":
+        self.enter_context(_Functions())
+        self.enter_context(_Operators(self))
+        return self
+
+    @staticmethod
+    def is_tensor(value: Any) -> bool:
+        return isinstance(value, torch.Tensor)
+
+    def stand_in(self, index: int, tensor: torch.Tensor) -> torch.Tensor:
+        """The same memory under a storage of its own, by which its views are known."""
+        alias: torch.Tensor = from_dlpack(to_dlpack(tensor.detach()))
+        self.recorder.bind(alias, True, index)
+        return alias.requires_grad_(tensor.requires_grad)
+
+    def add_allocation(self, model: torch.Tensor, is_pinned: bool = False) -> torch.Tensor:
+        layout = tuple(model.shape), model.stride(), model.dtype, model.device, is_pinned
+        # The work runs in order, so a tensor can have the memory of an equal one that has gone.
+        free = (index for index, each in enumerate(self.layouts) if each == layout and self.holders[index]() is None)
+        index = next(free, len(self.layouts))
+        del model
+        tensor = allocate(layout)
+        self.layouts[index : index + 1] = [layout]
+        self.holders[index : index + 1] = [weakref.ref(tensor.untyped_storage())]
+        self.recorder.bind(tensor, False, index)
+        return tensor
+
+    def has_live_allocation(self) -> bool:
+        return any(each() is not None for each in self.holders)
+
+    def allocator(self) -> Callable[[], list[torch.Tensor]] | None:
+        layouts = self.layouts
+        return (lambda: list(map(allocate, layouts))) if layouts else None
+
+    @staticmethod
+    def maker(tensor: torch.Tensor) -> Callable[[torch.Tensor, int], torch.Tensor]:
+        """Gives the like of `tensor`, at an offset in bytes from another tensor."""
+        shape, strides, dtype, requires_grad = tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad
+
+        def make(base: torch.Tensor, offset: int) -> torch.Tensor:
+            if base.requires_grad and not requires_grad:
+                base = base.detach()
+            if not offset and base.dtype is dtype and base.shape == shape and base.stride() == strides:
+                result = base
+            else:
+                start = (int(base.storage_offset()) * base.itemsize + offset) // dtype.itemsize
+                if base.dtype is dtype:
+                    result = base.as_strided(shape, strides, start)
+                else:
+                    result = base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), start, shape, strides)
+            return result.requires_grad_() if requires_grad and not result.requires_grad else result
+
+        return make
+
+
+class _Functions(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(function, "__name__", "")
+        if name in _READS or function == torch.Tensor.__cuda_array_interface__.__get__:
+            _core._forbid(f"torch's {name}, which gives a tensor's values or address to the host")
+        args = plain(args)
+        if name == "__setitem__" and isinstance(args[2], bool | int | float | complex):
+            args[0][args[1]].fill_(args[2])
+            return None
+        return function(*args, **plain(kwargs or {}))
+
+
+def _fill(tensor: torch.Tensor, value: Any) -> torch.Tensor:
+    element = torch.full((1,), value, dtype=tensor.dtype, device="cpu")
+    _core._fill(tensor, bytes(element.view(torch.uint8).tolist()))
+    return tensor
+
+
+class _Operators(_private.TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, recording: TorchRecording) -> None:
+        super().__init__()
+        self.recording = recording
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise the first operator imports torch.compile, which takes seconds.
+        return False
+
+    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        space, _, name = operator.name().partition(".")[0].partition("::")
+        kwargs = kwargs or {}
+        if space == "aten" and "out" not in kwargs:
+            with torch._C.DisableTorchFunction():
+                result = self._record(name, operator, args, kwargs)
+            if result is not None:
+                return result
+        _core._forbid(f"torch's {name}, but only its views, allocations, fills and copies")
+
+    def _record(self, name: str, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if name == "is_pinned":
+            return operator(*args, **kwargs)
+        if name in _EMPTY or name in _FILLED or name in _FULL:
+            tensor = self.recording.add_allocation(operator(*args, **kwargs), bool(kwargs.get("pin_memory")))
+            return tensor if name in _EMPTY else _fill(tensor, _FILLED[name] if name in _FILLED else args[_FULL[name]])
+        if name == "zero_" or (name == "fill_" and not isinstance(args[1], torch.Tensor)):
+            return _fill(args[0], 0 if name == "zero_" else args[1])
+        if name == "clone":
+            args = self.recording.add_allocation(torch.empty_like(args[0], **kwargs)), args[0]
+        if name in ("copy_", "clone"):
+            target, source = args[:2]
+            # A copy with the host is over when it returns, which a replay would not be.
+            if not isinstance(source, torch.Tensor) or (target.dtype, target.device) != (source.dtype, source.device):
+                return None
+            _core._copy(target, source.expand_as(target))
+            return target
+        if (operator.is_view or name == "_unsafe_view") and name != "lift_fresh":
+            result = operator(*args, **kwargs)
+            views = result if isinstance(result, list | tuple) else [result]
+            # Some, such as reshape, copy where they must.
+            return result if all(each.untyped_storage() is args[0].untyped_storage() for each in views) else None
+        return None

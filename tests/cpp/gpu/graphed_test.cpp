@@ -1,0 +1,230 @@
+#include "cupola/graph/graphed.hpp"
+
+#include <random>
+#include <thread>
+
+#include "cupola/cupola.hpp"
+#include "cupola/graph/builder.hpp"
+#include "gpu/gpu_test.hpp"
+
+namespace cupola {
+namespace {
+
+using testing::Each;
+using testing::ElementsAre;
+using View = StridedMemoryView;
+
+constexpr const char* kSource = R"(
+#include <cupola/kernel.cuh>
+__global__ void axpy(int a, const int* x, int* y) { y[threadIdx.x] += a * x[threadIdx.x]; }
+__global__ void mix(int a, cupola::view<const int> x, cupola::view<int> y) {
+  for (int i = 0; i < y.size(); ++i) y(i) = (y(i) * 3 + x(i) + a) % 1009;
+}
+__global__ void narrow(short value, int* out) { *out = value; }
+__global__ void wide(int4* x) { x->x += 1; }
+)";
+
+class Graphs : public GpuTest {
+ protected:
+  static View ints(const std::vector<int>& values) { return array(values); }
+  void axpy(const auto& a, const View& x, const View& y) const { launch({.block = x.size()}, ops["axpy"], a, x, y); }
+
+  const Module ops{kSource};
+  int runs = 0;
+};
+
+TEST_F(Graphs, LaterCallsTakeOtherArraysAndNumbers) {
+  const auto twice = graphed([&](Scalar<int> a, const View& x, const View& y) {
+    ++runs;
+    for (int i = 0; i < 2; ++i) axpy(a, x, y);
+  });
+  std::vector<View> results;
+  for (int a = 1; a <= 3; ++a) twice(a, ints({1, a}), results.emplace_back(ints({100, 200})));
+  EXPECT_THAT(results[0].to_vector<int>(), ElementsAre(102, 202));
+  EXPECT_THAT(results[2].to_vector<int>(), ElementsAre(106, 218));
+  EXPECT_EQ(runs, 1);
+  EXPECT_EQ(twice.cache().info().hits, 2U);
+}
+
+TEST_F(Graphs, AShapeAnOverlapOrAValueThatWasReadRecordsAgainIntoABoundedCache) {
+  const auto repeat = graphed(
+      [&](int times, const View& x, const View& y) {
+        ++runs;
+        for (int i = 0; i < times; ++i) axpy(1, x, y);
+      },
+      3);
+  const View x = ints({1, 2}), y = ints({0, 0}), one = ints({5});
+  for (const int times : {1, 2, 1, 2}) repeat(times, x, y);
+  EXPECT_EQ(runs, 2);
+  repeat(1, y, y);
+  repeat(1, one, x.slice({{1, 1}}));
+  EXPECT_EQ(runs, 4);
+  EXPECT_THAT(y.to_vector<int>(), ElementsAre(12, 24));
+  EXPECT_THAT(x.to_vector<int>(), ElementsAre(1, 7));
+  EXPECT_EQ(repeat.cache().info().size, 3U);
+}
+
+TEST_F(Graphs, AGlobalStaysItselfThoughItWasAlsoTheFirstArgument) {
+  const View total = ints({1});
+  const auto add = graphed([&](const View& x) { axpy(1, x, total); });
+  add(total);
+  add(ints({10}));
+  EXPECT_EQ(total.item<int>(), 12);
+}
+
+TEST_F(Graphs, WhatItAllocatesIsNewOnEachCall) {
+  const auto scaled = graphed([&](Scalar<int> a, const View& x) {
+    const View y = full({2}, 1000);
+    for (int i = 0; i < 3; ++i) {
+      const View part = zeros<int>({2});
+      axpy(a, x, part);
+      axpy(1, part, y);
+    }
+    return std::tuple(y, y.slice({{1, 1}}), x, 7);
+  });
+  const View x = ints({1, 2});
+  const auto [first, first_end, first_x, seven] = scaled(1, x);
+  const auto [second, second_end, second_x, again] = scaled(2, ints({3, 4}));
+  EXPECT_THAT(first.to_vector<int>(), ElementsAre(1003, 1006));
+  EXPECT_THAT(second.to_vector<int>(), ElementsAre(1018, 1024));
+  EXPECT_EQ(second_end.item<int>(), 1024);
+  EXPECT_THAT(second_x.to_vector<int>(), ElementsAre(3, 4));
+  EXPECT_EQ(first_x.ptr(), x.ptr());
+  EXPECT_EQ(again, 7);
+}
+
+TEST_F(Graphs, EveryCallIsCheckedAsALaunchIs) {
+  const auto set = graphed([&](Scalar<int> value, const View& out) { launch({}, ops["narrow"], value, out); });
+  const View out = ints({0});
+  set(5, out);
+  EXPECT_ERROR(set(70000, ints({0})), OverflowError, "does not fit short");
+  set(6, out);
+  EXPECT_EQ(out.item<int>(), 6);
+
+  const auto bump = graphed([&](const View& x) { launch({}, ops["wide"], x); });
+  const View words = zeros<int>({8});
+  bump(words.slice({{4, 4}}));
+  EXPECT_ERROR(bump(words.slice({{1, 4}})), ValueError, "needs a multiple of 16");
+
+  const auto save = graphed([&](const View& x) { words.slice({{0, 4}}).copy_from(x); });
+  save(words.slice({{4, 4}}));
+  EXPECT_ERROR(save(words.slice({{2, 4}})), ValueError, "may overlap");
+  EXPECT_THAT(words.to_vector<int>(), ElementsAre(1, 0, 0, 0, 1, 0, 0, 0));
+}
+
+TEST_F(Graphs, WhatCannotBeRepeatedIsRefusedAndNothingRuns) {
+  std::optional<View> kept;
+  const std::pair<const char*, std::function<void(const View&)>> cases[] = {
+      {"read back", [](const View& x) { x.item<int>(); }},
+      {"a wait on the host", [&](const View& /*x*/) { stream().sync(); }},
+      {"an event", [&](const View& /*x*/) { stream().record(); }},
+      {"another library", [](const View& x) { x.order_before(nullptr); }},
+      {"raw address in argument 2", [&](const View& x) { launch({}, ops["narrow"], 1, x.ptr()); }},
+      {"keeps past the call", [&](const View& /*x*/) { kept = zeros<int>({1}); }},
+      {"read back", [](const View& x) { EXPECT_THROW(x.item<int>(), RecordingError); }},
+  };
+  const View x = ints({1});
+  for (const auto& [text, action] : cases) {
+    const auto function = graphed([&, action = action](const View& own) {
+      axpy(1, own, own);
+      action(own);
+    });
+    EXPECT_ERROR(function(x), RecordingError, text);
+  }
+  EXPECT_EQ(x.item<int>(), 1);
+  graphed([&](const View& own) { kept = own; })(x);
+  EXPECT_ERROR(axpy(1, x, *kept), RecordingError, "stood for an argument");
+}
+
+TEST_F(Graphs, ANamedStreamIsKeptAndOthersFollowTheRuleOfOrder) {
+  const auto on = graphed([&](const Stream& where, const Span<int>& x, const Span<int>& y) {
+    y.fill(5, where);
+    launch(where, {.block = 4}, ops["axpy"], 2, x, y);
+  });
+  const Stream other = gpu().create_stream();
+  for (const Stream& each : {stream(), other, stream()}) {
+    const Span<int> y = allocate<int>(4, each);
+    on(each, upload(std::vector{1, 1, 1, 1}, each), y);
+    EXPECT_THAT(y.to_vector(each), Each(7));
+  }
+  EXPECT_EQ(on.cache().info().misses, 2U);
+
+  const auto both = graphed([&](const Span<int>& x, const Span<int>& y) {
+    x.fill(3, other);
+    launch({.block = 4}, ops["axpy"], 1, x, y);
+  });
+  for (int call = 0; call < 3; ++call) {
+    const Span<int> y = upload(std::vector(4, call), stream());
+    both(allocate<int>(4, other), y);
+    EXPECT_THAT(y.to_vector(stream()), Each(call + 3));
+  }
+}
+
+TEST_F(Graphs, ThreadsShareOneOnStreamsOfTheirOwn) {
+  const auto add = graphed([&](Scalar<int> a, const Span<int>& x) {
+    for (int i = 0; i < 2; ++i) launch({}, ops["axpy"], a, x.subspan(0, 1), x.subspan(1));
+  });
+  std::vector<std::jthread> threads;
+  for (int id = 1; id <= 4; ++id) {
+    threads.emplace_back([&add, id] {
+      const Stream own = gpu().create_stream();
+      const Span<int> x = upload(std::vector{1, 0}, own);
+      for (int call = 0; call < 25; ++call) add(id, x);
+      EXPECT_THAT(x.to_vector(own), ElementsAre(1, 50 * id));
+    });
+  }
+}
+
+TEST_F(Graphs, ItJoinsACaptureAndAnotherRecording) {
+  const auto add = graphed([&](Scalar<int> a, const View& x, const View& y) { axpy(a, x, y); });
+  const auto twice = graphed([&](Scalar<int> a, const View& x, const View& y) {
+    add(a, x, y);
+    add(1, x, y);
+  });
+  const View y = ints({0});
+  const GraphBuilder builder(stream());
+  {
+    const View x = ints({1});
+    CaptureScope scope(builder);
+    twice(10, x, y);
+    twice(100, x, y);
+    scope.finish();
+  }
+  gpu().sync();
+  EXPECT_EQ(y.item<int>(), 0);
+  builder.complete().launch(stream());
+  stream().sync();
+  EXPECT_EQ(y.item<int>(), 112);
+}
+
+TEST_F(Graphs, RandomProgramsGiveWhatThePlainFunctionDoes) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    const auto program = [&, seed](Scalar<int> a, const View& x, const View& y) {
+      std::mt19937 random(seed);
+      std::vector<View> all{x, y, zeros<int>({4}), full({8}, 3).slice({{7, 4, -2}})};
+      for (int step = 0; step < 12; ++step) {
+        const View to = all[random() % 4], from = all[random() % 4];
+        const int value = static_cast<int>(random() % 4);
+        if (value == 0 && to.layout().is_contiguous_c()) to.fill(std::as_bytes(std::span(&step, 1)));
+        if (value == 1) (all[2] = empty<int>({4})).copy_from(from.slice({}));
+        if (value == 2) launch({}, ops["mix"], a, from, to);
+        if (value == 3) launch({}, ops["mix"], step, from, to);
+      }
+      return all[2];
+    };
+    const auto replayed = graphed(program);
+    std::mt19937 random(seed);
+    const std::vector start{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+    const View ours = ints(start), theirs = ints(start);
+    for (int call = 0; call < 6; ++call) {
+      const StridedLayout::Slice x{static_cast<int>(random() % 3), 4, seed % 2 + 1},
+          y{static_cast<int>(random() % 8), 4};
+      EXPECT_EQ(replayed(call, ours.slice({x}), ours.slice({y})).to_vector<int>(),
+                program(call, theirs.slice({x}), theirs.slice({y})).to_vector<int>());
+      ASSERT_EQ(ours.to_vector<int>(), theirs.to_vector<int>()) << "seed " << seed;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cupola

@@ -1,0 +1,159 @@
+"""cupola.graphed with tensors. With no GPU they are on the CPU, in memory that is registered with the emulated one."""
+
+import weakref
+
+import pytest
+
+import cupola
+from cupola import _core
+from cupola.bindings import driver
+from cupola.core import Device
+from harness import ON_GPU
+
+torch = pytest.importorskip("torch")
+
+ops = cupola.module("""
+#include <cupola/kernel.cuh>
+__global__ void axpy(float a, cupola::view<const float> x, cupola::view<float> y) { y(threadIdx.x) += a * x(threadIdx.x); }
+__global__ void fill(float* x, unsigned bits) { x[threadIdx.x] = __uint_as_float(bits); }
+__global__ void copy(cupola::view<float> to, cupola::view<const float> from) { to(threadIdx.x) = from(threadIdx.x); }
+""")
+
+
+def reachable(tensor):
+    if ON_GPU:
+        return tensor.cuda()
+    Device().set_current()
+    storage = tensor.untyped_storage()
+    assert driver.cuMemHostRegister(storage.data_ptr(), storage.nbytes(), 0) == (0,)
+    weakref.finalize(storage, driver.cuMemHostUnregister, storage.data_ptr()).atexit = False
+    return tensor
+
+
+@pytest.fixture(autouse=True)
+def _without_a_gpu(monkeypatch):
+    from cupola.torch import _recording
+
+    if not ON_GPU:
+        allocate = _recording.allocate
+        monkeypatch.setattr(_recording, "allocate", lambda layout: reachable(allocate(layout)))
+        monkeypatch.setattr(_core, "_fill", lambda x, bits: ops.fill[1, len(x)](x, int.from_bytes(bits, "little")))
+        monkeypatch.setattr(_core, "_copy", lambda to, source: ops.copy[1, len(to)](to, source))
+    yield
+    Device().sync()
+
+
+def floats(*values):
+    return reachable(torch.tensor(values, dtype=torch.float32))
+
+
+def values(tensor):
+    Device().sync()
+    return tensor.tolist()
+
+
+def axpy(a, x, y):
+    ops.axpy[1, x.numel()](a, x, y)
+
+
+def test_views_allocations_fills_and_copies_are_recorded():
+    @cupola.graphed
+    def function(a, x, n):
+        y = torch.zeros_like(x)
+        for _ in range(3):
+            part = x.new_full((n,), 10)
+            axpy(a, x[:n], part)
+            axpy(1.0, part, y[1:].view(-1))
+        last = y[-1:].clone()
+        y[:1] = 5
+        return y, last, x[1:], y.view(torch.int32)[:1], x
+
+    for a in 1.0, 2.0:
+        x = floats(9, 1, a, 7)[1:]
+        y, last, tail, bits, same = function(a, x, 2)
+        assert values(y) == [5, 30 + 3 * a, 30 + 3 * a * a] and values(last) == values(y)[2:]
+        assert values(tail) == [a, 7] and same is x and values(bits) == [0x40A00000]
+    assert function.cache_info().misses == 1
+
+
+def test_a_global_is_told_from_an_argument_that_is_the_same_tensor():
+    total = floats(1)
+    add = cupola.graphed(lambda x: axpy(1.0, x, total[:]))
+    add(total)
+    add(floats(10))
+    assert values(total) == [12]
+
+
+@pytest.mark.parametrize(
+    ("action", "text"),
+    [
+        (lambda x, other: x * 2, "torch's mul"),
+        (lambda x, other: x.add_(1), "torch's add_"),
+        (lambda x, other: other.neg_(), "torch's neg_"),
+        (lambda x, other: x.double(), "torch's _to_copy"),
+        (lambda x, other: x.item(), "torch's _local_scalar_dense"),
+        (lambda x, other: x.tolist(), "torch's tolist"),
+        (lambda x, other: x.data_ptr(), "torch's data_ptr"),
+        (lambda x, other: torch.tensor([1.0], device=x.device), "torch's lift_fresh"),
+    ],
+)
+def test_other_operators_raise_with_their_line(action, text):
+    x, other = floats(1), floats(2)
+    with pytest.raises(cupola.RecordingError, match=rf"test_torch_graphed\.py:\d+: .*{text}"):
+        cupola.graphed(lambda x: action(x, other))(x)
+    assert values(x) + values(other) == [1, 2]
+
+
+def test_autograd_sees_each_replay_and_a_kept_tensor_is_refused():
+    function, x, y = cupola.graphed(axpy), floats(1), floats(0)
+    function(1.0, x, y)
+    version = y._version
+    function(1.0, x, y)
+    assert y._version > version
+    y.requires_grad_()
+    with torch.no_grad():
+        function(1.0, x, y)
+    with pytest.raises(ValueError, match="requires grad"):
+        function(1.0, x, y)
+    assert values(y) == [3]
+    kept = []
+    with pytest.raises(cupola.RecordingError, match="keeps past the call"):
+        cupola.graphed(lambda x: kept.append(torch.empty_like(x)))(x)
+
+
+@pytest.mark.gpu
+def test_it_follows_torchs_stream_and_joins_torchs_graph():
+    @cupola.graphed
+    def doubled(x):
+        y = torch.zeros_like(x)
+        axpy(2.0, x, y)
+        return y
+
+    for _ in range(3):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(20_000_000)
+            assert doubled(torch.ones(32, device="cuda") * 3).sum().item() == 192
+    x, graph = floats(1), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = doubled(doubled(x)) + 1
+    x.fill_(5)
+    graph.replay()
+    assert y.item() == 21
+    with pytest.raises(cupola.RecordingError, match="current stream"):
+        cupola.graphed(lambda x: torch.cuda.stream(torch.cuda.Stream()).__enter__() or axpy(1.0, x, x))(x)
+    torch.cuda.set_stream(torch.cuda.default_stream())
+
+
+def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
+    tuned = cupola.autotune(ops.axpy, {"block": [4]}, grid=1, progress=False, store=False)
+
+    @cupola.torch.op
+    def doubled(x):
+        y = torch.zeros_like(x)
+        tuned(2.0, x, reachable(y) if type(y) is torch.Tensor else y)
+        if type(y) is torch.Tensor:
+            Device().sync()
+        return y
+
+    compiled = torch.compile(lambda x: doubled(x) + 1, backend="aot_eager", fullgraph=True)
+    assert values(compiled(floats(1, 2, 3, 4))) == [3, 5, 7, 9]

@@ -1,0 +1,275 @@
+"""cupola.graphed with Cupola's own arrays. tests/python/frameworks has PyTorch's."""
+
+import collections
+import ctypes
+import dataclasses
+import fractions
+import gc
+import json
+import math
+import pickle
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import cupola
+from cupola.bindings import driver
+from cupola.core import Device, LaunchConfig, LegacyPinnedMemoryResource, launch
+from cupola.core.graph import capture
+
+ops = cupola.module("""
+template <class T> __global__ void axpy(T a, const T* x, T* y, int n) { if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x]; }
+struct Pair { int a, b; };
+__global__ void pair(Pair p, float* y) { *y += p.a - p.b; }
+__global__ void bytes(unsigned char* x, int a) { x[threadIdx.x] += a; }
+""")
+
+
+def floats(*values):
+    return cupola.array(values, "float32")
+
+
+def axpy(a, x, y):
+    ops.axpy.over(x.size)(a, x, y, x.size)
+
+
+@cupola.graphed
+def scaled(a, x):
+    """A new array."""
+    y = cupola.zeros(x.shape, x.dtype)
+    axpy(a, x, y)
+    return y
+
+
+@pytest.fixture(autouse=True)
+def _afresh():
+    scaled.cache_clear()
+
+
+def test_other_arrays_and_numbers_replay_and_results_are_new():
+    results = [scaled(a, floats(1, a)) for a in (1.0, 2.0, -0.5)]
+    assert [each.numpy().tolist() for each in results] == [[1, 1], [2, 4], [-0.5, 0.25]]
+    assert scaled.cache_info() == (2, 1, 32, 1) and type(results[0]) is cupola.Array
+    assert scaled(3, cupola.array([2])).numpy().tolist() == [6]
+    assert scaled(np.float32(2), x=floats(4)).item() == 8 and scaled(np.float32(3), x=floats(4)).item() == 12
+    assert scaled.cache_info().misses == 3
+    assert scaled.__doc__ == "A new array." and pickle.loads(pickle.dumps(scaled)) is scaled
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda a: a * 2,
+        lambda a: 1 - a,
+        lambda a: 5 if a > 2 else 7,
+        lambda a: len(range(a)),
+        lambda a: [4, 5, 6, 7][a],
+        lambda a: {2: 8, 3: 9}[a],
+        lambda a: math.sqrt(a),
+        lambda a: float(f"{a}.5"),
+        lambda a: a.bit_count(),
+        lambda a: np.float32(0.5) * a,
+        lambda a: np.array([a, 1]).sum().item(),
+        lambda a: ctypes.c_int(a).value,
+        lambda a: len(json.dumps([a] * a)),
+        lambda a: float(fractions.Fraction(a, 4)),
+        lambda a: a if isinstance(a, int) and a % 2 else 0,
+    ],
+)
+def test_a_number_that_python_reads_records_again(read):
+    function = cupola.graphed(lambda a, x: scaled(read(a), x))
+    for a in 2, 3, 2:
+        assert function(a, floats(1)).item() == pytest.approx(read(a))
+    assert function.cache_info()[:2] == (1, 2)
+
+
+def test_arguments_and_results_may_be_nested():
+    Halves = collections.namedtuple("Halves", "low high")
+
+    @dataclasses.dataclass
+    class Layer:
+        weight: cupola.Array
+        rate: float
+        name: str
+
+    @cupola.graphed
+    def update(layers, *, gradients, scale=None):
+        for layer in layers:
+            axpy(layer.rate, gradients[layer.name], layer.weight)
+        weight = layers[0].weight
+        return {"halves": Halves(weight[:1], weight[1:][::-1]), "same": weight, "rate": layers[0].rate, "scale": scale}
+
+    for rate in 1.0, 2.0:
+        layer = Layer(floats(0, 1, 2), rate, "a")
+        result = update([layer], gradients={"a": floats(1, 1, 1)})
+        assert result["halves"].high.numpy().tolist() == [2 + rate, 1 + rate]
+        assert result["same"] is layer.weight and (result["rate"], result["scale"]) == (rate, None)
+    assert update.cache_info().misses == 1
+    assert update([layer], gradients={"a": floats(1, 1, 1)}, scale=True)["scale"] is True
+
+
+def test_a_struct_is_compared_by_its_value_and_other_objects_are_refused():
+    class Pair(ctypes.Structure):
+        _fields_ = [("a", ctypes.c_int), ("b", ctypes.c_int)]
+
+    function, y = cupola.graphed(lambda pair, y: ops.pair[1, 1](pair, y)), floats(0)
+    for pair in Pair(5, 1), np.array([(5, 1)], "i4,i4"):
+        function(pair, y)
+        if isinstance(pair, Pair):
+            pair.a = 21
+        else:
+            pair[0] = 21, 1
+        function(pair, y)
+    assert y.item() == 48
+
+    class Model:
+        @cupola.graphed
+        def step(self, y): ...
+
+    with pytest.raises(TypeError, match="cannot take or return a Model"):
+        Model().step(y)
+
+
+def test_the_same_array_twice_is_seen_as_such():
+    function = cupola.graphed(lambda x, y: axpy(10.0 if x is y else 1.0, x, y))
+    x = floats(1)
+    function(x[:], x)
+    function(x, x)
+    assert x.item() == 22
+
+
+def test_fills_and_copies_are_recorded():
+    stream, pinned = Device().create_stream(), LegacyPinnedMemoryResource().allocate(8)
+
+    @cupola.graphed
+    def function(x, y, raw, value):
+        y[...] = 2.5
+        y[:, 1] = x
+        raw.fill(1, stream=stream)
+        ops.bytes[1, 8, stream](raw, value)
+        raw.copy_to(pinned, stream=stream)
+        return raw.slice(4) if hasattr(raw, "slice") else raw
+
+    for value in 1, 2:
+        y = cupola.empty((2, 2), "float64")
+        function(cupola.array([value, 7.0]), y, Device().allocate(8, stream=stream), value)
+        assert y.numpy().tolist() == [[2.5, value], [2.5, 7]] and bytes(memoryview(pinned)) == bytes([1 + value] * 8)
+    assert function.cache_info().misses == 1
+
+
+class Foreign:
+    """Another library's array."""
+
+    def __init__(self, array):
+        self.array = array
+        self.__cuda_array_interface__ = array.__cuda_array_interface__
+
+
+KEPT = []
+
+
+@pytest.mark.parametrize(
+    ("action", "text"),
+    [
+        (lambda x, rest: x.item(), "a read back to the host"),
+        (lambda x, rest: print(x), "a read back to the host"),
+        (lambda x, rest: Device().sync(), "a wait on the host"),
+        (lambda x, rest: cupola.array([1]), "a copy that the host waits for"),
+        (lambda x, rest: x.ptr, "the address of an array"),
+        (lambda x, rest: x.__dlpack__(), "another library"),
+        (lambda x, rest: driver.cuCtxSynchronize(), "a call of cuCtxSynchronize"),
+        (lambda x, rest: axpy_foreign(x), "pass it as an argument"),
+    ],
+)
+def test_what_cannot_be_recorded_names_its_line(action, text):
+    def function(x, rest):
+        axpy(1.0, x, x)
+        action(x, rest)
+
+    x = floats(1)
+    KEPT[:] = [Foreign(floats(1))]
+    with pytest.raises(cupola.RecordingError, match=rf"test_graphed\.py:\d+: `.+`: .*{text}"):
+        cupola.graphed(function)(x, [])
+    assert x.item() == 1
+
+
+def axpy_foreign(x):
+    ops.axpy[1, 1](1.0, KEPT[0], x, 1)
+
+
+def test_effects_that_a_replay_would_lose_are_refused():
+    def hides_it(x):
+        try:
+            x.item()
+        except RuntimeError:
+            return
+
+    for function, args, text in [
+        (hides_it, [floats(1)], "read back"),
+        (lambda x, out: out.append(x), [floats(1), []], "a change to a list"),
+        (lambda x: KEPT.append(scaled(1.0, x)), [floats(1)], "keeps past the call"),
+    ]:
+        with pytest.raises(cupola.RecordingError, match=text):
+            cupola.graphed(function)(*args)
+    KEPT.clear()
+
+
+def test_another_librarys_array_is_an_argument_and_is_not_kept():
+    for value in 1, 2:
+        foreign = Foreign(floats(value))
+        watch = weakref.ref(foreign)
+        assert scaled(2.0, foreign).item() == 2 * value
+        del foreign
+        Device().sync()
+        gc.collect()
+        assert watch() is None
+
+
+def test_threads_streams_and_a_capture():
+    function = cupola.graphed(lambda stream, a, y: launch(stream, LaunchConfig(grid=1, block=4), ops.bytes, y, a))
+
+    def work(a):
+        stream = Device().create_stream()
+        y = Device().allocate(4, stream=stream)
+        y.fill(0, stream=stream)
+        for _ in range(20):
+            function(stream, a, y)
+        return y.copy_to(bytearray(4), stream=stream)[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [0, 20, 40, 60]
+
+    add, x, y, stream = cupola.graphed(axpy), floats(1), floats(0), Device().create_stream()
+    with capture(stream) as builder:
+        add(2.0, x, y)
+        add(3.0, x, y)
+    assert y.item() == 0
+    builder.complete().launch(stream)
+    stream.sync()
+    assert y.item() == 5
+
+
+@pytest.mark.fake
+def test_a_call_changes_only_the_nodes_that_differ_and_launches_once(fake):
+    @cupola.graphed
+    def function(a, x, y, z):
+        for target in y, y, z:
+            axpy(a, x, target)
+
+    def calls(*args):
+        fake.reset()
+        function(*args)
+        names = [line.split()[0] for line in fake.text("fake_calls").splitlines()]
+        return [name for name in names if "Graph" in name or "Launch" in name]
+
+    x, y, z, other = (cupola.empty(4, "float32") for _ in range(4))
+    function(1.0, x, y, z)
+    assert calls(1.0, x, y, z) == ["cuGraphLaunch"]
+    assert calls(1.0, x, y, other) == ["cuGraphExecNodeSetParams", "cuGraphLaunch"]
+    assert calls(2.0, x, y, other) == ["cuGraphExecNodeSetParams"] * 3 + ["cuGraphLaunch"]
+    fake.reset()
+    fake.fail("cuGraphExecNodeSetParams", 1)
+    function(3.0, x, y, other)
+    assert calls(3.0, x, y, other) == ["cuLaunchKernelEx"] * 3
