@@ -83,8 +83,9 @@ class TunedKernel:
         if "torch" in sys.modules and (is_compiling() or _core._has_torch_mode()):
             from cupola.torch._launch import launch_tuned
 
-            return launch_tuned(self, args, stream)
-        return self._native.launch(self, args, stream)
+            launch_tuned(self, args, stream)
+        else:
+            self._native.launch(self, args, stream)
 
     def tune(self, *args: Any, stream: _core.Stream | IsStreamType | None = None) -> TuningResults:
         """Search again for these arguments, whatever is known or stored. No array changes."""

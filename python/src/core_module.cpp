@@ -5,10 +5,11 @@
 namespace nb = nanobind;
 
 // In the order of the layers, since later ones add methods to the classes of earlier ones.
-#define CUPOLA_AREAS(X)                                                                                     \
-  X(errors)                                                                                                 \
-  X(runtime) X(memory) X(array) X(textures) X(compiler) X(launch) X(demo) X(graph) X(graphed) X(tune) X(io) \
-      X(extension)
+// clang-format off
+#define CUPOLA_AREAS(X) \
+  X(errors) X(runtime) X(memory) X(array) X(textures) X(compiler) X(launch) X(demo) X(graph) X(graphed) X(tune) X(io) \
+  X(extension)
+// clang-format on
 
 namespace cupola::python {
 #define CUPOLA_DECLARE(area) void bind_##area(nb::module_& module);

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import threading
+import types
 from collections.abc import Callable, Hashable
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, overload
 
@@ -49,14 +50,14 @@ class Graphed(Generic[Parameters, Result]):
             return self.__wrapped__(*args, **kwargs)
         structure, leaves = flatten((args, kwargs))
         with self._lock:
-            number = self._structures[structure] = self._structures.pop(structure, None) or next(self._numbers)
+            number = self._structures[structure] = self._structures.pop(structure, 0) or next(self._numbers)
             if len(self._structures) > self._maxsize:
                 del self._structures[next(iter(self._structures))]
         result = self._cache.call(number, leaves, functools.partial(record, self.__wrapped__, structure))
         return result
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else functools.partial(self, instance)
+        return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
         # As a decorator's result it is found by its name, since that name no longer means the function.

@@ -62,17 +62,17 @@ def _forward(function: Callable[..., Any], is_reflected: bool = False) -> Callab
     return method
 
 
-_BINARY = {"divmod": divmod, "pow": pow, "and": operator.and_, "or": operator.or_} | {
+_BINARY: dict[str, Any] = {"divmod": divmod, "pow": pow, "and": operator.and_, "or": operator.or_} | {
     name: getattr(operator, name)
     for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "lshift", "rshift", "xor")
 }
-_OTHERS = [bool, int, float, complex, str, repr, format, hash, abs, round, math.trunc, math.floor, math.ceil]
+_OTHERS: list[Any] = [bool, int, float, complex, str, repr, format, hash, abs, round, math.trunc, math.floor, math.ceil]
 _OTHERS += [getattr(operator, name) for name in ("neg", "pos", "invert", "eq", "ne", "lt", "le", "gt", "ge")]
 for _name, _function in _BINARY.items():
     setattr(Number, f"__{_name}__", _forward(_function))
     setattr(Number, f"__r{_name}__", _forward(_function, is_reflected=True))
-for _function in _OTHERS:
-    setattr(Number, f"__{_function.__name__}__", _forward(_function))
+for _other in _OTHERS:
+    setattr(Number, f"__{_other.__name__}__", _forward(_other))
 
 
 def stand_in_for(recorder: _core._Recorder, index: int, value: Any) -> Number:

@@ -7,7 +7,7 @@ import dataclasses
 import enum
 import sys
 import types
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from cupola import _core
@@ -46,11 +46,11 @@ def _is_array(value: Any) -> bool:
 class _Constant:
     """`key` is what is compared."""
 
-    key: Hashable
+    key: Any
     value: Any = dataclasses.field(compare=False)
 
 
-def _parts(value: Any) -> tuple[Hashable, list[Any]] | None:
+def _parts(value: Any) -> tuple[Any, list[Any]] | None:
     """For a container, the names of its items and the items."""
     kind = type(value)
     if kind in (list, tuple) or (isinstance(value, tuple) and hasattr(kind, "_make")):
@@ -85,7 +85,7 @@ def _rebuild(kind: Any, names: Any, items: list[Any]) -> Any:
 
 
 def _constant(value: Any) -> _Constant:
-    kind = type(value)
+    kind: Any = type(value)
     if _is_struct(value):
         layout = (value.dtype, value.shape) if hasattr(value, "dtype") else None
         return _Constant((kind, layout, value.tobytes() if layout else bytes(value)), value)
@@ -101,18 +101,20 @@ def _constant(value: Any) -> _Constant:
     )
 
 
-def flatten(whole: Any, is_leaf: Callable[[Any], bool] = is_number) -> tuple[Hashable, tuple[Any, ...]]:
+def flatten(whole: Any, is_leaf: Callable[[Any], bool] = is_number) -> tuple[Any, tuple[Any, ...]]:
     """Arrays are leaves, and so is what `is_leaf` takes."""
     leaves: list[Any] = []
 
-    def visit(value: Any, depth: int) -> Hashable:
+    def visit(value: Any, depth: int) -> Any:
         if depth > _DEEPEST:
             raise ValueError(f"a graphed function's arguments and results may be nested {_DEEPEST} deep at most")
-        if issubclass(type(value), Number) or is_leaf(value):
-            return leaves.append(value)
-        if (parts := _parts(value)) is not None:
-            return type(value), parts[0], tuple([visit(item, depth + 1) for item in parts[1]])
-        return leaves.append(value) if _is_array(value) and not _is_struct(value) else _constant(value)
+        if not issubclass(type(value), Number) and not is_leaf(value):
+            if (parts := _parts(value)) is not None:
+                return type(value), parts[0], tuple([visit(item, depth + 1) for item in parts[1]])
+            if not _is_array(value) or _is_struct(value):
+                return _constant(value)
+        leaves.append(value)
+        return None
 
     return visit(whole, 0), tuple(leaves)
 

@@ -79,7 +79,7 @@ def _effects(key: str, device: int, outlines: tuple[Any, ...], unchecked: tuple[
     args = [_abstract(*each) if isinstance(each, tuple) else each for each in outlines]
     args = [_core.unchecked(each) if wraps else each for each, wraps in zip(args, unchecked, strict=True)]
     written, unseen_memory = _core._trace_effects(key, device, *args)
-    return "".join("w" if each else "-" for each in written) + unseen_memory  # type: ignore[no-any-return]
+    return "".join("w" if each else "-" for each in written) + unseen_memory
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]

@@ -92,7 +92,7 @@ class TorchRecording(contextlib.ExitStack):
         return make
 
 
-class _Functions(TorchFunctionMode):
+class _Functions(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(function, "__name__", "")
         if name in _READS or function == torch.Tensor.__cuda_array_interface__.__get__:

@@ -14,7 +14,9 @@ torch = pytest.importorskip("torch")
 
 ops = cupola.module("""
 #include <cupola/kernel.cuh>
-__global__ void axpy(float a, cupola::view<const float> x, cupola::view<float> y) { y(threadIdx.x) += a * x(threadIdx.x); }
+__global__ void axpy(float a, cupola::view<const float> x, cupola::view<float> y) {
+  y(threadIdx.x) += a * x(threadIdx.x);
+}
 __global__ void fill(float* x, unsigned bits) { x[threadIdx.x] = __uint_as_float(bits); }
 __global__ void copy(cupola::view<float> to, cupola::view<const float> from) { to(threadIdx.x) = from(threadIdx.x); }
 """)

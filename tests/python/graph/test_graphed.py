@@ -20,7 +20,9 @@ from cupola.core import Device, LaunchConfig, LegacyPinnedMemoryResource, launch
 from cupola.core.graph import capture
 
 ops = cupola.module("""
-template <class T> __global__ void axpy(T a, const T* x, T* y, int n) { if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x]; }
+template <class T> __global__ void axpy(T a, const T* x, T* y, int n) {
+  if (threadIdx.x < n) y[threadIdx.x] += a * x[threadIdx.x];
+}
 struct Pair { int a, b; };
 __global__ void pair(Pair p, float* y) { *y += p.a - p.b; }
 __global__ void bytes(unsigned char* x, int a) { x[threadIdx.x] += a; }
