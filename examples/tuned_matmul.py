@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import cupola
+from cupola.core import Device
 
 # A block has SIDE x SIDE threads, and each computes ROWS x COLUMNS elements.
 SOURCE = """
@@ -43,7 +44,9 @@ def tuned(candidates: Any, reference: Any = None) -> cupola.TunedKernel:
 
 def main(n: int) -> None:
     a, b = np.random.default_rng(0).standard_normal((2, n, n), "float32")
-    matmul = tuned(CANDIDATES, reference=lambda a, b, c, n: a.numpy() @ b.numpy())
+    # The emulated GPU is slow, and its times mean nothing.
+    candidates = {"SIDE": [8], "ROWS": [1, 2], "COLUMNS": [1, 2]} if cupola.is_emulated() else CANDIDATES
+    matmul = tuned(candidates, reference=lambda a, b, c, n: a.numpy() @ b.numpy())
     args = cupola.array(a), cupola.array(b), cupola.zeros((n, n), "float32"), n
     matmul(*args)
     print(matmul.results[0])
@@ -52,4 +55,5 @@ def main(n: int) -> None:
 
 
 if __name__ == "__main__":
+    print("On", Device().name)
     main(int(sys.argv[1]) if len(sys.argv) > 1 else 24 if cupola.is_emulated() else 1024)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, cast
 
 import numpy as np
 
-from cupola._core import StridedMemoryView, _copy, _fill, _is_recording, _numpy_dtype, _StridedLayout
+from cupola._core import StridedMemoryView, _copy, _fill, _forbid, _is_recording, _numpy_dtype, _StridedLayout
 from cupola._records import to_records
 
 if TYPE_CHECKING:
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
     Index = SupportsIndex | slice | EllipsisType | None
 
 _LEGACY_STREAM = 1
+
+
+def _record(work: Callable[[Any, Any], None], target: Any, source: Any) -> None:
+    try:
+        work(target, source)
+    except (TypeError, ValueError) as error:
+        _forbid(f"this assignment: {error}")
 
 
 class Array(StridedMemoryView):
@@ -85,13 +92,13 @@ class Array(StridedMemoryView):
     def _assign(self, value: Any, name: str) -> None:
         # A graphed function can fill and copy on the GPU, and nothing through the host.
         if _is_recording() and _is_exporter(value):
-            return _copy(self, value)
+            return _record(_copy, self, value)
         if self.dtype.type is np.void:
             values = to_records(_on_host(value, None) if _is_exporter(value) else value, self.dtype, self.shape)
         else:
             values = _on_host(value, self.dtype)
         if _is_recording() and values.size == 1 and values.ndim <= self.ndim:
-            return _fill(self, values.tobytes())
+            return _record(_fill, self, values.tobytes())
         try:
             values = np.broadcast_to(values, self.shape)
         except ValueError:

@@ -21,6 +21,10 @@ _MOST_CANDIDATES = 10_000
 _OUTCOMES = "timed", "skipped", "does not compile", "cannot launch", "wrong result"
 
 
+class _NoWork(ValueError):
+    """Ends a search that has nothing to launch."""
+
+
 class Trial(NamedTuple):
     """What a search found of one candidate. The times are in seconds, and None unless `outcome` is "timed"."""
 
@@ -75,8 +79,10 @@ class TunedKernel:
         self._kernel, self._candidates, self._settings = kernel, candidates, settings
         self._reference = settings["reference"]
         texts = [[(name, _spell(name, value)) for name, value in each.items()] for each in candidates]
+        shape = [settings[name] for name in ("grid", "over", "block", "shmem_size")]
+        label = repr([... if callable(each) else each for each in shape])
         self._native = _core._TunedKernel(
-            kernel, texts, *(settings[name] for name in ("check", "rtol", "atol", "store"))
+            kernel, texts, settings["check"], settings["rtol"], settings["atol"], settings["store"], label
         )
 
     def __call__(self, *args: Any, stream: _core.Stream | IsStreamType | None = None) -> None:
@@ -85,7 +91,7 @@ class TunedKernel:
 
             launch_tuned(self, args, stream)
         else:
-            self._native.launch(self, args, stream)
+            self._launch(args, stream)
 
     def tune(self, *args: Any, stream: _core.Stream | IsStreamType | None = None) -> TuningResults:
         """Search again for these arguments, whatever is known or stored. No array changes."""
@@ -102,7 +108,22 @@ class TunedKernel:
     def __repr__(self) -> str:
         return f"<TunedKernel {self._kernel.name} with {len(self._candidates)} candidates>"
 
+    def _launch(self, args: tuple[Any, ...], stream: Any) -> None:
+        try:
+            self._native.launch(self, args, stream)
+        except _NoWork:
+            return
+
     def _shape(self, index: int, args: tuple[Any, ...]) -> _core.LaunchConfig | None:
+        shape = self._sizes(index, args)
+        if shape is None or 0 not in _axes(shape["grid"]):
+            return shape and _core.LaunchConfig(**shape)
+        others = filter(None, (self._sizes(each, args) for each in range(len(self._candidates))))
+        if all(0 in _axes(each["grid"]) for each in others):
+            raise _NoWork("every candidate's grid is empty, so there is nothing to tune")
+        return None
+
+    def _sizes(self, index: int, args: tuple[Any, ...]) -> Any:
         config = types.SimpleNamespace(**self._candidates[index])
 
         def setting(name: str) -> Any:
@@ -116,8 +137,8 @@ class TunedKernel:
             grid = setting("grid")
         else:
             sizes = itertools.zip_longest(_axes(setting("over")), _axes(config.block), fillvalue=1)
-            grid = tuple(-(-threads // block) for threads, block in sizes)
-        return _core.LaunchConfig(grid=grid, block=config.block, shmem_size=setting("shmem_size"))
+            grid = tuple(-(-threads // max(block, 1)) for threads, block in sizes)
+        return {"grid": grid, "block": config.block, "shmem_size": setting("shmem_size")}
 
     def _expected(self, args: tuple[Any, ...]) -> list[Any]:
         result = self._reference(*args) if callable(self._reference) else self._reference

@@ -93,6 +93,8 @@ ModuleSource::ModuleSource(const ModuleSource& other, const std::vector<std::str
     const auto name_of = [](std::string_view text) { return text.substr(0, text.find('=')); };
     std::erase_if(options_.define_macro, [&](const std::string& known) { return name_of(known) == name_of(macro); });
     options_.define_macro.push_back(macro);
+    // A warning tells where the source defines it again.
+    options_.disable_warnings.reset();
   }
 }
 

@@ -35,6 +35,7 @@ void Buffer::order_before(const StreamRef& consumer) const {
 void Buffer::export_to(std::optional<CUstream> consumer) const {
   const Buffer self = *this;
   forbid_host_access(self);
+  if (const auto& array = self.foreign_array()) array->check_in_place();
   if (size_ == 0 || !self.is_device_accessible()) return;
   self.share()->is_exported = true;
   if (consumer || !self.is_host_accessible()) note_gpu_consumer(*self.share());

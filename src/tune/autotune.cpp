@@ -130,6 +130,7 @@ std::string stored_key(const State& state, std::string_view key, const Device& g
   writer.text(source.has_cuda() ? compiler::tool_of(Backend::nvrtc).release : "");
   writer.text(gpu.name()).text(gpu.arch()).number(gpu.properties().multiprocessor_count());
   writer.text(concat(options.check, !hooks.reference, options.rtol.value_or(-1), ' ', options.atol.value_or(-1)));
+  writer.text(options.label);
   for (const Candidate& candidate : state.candidates) writer.map(candidate);
   return writer.bytes();
 }
@@ -171,7 +172,7 @@ std::unique_lock<std::recursive_mutex> lock_searches(State& state) {
 
 /// The choice for `key` with its launch, unless there is none that suits these arguments.
 std::optional<TunedKernel::Launch> known_launch(const TunedKernel& tuned, const std::string& key,
-                                                std::span<const Argument> arguments, const StreamRef& target,
+                                                std::span<const Argument> arguments, const ChosenStream& target,
                                                 const TuningHooks& hooks, bool& has_choice) {
   State& state = *tuned.share();
   std::optional<std::pair<std::size_t, Kernel>> best;
@@ -182,8 +183,11 @@ std::optional<TunedKernel::Launch> known_launch(const TunedKernel& tuned, const 
     }
   }
   if (!best && state.options.store) {
-    if (const auto stored =
-            load_choice(stored_key(state, key, Device(target.device), hooks), tuned, arguments, target)) {
+    const auto stored =
+        load_choice(stored_key(state, key, Device(target.ref.device), hooks), tuned, arguments, target.ref);
+    // The reference may have been edited since.
+    const bool checks = state.options.check && hooks.reference && !recording::current() && !is_captured(target.ref);
+    if (stored && (!checks || passes_reference(*stored, tuned, state.options, arguments, target, hooks))) {
       remember(state, key, *stored);
       best.emplace(stored->results.best, stored->kernel);
     }
@@ -212,8 +216,8 @@ std::vector<Candidate> combinations(const std::vector<std::pair<std::string, std
 TunedKernel::TunedKernel(const std::shared_ptr<State>& state) noexcept : Handle(state, state.get()) {}
 
 TunedKernel::TunedKernel(const ModuleKernel& kernel, std::vector<Candidate> candidates, TuningOptions options)
-    : TunedKernel(std::make_shared<State>(kernel, checked(std::move(candidates)), options)) {
-  for (const std::optional<double>& tolerance : {options.rtol, options.atol}) {
+    : TunedKernel(std::make_shared<State>(kernel, checked(std::move(candidates)), std::move(options))) {
+  for (const std::optional<double>& tolerance : {share()->options.rtol, share()->options.atol}) {
     if (!(tolerance.value_or(0) >= 0)) throw ValueError("a tolerance cannot be negative");
   }
 }
@@ -258,13 +262,13 @@ std::shared_ptr<const TunedKernel::Launch> TunedKernel::choose(std::span<const A
   std::string whole = shapes;
   add_values(whole, arguments);
   bool has_choice = false;
-  std::optional<Launch> launch = known_launch(*this, shapes, arguments, target.ref, hooks, has_choice);
+  std::optional<Launch> launch = known_launch(*this, shapes, arguments, target, hooks, has_choice);
   if (!launch) {
     const auto searching = lock_searches(*state);
-    launch = known_launch(*this, shapes, arguments, target.ref, hooks, has_choice);
+    launch = known_launch(*this, shapes, arguments, target, hooks, has_choice);
     // Where the choice for these shapes does not suit these values, they get one of their own.
     const std::string& key = has_choice ? whole : shapes;
-    if (!launch && has_choice) launch = known_launch(*this, key, arguments, target.ref, hooks, has_choice);
+    if (!launch && has_choice) launch = known_launch(*this, key, arguments, target, hooks, has_choice);
     if (!launch) {
       const TuningChoice choice = search_and_store(*this, key, arguments, target, hooks);
       const std::optional<LaunchConfig> config = hooks.shape(choice.results.best);

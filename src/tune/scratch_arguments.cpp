@@ -75,6 +75,14 @@ void ScratchArguments::reset() const {
   for (const auto& [changing, original] : variables_) changing.copy_from(original, stream_);
 }
 
+Buffer ScratchArguments::memory_of(std::size_t index) const {
+  const Buffer whole(*values_[index].operand.buffer);
+  const AddressRange range = AddressRange::of(values_[index]);
+  return whole.slice(range.begin - whole.handle(), range.end - range.begin);
+}
+
+void ScratchArguments::overwrite(std::size_t index, std::uint8_t value) const { memory_of(index).fill(value, stream_); }
+
 std::vector<std::pair<std::size_t, HostArray>> ScratchArguments::outputs() const {
   std::vector<std::pair<std::size_t, HostArray>> all;
   for (std::size_t index = 0; index < values_.size(); ++index) {
@@ -85,13 +93,12 @@ std::vector<std::pair<std::size_t, HostArray>> ScratchArguments::outputs() const
       continue;
     }
     // Everything between its first byte and its last comes in one copy, whatever the strides.
-    const Buffer whole(*argument.operand.buffer);
-    const AddressRange range = AddressRange::of(argument);
-    std::vector<std::byte> bytes(range.end - range.begin);
-    whole.slice(range.begin - whole.handle(), bytes.size()).copy_to(bytes, stream_);
+    const Buffer memory = memory_of(index);
+    std::vector<std::byte> bytes(memory.size());
+    memory.copy_to(bytes, stream_);
     const Buffer on_host = Buffer::borrow_host(bytes);
     HostArray array = HostArray::of(
-        StridedMemoryView::at(on_host, on_host.handle() + (argument.address - range.begin), layout_of(argument)));
+        StridedMemoryView::at(on_host, on_host.handle() + (argument.address - memory.handle()), layout_of(argument)));
     array.dtype = argument.type.is_known() ? argument.type : parameters_[index].type;
     all.emplace_back(index, std::move(array));
   }

@@ -20,6 +20,8 @@ class ScratchArguments {
   std::span<const Argument> values() const { return values_; }
   /// Queues what gives the copies and the variables their first values again.
   void reset() const;
+  /// Queues what sets every byte of the copy of argument `index`.
+  void overwrite(std::size_t index, std::uint8_t value) const;
   /// What the written arrays hold now, each with its place among the arguments.
   std::vector<std::pair<std::size_t, HostArray>> outputs() const;
 
@@ -28,6 +30,9 @@ class ScratchArguments {
     Buffer changing;
     Buffer original;
   };
+
+  /// From the first byte of a written argument's copy to the last.
+  Buffer memory_of(std::size_t index) const;
 
   Stream stream_;
   std::vector<Argument> values_;

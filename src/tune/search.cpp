@@ -59,6 +59,7 @@ class Search {
       time(entry, scratch, timer, kShortLook);
       timed.push_back(&entry);
     }
+    if (options_.check && !timed.empty()) check_from_other_values(timed, scratch);
     if (timed.empty()) refuse();
     const auto median = [&](const Entry* entry) { return trials_[entry->index].median; };
     std::ranges::stable_sort(timed, {}, median);
@@ -70,6 +71,17 @@ class Search {
     report("timing", entries_.size(), entries_.size());
     const Entry& best = **std::ranges::min_element(timed, {}, median);
     return {{.trials = trials_, .best = best.index}, best.kernel.value()};
+  }
+
+  /// Whether this one candidate launches, and gives what the reference does.
+  bool confirm(std::size_t index, const Kernel& kernel) {
+    const std::optional<LaunchConfig> config = hooks_.shape(index);
+    if (!config) return true;
+    entries_.push_back({index, *config, kernel});
+    const std::vector<bool> is_written = find_writes();
+    read_reference(is_written);
+    wait_for_arguments();
+    return try_once(entries_.front(), ScratchArguments(arguments_, is_written, kernel, stream_));
   }
 
  private:
@@ -127,9 +139,9 @@ class Search {
   void check_variables(const Kernel& kernel, const Module& own) const {
     const ModuleVariables* variables = kernel.share()->variables;
     if (own == tuned_.kernel().module() || !variables || variables->writable().empty()) return;
-    throw ValueError(concat("a candidate with macros is compiled apart, and would not share the variable ",
+    throw ValueError(concat("a candidate is compiled apart, and would not share the variable ",
                             compiler::name_of_key(variables->writable().begin()->first),
-                            "; make that const, or tune template parameters"));
+                            "; make that const, or declare it plainly at namespace scope and tune no macros"));
   }
 
   /// By any candidate.
@@ -193,21 +205,80 @@ class Search {
       expected_from_ = name_of(entry);
       return true;
     }
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      if (!passed_.empty() && found[i].second.bytes == passed_[i].second.bytes) continue;
-      const std::string difference = find_difference(found[i].second, expected_[i].second, options_);
-      if (difference.empty()) continue;
-      const std::string problem = concat("argument ", found[i].first + 1, " ", difference, " as by ", expected_from_);
-      if (!hooks_.reference) {
-        throw ValueError(
-            concat("the candidates disagree: with ", name_of(entry), ", ", problem,
-                   ". Give a reference to tell which is right, a wider tolerance, or check=False if they may differ"));
-      }
-      trials_[entry.index] = {Outcome::wrong_result, 0, 0, problem};
-      return false;
+    const auto bytes = [](const Outputs::value_type& each) -> const std::string& { return each.second.bytes; };
+    if (!passed_.empty() && std::ranges::equal(found, passed_, {}, bytes, bytes)) return true;
+    const std::string difference = compare(found, expected_);
+    if (difference.empty()) {
+      passed_ = std::move(found);
+      return true;
     }
-    passed_ = std::move(found);
-    return true;
+    const std::string problem = concat(difference, " as by ", expected_from_);
+    if (!hooks_.reference) {
+      throw ValueError(
+          concat("the candidates disagree: with ", name_of(entry), ", ", problem,
+                 ". Give a reference to tell which is right, a wider tolerance, or check=False if they may differ"));
+    }
+    trials_[entry.index] = {Outcome::wrong_result, 0, 0, problem};
+    return false;
+  }
+
+  /// The first difference, or "".
+  std::string compare(const Outputs& found, const Outputs& expected) const {
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      const std::string difference = find_difference(found[i].second, expected[i].second, options_);
+      if (!difference.empty()) return concat("argument ", found[i].first + 1, " ", difference);
+    }
+    return {};
+  }
+
+  /// The arrays that pass the check before any kernel runs, each with a byte to overwrite it with.
+  std::vector<std::pair<std::size_t, std::uint8_t>> find_unchecked(const ScratchArguments& scratch) const {
+    scratch.reset();
+    const Outputs before = scratch.outputs();
+    std::vector<std::pair<std::size_t, std::uint8_t>> unchecked;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      const auto& [index, array] = before[i];
+      if (array.bytes.empty() || !find_difference(array, expected_[i].second, options_).empty()) continue;
+      // An integer may serve as an index, so it only ever becomes 0. 0x3C makes a small number of any float.
+      if (array.bytes.find_first_not_of('\0') != std::string::npos) {
+        unchecked.emplace_back(index, 0);
+      } else if (array.dtype.kind == DType::floating || array.dtype.kind == DType::bfloat) {
+        unchecked.emplace_back(index, 0x3C);
+      }
+    }
+    return unchecked;
+  }
+
+  /// A candidate that skips work passes on such an array, and is the fastest too. So each runs again from other values.
+  void check_from_other_values(std::vector<Entry*>& timed, const ScratchArguments& scratch) {
+    const auto unchecked = find_unchecked(scratch);
+    if (unchecked.empty()) return;
+    Outputs first;
+    std::string disagreement;
+    std::vector<std::string> problems;
+    for (const Entry* entry : timed) {
+      scratch.reset();
+      for (const auto& [index, value] : unchecked) scratch.overwrite(index, value);
+      launch_with(stream_, entry->config, *entry->kernel, scratch.values());
+      const Outputs found = scratch.outputs();
+      problems.push_back(compare(found, expected_));
+      if (first.empty()) first = found;
+      if (const std::string difference = compare(found, first); disagreement.empty() && !difference.empty()) {
+        disagreement = concat("with ", name_of(*entry), ", ", difference, " as by ", name_of(*timed.front()));
+      }
+    }
+    if (disagreement.empty()) return;
+    // Where one still gives what is expected, the kernel does not read the array.
+    if (!hooks_.reference || std::ranges::none_of(problems, &std::string::empty)) {
+      throw ValueError(concat("argument ", unchecked.front().first + 1,
+                              " is within the tolerance before the kernel runs, and the candidates disagree when it "
+                              "starts with other values: ",
+                              disagreement, ". Tune with a reference, on arguments that the kernel changes more"));
+    }
+    for (std::size_t i = 0; i < timed.size(); ++i) {
+      if (!problems[i].empty()) trials_[timed[i]->index] = {Outcome::wrong_result, 0, 0, problems[i]};
+    }
+    std::erase_if(timed, [&](const Entry* entry) { return trials_[entry->index].outcome != Outcome::timed; });
   }
 
   void time(Entry& entry, const ScratchArguments& scratch, const GpuTimer& timer, Milliseconds duration) {
@@ -249,6 +320,11 @@ std::string describe(const Candidate& candidate) {
   parts.reserve(candidate.size());
   for (const auto& [name, value] : candidate) parts.push_back(concat(name, '=', value));
   return join(parts);
+}
+
+bool passes_reference(const TuningChoice& choice, const TunedKernel& tuned, const TuningOptions& options,
+                      std::span<const Argument> arguments, const ChosenStream& target, const TuningHooks& hooks) {
+  return Search(tuned, options, arguments, target, hooks).confirm(choice.results.best, choice.kernel);
 }
 
 TuningChoice search(const TunedKernel& tuned, const TuningOptions& options, std::span<const Argument> arguments,

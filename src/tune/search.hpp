@@ -14,6 +14,10 @@ struct TuningChoice {
 TuningChoice search(const TunedKernel& tuned, const TuningOptions& options, std::span<const Argument> arguments,
                     const ChosenStream& target, const TuningHooks& hooks);
 
+/// Runs the chosen candidate once, on copies. `hooks` must have a reference.
+bool passes_reference(const TuningChoice& choice, const TunedKernel& tuned, const TuningOptions& options,
+                      std::span<const Argument> arguments, const ChosenStream& target, const TuningHooks& hooks);
+
 /// "BM=64, BN=32".
 std::string describe(const Candidate& candidate);
 

@@ -21,6 +21,7 @@ ANY_OBJECT = {
     r".*\.__reduce__:return": "only pickle reads it",
     r"(.*\.)?launch:\*(kernel_)?args|.*KernelNode\.update:args": "a kernel's parameters decide what it takes",
     r"(ModuleKernel\.instance|_trace_effects|_record_launch):\*args": "the same",
+    r"_maker_of:.*|_Number\..*|_Record(er|ingCache)\..*": "a graphed function decides what it takes and gives",
     r".*:(\w+_)?owner|.*\.(owner|exporting_obj):return": "an owner is only kept alive",
     r"Module\.__[gs]et(attr|item)__:(return|values)|kernel:return": "the source decides what a name stands for",
     r"module:\*more": "nanobind cannot type *args",

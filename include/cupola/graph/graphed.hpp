@@ -23,6 +23,7 @@ class Scalar {
     if (stand_in_) stand_in_->note_read();
     return value_;
   }
+  /// For a launch, which does not count as reading it.
   friend Argument to_argument(const Scalar& scalar) {
     const Argument value = cupola::to_argument(scalar.value_);
     return scalar.stand_in_ ? scalar.stand_in_->mark(value) : value;

@@ -13,6 +13,7 @@ namespace cupola {
 
 /// Where an array lies, in terms that hold for every call.
 struct ArrayOrigin {
+  /// Whose memory it is.
   enum class Kind : std::uint8_t {
     /// It is the same on every call, as a global is.
     outside,
@@ -34,6 +35,7 @@ struct ArrayOrigin {
 class Recording {
  public:
   struct State;
+  /// Recorder::finish makes one.
   explicit Recording(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   /// Whether it holds for arguments that have the same key: by the numbers that were read, and the arrays' alignment.
@@ -75,13 +77,16 @@ class Recorder {
  public:
   /// The arguments are arrays and numbers. A Buffer comes from `to_sized_argument`.
   explicit Recorder(std::span<const Argument> arguments);
+  /// The allocations that are still alive refuse all use from then on, since the work on them never ran.
   ~Recorder();
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
-  /// The stand-ins for argument `index`.
+  /// The stand-in for argument `index`.
   NumberStandIn number(std::size_t index) const;
+  /// The same for a Buffer.
   Buffer buffer(std::size_t index) const;
+  /// The same for any other array.
   StridedMemoryView view(std::size_t index) const;
   /// Says that another library's array, and all that share its storage, stand for an argument or a foreign allocation.
   /// The latter are numbered from 0, and a number may come again once its earlier array has gone.
@@ -91,6 +96,8 @@ class Recorder {
   ArrayOrigin origin_of(const Argument& array) const;
   /// The first thing that was refused, or "". The function may have caught that error, or thrown another for it.
   const std::string& refusal() const;
+  /// Whether the function has queued any work yet.
+  bool has_steps() const;
   /// Whether an array that the function allocated and used is still alive.
   bool has_live_allocation() const;
   /// Call it once the result has been dropped. Throws RecordingError if anything was refused, or is still alive.

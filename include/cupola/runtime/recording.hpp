@@ -21,7 +21,9 @@ class Sink;
 
 /// How many threads are recording.
 extern std::atomic<int> open_count;
+/// What `current` gives while any thread records.
 Sink* sink_of_this_thread() noexcept;
+/// Notes in `sink` that `what` cannot be recorded, and throws RecordingError.
 [[noreturn]] void refuse(Sink& sink, std::string_view what);
 
 /// What takes this thread's work in place of the driver, or null.
@@ -39,6 +41,7 @@ inline void forbid(std::string_view what) {
 /// Makes `sink` this thread's for a scope. With null, the scope is Cupola's own upkeep, and no part of the function.
 class Scope {
  public:
+  /// Scopes may nest.
   explicit Scope(Sink* sink) noexcept;
   ~Scope();
   Scope(const Scope&) = delete;

@@ -17,6 +17,7 @@ std::vector<Candidate> combinations(const std::vector<std::pair<std::string, std
 
 /// What a search found of one candidate.
 struct Trial {
+  /// How far it got.
   enum class Outcome : std::uint8_t { timed, skipped, does_not_compile, cannot_launch, wrong_result };
 
   Outcome outcome = Outcome::skipped;
@@ -60,6 +61,8 @@ struct TuningOptions {
   std::optional<double> atol;
   /// Whether the choice is kept in the cache for later processes.
   bool store = true;
+  /// A stored choice holds only for the same text. Put in it whatever else the launches' shapes depend on.
+  std::string label;
 };
 
 /// A kernel that finds its fastest candidate at the first launch for each GPU and each set of shapes and types.

@@ -35,14 +35,21 @@ def record(
         if recording.keeps_allocation():
             _core._forbid("an array that it allocates and keeps past the call; return it, or allocate it outside")
     except Exception as error:
+        # With no work left undone, whatever the function noted in its globals holds.
+        is_clean = not recorder.has_steps()
+        if recording.torch and not is_clean:
+            recording.torch.abandon()
         if refusal := recorder.refusal():
             raise _core.RecordingError(_line_of(error) + refusal).with_traceback(error.__traceback__) from None
         # Some code takes only a real int or float.
         if has_stand_ins and any(map(is_number, leaves)):
-            return None
+            if is_clean:
+                return None
+            error.add_note("A graphed function gets stand-ins for its numbers. int(n) or float(x) gives a real one.")
         raise
-    # The key holds the addresses of the leaves' types.
-    return recording.torch and recording.torch.allocator(), build, [type(each) for each in leaves]
+    # The key holds the addresses of the leaves' types, and of a tensor's attributes.
+    kept = [type(each) for each in leaves], recording.torch and recording.torch.attributes
+    return recording.torch and recording.torch.allocator(), build, kept
 
 
 def _line_of(error: BaseException) -> str:
@@ -95,6 +102,8 @@ class _Recording:
         args, kwargs = unflatten(structure, iter(self.stand_ins)) if structure else (tuple(self.stand_ins), {})
         with self.torch or contextlib.nullcontext():
             result = function(*args, **kwargs)
+        if self.torch:
+            self.torch.check_stand_ins()
         if structure:
             after, leaves = flatten((args, kwargs))
             if after != structure or any(now is not was for now, was in zip(leaves, self.stand_ins, strict=True)):

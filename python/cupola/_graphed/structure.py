@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import dataclasses
 import enum
+import numbers
+import pathlib
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -20,6 +22,8 @@ _CONSTANTS = (
     type(None), str, bytes, enum.Enum, type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType,
     type(...), _core.Kernel, _core.ModuleKernel, _core.Module,
 )  # fmt: skip
+# Their repr tells all of their value.
+_SPELLED = numbers.Number, range, pathlib.PurePath, _core.LaunchConfig
 
 
 def is_number(value: Any) -> bool:
@@ -89,11 +93,14 @@ def _constant(value: Any) -> _Constant:
     if _is_struct(value):
         layout = (value.dtype, value.shape) if hasattr(value, "dtype") else None
         return _Constant((kind, layout, value.tobytes() if layout else bytes(value)), value)
-    if isinstance(value, int | float):
+    numpy = sys.modules.get("numpy")
+    # Equal ones can differ, as 0.0 and -0.0 do, and a LaunchConfig can change.
+    if isinstance(value, _SPELLED) or (numpy is not None and isinstance(value, numpy.generic | numpy.dtype)):
         return _Constant((kind, repr(value)), value)
-    is_compared = kind.__hash__ not in (None, object.__hash__) and kind is not types.MethodType
-    is_library_handle = kind.__module__.partition(".")[0] in ("cupola", "torch") and not hasattr(value, "__dict__")
-    if kind.__hash__ is not None and (is_compared or is_library_handle or isinstance(value, _CONSTANTS)):
+    if hasattr(kind, "__cuda_stream__"):
+        return _Constant((kind, id(value) if kind.__hash__ is None else value, value.__cuda_stream__()), value)
+    is_handle = kind.__module__ in ("cupola", "cupola._core", "cupola.core", "torch") and not hasattr(value, "__dict__")
+    if kind.__hash__ is not None and (is_handle or isinstance(value, _CONSTANTS)):
         return _Constant((kind, value), value)
     raise TypeError(
         f"a graphed function cannot take or return a {kind.__name__}, since a change inside it would go unnoticed; "
@@ -101,22 +108,22 @@ def _constant(value: Any) -> _Constant:
     )
 
 
+def _visit(value: Any, is_leaf: Callable[[Any], bool], leaves: list[Any], depth: int) -> Any:
+    if depth > _DEEPEST:
+        raise ValueError(f"a graphed function's arguments and results may be nested {_DEEPEST} deep at most")
+    if not issubclass(type(value), Number) and not is_leaf(value):
+        if (parts := _parts(value)) is not None:
+            return type(value), parts[0], tuple([_visit(item, is_leaf, leaves, depth + 1) for item in parts[1]])
+        if not _is_array(value) or _is_struct(value):
+            return _constant(value)
+    leaves.append(value)
+    return None
+
+
 def flatten(whole: Any, is_leaf: Callable[[Any], bool] = is_number) -> tuple[Any, tuple[Any, ...]]:
     """Arrays are leaves, and so is what `is_leaf` takes."""
     leaves: list[Any] = []
-
-    def visit(value: Any, depth: int) -> Any:
-        if depth > _DEEPEST:
-            raise ValueError(f"a graphed function's arguments and results may be nested {_DEEPEST} deep at most")
-        if not issubclass(type(value), Number) and not is_leaf(value):
-            if (parts := _parts(value)) is not None:
-                return type(value), parts[0], tuple([visit(item, depth + 1) for item in parts[1]])
-            if not _is_array(value) or _is_struct(value):
-                return _constant(value)
-        leaves.append(value)
-        return None
-
-    return visit(whole, 0), tuple(leaves)
+    return _visit(whole, is_leaf, leaves, 0), tuple(leaves)
 
 
 def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:

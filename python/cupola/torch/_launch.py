@@ -178,7 +178,7 @@ def refuse_untraced_write() -> None:
 def launch_tuned(tuned: Any, args: tuple[Any, ...], stream: Any) -> None:
     """The choice depends on real shapes, so it is left to the operator's own run."""
     if on_write.get() is None:
-        tuned._native.launch(tuned, args, stream)
+        tuned._launch(args, stream)
         return
     for index in range(len(tuned._candidates)):
         try:

@@ -20,6 +20,10 @@ _FILLED = {"zeros": 0, "zeros_like": 0, "new_zeros": 0, "ones": 1, "ones_like": 
 _FULL = {"full": 1, "full_like": 1, "new_full": 2}
 # These reach a tensor's memory with no operator.
 _READS = {"data_ptr", "tolist", "numpy", "__array__", "__dlpack__", "__repr__", "__format__", "__reduce_ex__"}
+# What a tensor has besides its elements, and a replay would neither look at nor change.
+_STATE = {"storage_offset", "requires_grad_", "detach_", "backward", "register_hook", "retain_grad", "__set__"}
+_STATE_PROPERTIES = {"grad", "_grad", "grad_fn", "_base", "is_leaf", "retains_grad"}
+_AUTOGRAD = "work that autograd follows; call it in an autograd.Function or a cupola.torch.op, or under no_grad"
 
 Layout = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, torch.device, bool]
 
@@ -36,6 +40,9 @@ class TorchRecording(contextlib.ExitStack):
         self.layouts: list[Layout] = []
         # The storage that has each layout now.
         self.holders: list[weakref.ref[Any]] = []
+        self.stand_ins: list[torch.Tensor] = []
+        # What the program had set on each argument.
+        self.attributes: list[dict[str, Any]] = []
 
     def __enter__(self) -> "TorchRecording":
         self.enter_context(_Functions())
@@ -50,7 +57,22 @@ class TorchRecording(contextlib.ExitStack):
         """The same memory under a storage of its own, by which its views are known."""
         alias: torch.Tensor = from_dlpack(to_dlpack(tensor.detach()))
         self.recorder.bind(alias, True, index)
-        return alias.requires_grad_(tensor.requires_grad)
+        alias = alias.as_subclass(type(tensor)).requires_grad_(tensor.requires_grad)
+        vars(alias).update(vars(tensor))
+        self.stand_ins.append(alias)
+        self.attributes.append(vars(tensor).copy())
+        return alias
+
+    def check_stand_ins(self) -> None:
+        for tensor, before in zip(self.stand_ins, self.attributes, strict=True):
+            if vars(tensor).keys() != before.keys() or any(vars(tensor)[name] is not before[name] for name in before):
+                _core._forbid("a change to an attribute of a tensor among its arguments")
+
+    def abandon(self) -> None:
+        """Fills with NaN, or -1, the tensors that the function kept, since the work on them never ran."""
+        for holder in self.holders:
+            if (storage := holder()) is not None:
+                storage.fill_(255)
 
     def add_allocation(self, model: torch.Tensor, is_pinned: bool = False) -> torch.Tensor:
         layout = tuple(model.shape), model.stride(), model.dtype, model.device, is_pinned
@@ -74,10 +96,12 @@ class TorchRecording(contextlib.ExitStack):
     @staticmethod
     def maker(tensor: torch.Tensor) -> Callable[[torch.Tensor, int], torch.Tensor]:
         """Gives the like of `tensor`, at an offset in bytes from another tensor."""
+        if tensor.grad_fn is not None:
+            _core._forbid(_AUTOGRAD)
         shape, strides, dtype, requires_grad = tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad
 
         def make(base: torch.Tensor, offset: int) -> torch.Tensor:
-            if base.requires_grad and not requires_grad:
+            if base.requires_grad:
                 base = base.detach()
             if not offset and base.dtype is dtype and base.shape == shape and base.stride() == strides:
                 result = base
@@ -87,7 +111,7 @@ class TorchRecording(contextlib.ExitStack):
                     result = base.as_strided(shape, strides, start)
                 else:
                     result = base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), start, shape, strides)
-            return result.requires_grad_() if requires_grad and not result.requires_grad else result
+            return result.requires_grad_() if requires_grad else result
 
         return make
 
@@ -97,6 +121,11 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
         name = getattr(function, "__name__", "")
         if name in _READS or function == torch.Tensor.__cuda_array_interface__.__get__:
             _core._forbid(f"torch's {name}, which gives a tensor's values or address to the host")
+        if name in _STATE or (name == "__get__" and getattr(function.__self__, "__name__", "") in _STATE_PROPERTIES):
+            name = getattr(function.__self__, "__name__", name) if name in ("__get__", "__set__") else name
+            _core._forbid(f"this use of a tensor's {name}; do that outside the function, and pass what it needs")
+        if name == "as_strided" and (len(args) > 3 or "storage_offset" in (kwargs or {})):
+            _core._forbid("as_strided with an offset, which does not follow the argument; slice the tensor first")
         args = plain(args)
         if name == "__setitem__" and isinstance(args[2], bool | int | float | complex):
             args[0][args[1]].fill_(args[2])
@@ -131,6 +160,9 @@ class _Operators(_private.TorchDispatchMode):  # type: ignore[misc]
         _core._forbid(f"torch's {name}, but only its views, allocations, fills and copies")
 
     def _record(self, name: str, operator: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        is_followed = torch.is_grad_enabled() and any(getattr(each, "requires_grad", False) for each in args)
+        if is_followed and name in ("copy_", "clone", "zero_", "fill_"):
+            _core._forbid(_AUTOGRAD)
         if name == "is_pinned":
             return operator(*args, **kwargs)
         if name in _EMPTY or name in _FILLED or name in _FULL:

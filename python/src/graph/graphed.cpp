@@ -45,17 +45,36 @@ bool is_leaf(nb::handle object) {
   return kind != ArrayProtocol::none && kind != ArrayProtocol::host_interface;
 }
 
+/// The attributes that the program has set count by their identity. The recording keeps them alive.
+void add_tensor_to_key(std::string& key, nb::handle tensor) {
+  static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+  static const nb::handle dict = PyUnicode_InternFromString("__dict__");
+  key += nb::getattr(tensor, requires_grad).is(Py_True) ? 'g' : '-';
+  for (const auto [name, value] : nb::borrow<nb::dict>(nb::getattr(tensor, dict))) {
+    add_to_key(key, name.ptr());
+    add_to_key(key, value.ptr());
+  }
+}
+
+bool is_grad_enabled() {
+  static const nb::handle ask = nb::object(nb::module_::import_("torch").attr("is_grad_enabled")).release();
+  return ask().is(Py_True);
+}
+
 /// Adds what Python can see of the leaves, and C++ cannot.
 void add_objects_to_key(std::string& key, std::span<PyObject* const> leaves, std::span<const Argument> arguments) {
-  static const nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+  bool has_tensor = false;
   for (std::size_t index = 0; index < leaves.size(); ++index) {
     const nb::handle leaf = leaves[index];
     const Argument& argument = arguments[index];
     add_to_key(key, Py_TYPE(leaf.ptr()));
-    if (converter_for(leaf).array.kind == ArrayProtocol::torch)
-      key += nb::getattr(leaf, requires_grad).is(Py_True) ? 'g' : '-';
+    if (converter_for(leaf).array.kind == ArrayProtocol::torch) {
+      add_tensor_to_key(key, leaf);
+      has_tensor = true;
+    }
     if (argument.axes.rank >= 0 && !argument.type.is_known()) key += repr_of(nb::getattr(leaf, "dtype", nb::none()));
   }
+  if (has_tensor) add_to_key(key, is_grad_enabled());
   for (const Overlap& group : find_overlaps(arguments)) {
     for (const std::size_t index : group.members) {
       add_to_key(key, *std::ranges::find(group.members, leaves[index], [&](std::size_t each) { return leaves[each]; }));
@@ -168,6 +187,7 @@ void bind_graphed(nb::module_& module) {
              return std::tuple(static_cast<int>(kind), index, offset);
            })
       .def("refusal", [](const RecorderAccess& self) { return self.get().refusal(); })
+      .def("has_steps", [](const RecorderAccess& self) { return self.get().has_steps(); })
       .def("has_live_allocation", [](const RecorderAccess& self) { return self.get().has_live_allocation(); });
 
   nb::class_<RecordingCache>(module, "_RecordingCache")

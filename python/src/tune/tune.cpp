@@ -108,9 +108,10 @@ void bind_tune(nb::module_& module) {
       .def(
           "__init__",
           [](TunedKernel* self, const ModuleKernel& kernel, std::vector<Candidate> candidates, bool check,
-             std::optional<double> rtol, std::optional<double> atol,
-             bool store) { new (self) TunedKernel(kernel, std::move(candidates), {check, rtol, atol, store}); },
-          "kernel"_a, "candidates"_a, "check"_a, "rtol"_a.none(), "atol"_a.none(), "store"_a)
+             std::optional<double> rtol, std::optional<double> atol, bool store, std::string label) {
+            new (self) TunedKernel(kernel, std::move(candidates), {check, rtol, atol, store, std::move(label)});
+          },
+          "kernel"_a, "candidates"_a, "check"_a, "rtol"_a.none(), "atol"_a.none(), "store"_a, "label"_a)
       .def("launch", launch_tuned, "owner"_a, "args"_a, "stream"_a.none())
       .def("tune", tune, "owner"_a, "args"_a, "stream"_a.none())
       .def("kernel_of", &TunedKernel::kernel_of)

@@ -14,6 +14,7 @@
 #include <mutex>
 #include <thread>
 
+#include <fcntl.h>
 #include "compiler/backends/tool_scope.hpp"
 #include "compiler/backends/tools.hpp"
 #include "compiler/options.hpp"
@@ -61,8 +62,13 @@ thread_local int leases_held = 0;
 pid_t spawn(Worker& worker) {
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return 0;
-  worker.socket = FileDescriptor(ends[0]);
-  const FileDescriptor theirs(ends[1]);
+  // With stdout closed an end gets its number, and would then get the program's output.
+  const auto above_stderr = [](int end) {
+    return FileDescriptor(::fcntl(FileDescriptor(end).get(), F_DUPFD_CLOEXEC, 3));
+  };
+  worker.socket = above_stderr(ends[0]);
+  const FileDescriptor theirs = above_stderr(ends[1]);
+  if (!worker.socket || !theirs) return 0;
   std::string program = installed_path("cupola-worker");
   const std::vector<std::string> variables = all_variables();
   std::vector<const char*> environment = c_strings(variables);

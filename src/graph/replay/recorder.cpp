@@ -21,18 +21,31 @@ using Role = capture::Use::Role;
 constexpr std::size_t kMostSteps = 100'000;
 std::atomic<std::uint32_t> next_token{1};
 
-/// What an argument's stand-in is to Cupola. No work that really runs takes it, on any thread.
-class StandIn final : public ForeignArray, public std::enable_shared_from_this<StandIn> {
+/// Marks a Buffer that no work which really runs may take, on any thread.
+class Unusable final : public ForeignArray, public std::enable_shared_from_this<Unusable> {
  public:
+  explicit Unusable(const char* reason) : reason_(reason) {}
+
   std::optional<CUstream> stream(int /*gpu*/) const override { return std::nullopt; }
   std::shared_ptr<const void> storage() const override { return shared_from_this(); }
   std::shared_ptr<const ForeignArray> share() const override { return shared_from_this(); }
   void check_in_place() const override {
-    throw RecordingError(
-        "this array stood for an argument of a graphed function, and serves only on the thread and in the call that "
-        "recorded it");
+    was_tried = true;
+    throw RecordingError(reason_);
   }
+
+  mutable std::atomic<bool> was_tried{false};
+
+ private:
+  const char* reason_;
 };
+
+constexpr const char* kStandIn =
+    "this array stood for an argument of a graphed function, and serves only on the thread and in the call that "
+    "recorded it";
+constexpr const char* kNeverWritten =
+    "a graphed function allocated this array while it was recorded, and none of that work ran; make it again outside "
+    "the function";
 
 /// The same for all arrays that share memory by being views of one another.
 const void* identity_of(const Operand& operand) {
@@ -162,7 +175,7 @@ class Recorder::Sink final : public recording::Sink {
   /// The allocation that has each of `state->allocations` now.
   std::vector<std::weak_ptr<BufferState>> holders;
   /// So that no other object takes the place of one.
-  std::vector<std::shared_ptr<StandIn>> stand_ins;
+  std::vector<std::shared_ptr<Unusable>> stand_ins;
 
  private:
   /// The steps run one after another, so an allocation can have the memory of an equal one that has gone.
@@ -250,7 +263,11 @@ Recorder::Recorder(std::span<const Argument> arguments) : sink_(std::make_unique
   scope_.emplace(sink_.get());
 }
 
-Recorder::~Recorder() = default;
+Recorder::~Recorder() {
+  for (const std::weak_ptr<BufferState>& holder : sink_->holders) {
+    if (const auto allocation = holder.lock()) allocation->array = std::make_shared<Unusable>(kNeverWritten);
+  }
+}
 
 NumberStandIn Recorder::number(std::size_t index) const {
   return {static_cast<std::uint32_t>(sink_->first_token + index), sink_->is_read.at(index)};
@@ -270,7 +287,7 @@ Buffer Recorder::buffer(std::size_t index) const {
   state.set_kind(kind);
   state.bounded = true;
   state.is_read_only = argument.operand.is_read_only;
-  const auto& stand_in = sink_->stand_ins.emplace_back(std::make_shared<StandIn>());
+  const auto& stand_in = sink_->stand_ins.emplace_back(std::make_shared<Unusable>(kStandIn));
   stand_in->address = argument.address;
   stand_in->device = kind.host_accessible ? -1 : kind.device;
   state.array = stand_in;
@@ -304,6 +321,8 @@ ArrayOrigin Recorder::origin_of(const Argument& array) const {
 
 const std::string& Recorder::refusal() const { return sink_->refusal; }
 
+bool Recorder::has_steps() const { return !sink_->state->steps.empty(); }
+
 bool Recorder::has_live_allocation() const {
   return !std::ranges::all_of(sink_->holders, &std::weak_ptr<BufferState>::expired);
 }
@@ -311,6 +330,9 @@ bool Recorder::has_live_allocation() const {
 Recording Recorder::finish() {
   scope_.reset();
   if (!sink_->refusal.empty()) throw RecordingError(sink_->refusal);
+  if (std::ranges::any_of(sink_->stand_ins, [](const auto& each) { return each->was_tried.load(); })) {
+    recording::refuse(*sink_, "another thread's work on its arguments");
+  }
   if (has_live_allocation()) {
     recording::refuse(*sink_, "an array that it allocates and keeps past the call; return it, or allocate it outside");
   }

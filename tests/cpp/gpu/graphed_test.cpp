@@ -122,6 +122,8 @@ TEST_F(Graphs, WhatCannotBeRepeatedIsRefusedAndNothingRuns) {
       {"raw address in argument 2", [&](const View& x) { launch({}, ops["narrow"], 1, x.ptr()); }},
       {"keeps past the call", [&](const View& /*x*/) { kept = zeros<int>({1}); }},
       {"read back", [](const View& x) { EXPECT_THROW(x.item<int>(), RecordingError); }},
+      {"another thread's work",
+       [&](const View& x) { std::jthread([&] { EXPECT_THROW(axpy(1, x, x), RecordingError); }); }},
   };
   const View x = ints({1});
   for (const auto& [text, action] : cases) {
@@ -132,6 +134,8 @@ TEST_F(Graphs, WhatCannotBeRepeatedIsRefusedAndNothingRuns) {
     EXPECT_ERROR(function(x), RecordingError, text);
   }
   EXPECT_EQ(x.item<int>(), 1);
+  EXPECT_ERROR(kept->item<int>(), RecordingError, "none of that work ran");
+  EXPECT_ERROR(axpy(1, *kept, x), RecordingError, "none of that work ran");
   graphed([&](const View& own) { kept = own; })(x);
   EXPECT_ERROR(axpy(1, x, *kept), RecordingError, "stood for an argument");
 }

@@ -99,6 +99,24 @@ TEST_F(Tuning, AReferenceRejectsWhatDiffersAndWithoutOneTheCandidatesMustAgree) 
   EXPECT_THAT(y.to_vector<float>(), Each(3));
 }
 
+TEST_F(Tuning, ACandidateThatSkipsWorkIsCaughtThoughTheOutputWasRightBefore) {
+  const Module setting("__global__ void set(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x] - 1; }");
+  for (const float value : {2.0F, 1.0F}) {
+    const TunedKernel tuned(setting["set"], combinations({{"block", {"32", "64"}}}), {.store = false});
+    TuningHooks hooks = hooks_for(tuned);
+    EXPECT_ERROR(launch(tuned, hooks, full({64}, value), full({64}, value - 1)), ValueError, "candidates disagree");
+    hooks.reference = [=] { return std::vector{full({64}, value - 1)}; };
+    launch(tuned, hooks, full({64}, value), full({64}, value - 1));
+    EXPECT_THAT(outcomes(tuned), ElementsAre(Outcome::wrong_result, Outcome::timed));
+  }
+  const StridedMemoryView small = full({64}, 1e-5F);
+  const TunedKernel half = tuned_over({{"block", {"32", "64"}}, {"kItems", {"1"}}});
+  EXPECT_ERROR(launch(half, hooks_for(half), small, y, 64), ValueError, "argument 2 is within the tolerance before");
+  const TunedKernel whole = tuned_over({{"block", {"64"}}, {"kItems", {"1", "2"}}});
+  launch(whole, hooks_for(whole), small, y, 64);
+  EXPECT_THAT(y.to_vector<float>(), Each(1 + 1e-5F));
+}
+
 TEST_F(Tuning, VariablesKeepTheirValuesOrTheSearchIsRefused) {
   const Module counting("__device__ int calls; template <int n> __global__ void count(int* x) { *x = ++calls; }");
   const StridedMemoryView out = zeros<int>({1});
@@ -110,7 +128,7 @@ TEST_F(Tuning, VariablesKeepTheirValuesOrTheSearchIsRefused) {
   EXPECT_ERROR(launch(apart, hooks_for(apart), out), ValueError, "would not share the variable calls");
   const TunedKernel raw = tuned_over({{"block", {"1"}}, {"T", {"float"}}, {"kItems", {"1"}}});
   EXPECT_ERROR(launch(raw, hooks_for(raw), x, y.ptr(), 1), ValueError, "raw address");
-  const TunedKernel fixed(Module("#define N 1\n__global__ void k(int* x) { *x = N; }")["k"],
+  const TunedKernel fixed(Module("#define N 1\n__global__ void k(int* x) { *x = N; }", {.disable_warnings = true})["k"],
                           combinations({{"block", {"1"}}, {"N", {"2"}}}));
   EXPECT_ERROR(launch(fixed, hooks_for(fixed), out), ValueError, "#ifndef N");
 }

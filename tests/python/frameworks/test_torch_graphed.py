@@ -97,6 +97,11 @@ def test_a_global_is_told_from_an_argument_that_is_the_same_tensor():
         (lambda x, other: x.tolist(), "torch's tolist"),
         (lambda x, other: x.data_ptr(), "torch's data_ptr"),
         (lambda x, other: torch.tensor([1.0], device=x.device), "torch's lift_fresh"),
+        (lambda x, other: x.grad, "a tensor's grad"),
+        (lambda x, other: setattr(x, "data", other), "a tensor's data"),
+        (lambda x, other: x.requires_grad_(), "a tensor's requires_grad_"),
+        (lambda x, other: x.storage_offset(), "a tensor's storage_offset"),
+        (lambda x, other: x.as_strided((1,), (1,), 0), "as_strided with an offset"),
     ],
 )
 def test_other_operators_raise_with_their_line(action, text):
@@ -120,7 +125,40 @@ def test_autograd_sees_each_replay_and_a_kept_tensor_is_refused():
     assert values(y) == [3]
     kept = []
     with pytest.raises(cupola.RecordingError, match="keeps past the call"):
-        cupola.graphed(lambda x: kept.append(torch.empty_like(x)))(x)
+        cupola.graphed(lambda x: kept.append(torch.zeros_like(x)))(x)
+    assert kept[0].isnan().all()
+
+
+def test_what_python_sees_of_a_tensor_is_its_own():
+    look = cupola.graphed(lambda x: (type(x), getattr(x, "scale", 1), torch.is_grad_enabled()))
+    x = torch.nn.Parameter(floats(1))
+    assert look(x) == (torch.nn.Parameter, 1, True)
+    for x.scale in 4, 5:
+        assert look(x) == (torch.nn.Parameter, x.scale, True)
+    with torch.no_grad():
+        assert look(x) == (torch.nn.Parameter, 5, False)
+    with pytest.raises(cupola.RecordingError, match="an attribute of a tensor"):
+        cupola.graphed(lambda x: setattr(x, "scale", 6))(x)
+
+
+def test_a_gradient_is_right_or_refused():
+    x, y = floats(1, 2).requires_grad_(), floats(0, 0)
+    for function in lambda x, y: x.clone(), lambda x, y: x[:1], lambda x, y: y.copy_(x):
+        with pytest.raises(cupola.RecordingError, match="autograd follows"):
+            cupola.graphed(function)(x, y)
+
+    @cupola.graphed
+    def doubled(x):
+        y = torch.zeros_like(x)
+        axpy(2.0, x, y)
+        return y
+
+    class Doubling(torch.autograd.Function):
+        forward = backward = staticmethod(lambda context, x: doubled(x))
+
+    Doubling.apply(x).backward(floats(1, 3))
+    assert values(x.grad) == [2, 6]
+    assert cupola.graphed(lambda x: x.detach())(x).requires_grad is False
 
 
 @pytest.mark.gpu

@@ -4,6 +4,7 @@ import collections
 import ctypes
 import dataclasses
 import fractions
+import functools
 import gc
 import json
 import math
@@ -182,6 +183,7 @@ KEPT = []
         (lambda x, rest: x.ptr, "the address of an array"),
         (lambda x, rest: x.__dlpack__(), "another library"),
         (lambda x, rest: driver.cuCtxSynchronize(), "a call of cuCtxSynchronize"),
+        (lambda x, rest: x.__setitem__(..., x.reshape(1, 1)), "this assignment"),
         (lambda x, rest: axpy_foreign(x), "pass it as an argument"),
     ],
 )
@@ -216,6 +218,52 @@ def test_effects_that_a_replay_would_lose_are_refused():
         with pytest.raises(cupola.RecordingError, match=text):
             cupola.graphed(function)(*args)
     KEPT.clear()
+
+
+def test_work_that_never_ran_is_not_taken_for_done():
+    table = functools.cache(lambda: cupola.full(1, 7, "float32"))
+
+    def function(n, y):
+        y[...] = table()
+        json.dumps(n)
+
+    with pytest.raises(TypeError, match=r"int\(n\) or float\(x\) gives a real one"):
+        cupola.graphed(function)(1, floats(0))
+    for use in table().item, table().__dlpack__, lambda: scaled(1.0, table()), lambda: function(1, floats(0)):
+        with pytest.raises(cupola.RecordingError, match="none of that work ran"):
+            use()
+
+
+def test_only_values_that_cannot_change_unseen_are_taken():
+    class Settings:
+        __eq__, __hash__ = (lambda self, other: True), (lambda self: 0)
+
+    function = cupola.graphed(lambda value: repr(value))
+    for value in (
+        range(0, 3, 2),
+        range(0, 4, 2),
+        np.dtype("f4"),
+        fractions.Fraction(1, 2),
+        Device(),
+        LaunchConfig(grid=1, block=2),
+    ):
+        assert function(value) == repr(value)
+    with pytest.raises(TypeError, match="cannot take or return a Settings"):
+        function(Settings())
+
+
+def test_a_result_goes_with_no_collection():
+    gc.disable()
+    try:
+        x = Foreign(floats(1))
+        watch = weakref.ref(x)
+        with ThreadPoolExecutor(4) as pool:
+            results = list(pool.map(lambda _: cupola.graphed(scaled.__wrapped__)(2.0, floats(1)).item(), range(40)))
+        cupola.graphed(lambda x: None)(x=x)
+        del x
+        assert results == [2] * 40 and watch() is None
+    finally:
+        gc.enable()
 
 
 def test_another_librarys_array_is_an_argument_and_is_not_kept():

@@ -49,7 +49,7 @@ def test_a_subdirectory_leaves_its_parent_alone(tmp_path):
     commands = [line for line in lines if '"command"' in line and "CMakeFiles/emulat" not in line]
     [program] = [line for line in commands if "program.dir" in line]
     assert " -W" not in program and "nvidia" not in program and "++20" in program
-    assert len(commands) == 1 + len(list(ROOT.glob("src/**/*.cpp")))
+    assert len(commands) == 1 + len([*ROOT.glob("src/**/*.cpp"), *ROOT.glob("worker/*.cpp")])
     assert [line for line in commands if "-fvisibility=hidden" in line or "-Werror" in line] == [program]
 
     configure(PROGRAM, tmp_path, CUPOLA_INSTALL="ON")

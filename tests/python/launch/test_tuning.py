@@ -60,6 +60,26 @@ def test_the_choice_is_stored_until_the_code_changes(make, tmp_path, capsys):
     assert not run()[0].was_stored
 
 
+def test_a_stored_choice_does_not_outlive_its_reference_or_its_launch(make):
+    candidates = {"ITEMS": 1, "block": 128, "BROKEN": [True, False]}
+    for expected, was_stored in (1, False), (3, False), (3, True):
+        tuned, (x, y, n) = make(candidates, reference=np.full(100, expected), progress=False), arrays()
+        tuned(x, y, n)
+        assert set(y.numpy().tolist()) == {expected} and tuned.results[0].was_stored == was_stored
+    for over, was_stored in (100, False), (100, True), (50, False):
+        tuned = make(over=over, progress=False)
+        tuned(*arrays()[:2], 32)
+        assert tuned.results[0].was_stored == was_stored
+
+
+def test_empty_work_launches_nothing(make):
+    tuned = make()
+    tuned(*arrays(0))
+    assert tuned.results == []
+    with pytest.raises(ValueError, match="block must be"):
+        make({"ITEMS": 1, "block": 0})(*arrays())
+
+
 def test_a_reference_and_a_condition_leave_the_right_candidates(make):
     stages = set()
     tuned = make(
