@@ -78,11 +78,11 @@ def threads(table: Table) -> None:
 
 
 def first_compiles(table: Table) -> None:
-    """Naming a precompiled header, even one that is not there, keeps a compile in its own process."""
+    """NVRTC's own precompiled headers, though this source has none, keep a compile in its process."""
     start = "from cupola.core import Program; start_ = time.perf_counter()"
     statements = {
         name: f"{start}; Program({PLAIN!r}, 'c++', dict(arch='sm_90', no_cache=True, {more})).compile()"
-        for name, more in [("In the process", "use_pch='none'"), ("In a worker", "")]
+        for name, more in [("In the process", "pch=True"), ("In a worker", "")]
     }
     medians = in_new_processes(statements, rounds=3 * ROUNDS)
     more = 1e3 * (medians["In a worker"] - medians["In the process"])

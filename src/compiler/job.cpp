@@ -172,7 +172,8 @@ Outcome run(Job job, bool use_cache) {
   };
   std::optional<ObjectCode> code = find();
   const CacheSlot::Claim claim = code ? CacheSlot::Claim() : slot.claim();
-  if (code || (slot && (code = find()))) {
+  if (!code && slot) code = find();
+  if (code) {
     note_hit();
     return {std::move(*code)};
   }

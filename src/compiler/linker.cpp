@@ -82,9 +82,8 @@ std::set<std::string> definitions_in(const LinkerOptions& options, const ObjectC
   const ImageFacts& facts = facts_of(input);
   if (!facts.has_compressed || options.backend != Backend::nvjitlink) return facts.definitions;
   try {
-    LinkOutput alone = run_nvjitlink({.name = options.name, .arch = options.arch}, {&input, 1}, true, {"-r"});
-    return alone.failure ? facts.definitions
-                         : facts_of(ObjectCode(CodeType::cubin, std::move(alone.image))).definitions;
+    const LinkOutput alone = run_nvjitlink({.name = options.name, .arch = options.arch}, {&input, 1}, true, {"-r"});
+    return alone.failure ? facts.definitions : facts_of(ObjectCode(CodeType::cubin, alone.image)).definitions;
   } catch (const CudaError&) {
     return facts.definitions;  // The real link says what is wrong, if anything is.
   }

@@ -61,7 +61,7 @@ std::vector<Overlap> find_overlaps(std::span<const Argument> arguments) {
   std::vector<Overlap> groups;
   for (std::size_t first = 0, next = 0; first < count; first = next) {
     AddressRange whole = entries[first].range;
-    while (++next < count && entries[next].range.begin < whole.end)
+    for (++next; next < count && entries[next].range.begin < whole.end; ++next)
       whole.end = std::max(whole.end, entries[next].range.end);
     if (next - first == 1) continue;
     std::vector<std::size_t>& members = groups.emplace_back(Overlap{whole}).members;

@@ -37,8 +37,8 @@ std::vector<Row> rows_of(const TuningResults& results, const std::vector<Candida
   const std::vector<Trial>& trials = results.trials;
   std::vector<std::size_t> order(trials.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t index) {
-    return std::tuple(index != results.best, trials[index].outcome != Outcome::timed, trials[index].median);
+  std::ranges::sort(order, {}, [&](std::size_t index) {
+    return std::tuple(index != results.best, trials[index].outcome != Outcome::timed, trials[index].median, index);
   });
   const double best = trials.at(results.best).median, longest = std::ranges::max(trials, {}, &Trial::median).median;
   std::vector<Row> rows;

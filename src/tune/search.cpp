@@ -62,7 +62,7 @@ class Search {
     if (options_.check && !timed.empty()) check_from_other_values(timed, scratch);
     if (timed.empty()) refuse();
     const auto median = [&](const Entry* entry) { return trials_[entry->index].median; };
-    std::ranges::stable_sort(timed, {}, median);
+    std::ranges::sort(timed, {}, median);
     const double limit = median(timed.front()) * kClose;
     while (timed.size() > kMostFinalists || median(timed.back()) > limit) timed.pop_back();
     for (int turn = 0; turn < kTurns && timed.size() > 1; ++turn) {

@@ -65,7 +65,7 @@ struct GraphedValue {
     add_to_key(key, value);
     return Argument::of_pointer(0);
   }
-  static const T& stand_in(const T& value, const Recorder& /*recorder*/, std::size_t /*index*/) { return value; }
+  static T stand_in(const T& value, const Recorder& /*recorder*/, std::size_t /*index*/) { return value; }
   static ResultMaker<T> maker(const T& value, const Recorder& /*recorder*/) {
     return [value](const ReplayedMemory& /*memory*/) { return value; };
   }
@@ -96,9 +96,7 @@ struct GraphedValue<Stream> {
     add_to_key(key, stream.ref().context);
     return Argument::of_pointer(0);
   }
-  static const Stream& stand_in(const Stream& stream, const Recorder& /*recorder*/, std::size_t /*index*/) {
-    return stream;
-  }
+  static Stream stand_in(const Stream& stream, const Recorder& /*recorder*/, std::size_t /*index*/) { return stream; }
 };
 
 template <>

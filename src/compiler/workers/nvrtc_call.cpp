@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <span>
 #include "api/nvrtc.hpp"
 #include "compiler/backends/log.hpp"
 #include "compiler/job.hpp"

@@ -14,6 +14,7 @@
 #include <cstdio>
 #include <set>
 
+#include <span>
 #include "api/function.hpp"
 #include "compiler/workers/channel.hpp"
 #include "compiler/workers/precompiled_headers.hpp"

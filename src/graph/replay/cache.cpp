@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "cupola/graph/recorder.hpp"
 #include "cupola/runtime/device.hpp"
 #include "support/debugging.hpp"

@@ -133,6 +133,7 @@ TEST_F(Workers, TheyEndWithAParentThatIsKilledThoughItsChildLivesAndAForkDoesNot
 
 TEST_F(Workers, ProcessesThatMissTogetherCompileOnce) {
   std::vector<pid_t> ranks;
+  ranks.reserve(8);
   for (int rank = 0; rank < 8; ++rank) {
     ranks.push_back(start([rank] {
       if (!is_hit([] { compile(concat("#include <cuda_fp16.h>\n", kFill)); })) write(concat("misses/", rank), "");

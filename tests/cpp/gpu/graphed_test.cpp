@@ -34,7 +34,7 @@ class Graphs : public GpuTest {
 };
 
 TEST_F(Graphs, LaterCallsTakeOtherArraysAndNumbers) {
-  const auto twice = graphed([&](Scalar<int> a, const View& x, const View& y) {
+  const auto twice = graphed([&](const Scalar<int>& a, const View& x, const View& y) {
     ++runs;
     for (int i = 0; i < 2; ++i) axpy(a, x, y);
   });
@@ -73,7 +73,7 @@ TEST_F(Graphs, AGlobalStaysItselfThoughItWasAlsoTheFirstArgument) {
 }
 
 TEST_F(Graphs, WhatItAllocatesIsNewOnEachCall) {
-  const auto scaled = graphed([&](Scalar<int> a, const View& x) {
+  const auto scaled = graphed([&](const Scalar<int>& a, const View& x) {
     const View y = full({2}, 1000);
     for (int i = 0; i < 3; ++i) {
       const View part = zeros<int>({2});
@@ -94,7 +94,7 @@ TEST_F(Graphs, WhatItAllocatesIsNewOnEachCall) {
 }
 
 TEST_F(Graphs, EveryCallIsCheckedAsALaunchIs) {
-  const auto set = graphed([&](Scalar<int> value, const View& out) { launch({}, ops["narrow"], value, out); });
+  const auto set = graphed([&](const Scalar<int>& value, const View& out) { launch({}, ops["narrow"], value, out); });
   const View out = ints({0});
   set(5, out);
   EXPECT_ERROR(set(70000, ints({0})), OverflowError, "does not fit short");
@@ -165,7 +165,7 @@ TEST_F(Graphs, ANamedStreamIsKeptAndOthersFollowTheRuleOfOrder) {
 }
 
 TEST_F(Graphs, ThreadsShareOneOnStreamsOfTheirOwn) {
-  const auto add = graphed([&](Scalar<int> a, const Span<int>& x) {
+  const auto add = graphed([&](const Scalar<int>& a, const Span<int>& x) {
     for (int i = 0; i < 2; ++i) launch({}, ops["axpy"], a, x.subspan(0, 1), x.subspan(1));
   });
   std::vector<std::jthread> threads;
@@ -180,8 +180,8 @@ TEST_F(Graphs, ThreadsShareOneOnStreamsOfTheirOwn) {
 }
 
 TEST_F(Graphs, ItJoinsACaptureAndAnotherRecording) {
-  const auto add = graphed([&](Scalar<int> a, const View& x, const View& y) { axpy(a, x, y); });
-  const auto twice = graphed([&](Scalar<int> a, const View& x, const View& y) {
+  const auto add = graphed([&](const Scalar<int>& a, const View& x, const View& y) { axpy(a, x, y); });
+  const auto twice = graphed([&](const Scalar<int>& a, const View& x, const View& y) {
     add(a, x, y);
     add(1, x, y);
   });
@@ -203,7 +203,7 @@ TEST_F(Graphs, ItJoinsACaptureAndAnotherRecording) {
 
 TEST_F(Graphs, RandomProgramsGiveWhatThePlainFunctionDoes) {
   for (unsigned seed = 0; seed < 12; ++seed) {
-    const auto program = [&, seed](Scalar<int> a, const View& x, const View& y) {
+    const auto program = [&, seed](const Scalar<int>& a, const View& x, const View& y) {
       std::mt19937 random(seed);
       std::vector<View> all{x, y, zeros<int>({4}), full({8}, 3).slice({{7, 4, -2}})};
       for (int step = 0; step < 12; ++step) {

@@ -29,7 +29,7 @@ class Tuning : public GpuTest {
     }};
   }
   TunedKernel tuned_over(const std::vector<std::pair<std::string, std::vector<std::string>>>& values,
-                         TuningOptions options = {.store = false}) const {
+                         const TuningOptions& options = {.store = false}) const {
     return {ops["add"], combinations(values), options};
   }
   static std::vector<Outcome> outcomes(const TunedKernel& tuned) {
