@@ -1,5 +1,6 @@
 """What reuses the existing build. tests/install builds Cupola anew in each of these ways."""
 
+import re
 import sys
 import tarfile
 from pathlib import Path
@@ -46,10 +47,12 @@ def test_a_subdirectory_leaves_its_parent_alone(tmp_path):
     configure(PROGRAM, tmp_path, {"VIRTUAL_ENV": sys.prefix}, **variables)
     assert (tmp_path / "after.txt").read_text() == (tmp_path / "before.txt").read_text()
     lines = (tmp_path / "compile_commands.json").read_text().splitlines()
-    commands = [line for line in lines if '"command"' in line and "CMakeFiles/emulat" not in line]
+    commands = [
+        line for line in lines if '"command"' in line and not re.search("CMakeFiles/(emulat|cupola_worker)", line)
+    ]
     [program] = [line for line in commands if "program.dir" in line]
     assert " -W" not in program and "nvidia" not in program and "++20" in program
-    assert len(commands) == 1 + len([*ROOT.glob("src/**/*.cpp"), *ROOT.glob("worker/*.cpp")])
+    assert len(commands) == 1 + len(list(ROOT.glob("src/**/*.cpp")))
     assert [line for line in commands if "-fvisibility=hidden" in line or "-Werror" in line] == [program]
 
     configure(PROGRAM, tmp_path, CUPOLA_INSTALL="ON")

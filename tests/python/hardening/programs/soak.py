@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import sys
+import time
 from pathlib import Path
 
 from scene import Scene, fake, main, scratch
@@ -21,6 +22,8 @@ def measure(scene):
     scene.gpu.sync()
     if fake:
         fake.reset()
+    # malloc keeps the pages of a peak, such as a backlog on a busy machine, though they are free.
+    ctypes.CDLL(None).malloc_trim(0)
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
     heap = mallinfo()
@@ -37,6 +40,16 @@ def measure(scene):
 
 # What caches may add. In a million rounds, a leak of one byte each would pass these.
 SLACK = {"heap": 512 << 10, "resident": 16 << 20, "python blocks": 100, "gpu": 0, "pool": 0, "descriptors": 0}
+
+
+def growth_since(before, scene):
+    """A graph lets go of its buffers on the driver's thread, a moment after the sync. A leak stays."""
+    for _ in range(50):
+        growth = {name: value - before[name] for name, value in measure(scene).items()}
+        if all(growth[name] <= slack for name, slack in SLACK.items()):
+            return growth
+        time.sleep(0.1)
+    raise AssertionError(growth)
 
 
 def soak(kind, count):
@@ -74,9 +87,7 @@ def soak(kind, count):
         repeat(max(int(count) // 20, least))
         before = measure(scene)
     repeat(int(count))
-    growth = {name: value - before[name] for name, value in measure(scene).items()}
-    print(kind, count, growth)
-    assert all(growth[name] <= slack for name, slack in SLACK.items()), growth
+    print(kind, count, growth_since(before, scene))
 
 
 def backlog():
@@ -86,15 +97,16 @@ def backlog():
         scene.stall(milliseconds)
         for _ in range(250):
             with scene.core.graph.capture(capturing) as builder:
-                scene.add(1, builder)
+                scene.add(1, builder, scene.buffer())
             builder.complete().launch(scene.stream)
         scene.resume()
-        return measure(scene)["heap"]
+        return measure(scene)
 
     scene = Scene()
     capturing = scene.gpu.create_stream()
-    heaps = [cycles(milliseconds) for milliseconds in (60_000, 60_000, 0, 0, 60_000)]
-    assert heaps[-1] - heaps[-2] <= SLACK["heap"], heaps
+    before = [cycles(milliseconds) for milliseconds in (60_000, 60_000, 0, 0)][-1]
+    cycles(60_000)
+    growth_since(before, scene)
 
 
 main(globals(), patience=3000)
