@@ -30,12 +30,12 @@ function(cupola_check_cuda suits folder)
       string(APPEND missing " ${header}")
     endif()
   endforeach()
-  set(version 13030)
+  set(version 13050)
   if(EXISTS ${folder}/cuda.h)
     cupola_read_macro(version ${folder}/cuda.h CUDA_VERSION)
   endif()
   set(${suits} FALSE PARENT_SCOPE)
-  if(version LESS 13030)
+  if(version LESS 13050)
     math(EXPR major "${version} / 1000")
     math(EXPR minor "${version} % 1000 / 10")
     cupola_pass_over(${folder} "is CUDA ${major}.${minor}")
@@ -101,7 +101,7 @@ if(cupola_python)
 endif()
 list(PREPEND wheel_folders ${PROJECT_BINARY_DIR}/cupola-headers)
 
-cupola_find_headers(CUPOLA_CUDA_INCLUDE_DIR cuda.h cupola_check_cuda "Folder with the headers of CUDA 13.3 or later")
+cupola_find_headers(CUPOLA_CUDA_INCLUDE_DIR cuda.h cupola_check_cuda "Folder with the headers of CUDA 13.5 or later")
 cupola_find_headers(CUPOLA_DLPACK_INCLUDE_DIR dlpack/dlpack.h cupola_check_dlpack
                     "Folder with dlpack/dlpack.h, version 1.2 or later")
 cupola_find_headers(CUPOLA_JSON_INCLUDE_DIR nlohmann/json.hpp cupola_check_json
@@ -116,7 +116,7 @@ if(NOT CUPOLA_CUDA_INCLUDE_DIR OR NOT CUPOLA_DLPACK_INCLUDE_DIR OR NOT CUPOLA_JS
   list(REMOVE_DUPLICATES passed_over)
   list(JOIN passed_over "\n" passed_over)
   message(FATAL_ERROR
-          "Cupola is built against the headers of CUDA 13.3, DLPack 1.2 and nlohmann/json 3.9, or later, "
+          "Cupola is built against the headers of CUDA 13.5, DLPack 1.2 and nlohmann/json 3.9, or later, "
           "and not all of them were found.\n"
           "${passed_over}\n"
           "What it builds still runs with any toolkit and driver from CUDA 12.4 on, so yours can stay. "

@@ -53,7 +53,8 @@ std::string to_string(const LaunchConfig& config) {
   return concat("LaunchConfig(grid ", config.grid, config.cluster ? concat(", cluster ", *config.cluster) : "",
                 ", block ", config.block, config.shmem_size ? concat(", ", config.shmem_size, " bytes shared") : "",
                 config.is_cooperative ? ", cooperative" : "",
-                config.programmatic_stream_serialization ? ", programmatic" : "", ')');
+                config.programmatic_stream_serialization ? ", programmatic" : "",
+                config.priority ? concat(", priority ", config.priority) : "", ')');
 }
 
 std::string to_string(const Graph& graph) { return show(graph); }

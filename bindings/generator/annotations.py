@@ -19,6 +19,7 @@ _OPTIONS = {
     "held",
     "releases",
     "filled",
+    "used",
     "by",
     "sizes",
     "as",

@@ -46,13 +46,14 @@ class Names:
         name = self._notes.lookup("parameter_names", name) or self._member(name)
         return f"{name}_" if keyword.iskeyword(name) else name
 
-    def field(self, name: str) -> str:
-        """The attribute for a field."""
-        return self._notes.lookup("field_names", name) or self._member(name)
+    def field(self, record: str, name: str) -> str:
+        """The attribute for a field of the C struct `record`."""
+        renamed = self._notes.lookup("field_names", f"{record}.{name}") or self._notes.lookup("field_names", name)
+        return renamed or self._member(name)
 
-    def enumerator(self, enum: str, name: str) -> str:
-        """The name of a member of the Python enum `enum`."""
-        return self._notes.lookup("enumerator_names", name) or self._strip(enum, name)
+    def enumerators(self, enum: str, name: str) -> list[str]:
+        """The name of a member of the Python enum `enum`, and then its aliases."""
+        return self._notes.lookup("enumerator_names", name).split() or [self._strip(enum, name)]
 
     def _strip(self, enum: str, name: str) -> str:
         for prefix in self._notes.library.get("enumerator_prefixes", []):

@@ -13,7 +13,7 @@ from .types import CHARS, INTEGERS, Types, field_named
 
 _COUNT = re.compile(r"(p?[nN]um|nb)[A-Z_]\w*|\w*[cC]ount|len|length|nr|\w*Rank")
 _FILLS_STRUCT = re.compile(r"Get|Export|Encode")
-_FLAGS = {"optional", "raw", "default", "kept", "held", "releases"}
+_FLAGS = {"optional", "raw", "default", "kept", "held", "releases", "used"}
 
 
 class Classifier:
@@ -91,7 +91,11 @@ class Classifier:
             param.role = "cell" if target else "constant"
         elif role in ("address", "buffer"):
             param.role, param.type = "buffer", types.named("void*")
-            if target and not spec.lengths and target.get_canonical().kind == TypeKind.RECORD:
+            if (
+                target
+                and (not spec.lengths or "per_part" in param.flags)
+                and target.get_canonical().kind == TypeKind.RECORD
+            ):
                 param.constant = target.get_size()
             if target and not target.is_const_qualified():
                 param.flags |= {"written"}
@@ -136,6 +140,9 @@ class Classifier:
     def _measure(self, param: Param, spec: Spec) -> None:
         if len(spec.lengths) == 3:
             param.length, param.key, param.extra = (self._slots[name] for name in spec.lengths)
+        elif spec.lengths and "/" in spec.lengths[0]:
+            param.length, param.key = (self._slots[name] for name in spec.lengths[0].split("/"))
+            param.flags |= {"per_part"}
         elif spec.lengths:
             name, _, less = spec.lengths[0].partition("-")
             if name in self._slots:

@@ -37,6 +37,7 @@ def write_stubs(module: Module, source: str) -> str:
     if module.name == "nvml":
         errors = [name.removeprefix("ERROR_") for name, value in module.status.members.items() if value]
         lines += [f"class {name.title().replace('_', '')}Error(NvmlError): ..." for name in errors]
+        lines += ["NvmlMemoryError = MemoryError", "NvmlTimeoutError = TimeoutError"]
     if not module.raises:
         lines.append("class _Checked:")
         lines += [f"    @staticmethod\n    {_function(module, function, True)}" for function in module.functions]

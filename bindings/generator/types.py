@@ -1,5 +1,6 @@
 """Turns C types into table entries."""
 
+import itertools
 import re
 from dataclasses import replace
 
@@ -138,10 +139,15 @@ class Types:
             return self._made[declaration.hash]
         name = self._names.type(self._typedef_of.get(declaration.hash, declaration.spelling))
         members = {
-            self._names.enumerator(name, member.spelling): member.enum_value
+            each: self._headers.constants.get(member.spelling, member.enum_value)
+            if self._notes.raises
+            else member.enum_value
             for member in declaration.get_children()
             if member.kind == CursorKind.ENUM_CONSTANT_DECL
+            for each in self._names.enumerators(name, member.spelling)
         }
+        if self._notes.lists("short_enumerators", name):
+            members = _with_short_names(members)
         flags = {"either_sign", *(["signed"] if declaration.enum_type.kind in _SIGNED else [])}
         enum = Type("enumeration", declaration.type.get_size(), name, frozenset(flags), members=members)
         return self._add(declaration.hash, enum)
@@ -202,7 +208,7 @@ class Types:
             spec = self._notes.spec("fields", c_name, cursor.spelling)
             if not cursor.spelling.startswith("_") and not (spec and spec.role == "skip"):
                 field_type = self._field_type(record, cursor, spec)
-                field = Field(self._names.field(cursor.spelling), offset, field_type, cursor.spelling)
+                field = Field(self._names.field(c_name, cursor.spelling), offset, field_type, cursor.spelling)
                 record.fields.append(field)
                 if spec and spec.role == "initial":
                     field.initial = int(spec.lengths[0])
@@ -245,6 +251,13 @@ class Types:
             is_text = c_type.element_type.kind in CHARS
             return self.text("text", size) if is_text else self.plain("array", size, "numpy", element=element)
         return self.plain("bytes", size) if element.size == 1 else self.plain("array", size, element=element)
+
+
+def _with_short_names(members: dict[str, int]) -> dict[str, int]:
+    """Each member without the words that all start with, and then as it is."""
+    words = zip(*(name.split("_")[:-1] for name in members), strict=False)
+    start = sum(len(same[0]) + 1 for same in itertools.takewhile(lambda each: len(set(each)) == 1, words))
+    return {each: value for name, value in members.items() for each in (name[start:], name)}
 
 
 def field_named(record: Type, c_name: str) -> Field:

@@ -121,8 +121,14 @@ Word Call::buffer(const Param& param, PyObject* input) {
   if (memory.size == Memory().size) return memory.address;
   const bool written = param.has(kWritten), is_bytes = PyBytes_Check(input);
   if (written && memory.readonly && param.has(kStrict)) refuse_type(input, "a writable buffer", "BufferTypeError");
-  const std::size_t needs =
-      param.key >= 0 ? pitched_size(length(param), slots_[param.key].cell, slots_[param.extra].cell) : length(param);
+  std::size_t needs = 0;
+  if (param.has(kPerPart)) {
+    const Word whole = slots_[param.length].cell, part = std::max<Word>(slots_[param.key].cell, 1);
+    needs = pitched_size(param.constant, whole / part + (whole % part != 0), param.constant);
+  } else {
+    needs =
+        param.key >= 0 ? pitched_size(length(param), slots_[param.key].cell, slots_[param.extra].cell) : length(param);
+  }
   // A bytes object has a NUL after its end, which a length may count.
   if (written || !is_bytes || needs != memory.size + 1) require(memory.size, needs, "bytes");
   // Programs pass `b" " * size` to be filled. All of Python shares the objects of size 1, so those must not be.

@@ -147,7 +147,8 @@ Ref Call::array_output(const Param& param) {
   const Type& element = *param.type;
   const Slot& slot = slots_[param.slot];
   std::byte* data = pointer_to(words_[param.slot]);
-  if (!module_.raises) return load_list(element, data, slot.count);
+  if (!module_.raises)
+    return load_list(element, data, param.has(kUsed) ? std::min(slot.count, length(param)) : slot.count);
   const std::size_t count = std::min(slot.count, length(param));
   if (element.kind == Kind::record) return view_storage(element, as_storage(slot.object)->data, count, slot.object);
   const Ref array(PyImport_ImportModule("array"));

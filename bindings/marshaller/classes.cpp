@@ -39,7 +39,9 @@ Ref make_enum(const Type& type, const std::string& name) {
   Ref cls = derive(Ref::borrow(base), name, "An enum of the C library.");
   for (const Member& entry : type.members) {
     const Ref key(PyUnicode_InternFromString(entry.name)), value = member_value(entry);
-    const Ref member = new_member(cls.get(), value, key);
+    // A later name for a value is an alias of the first.
+    PyObject* const first = PyDict_GetItem(by_value.get(), value.get());
+    const Ref member = first ? Ref::borrow(first) : new_member(cls.get(), value, key);
     check(PyDict_SetItem(by_name.get(), key.get(), member.get()));
     check(PyDict_SetItem(by_value.get(), value.get(), member.get()));
   }

@@ -158,6 +158,9 @@ int set_field(PyObject* self, PyObject* value, void* closure) {
 void show_fields(PyObject* self, const std::string& indent, std::string& text) {
   for (const Field& field : self_of(self).type->root().fields) {
     const Type& type = *field.type;
+    const std::string_view name = field.name;
+    const std::string_view stem = name.substr(0, name.find_first_of("0123456789"));
+    if (stem == "reserved" || stem == "padding" || stem == "unused") continue;
     text += (text.empty() ? "" : "\n") + indent + field.name + " :";
     const std::byte* at = self_of(self).data + field.offset;
     // In a union, the bytes of a list that we did not set may be another member's, and no pointer at all.

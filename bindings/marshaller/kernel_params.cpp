@@ -62,6 +62,10 @@ Word pack_untyped(PyObject* value, std::byte* cell, Scratch& scratch) {
 
 /// The value of a pointer parameter. A handle, of any package, means its value, and a struct its address.
 Word to_pointer(PyObject* value, Scratch& scratch) {
+  // An integer that was made with `_ptr=` stands for the memory there.
+  if (const Handle* handle = as_handle(value); handle && !handle->owner && !handle->type->has(kOpaque | kCallback)) {
+    if (address_of(handle->data) != address_of(&handle->word)) return address_of(handle->data);
+  }
   const bool is_struct = !PyNumber_Check(value) && PyObject_HasAttrString(value, "getPtr");
   return is_struct ? own_address(scratch.keep(Ref::borrow(value)), scratch) : to_word(kAddress, value);
 }

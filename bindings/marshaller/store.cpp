@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <memory>
 
+#include <cmath>
 #include "convert.hpp"
 #include "interpreter/buffer_protocol.hpp"
 
@@ -30,9 +31,12 @@ Word callback_address(PyObject* function) {
 }
 
 Ref to_integer(const Type& type, PyObject* value) {
-  // Programs compute grid sizes with `/`, so a plain integer truncates a float. An address or an enum never does.
+  // Programs compute grid sizes with `/`, so a plain integer truncates a float. An address or an enum takes
+  // only a whole one, below where floats start to round.
   const bool exact = type.kind != Kind::integer || type.has(kOpaque | kEitherSign);
-  if (PyObject* number = is_number(value) && !(exact && is_real(value)) ? PyNumber_Long(value) : nullptr) {
+  const double real = PyFloat_Check(value) ? PyFloat_AS_DOUBLE(value) : 0.5;
+  const bool is_whole = real == std::trunc(real) && std::abs(real) <= 0x1p53;
+  if (PyObject* number = is_number(value) && (!exact || !is_real(value) || is_whole) ? PyNumber_Long(value) : nullptr) {
     return Ref(number);
   }
   if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_TypeError)) throw ErrorAlreadySet();

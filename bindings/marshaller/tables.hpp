@@ -121,6 +121,8 @@ enum ParamFlag : std::uint16_t {
   kKept = 1 << 6,      ///< This output keeps the memory of all the arguments alive.
   kHeld = 1 << 7,      ///< The library keeps this text's address, for as long as the handle in the first slot lives.
   kReleases = 1 << 8,  ///< The call destroys this handle, so its held texts can go.
+  kPerPart = 1 << 9,   ///< It has `constant` bytes for each part of slot `length`, whose size is in slot `key`.
+  kUsed = 1 << 10,     ///< Only as many elements are given back as the length says after the call.
 };
 
 struct Function;

@@ -68,6 +68,8 @@ CUPOLA_LIBRARY_FUNCTION(cufile, cuFileBatchIOCancel, 12010);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileStreamRegister, 12020);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileReadAsync, 12020);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileWriteAsync, 12020);
+CUPOLA_LIBRARY_FUNCTION(cufile, cuFileReadv, 13040);
+CUPOLA_LIBRARY_FUNCTION(cufile, cuFileWritev, 13040);
 
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileGetParameterSizeT, 12090);
 CUPOLA_LIBRARY_FUNCTION(cufile, cuFileSetParameterSizeT, 12090);

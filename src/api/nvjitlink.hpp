@@ -20,6 +20,8 @@ CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedCubinSize, 12030);
 CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedCubin, 12030);
 CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedPtxSize, 12030);
 CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedPtx, 12030);
+CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedLTOIRSize, 13030);
+CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetLinkedLTOIR, 13030);
 CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetErrorLogSize, 12030);
 CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetErrorLog, 12030);
 CUPOLA_LIBRARY_FUNCTION(nvjitlink, nvJitLinkGetInfoLogSize, 12030);

@@ -82,7 +82,8 @@ std::set<std::string> definitions_in(const LinkerOptions& options, const ObjectC
   const ImageFacts& facts = facts_of(input);
   if (!facts.has_compressed || options.backend != Backend::nvjitlink) return facts.definitions;
   try {
-    const LinkOutput alone = run_nvjitlink({.name = options.name, .arch = options.arch}, {&input, 1}, true, {"-r"});
+    const LinkOutput alone =
+        run_nvjitlink({.name = options.name, .arch = options.arch}, {&input, 1}, CodeType::cubin, {"-r"});
     return alone.failure ? facts.definitions : facts_of(ObjectCode(CodeType::cubin, alone.image)).definitions;
   } catch (const CudaError&) {
     return facts.definitions;  // The real link says what is wrong, if anything is.
@@ -104,13 +105,14 @@ std::string find_duplicate(const LinkerState& state) {
   return "";
 }
 
-CacheSlot slot_of(const LinkerState& state, const LinkerOptions& options) {
+CacheSlot slot_of(const LinkerState& state, const LinkerOptions& options, CodeType target) {
   if (options.no_cache == true || options.time == true || may_touch_files(options.ptxas_options)) return {};
   RecordWriter identity;
   identity.text("link").text(tool_of(options.backend.value()).files.front().native()).texts(option_flags(options));
   for (const ObjectCode& input : state.inputs) {
     identity.text(to_string(input.type())).text(input_name(input)).text(sha256(input.image()));
   }
+  if (target == CodeType::ltoir) identity.text("to LTO-IR");
   return CacheSlot(std::move(identity));
 }
 
@@ -138,12 +140,12 @@ TargetLink& link_for(LinkerState& state, CodeType target) {
   LinkerOptions& options = link.options;
   options.ptx = target == CodeType::ptx;
   const bool has_ltoir = std::ranges::count(state.inputs, CodeType::ltoir, &ObjectCode::type) > 0;
-  if (!options.link_time_optimization) options.link_time_optimization = has_ltoir || target == CodeType::ptx;
+  if (!options.link_time_optimization) options.link_time_optimization = has_ltoir || target != CodeType::cubin;
   if (target == CodeType::cubin && options.arch.value().starts_with("compute_")) options.arch->replace(0, 7, "sm");
   // Given only a list of variables, nvJitLink drops every kernel.
   if (options.kernels_used.empty() && !options.variables_used.empty()) options.kernels_used = {"*"};
 
-  link.slot = slot_of(state, options);
+  link.slot = slot_of(state, options, target);
   if (const std::optional<ObjectCode> found = link.slot.find(1)) {
     note_hit();
     link.result = result_of(state, target, found->code(), found->info().log);
@@ -196,11 +198,23 @@ void finish(LinkerState& state, TargetLink& link, CodeType target, LinkOutput ou
   link.slot.keep(*link.result, std::move(link.dependencies));
 }
 
+void check_ltoir_link(const LinkerState& state) {
+  if (state.options.link_time_optimization == false) throw ValueError("a link to ltoir needs link_time_optimization");
+  if (!api::nvJitLinkGetLinkedLTOIR.available()) throw StateError("a link to ltoir needs nvJitLink 13.3 or later");
+  for (const ObjectCode& input : state.inputs) {
+    // nvJitLink would leave it out in silence.
+    if (input.type() == CodeType::ptx || input.type() == CodeType::cubin) {
+      throw ValueError(describe(input) + " holds no LTO-IR, so a link to ltoir cannot take it");
+    }
+  }
+}
+
 enum class Goal { inputs_taken, result };
 
 /// Has the backend do what is still to do.
 void run_until(LinkerState& state, CodeType target, Goal goal) {
-  const bool is_here = state.options.backend == Backend::driver || state.handle_given_out;
+  const bool is_here =
+      state.options.backend == Backend::driver || (state.handle_given_out && target != CodeType::ltoir);
   if (is_here) load_tool(state.options.backend.value());
   const ToolScope scope;
   const std::string duplicate = find_duplicate(state);
@@ -217,8 +231,8 @@ void run_until(LinkerState& state, CodeType target, Goal goal) {
   } else {
     const LinkerOptions options = link.options;
     lock.unlock();
-    output =
-        run_nvjitlink(options, std::span(state.inputs).first(duplicate.empty() ? state.inputs.size() : 0), completes);
+    output = run_nvjitlink(options, std::span(state.inputs).first(duplicate.empty() ? state.inputs.size() : 0),
+                           completes ? std::optional(target) : std::nullopt);
     lock.lock();
   }
   if (goal != Goal::result || link.result || link.failure) return;
@@ -274,10 +288,12 @@ Linker::Linker(std::vector<ObjectCode> inputs, LinkerOptions options)
 ObjectCode Linker::link(CodeType target) const {
   const auto state = share();
   const api::ProfilerRange range([&] { return "link " + state->options.name.value(); });
-  if (target != CodeType::cubin && (target != CodeType::ptx || state->options.backend == Backend::driver)) {
-    throw ValueError(
-        concat("Unsupported target type \"", to_string(target), "\": a link gives a cubin or, with nvJitLink, ptx"));
+  const bool is_lto_target = target == CodeType::ptx || target == CodeType::ltoir;
+  if (target != CodeType::cubin && (!is_lto_target || state->options.backend == Backend::driver)) {
+    throw ValueError(concat("Unsupported target type \"", to_string(target),
+                            "\": a link gives a cubin or, with nvJitLink, ptx or ltoir"));
   }
+  if (target == CodeType::ltoir) check_ltoir_link(*state);
   if (!has_result(*state, target)) run_until(*state, target, Goal::result);
   const bool keeps_ptx = target == CodeType::cubin && state->options.backend == Backend::nvjitlink && is_emulated();
   const ToolScope scope;

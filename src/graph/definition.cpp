@@ -140,6 +140,13 @@ std::uintptr_t GraphDefinition::address() const noexcept {
   return is_valid() ? reinterpret_cast<std::uintptr_t>(state_->handle) : 0;
 }
 
+unsigned GraphDefinition::driver_id() const {
+  const GraphAccess access(*this);
+  unsigned id = 0;
+  api::cuGraphGetId(access.state().handle, &id);
+  return id;
+}
+
 CUgraph GraphDefinition::handle() const {
   const GraphAccess access(*this);
   if (!is_valid()) return nullptr;

@@ -202,6 +202,12 @@ std::string Graph::to_dot() const {
   return draw(summary ? *summary : GraphSummary());
 }
 
+unsigned Graph::driver_id() const {
+  unsigned id = 0;
+  api::cuGraphExecGetId(share()->handle, &id);
+  return id;
+}
+
 CUgraphExec Graph::handle() const noexcept {
   if (is_closed()) return nullptr;
   share()->may_be_running = true;

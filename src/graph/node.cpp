@@ -166,6 +166,22 @@ std::string GraphNode::describe() const {
 
 bool GraphNode::is_valid() const noexcept { return !state_->destroyed && graph_.is_valid(); }
 
+unsigned GraphNode::local_id() const {
+  const GraphAccess access(graph_);
+  if (!handle()) throw StateError("only a node that is in a graph has an id");
+  unsigned id = 0;
+  api::cuGraphNodeGetLocalId(handle(), &id);
+  return id;
+}
+
+std::uint64_t GraphNode::tools_id() const {
+  const GraphAccess access(graph_);
+  if (!handle()) throw StateError("only a node that is in a graph has an id");
+  unsigned long long id = 0;
+  api::cuGraphNodeGetToolsId(handle(), &id);
+  return id;
+}
+
 CUgraphNode GraphNode::handle() const noexcept { return is_valid() ? state_->handle : nullptr; }
 
 }  // namespace cupola

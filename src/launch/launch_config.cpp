@@ -33,6 +33,11 @@ void NativeConfig::complete(const LaunchConfig& config) {
   if (config.programmatic_stream_serialization) {
     add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION).programmaticStreamSerializationAllowed = 1;
   }
+  if (const auto policy = config.cluster_scheduling_policy_preference) {
+    add(CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE).clusterSchedulingPolicyPreference =
+        static_cast<CUclusterSchedulingPolicy>(*policy);
+  }
+  if (config.priority != 0) add(CU_LAUNCH_ATTRIBUTE_PRIORITY).priority = config.priority;
 }
 
 CUlaunchAttributeValue& NativeConfig::add(CUlaunchAttributeID id) {

@@ -20,7 +20,7 @@ struct NativeConfig : CUlaunchConfig {
                        attributes_,
                        0} {
     if (config.cluster || config.is_cooperative || config.programmatic_stream_serialization ||
-        config.shmem_size != sharedMemBytes) {
+        config.cluster_scheduling_policy_preference || config.priority != 0 || config.shmem_size != sharedMemBytes) {
       complete(config);
     }
   }
@@ -31,7 +31,7 @@ struct NativeConfig : CUlaunchConfig {
   void complete(const LaunchConfig& config);
   CUlaunchAttributeValue& add(CUlaunchAttributeID id);
 
-  CUlaunchAttribute attributes_[3];
+  CUlaunchAttribute attributes_[5];
 };
 
 }  // namespace cupola

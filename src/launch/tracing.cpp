@@ -245,7 +245,9 @@ std::string record_launch(const std::string& key, const LaunchConfig& config, co
 
   RecordWriter writer;
   writer.text(kFormat).text(key).number(config.shmem_size).number(config.is_cooperative);
-  writer.number(config.programmatic_stream_serialization);
+  writer.number(config.programmatic_stream_serialization).number(static_cast<unsigned>(config.priority));
+  const auto policy = config.cluster_scheduling_policy_preference;
+  writer.number(policy ? static_cast<unsigned>(*policy) + 1 : 0);
   write_sizes(writer, config.grid);
   write_sizes(writer, config.block);
   writer.number(config.cluster.has_value());
@@ -266,6 +268,9 @@ void launch_recorded(std::string_view record, const StreamRef& stream, std::span
   config.shmem_size = reader.number();
   config.is_cooperative = reader.number() != 0;
   config.programmatic_stream_serialization = reader.number() != 0;
+  config.priority = static_cast<int>(reader.number());
+  if (const auto policy = reader.number())
+    config.cluster_scheduling_policy_preference = ClusterSchedulingPolicy(policy - 1);
   config.grid = read_sizes<Dim3>(reader);
   config.block = read_sizes<Dim3>(reader);
   if (reader.number() != 0) config.cluster = read_sizes<Dim3>(reader);

@@ -9,6 +9,7 @@
 #include "cupola/runtime/recording.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
+#include "cupola/support/text.hpp"
 #include "memory/home_streams.hpp"
 #include "memory/mapping.hpp"
 #include "memory/pool_state.hpp"
@@ -153,9 +154,8 @@ bool context_is_lost(const CudaError& error) {
 
 void report(const BufferState& state, const std::exception& error) noexcept {
   if (const auto* cuda = dynamic_cast<const CudaError*>(&error); cuda && context_is_lost(*cuda)) return;
-  // Not through warn(), which may throw, and in Python may run while an exception is on its way up.
-  std::fprintf(stderr, "cupola: warning: deallocate() failed for the buffer of %zu bytes at 0x%llx: %s\n", state.size,
-               state.pointer, error.what());
+  warn_of_leak(concat("deallocate() failed for the buffer of ", state.size, " bytes at ", hex(state.pointer), ": ",
+                      error.what()));
 }
 
 }  // namespace

@@ -86,6 +86,15 @@ struct Batch {
   std::vector<CUmemLocation> locations;
 };
 
+std::optional<Location> location_of(const ManagedBuffer& buffer, CUmem_range_attribute type, CUmem_range_attribute id) {
+  switch (range_attribute(buffer, type, 0)[0]) {
+    case Location::device: return Device(range_attribute(buffer, id, 0)[0]);
+    case Location::host: return Host{};
+    case Location::host_numa: return Host{range_attribute(buffer, id, 0)[0]};
+    default: return std::nullopt;
+  }
+}
+
 }  // namespace
 
 bool ManagedBuffer::read_mostly() const {
@@ -97,13 +106,13 @@ void ManagedBuffer::set_read_mostly(bool value) const {
 }
 
 std::optional<Location> ManagedBuffer::preferred_location() const {
-  const auto id = [&] { return range_attribute(*this, CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID, 0)[0]; };
-  switch (range_attribute(*this, CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE, 0)[0]) {
-    case Location::device: return Device(id());
-    case Location::host: return Host{};
-    case Location::host_numa: return Host{id()};
-    default: return std::nullopt;
-  }
+  return location_of(*this, CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_TYPE,
+                     CU_MEM_RANGE_ATTRIBUTE_PREFERRED_LOCATION_ID);
+}
+
+std::optional<Location> ManagedBuffer::last_prefetch_location() const {
+  return location_of(*this, CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_TYPE,
+                     CU_MEM_RANGE_ATTRIBUTE_LAST_PREFETCH_LOCATION_ID);
 }
 
 void ManagedBuffer::set_preferred_location(const std::optional<Location>& location) const {

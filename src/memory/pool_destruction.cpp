@@ -14,6 +14,13 @@ namespace api {
 CUPOLA_DRIVER_FUNCTION(cuMemPoolTrimTo, 11020);
 }
 
+void MemoryPool::trim(std::size_t bytes_to_keep) const {
+  const std::shared_ptr<PoolState> pool = share();
+  const Blocking blocking;
+  const RelaxedCapture relaxed;
+  api::cuMemPoolTrimTo(pool->handle, bytes_to_keep);
+}
+
 namespace {
 
 bool is_pending(const PoolState::LastFree& last) {

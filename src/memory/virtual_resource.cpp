@@ -28,6 +28,7 @@ struct Chunk {
   CUmemGenericAllocationHandle handle;
   std::size_t size;
   std::shared_ptr<void> release;
+  std::vector<CUmemAccessDesc> grants;
 };
 
 /// Reserved addresses with chunks mapped into them. The members go in reverse: mappings, addresses, memory.
@@ -42,6 +43,7 @@ struct Range {
     api::cuMemMap(at, chunk.size, 0, chunk.handle, 0);
     mappings.push_back(finally([at, size = chunk.size] { api::cuMemUnmap.release(at, size); }));
     chunks.push_back(chunk);
+    if (!chunk.grants.empty()) api::cuMemSetAccess(at, chunk.size, chunk.grants.data(), chunk.grants.size());
     mapped += chunk.size;
   }
 
@@ -62,10 +64,11 @@ MemoryKind kind_for(const Device& device, const Options& options) {
           .host_accessible = true};
 }
 
-CUmemLocation location_for(const Device& device, Location::Type type) {
+CUmemLocation location_for(const Device& device, const Options& options) {
+  const Location::Type type = options.location_type;
   if (type == Location::device) return to_driver(device);
   if (type == Location::host) return to_driver(Host{});
-  if (type == Location::host_numa) return to_driver(Host{nearest_numa_node(device)});
+  if (type == Location::host_numa) return to_driver(Host{options.numa_id.value_or(nearest_numa_node(device))});
   // The driver's allocator wants the node by number.
   unsigned node = 0;
   getcpu(nullptr, &node);
@@ -78,7 +81,7 @@ class Mapper {
   Mapper(const Device& device, Options options)
       : options_(std::move(options)), kind_(kind_for(device, options_)), scope_(device.context()) {
     properties_.type = static_cast<CUmemAllocationType>(options_.allocation_type);
-    properties_.location = location_for(device, options_.location_type);
+    properties_.location = location_for(device, options_);
     if (options_.location_type != Location::host) {
       properties_.requestedHandleTypes = static_cast<CUmemAllocationHandleType>(options_.handle_type);
     }
@@ -95,7 +98,7 @@ class Mapper {
     if (const CUresult status = api::cuMemCreate.unchecked(&handle, size, &properties_, 0)) {
       throw_allocation_error(api::cuMemCreate, status, size, kind_);
     }
-    return {handle, size, finally([handle] { api::cuMemRelease.release(handle); })};
+    return {handle, size, finally([handle] { api::cuMemRelease.release(handle); }), grants()};
   }
 
   std::shared_ptr<Range> reserve(std::size_t size) const {
@@ -108,7 +111,8 @@ class Mapper {
     return range->start == start ? range : nullptr;
   }
 
-  void grant_access(const Range& range) const {
+ private:
+  std::vector<CUmemAccessDesc> grants() const {
     std::vector<CUmemAccessDesc> grants;
     const auto grant = [&](CUmemLocation location, VirtualMemoryAccessType access) {
       if (access != VirtualMemoryAccessType::none) grants.push_back({location, static_cast<CUmemAccess_flags>(access)});
@@ -117,10 +121,9 @@ class Mapper {
     for (const Device& peer : options_.peers) {
       if (peer.id() != kind_.device) grant(to_driver(peer), options_.peer_access);
     }
-    if (!grants.empty()) api::cuMemSetAccess(range.start, range.size, grants.data(), grants.size());
+    return grants;
   }
 
- private:
   Options options_;
   MemoryKind kind_;
   Blocking blocking_;
@@ -144,6 +147,9 @@ void check_options(const Device& device, const Options& options) {
     if (options.gpu_direct_rdma) require(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED, "GPU Direct RDMA");
     if (options.handle_type == VirtualMemoryHandleType::fabric)
       require(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED, "fabric handles");
+  }
+  if (options.numa_id && (options.location_type != Location::host_numa || *options.numa_id < 0)) {
+    throw ValueError("numa_id is a node's number from 0 on, and only for the location_type host_numa");
   }
   if (options.addr_align && !std::has_single_bit(options.addr_align)) {
     throw ValueError(concat("addr_align must be a power of two, not ", options.addr_align));
@@ -199,7 +205,6 @@ Buffer VirtualMemoryResource::allocate(std::size_t size, const Stream& stream) {
     const Chunk chunk = mapper.create(mapper.rounded(size));
     const auto range = mapper.reserve(chunk.size);
     range->map(chunk);
-    mapper.grant_access(*range);
     state_->store(range->start, {range});
     state->pointer = range->start;
     state->size = range->size;
@@ -219,16 +224,25 @@ void VirtualMemoryResource::deallocate(CUdeviceptr pointer, std::size_t /*size*/
   state_->store(pointer, {});
 }
 
-Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_t size) {
+Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_t size,
+                                                const std::optional<Options>& given) {
   const auto old = buffer.share();
   if (old->resource.get() != this || buffer.handle() != old->pointer) {
-    throw ValueError("only a whole buffer from this VirtualMemoryResource can be modified by it");
+    throw TypeError("only a whole buffer from this VirtualMemoryResource can be modified by it");
   }
+  const Options own = options(), added_options = given.value_or(own);
+  const auto place_of = [](const Options& each) {
+    return std::tuple(each.location_type, each.handle_type, each.numa_id);
+  };
+  if (place_of(added_options) != place_of(own)) {
+    throw ValueError("a buffer grows with the location_type, handle_type and numa_id of its resource");
+  }
+  check_options(device_, added_options);
   const Stream stream = *buffer.stream();
   if (old->size == 0) return allocate(size, stream);
   auto moved = prepare_allocation(size, buffer.kind(), stream, old->stream_ref);
 
-  const Mapper mapper(device_, options());
+  const Mapper mapper(device_, added_options);
   if (mapper.kind().device != Buffer(old).device_id())
     throw ValueError("a buffer cannot grow into memory of another location");
   Region region = state_->find(old->pointer);
@@ -244,7 +258,6 @@ Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_
     range->map(added);
     region.push_back(range);
   }
-  for (const auto& range : region) mapper.grant_access(*range);
 
   const CUdeviceptr start = region.front()->start;
   const auto& result = start == old->pointer ? old : moved;

@@ -4,7 +4,7 @@
 namespace cupola::system {
 namespace {
 
-constexpr std::uint64_t kKnownReasons = 0x1ff;
+constexpr std::uint64_t kKnownReasons = 0x7ff;
 
 nvmlClockType_t domain(const Clock& clock) { return static_cast<nvmlClockType_t>(clock.type); }
 

@@ -13,6 +13,9 @@ using enum Entry::State;
 
 std::string pip_requirement(const Component& component, int major, const std::optional<Version>& release) {
   const std::string wheel = component.wheel(major);
+  // Its wheel is numbered apart from the toolkit, whose own package knows which one goes with it.
+  if (component.name == "cccl" && release)
+    return shell_quote(concat("cuda-toolkit[cccl]==", release_of(*release), ".*"));
   return wheel.empty() || !release ? wheel : shell_quote(concat(wheel, "==", release_of(*release), ".*"));
 }
 

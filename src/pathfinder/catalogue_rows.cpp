@@ -106,7 +106,7 @@ constexpr auto kLibraries = rows(Kind::library, {
      .package = "nvidia-cusolvermp-cu#", .needs = "cublas cudart cusolver nccl"},
     {.name = "mathdx", .files = "libmathdx.so.0", .wheel_dirs = "nvidia/cu13/lib nvidia/cu12/lib",
      .package = "nvidia-libmathdx-cu#", .needs = "nvrtc"},
-    {.name = "cudss", .files = "libcudss.so.0", .wheel_dirs = "nvidia/cu13/lib nvidia/cu12/lib",
+    {.name = "cudss", .files = "libcudss.so.1 libcudss.so.0", .wheel_dirs = "nvidia/cu13/lib nvidia/cu12/lib",
      .package = "nvidia-cudss-cu#", .needs = "cublas cublasLt"},
     {.name = "cusparseLt", .files = "libcusparseLt.so.0", .wheel_dirs = "nvidia/cu13/lib nvidia/cusparselt/lib",
      .package = "nvidia-cusparselt-cu#"},
@@ -233,6 +233,9 @@ constexpr auto kBinaries = rows(Kind::binary, {
 constexpr auto kStaticLibraries = rows(Kind::static_library, {
     {.name = "cudadevrt", .family = compiler, .files = "libcudadevrt.a",
      .wheel_dirs = "nvidia/cu13/lib nvidia/cuda_runtime/lib", .package = "nvidia-cuda-runtime"},
+    {.name = "cudart_static", .family = compiler, .files = "libcudart_static.a",
+     .wheel_dirs = "nvidia/cu13/lib nvidia/cuda_runtime/lib", .package = "nvidia-cuda-runtime"},
+    {.name = "cufft_static", .files = "libcufft_static.a"},
 });
 
 constexpr auto kBitcode = rows(Kind::bitcode, {

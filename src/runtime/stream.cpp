@@ -38,16 +38,6 @@ OwnStreams& own_streams() {
 
 bool is_default_handle(CUstream handle) { return is_legacy(handle) || handle == CU_STREAM_PER_THREAD; }
 
-void check_priority(int priority) {
-  int lowest = 0;
-  int highest = 0;
-  api::cuCtxGetStreamPriorityRange(&lowest, &highest);
-  // The driver would clamp it in silence.
-  if (priority < highest || priority > lowest) {
-    throw ValueError(concat("priority=", priority, " is out of this GPU's range, ", highest, " to ", lowest));
-  }
-}
-
 std::unique_ptr<const StreamHome> make_home(CUstream handle, const Context& context) {
   unsigned long long id = 0;
   if (api::driver_version() >= kTakesContextFromStream && !context.is_green()) api::cuCtxGetId(context.handle(), &id);
@@ -60,7 +50,7 @@ std::shared_ptr<StreamState> create(Context context, const StreamOptions& option
   auto state = std::make_shared<StreamState>();
   const Blocking blocking;
   const ContextScope scope(context);
-  if (options.priority) check_priority(*options.priority);
+  if (options.priority) check_priority(context, *options.priority);
   api::cuStreamCreateWithPriority(&state->handle, options.nonblocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT,
                                   options.priority.value_or(0));
   state->owned = true;
@@ -122,6 +112,17 @@ void order(const StreamRef& consumer, const StreamRef& producer) {
 }
 
 }  // namespace
+
+void check_priority(const Context& context, int priority) {
+  const ContextScope scope(context);
+  int lowest = 0;
+  int highest = 0;
+  api::cuCtxGetStreamPriorityRange(&lowest, &highest);
+  // The driver would clamp it in silence.
+  if (priority < highest || priority > lowest) {
+    throw ValueError(concat("priority=", priority, " is out of this GPU's range, ", highest, " to ", lowest));
+  }
+}
 
 Event record_event(const StreamRef& stream) {
   const Blocking blocking;

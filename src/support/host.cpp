@@ -41,6 +41,11 @@ void check_interrupt() {
   if (!stop_flag && installed.check_interrupt) installed.check_interrupt();
 }
 
+void warn_of_leak(const std::string& message) noexcept {
+  if (installed.warn_of_leak && installed.warn_of_leak(message)) return;
+  std::fprintf(stderr, "cupola: warning: %s\n", message.c_str());
+}
+
 void warn(const std::string& message) {
   if (installed.warn) {
     installed.warn(message);

@@ -157,8 +157,8 @@ SYSTEM(InitWithFlags, (unsigned), started = true)
 SYSTEM(Shutdown, ())
 SYSTEM(SystemGetDriverVersion, (char* out, unsigned size), copy(out, size, "610.08.02"))
 SYSTEM(SystemGetNVMLVersion, (char* out, unsigned size), copy(out, size, "13.610.08.02"))
-SYSTEM(SystemGetCudaDriverVersion, (int* out), *out = 13030)
-SYSTEM(SystemGetCudaDriverVersion_v2, (int* out), *out = 13030)
+SYSTEM(SystemGetCudaDriverVersion, (int* out), *out = 13050)
+SYSTEM(SystemGetCudaDriverVersion_v2, (int* out), *out = 13050)
 SYSTEM(SystemGetDriverBranch, (nvmlSystemDriverBranchInfo_t* info, unsigned size),
        versioned(info->version, nvmlSystemDriverBranchInfo_v1); copy(info->branch, size, "fake"))
 SYSTEM(SystemGetProcessName, (unsigned pid, char* out, unsigned size),
@@ -227,7 +227,7 @@ DEVICE(GetClockOffsets, (nvmlClockOffset_t* out), versioned(out->version, nvmlCl
        out->clockOffsetMHz = 10 * out->type + out->pstate; out->minClockOffsetMHz = -200; out->maxClockOffsetMHz = 1200)
 DEVICE(GetAutoBoostedClocksEnabled, (nvmlEnableState_t* now, nvmlEnableState_t* usual),
        *now = NVML_FEATURE_ENABLED; *usual = NVML_FEATURE_DISABLED)
-READING(CurrentClocksEventReasons, unsigned long long, device->index ? 0x204 : 0x5)
+READING(CurrentClocksEventReasons, unsigned long long, device->index ? 0x8004 : 0x5)
 READING(SupportedClocksEventReasons, unsigned long long, 0x1ff)
 READING(PerformanceState, nvmlPstates_t, device->index ? NVML_PSTATE_UNKNOWN : NVML_PSTATE_2)
 READING(DynamicPstatesInfo, nvmlGpuDynamicPstatesInfo_t, {0, {{1, 55, 90, 30}}})

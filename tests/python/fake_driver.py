@@ -12,6 +12,8 @@ class Launch(ctypes.Structure):
         ("shared_memory", ctypes.c_uint),
         ("cooperative", ctypes.c_int),
         ("programmatic", ctypes.c_int),
+        ("priority", ctypes.c_int),
+        ("cluster_policy", ctypes.c_int),
         ("device", ctypes.c_int),
         ("stream", ctypes.c_size_t),
         ("address", ctypes.c_size_t),

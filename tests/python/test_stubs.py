@@ -16,7 +16,7 @@ ANY_OBJECT = {
     r".*\.__eq__:other": "anything can be compared",
     r".*\.__exit__:.*": "the exception is ignored",
     r".*\.__init__:\*(args|\*kwargs)": "a class that cannot be constructed raises, whatever it is given",
-    r"(Module)?Kernel\.__call__:.*": "it raises, whatever it is given",
+    r"ModuleKernel\.__call__:.*": "it raises, whatever it is given",
     r"StridedMemoryView\.copy_(from|to):allocator": "it is ignored",
     r".*\.__reduce__:return": "only pickle reads it",
     r"(.*\.)?launch:\*(kernel_)?args|.*KernelNode\.update:args": "a kernel's parameters decide what it takes",

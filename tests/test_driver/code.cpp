@@ -74,6 +74,10 @@ void record_launch(const KernelLaunch& queued) {
     if (each.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
       std::memcpy(last_launch.cluster, &each.value, sizeof last_launch.cluster);
     }
+    if (each.id == CU_LAUNCH_ATTRIBUTE_PRIORITY) last_launch.priority = each.value.priority;
+    if (each.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) {
+      last_launch.cluster_policy = each.value.clusterSchedulingPolicyPreference;
+    }
     if (each.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
       last_launch.programmatic = each.value.programmaticStreamSerializationAllowed;
     }

@@ -5,7 +5,7 @@
 // and checkpoints. It also loads code that the emulator refuses, which can be launched unless the driver is live.
 //
 // Read from the environment when it loads:
-//   FAKE_CUDA_VERSION   the driver's CUDA version (13030); newer functions and attributes are missing
+//   FAKE_CUDA_VERSION   the driver's CUDA version (13050); newer functions and attributes are missing
 //   FAKE_CUDA_DEVICES   how many GPUs there are (2)
 //   FAKE_CUDA_FIRST     1 swaps the UUIDs of each pair of GPUs, as CUDA_VISIBLE_DEVICES can (0)
 //   FAKE_CUDA_ARCH      their compute capability (90)
@@ -26,6 +26,8 @@ struct FakeLaunch {
   unsigned shared_memory;
   int cooperative;
   int programmatic;
+  int priority;
+  int cluster_policy;
   int device;
   const void* stream;
   /// As the kernel would see them, with zeros between.

@@ -13,7 +13,7 @@ class TestLayer : public Layer {
   void after_unlock() override { show_lock(); }
   void note_misuse(const std::string& what) override { record_misuse(what); }
 
-  int version() override { return setting("FAKE_CUDA_VERSION", 13030); }
+  int version() override { return setting("FAKE_CUDA_VERSION", 13050); }
   int device_count() override {
     static const int count = setting("FAKE_CUDA_DEVICES", 2);
     return count;

@@ -39,14 +39,14 @@ PROTOCOLS = ("__init__", "__call__", "__getitem__", "__sub__", "__enter__", "__d
 def read() -> list[Page]:
     """A page for each topic, with a section for each module."""
     pages = {topic: Page("Python", topic, []) for topic in [*ORDER, *TOPICS]}
-    seen: set[int] = set()
+    first_module: dict[int, ModuleType] = {}
     public, private = _modules()
     for module in public + private:
         title = module.__name__ if module in public else "Made by other objects"
         for name, value in _exports(module) if module in public else _classes(module):
-            if callable(value) and id(value) in seen:
+            # What one module has under two names stands under both.
+            if callable(value) and first_module.setdefault(id(value), module) is not module:
                 continue
-            seen.add(id(value))
             entry = _entry(f"{module.__name__}.{name}", value)
             sections = pages[next(topic for topic, rule in TOPICS.items() if re.search(rule, entry.name))].sections
             if not sections or sections[-1].title != title:

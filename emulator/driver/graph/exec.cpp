@@ -9,6 +9,7 @@ namespace cupola::emulator::driver {
 namespace {
 
 struct Exec : Object {
+  const unsigned id = next_graph_id();
   /// Launches that are under way keep the plan that they began with.
   Plan& plan_to_change() {
     if (plan.use_count() > 1) plan = std::make_shared<Plan>(*plan);
@@ -152,6 +153,8 @@ DRIVER_FUNCTION(cuGraphInstantiateWithFlags, 11040, CUgraphExec* handle, CUgraph
 DRIVER_FUNCTION(cuGraphExecGetFlags, 12000, CUgraphExec exec, cuuint64_t* flags) {
   deref(flags) = get<Exec>(exec).flags & ~cuuint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD};
 }
+
+DRIVER_FUNCTION(cuGraphExecGetId, 13010, CUgraphExec exec, unsigned* id) { deref(id) = get<Exec>(exec).id; }
 
 DRIVER_FUNCTION(cuGraphExecDestroy, 10000, CUgraphExec exec) { remove<Exec>(exec); }
 

@@ -23,6 +23,7 @@ CUgraphNode place(CUgraph graph, Work work) {
   node->work = std::move(work);
   const auto handle = add<CUgraphNode>(nullptr, node);
   get<Graph>(graph).nodes[handle] = node.get();
+  node->local_id = get<Graph>(graph).nodes_made++;
   get<Graph>(graph).has_memory_nodes |= node->work.memory != nullptr;
   return handle;
 }

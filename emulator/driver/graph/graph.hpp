@@ -31,7 +31,14 @@ struct Work {
   std::shared_ptr<const void> storage;
 };
 
+/// For a graph, or an instance of one.
+inline unsigned next_graph_id() {
+  static unsigned last = 0;
+  return ++last;
+}
+
 struct Node : Object {
+  unsigned local_id = 0;
   CUgraph graph = nullptr;
   Work work;
   /// A child graph, or the branches of a conditional.
@@ -41,6 +48,8 @@ struct Node : Object {
 };
 
 struct Graph : Object {
+  const unsigned id = next_graph_id();
+  unsigned nodes_made = 0;
   /// Handles only grow, so this is the order of creation.
   std::map<CUgraphNode, Node*> nodes;
   std::multimap<CUuserObject, Reference> references;

@@ -141,6 +141,15 @@ DRIVER_FUNCTION(cuGraphNodeGetType, 10000, CUgraphNode node, CUgraphNodeType* ty
   deref(type) = get<Node>(node).work.params.type;
 }
 
+DRIVER_FUNCTION(cuGraphGetId, 13010, CUgraph graph, unsigned* id) { deref(id) = get<Graph>(graph).id; }
+
+DRIVER_FUNCTION(cuGraphNodeGetLocalId, 13010, CUgraphNode node, unsigned* id) { deref(id) = get<Node>(node).local_id; }
+
+DRIVER_FUNCTION(cuGraphNodeGetToolsId, 13010, CUgraphNode handle, unsigned long long* id) {
+  const Node& node = get<Node>(handle);
+  deref(id) = std::uint64_t{get<Graph>(node.graph).id} << 32 | node.local_id;
+}
+
 DRIVER_FUNCTION(cuGraphNodeGetParams, 13020, CUgraphNode node, CUgraphNodeParams* out) {
   deref(out) = get<Node>(node).work.params;
 }

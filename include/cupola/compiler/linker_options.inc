@@ -45,4 +45,6 @@ CUPOLA_OPTION(no_cache, Flag, "-no-cache", kNative, none,
               "Link afresh, and leave the automatic cache alone.")
 CUPOLA_OPTION(numba_debug, Flag, kIgnored, kIgnored, none,
               "Has no effect, and is deprecated: set it on the Program.")
+CUPOLA_OPTION(incremental, Flag, "-r", kRefused, none,
+              "Give a result that can be linked again, and may still lack definitions. It needs nvJitLink 13.2.")
 // clang-format on

@@ -80,6 +80,8 @@ class GraphDefinition {
   bool is_valid() const noexcept;
   /// Null once it is not valid. From the first call on, copies that the driver makes of it keep alive what it uses.
   CUgraph handle() const;
+  /// The number that the driver gives it in DOT files. It needs CUDA 13.1.
+  unsigned driver_id() const;
   /// The handle as a number, only to be shown.
   std::uintptr_t address() const noexcept;
   /// The same for all copies, and never reused while one exists.
@@ -136,6 +138,10 @@ class GraphNode {
   bool is_valid() const noexcept;
   /// Null for the entry, and once it is not valid.
   CUgraphNode handle() const noexcept;
+  /// The driver's number for it within its graph. It needs CUDA 13.1.
+  unsigned local_id() const;
+  /// The number that profilers know it by. It needs CUDA 13.1.
+  std::uint64_t tools_id() const;
   /// The same for all copies, and never reused while one exists.
   std::uintptr_t id() const noexcept { return reinterpret_cast<std::uintptr_t>(state_.get()); }
 

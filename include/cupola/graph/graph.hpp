@@ -40,6 +40,8 @@ class Graph : public Handle<Graph, ExecState> {
   std::string to_dot() const;
   /// Null once closed.
   CUgraphExec handle() const noexcept;
+  /// The number that the driver gives it in DOT files. It needs CUDA 13.1.
+  unsigned driver_id() const;
 
  private:
   explicit Graph(const std::shared_ptr<ExecState>& state) noexcept;

@@ -37,6 +37,9 @@ struct Dim3 {
   }
 };
 
+/// Whether a cluster's blocks are spread over the multiprocessors or packed onto them. It has the driver's numbers.
+enum class ClusterSchedulingPolicy : std::uint8_t { standard, spread, load_balancing };
+
 /// The shape of a launch.
 struct LaunchConfig {
   /// Blocks in the grid, or clusters where `cluster` is set.
@@ -51,6 +54,10 @@ struct LaunchConfig {
   bool is_cooperative = false;
   /// Programmatic dependent launch: the kernel may start before the one ahead of it in the stream has ended.
   bool programmatic_stream_serialization = false;
+  /// Nothing leaves it to the kernel.
+  std::optional<ClusterSchedulingPolicy> cluster_scheduling_policy_preference;
+  /// As a stream's, where a lower number goes first. With 0 it has its stream's.
+  int priority = 0;
 
   friend bool operator==(const LaunchConfig&, const LaunchConfig&) = default;
 };

@@ -20,6 +20,8 @@ class ManagedBuffer : public Buffer {
   std::optional<Location> preferred_location() const;
   /// Moves nothing by itself: see `prefetch`. An empty location withdraws the advice.
   void set_preferred_location(const std::optional<Location>& location) const;
+  /// Where the latest prefetch asked it to go, unless its pages differ in that. It may not have arrived.
+  std::optional<Location> last_prefetch_location() const;
   /// Who keeps it mapped wherever it is: GPUs, and the host as a whole.
   std::vector<Location> accessed_by() const;
   /// Replaces the list. Those on it reach the pages where they are, without a fault.

@@ -56,6 +56,9 @@ class MemoryPool : public MemoryResource {
   bool is_handle_owned() const noexcept;
   /// The pool's settings, and how much memory it holds.
   MemoryPoolAttributes attributes() const;
+  /// Gives unused memory back to the system, down to `bytes_to_keep`. A free counts once its stream has been waited
+  /// for.
+  void trim(std::size_t bytes_to_keep = 0) const;
 
   /// Whether its buffers can be shared with other processes.
   bool is_ipc_enabled() const noexcept;

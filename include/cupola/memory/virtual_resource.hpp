@@ -19,7 +19,7 @@ enum class VirtualMemoryAccessType { none = 0, read = 1, read_write = 3 };
 /// Where a VirtualMemoryResource puts its memory, and who may use it.
 struct VirtualMemoryResourceOptions {
   VirtualMemoryAllocationType allocation_type = VirtualMemoryAllocationType::pinned;
-  /// With `host_numa`, the node nearest to the resource's GPU.
+  /// With `host_numa`, the node is `numa_id`, or else the one nearest to the resource's GPU.
   Location::Type location_type = Location::device;
   /// How the memory could be exported. Plain host memory cannot be.
   VirtualMemoryHandleType handle_type = VirtualMemoryHandleType::posix_fd;
@@ -33,6 +33,7 @@ struct VirtualMemoryResourceOptions {
   std::vector<Device> peers;
   VirtualMemoryAccessType self_access = VirtualMemoryAccessType::read_write;
   VirtualMemoryAccessType peer_access = VirtualMemoryAccessType::read_write;
+  std::optional<int> numa_id;
 };
 
 /// Memory mapped by hand into reserved addresses, so that a buffer can grow without a copy.
@@ -48,9 +49,11 @@ class VirtualMemoryResource : public MemoryResource {
   void deallocate(CUdeviceptr pointer, std::size_t size, const Stream& stream) override;
   MemoryKind kind_of(CUdeviceptr pointer) const override;
 
-  /// A buffer of at least `size` bytes that starts with the memory of `buffer`, under the present access options.
-  /// It has the same address if the addresses after it were free. Either way `buffer` stays valid.
-  Buffer modify_allocation(const Buffer& buffer, std::size_t size);
+  /// A buffer of at least `size` bytes that starts with the memory of `buffer`. It has the same address if the
+  /// addresses after it were free. Either way `buffer` stays valid. `options` hold for the added memory alone, and must
+  /// name the same place and type of handle as the resource's.
+  Buffer modify_allocation(const Buffer& buffer, std::size_t size,
+                           const std::optional<VirtualMemoryResourceOptions>& options = std::nullopt);
 
   /// A copy of those in force.
   VirtualMemoryResourceOptions options() const;

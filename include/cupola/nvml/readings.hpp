@@ -47,6 +47,8 @@ enum class ClocksEventReasons : std::uint64_t {
   hw_thermal_slowdown = 0x40,
   hw_power_brake_slowdown = 0x80,
   display_clock_setting = 0x100,
+  board_limit = 0x200,
+  reliability = 0x400,
 };
 
 /// Whether a cooler is only on or off, or has a range of speeds.

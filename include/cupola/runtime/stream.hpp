@@ -89,4 +89,7 @@ class Stream : public Handle<Stream, StreamState> {
   friend bool operator==(const Stream& a, const Stream& b) noexcept;
 };
 
+/// Throws ValueError unless streams and launches in `context` can have this priority.
+void check_priority(const Context& context, int priority);
+
 }  // namespace cupola

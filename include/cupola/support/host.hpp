@@ -14,6 +14,8 @@ struct HostHooks {
   void (*check_interrupt)() = nullptr;
   /// Shows a warning, and may throw instead. Without it warnings go to stderr.
   void (*warn)(const std::string& message) = nullptr;
+  /// The same for a failure in a destructor. Returns whether it could show it.
+  bool (*warn_of_leak)(const std::string& message) noexcept = nullptr;
   /// Whether this thread holds the lock. With it, Cupola reads and writes environment variables only under the lock.
   bool (*holds_lock)() noexcept = nullptr;
   /// Calls `action` under the lock, if this is one of the host's threads. Returns whether it did.
@@ -42,5 +44,7 @@ void check_interrupt();
 
 /// Tells the user of something that may go wrong. Call it with no lock held.
 void warn(const std::string& message);
+/// The same for a failure to free something, where nothing may be thrown.
+void warn_of_leak(const std::string& message) noexcept;
 
 }  // namespace cupola

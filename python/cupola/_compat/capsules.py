@@ -12,7 +12,7 @@ from typing import Any
 
 from cupola.bindings import _native, nvrtc
 from cupola.bindings._base import Enum
-from cupola.pathfinder import DynamicLibNotFoundError
+from cupola.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 
 _new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
     ("PyCapsule_New", ctypes.pythonapi)
@@ -31,6 +31,38 @@ _TYPEDEFS = re.compile(
     r"cuda(AsyncCallback|DevResource|DevSmResourceGroupParams|Log.*"
     r"|Graph(ConditionalHandle|EdgeData|ExecUpdateResultInfo|InstantiateParams))|.*_t"
 )
+
+# The .pxd files have these too, which Python does not get. Each stands under the library's own name for it.
+_ONLY_IN_C = {
+    "driver": {
+        "cuCtxCreate_v2": "cuCtxCreate_v2(CUcontext* a, unsigned int b, CUdevice c)",
+        "cuCtxCreate_v3": "cuCtxCreate_v3(CUcontext* a, CUexecAffinityParam* b, int c, unsigned int d, CUdevice e)",
+        "cuGLCtxCreate_v2": "cuGLCtxCreate(CUcontext* a, unsigned int b, CUdevice c)",
+        "cuGLInit": "cuGLInit()",
+        "cuGLMapBufferObject_v2": "cuGLMapBufferObject(CUdeviceptr* a, size_t* b, GLuint c)",
+        "cuGLMapBufferObjectAsync_v2": "cuGLMapBufferObjectAsync(CUdeviceptr* a, size_t* b, GLuint c, CUstream d)",
+        "cuGLRegisterBufferObject": "cuGLRegisterBufferObject(GLuint a)",
+        "cuGLSetBufferObjectMapFlags": "cuGLSetBufferObjectMapFlags(GLuint a, unsigned int b)",
+        "cuGLUnmapBufferObject": "cuGLUnmapBufferObject(GLuint a)",
+        "cuGLUnmapBufferObjectAsync": "cuGLUnmapBufferObjectAsync(GLuint a, CUstream b)",
+        "cuGLUnregisterBufferObject": "cuGLUnregisterBufferObject(GLuint a)",
+        "cuProfilerInitialize": "cuProfilerInitialize(const char* a, const char* b, CUoutput_mode c)",
+        "cuStreamGetCaptureInfo_v2": "cuStreamGetCaptureInfo_v2(CUstream a, CUstreamCaptureStatus* b, cuuint64_t* c, "
+        "CUgraph* d, const CUgraphNode** e, size_t* f)",
+    },
+    "runtime": {
+        "cudaFuncGetName": "cudaFuncGetName(const char** a, const void* b)",
+        "cudaFuncGetParamInfo": "cudaFuncGetParamInfo(const void* a, size_t b, size_t* c, size_t* d)",
+    },
+}
+
+
+def _symbol(library: str, name: str) -> int:
+    try:
+        path = load_nvidia_dynamic_lib("cuda" if library == "driver" else "cudart").abs_path
+    except DynamicLibNotFoundError:
+        return 0
+    return ctypes.cast(getattr(ctypes.CDLL(path), name, 0), ctypes.c_void_p).value or 0
 
 
 def c_functions(library: ModuleType) -> Iterator[tuple[str, Callable[..., Any], str]]:
@@ -75,6 +107,14 @@ def fill(module: ModuleType) -> None:
     _kept.append(status)
     address = _native.address
     capsules = {}
+
+    def add(name: str, prototype: str, found: int) -> None:
+        _kept.append(signature := _signature(prototype, library).encode())
+        capsules[name] = _new_capsule(found or ctypes.cast(status, ctypes.c_void_p), signature, None)
+
+    for symbol, call in _ONLY_IN_C.get(short, {}).items():
+        result = "CUresult" if short == "driver" else "cudaError_t"
+        add(call.partition("(")[0], f"{result} {call}", _symbol(short, symbol))
     for name, function, prototype in c_functions(library):
         try:
             found = address(function)
@@ -83,8 +123,7 @@ def fill(module: ModuleType) -> None:
             if short != "driver":
                 raise
             found, address = 0, lambda _: 0
-        _kept.append(signature := _signature(prototype, library).encode())
-        capsules[name] = _new_capsule(found or ctypes.cast(status, ctypes.c_void_p), signature, None)
+        add(name, prototype, found)
     if short == "runtime":
         capsules["getLocalRuntimeVersion"] = capsules["cudaRuntimeGetVersion"]
     vars(module)["__pyx_capi__"] = capsules

@@ -20,6 +20,7 @@ from cupola.core import (
     Stream,
 )
 from cupola.core._runtime import ComputeCapability as ComputeCapability
+from cupola.core._runtime import _device_from_uuid as _device_from_uuid
 
 _Options = TypeVar("_Options")
 

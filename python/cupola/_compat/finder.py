@@ -75,6 +75,9 @@ class Finder:
         name = module.__name__
         if name in VIEWS:
             _fill_view(module, VIEWS[name])
+            if name == "cuda.pathfinder":
+                # nvmath tells this error from others by its module.
+                module.DynamicLibNotFoundError.__module__ = name
         elif ":" in ALIASES[name]:
             source, function = ALIASES[name].split(":")
             getattr(import_module(source), function)(module)

@@ -34,11 +34,11 @@ class EnumType(type):
     _by_value: "dict[int, Any]"
 
     def __iter__(cls: "type[_Member]") -> "Iterator[_Member]":
-        members: dict[str, _Member] = vars(cls)["__members__"]
+        members: dict[int, _Member] = vars(cls)["_by_value"]
         return iter(members.values())
 
     def __reversed__(cls: "type[_Member]") -> "Iterator[_Member]":
-        members: dict[str, _Member] = vars(cls)["__members__"]
+        members: dict[int, _Member] = vars(cls)["_by_value"]
         return reversed(members.values())
 
     def __getitem__(cls: "type[_Member]", name: str) -> "_Member":
@@ -46,7 +46,7 @@ class EnumType(type):
         return member
 
     def __len__(cls) -> int:
-        return len(cls.__members__)
+        return len(cls._by_value)
 
     def __contains__(cls, value: object) -> bool:
         return value in cls._by_value

@@ -81,14 +81,15 @@ class NvmlError(_LibraryError):
 
 
 def _nvml_error_name(status: Enum) -> str:
-    return status.name.removeprefix("ERROR_").title().replace("_", "") + "Error"
+    name = status.name.removeprefix("ERROR_").title().replace("_", "") + "Error"
+    return f"Nvml{name}" if name in ("MemoryError", "TimeoutError") else name
 
 
 def define_nvml_errors(scope: dict[str, Any]) -> None:
     """Adds a subclass of NvmlError for each status."""
     for status in filter(None, scope["Return"]):
         name = _nvml_error_name(status)
-        scope[name] = type(
+        scope[name] = scope[name.removeprefix("Nvml")] = type(
             name, (NvmlError,), {"__doc__": f"NVML gave {status.name}.", "__module__": scope["__name__"]}
         )
 

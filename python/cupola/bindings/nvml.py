@@ -1,6 +1,7 @@
 """NVML, which monitors and manages GPUs. A failed call raises a subclass of NvmlError."""
 
 # ruff: noqa: F821 (populate() defines most names)
+import ctypes as _ctypes
 from collections.abc import Sequence as _Sequence
 
 from . import _errors, _native, _records
@@ -85,3 +86,12 @@ def system_event_set_wait(event_set: int, timeout_ms: int, buffer_size: int) -> 
     _system_event_set_wait(request)
     request.data_size = request.num_event
     return request.data or SystemEventData_v1(0)
+
+
+def event_set_get_context_data_v1(set: int, index: int) -> bytes:
+    """The data of one of the contexts that came with the set's latest event."""
+    request = EventSetGetContextData_v1()
+    data = _ctypes.create_string_buffer(event_set_get_context_info_v1(set, index).data_size)
+    request.data, request.index, request.data_size = _ctypes.addressof(data), index, len(data)
+    _event_set_get_context_data_v1(set, request)
+    return data.raw[: request.data_size]

@@ -18,7 +18,7 @@ _FIRST_CUDA = {
     6: (9000, 9010, 9020, 10000, 10010, 10020),
     7: (11000, 11010, 11020, 11030, 11040, 11050, 11060, 11070, 11080),
     8: (12000, 12010, 12020, 12030, 12040, 12050, 12070, 12080, 12090),
-    9: (13000, 13010, 13020, 13030),
+    9: (13000, 13010, 13020, 13030, 13040, 13050),
 }
 _PTX_VERSIONS = {f"{major}.{minor}": cuda for major, all_ in _FIRST_CUDA.items() for minor, cuda in enumerate(all_)}
 
@@ -86,13 +86,19 @@ def check_nvvm_compiler_options(options: Sequence[str]) -> bool:
     return True
 
 
+def envvar_bool(name: str, default: bool = False) -> bool:
+    """An environment variable as a switch. Zero, "false", "no" and "off" turn it off, and a blank gives `default`."""
+    text = os.environ.get(name, "").strip().lower()
+    return not re.fullmatch(r"false|no|off|[-+]?0+", text) if text else default
+
+
 def warn_if_cuda_major_version_mismatch() -> None:
     """Warns, once, if the driver is of an older CUDA major version than these bindings describe.
 
     Setting CUDA_PYTHON_DISABLE_MAJOR_VERSION_WARNING silences it.
     """
     global _major_version_checked
-    if _major_version_checked or os.environ.get("CUDA_PYTHON_DISABLE_MAJOR_VERSION_WARNING"):
+    if _major_version_checked or envvar_bool("CUDA_PYTHON_DISABLE_MAJOR_VERSION_WARNING"):
         return
     from . import driver
 

@@ -5,13 +5,16 @@ from cupola import _core
 from cupola._lazy import defer as _defer
 
 # The release of cuda.core whose API this is. Programs branch on it.
-__version__ = "1.2.0"
+__version__ = "1.3.1"
 
 __all__ = [
+    "HOST_COPY_FN",
     "LEGACY_DEFAULT_STREAM",
     "PER_THREAD_DEFAULT_STREAM",
     "Buffer",
     "CUDAError",
+    "CUDAOutOfMemoryError",
+    "CUDAWarning",
     "Context",
     "ContextOptions",
     "Device",
@@ -54,13 +57,16 @@ __all__ = [
     "VirtualMemoryResourceOptions",
     "WorkqueueResource",
     "WorkqueueResourceOptions",
+    "host_launch",
     "launch",
+    "pack_host_copy_args",
 ]
 
 # The names that are not native are imported on first use, from the first module here that has their start.
 _HOMES = {
     "_compiler": ("Linker", "Program"),
     "_host": ("Host",),
+    "_host_copy": ("HOST",),
     "_resources": ("Context", "SM", "Workqueue"),
     "_runtime": ("Event", "Stream"),
     "_tensor_map": ("TensorMap",),
@@ -78,6 +84,7 @@ if TYPE_CHECKING:
     from cupola.core import utils as utils
     from cupola.core._compiler import *
     from cupola.core._host import *
+    from cupola.core._host_copy import HOST_COPY_FN
     from cupola.core._memory import *
     from cupola.core._resources import *
     from cupola.core._runtime import *

@@ -59,7 +59,8 @@ class VirtualMemoryResourceOptions:
     """How a VirtualMemoryResource makes and maps memory.
 
     Sizes are rounded up to the `granularity`. `handle_type` says how the memory could be exported. `addr_hint` and
-    `addr_align` steer its address. Its own GPU gets `self_access`, and the GPUs in `peers` get `peer_access`.
+    `addr_align` steer its address. Its own GPU gets `self_access`, and the GPUs in `peers` get `peer_access`. With the
+    `location_type` "host_numa", `numa_id` is the node; None takes the one nearest to the GPU.
     """
 
     allocation_type: VirtualMemoryAllocationType | str = VirtualMemoryAllocationType.PINNED
@@ -72,6 +73,7 @@ class VirtualMemoryResourceOptions:
     peers: Iterable[int] = ()
     self_access: VirtualMemoryAccessType | str | None = VirtualMemoryAccessType.READ_WRITE
     peer_access: VirtualMemoryAccessType | str | None = VirtualMemoryAccessType.READ_WRITE
+    numa_id: int | None = None
 
 
 class MemcpySrcAccessOrder(StrEnum):

@@ -1,7 +1,9 @@
-"""The plain-data classes of devices, streams and events."""
+"""The plain-data classes of devices, streams and events, and how a Device is unpickled."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from cupola._core import Device
 
 
 class ComputeCapability(NamedTuple):
@@ -33,3 +35,11 @@ class EventOptions:
     timing_enabled: bool | None = False
     blocking_sync: bool | None = False
     ipc_enabled: bool | None = False
+
+
+def _device_from_uuid(uuid: str) -> Device:
+    """Stored pickles call this. A GPU may have another number in each process."""
+    for device in Device.get_all_devices():
+        if device.uuid == uuid:
+            return device
+    raise RuntimeError(f"the pickled Device is the GPU {uuid}, which this process does not see")

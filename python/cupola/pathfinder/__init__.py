@@ -24,7 +24,7 @@ else:
     from cupola.pathfinder._light import cache as _cache
 
 #: The release of cuda-pathfinder whose API this is.
-__version__ = "1.8.1"
+__version__ = "1.10.2"
 
 #: The toolkit's libraries. `load_nvidia_dynamic_lib` also knows the driver's, and those that ship by themselves.
 SUPPORTED_NVIDIA_LIBNAMES = tuple(dict(_pathfinder.known("library", True)))

@@ -111,18 +111,10 @@ Result from_host_interface(nb::handle cls, const Exporter& object) {
   const nb::object interface = object.attr("__array_interface__");
   check_interface(interface);
   const View view = import_view(object, {}, ArrayProtocol::host_interface);
-  Result self = annotated(cls, view, object, odd_dtype(view, interface));
-  nb::setattr(self, "_on_current_device", nb::bool_(true));
-  return self;
+  return annotated(cls, view, object, odd_dtype(view, interface));
 }
 
-/// cuda.core gives a view through `__array_interface__` the current GPU's number, though it is host memory.
 int device_id_of(nb::handle self) {
-  try {
-    if (nb::hasattr(self, "_on_current_device")) return Device::current().id();
-  } catch (const Error&) {
-    return -1;
-  }
   return nb::cast<int>(nb::getattr(self, "_device_id", nb::int_(view_in(self).device_id())));
 }
 
@@ -293,7 +285,12 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("is_device_accessible", &View::is_device_accessible, "Whether a GPU can reach it.")
       .def_prop_ro("readonly", &View::readonly, "Whether it must not be written.")
       .def_prop_ro("exporting_obj", exporter_of, "The object that it is a view of.")
-      .def_prop_ro("_layout", [](const View& self) { return self.layout(); })
+      .def_prop_ro("_layout",
+                   [](nb::pointer_and_handle<View> self) {
+                     if (!nb::hasattr(self.h, "_kept_layout"))
+                       nb::setattr(self.h, "_kept_layout", nb::cast(self.p->layout(), nb::rv_policy::copy));
+                     return nb::typed<nb::object, StridedLayout>(self.h.attr("_kept_layout"));
+                   })
       .def_prop_ro("_has_dtype", [](const View& self) { return self.dtype().is_known(); })
       .def("_copy_from_host", copy_from_host)
       .def("_copy_to_host", copy_to_host)

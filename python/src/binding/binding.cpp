@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <cmath>
 #include "binding/options.hpp"
 #include "interpreter/interpreter.hpp"
 
@@ -45,8 +46,10 @@ bool flag(nb::handle options, const char* name) { return static_cast<bool>(nb::b
 
 std::uintptr_t to_address(nb::handle value, const char* what) {
   const PyNumberMethods* methods = Py_TYPE(value.ptr())->tp_as_number;
-  // Handles have __int__ alone. So has a float, which is never an address.
-  if (!methods || !(methods->nb_index || (methods->nb_int && !methods->nb_float))) {
+  const double real = PyFloat_Check(value.ptr()) ? PyFloat_AS_DOUBLE(value.ptr()) : 0.5;
+  const bool is_whole = real == std::trunc(real) && std::abs(real) <= 0x1p53;
+  // Handles have __int__ alone. So has a float, which must be whole and below where floats start to round.
+  if (!methods || !(is_whole || methods->nb_index || (methods->nb_int && !methods->nb_float))) {
     refuse_type(value, what, "an int or a handle");
   }
   const nb::int_ number(value);

@@ -1,5 +1,6 @@
 #include "binding/errors.hpp"
 
+#include <cuda.h>
 #include "interpreter/errors.hpp"
 
 namespace cupola::python {
@@ -7,6 +8,7 @@ namespace {
 
 nb::handle cuda_error;
 nb::handle nvrtc_error;
+nb::handle out_of_memory_error;
 
 const char* library_name(Library library) {
   switch (library) {
@@ -27,6 +29,9 @@ void translate(const std::exception_ptr& error, void* /*unused*/) {
   try {
     std::rethrow_exception(error);
   } catch (const CudaError& e) {
+    // The runtime has the same number for it.
+    const bool is_gpus = e.library() == Library::driver || e.library() == Library::runtime;
+    if (is_gpus && e.code() == CUDA_ERROR_OUT_OF_MEMORY) return set_exception(make_exception(out_of_memory_error, e));
     set_exception(make_exception(e.library() == Library::nvrtc ? nvrtc_error : cuda_error, e));
   }
 }
@@ -59,6 +64,11 @@ void bind_errors(nb::module_& module) {
   cuda_error.attr("library") = "cupola";
   cuda_error.attr("code") = 0;
   cuda_error.attr("call") = "";
+  out_of_memory_error =
+      define_exception(module, "CUDAOutOfMemoryError", nb::make_tuple(cuda_error, nb::handle(PyExc_MemoryError)),
+                       "The driver had too little memory. It is a MemoryError too.");
+  define_exception(module, "CUDAWarning", PyExc_RuntimeWarning,
+                   "Freeing something failed where nothing can be raised, so it may have leaked.");
   nvrtc_error = define_exception(module, "NVRTCError", cuda_error, "The run-time compiler failed.");
   nvrtc_error.attr("log") = "";
   nb::register_exception_translator(translate_error);

@@ -87,6 +87,7 @@ struct Setter {
     for (const nb::handle item : items_of(value)) field->push_back(to_text(item, info.name));
   }
   void operator()(option::Paths* field) const {
+    if (value.is(Py_False)) return;
     for (const nb::handle item : items_of(value)) field->push_back(from_python<FilePath>(item, info.name));
   }
   void operator()(option::Sources* field) const { *field = to_sources(value); }

@@ -176,6 +176,7 @@ void bind_builder(nb::module_& module) {
   const auto on_stream = [](nb::handle self) { return make_builder(nb::borrow(self), CaptureMode::relaxed); };
   extend<Device>().def("create_graph_builder", on_device, "A GraphBuilder with a new stream on this GPU.");
   extend<Stream>().def("create_graph_builder", on_stream, "A GraphBuilder that will capture this stream.");
+  bind_host_launch(module);
   module.def("capture", make_builder, "stream"_a = nb::none(), nb::kw_only(), "mode"_a = "relaxed",
              "A GraphBuilder for a `with` block, which captures `stream` or a new one on the current GPU.");
 }

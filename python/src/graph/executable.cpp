@@ -112,6 +112,7 @@ void bind_executable(nb::module_& module) {
       .def("__getitem__", view_of, "node"_a, "A view that changes one node of the definition that was instantiated.")
       .def("to_dot", &Graph::to_dot, "A picture in Graphviz's DOT language, as of the last whole update.")
       .def("_repr_svg_", picture)
+      .def_prop_ro("id", &Graph::driver_id, "Its number in the driver's DOT files. It needs CUDA 13.1.")
       .def_prop_ro("handle", handle, "The CUgraphExec.")
       .def("__repr__", [](const Graph& self) {
         return self.is_closed() ? "<Graph closed>" : concat("<Graph handle=", hex(address(self)), ">");

@@ -86,6 +86,7 @@ void bind_definition(nb::class_<GraphDefinition>& type) {
       .def("_repr_svg_", picture)
       .def_prop_ro("_entry", &GraphDefinition::entry)
       .def_prop_ro("is_valid", &GraphDefinition::is_valid, "False for the body of a node that is gone or replaced.")
+      .def_prop_ro("id", &GraphDefinition::driver_id, "Its number in the driver's DOT files. It needs CUDA 13.1.")
       .def_prop_ro("handle", handle, "The CUgraph.")
       .def("__repr__", [](Self self) { return concat("<GraphDefinition handle=", hex(self.address()), ">"); });
 }

@@ -57,6 +57,7 @@ node::Memset to_memset(const ArrayOrAddress& dst, const FillValue& value, Count<
                        Count<"pitch"> pitch, nb::handle owner);
 node::Memcpy to_memcpy(const ArrayOrAddress& dst, const ArrayOrAddress& src, Count<"size"> size, nb::handle dst_owner,
                        nb::handle src_owner);
+void bind_host_launch(nb::module_& module);
 node::Callback to_callback(const HostFunction& function, const std::optional<FillValue>& user_data);
 /// The Python callable behind a callback.
 std::optional<HostFunction> callable_of(const node::Callback& callback);

@@ -118,6 +118,12 @@ void bind_nodes(nb::module_& module) {
     return self.handle() ? std::optional(driver_handle<"CUgraphNode">(address(self))) : std::nullopt;
   };
   type.def_prop_ro("type", node_type, "The CUgraphNodeType, or None once it is destroyed.")
+      .def_prop_ro(
+          "local_id", [](const Node& self) { return self.local_id(); },
+          "Its number within its graph. It needs CUDA 13.1.")
+      .def_prop_ro(
+          "tools_id", [](const Node& self) { return self.tools_id(); },
+          "The number that profilers know it by. It needs CUDA 13.1.")
       .def_prop_ro("handle", handle, "The CUgraphNode, or None once it is destroyed.")
       .def_prop_ro("graph", &Node::graph, nb::rv_policy::copy, "The definition that it is in.")
       .def_prop_ro("is_valid", &Node::is_valid, "False once it or its graph is destroyed.")

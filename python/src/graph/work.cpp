@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "array/views.hpp"
+#include "cupola/graph/host_launch.hpp"
 #include "cupola/runtime/host_callback.hpp"
 #include "graph/graph.hpp"
 #include "interpreter/interpreter.hpp"
@@ -41,6 +42,10 @@ node::Callback from_ctypes(nb::handle function, const std::optional<FillValue>& 
     callback.data = copy.size() > 0 ? copy.data() : nullptr;
     callback.owner = keep(function, copy);
   }
+  const bool is_packed =
+      callback.data && (PyLong_Check(user_data->ptr()) || nb::bytearray(*user_data).size() == sizeof(HostCopy));
+  if (callback.function == copy_on_host && !is_packed)
+    throw ValueError("HOST_COPY_FN takes its user_data from pack_host_copy_args");
   return callback;
 }
 

@@ -46,6 +46,21 @@ bool run_locked(const std::function<void()>& action) {
   return static_cast<bool>(gil);
 }
 
+/// It may run while an exception is on its way up. A warning that is set to raise goes to sys.unraisablehook.
+bool warn_of_leak(const std::string& message) noexcept {
+  const AcquireGil gil;
+  if (!gil) return false;
+  PyObject *kind = nullptr, *pending = nullptr, *traceback = nullptr;
+  PyErr_Fetch(&kind, &pending, &traceback);
+  PyObject* core = PyImport_ImportModule("cupola._core");
+  PyObject* type = core ? PyObject_GetAttrString(core, "CUDAWarning") : nullptr;
+  if (!type || PyErr_WarnFormat(type, 1, "%s", message.c_str()) != 0) PyErr_WriteUnraisable(nullptr);
+  Py_XDECREF(type);
+  Py_XDECREF(core);
+  PyErr_Restore(kind, pending, traceback);
+  return true;
+}
+
 }  // namespace
 
 void restore_thread(PyThreadState* state) noexcept { PyEval_RestoreThread(state); }
@@ -69,6 +84,7 @@ bool attach_interpreter() {
                   .reacquire = reacquire,
                   .check_interrupt = check_signals,
                   .warn = warn_user,
+                  .warn_of_leak = warn_of_leak,
                   .holds_lock = holds_gil,
                   .run_locked = run_locked});
   share_site_directories();

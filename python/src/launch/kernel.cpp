@@ -33,15 +33,21 @@ std::size_t available_shared_memory(const KernelOccupancy& self, Arg<"num_blocks
   return self.available_dynamic_shared_memory_per_block(blocks, block_size);
 }
 
+/// cuda.core takes the function's address as `_ptr=`. Without that the value lies within the object.
+KernelOccupancy::SharedMemoryOfBlock function_in(nb::handle wrapper, const char* what) {
+  const auto place = from_python<Address>(wrapper.attr("getPtr")(), what);
+  const auto size = static_cast<std::uintptr_t>(Py_TYPE(wrapper.ptr())->tp_basicsize);
+  const bool holds_value = place.value - reinterpret_cast<std::uintptr_t>(wrapper.ptr()) < size;
+  return (holds_value ? from_python<Address>(wrapper, what) : place).as<KernelOccupancy::SharedMemoryOfBlock>();
+}
+
 Typed<"cupola.core._kernel_records.MaxPotentialBlockSizeOccupancyResult"> max_potential_block_size(
     const KernelOccupancy& self, const Typed<"int | cupola.bindings.driver.CUoccupancyB2DSize">& needed,
     Arg<"block_size_limit", int> limit) {
   constexpr const char* kWhat = "dynamic_shared_memory_needed";
-  const BlockSizeSuggestion best =
-      class_name(needed) == "CUoccupancyB2DSize"
-          ? self.max_potential_block_size_with(
-                from_python<Address>(needed, kWhat).as<KernelOccupancy::SharedMemoryOfBlock>(), limit)
-          : self.max_potential_block_size(from_python<std::size_t>(needed, kWhat), limit);
+  const BlockSizeSuggestion best = class_name(needed) == "CUoccupancyB2DSize"
+                                       ? self.max_potential_block_size_with(function_in(needed, kWhat), limit)
+                                       : self.max_potential_block_size(from_python<std::size_t>(needed, kWhat), limit);
   return suggestion_type.get()(best.min_grid_size, best.max_block_size);
 }
 

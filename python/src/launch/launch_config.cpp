@@ -1,20 +1,55 @@
 #include <array>
 #include <climits>
 
+#include <algorithm>
+#include "cupola/runtime/device.hpp"
 #include "launch/launch.hpp"
 
 namespace cupola::python {
 namespace {
 
+using Policy = Typed<"str | None">;
+using Priority = Arg<"priority", std::optional<int>>;
+
+/// In the order of ClusterSchedulingPolicy.
+constexpr std::array kPolicies{"DEFAULT", "SPREAD", "LOAD_BALANCING"};
+
+Policy policy_of(const LaunchConfig& config) {
+  const auto policy = config.cluster_scheduling_policy_preference;
+  return policy ? nb::object(nb::str(kPolicies.at(static_cast<std::size_t>(*policy)))) : nb::none();
+}
+
+void set_policy(LaunchConfig& config, const Policy& name) {
+  const auto* found = std::ranges::find_if(kPolicies, [&](const char* each) { return name.equal(nb::str(each)); });
+  if (found != kPolicies.end()) {
+    config.cluster_scheduling_policy_preference = ClusterSchedulingPolicy(found - kPolicies.begin());
+  } else if (name.is_none()) {
+    config.cluster_scheduling_policy_preference.reset();
+  } else {
+    throw ValueError(
+        concat("cluster_scheduling_policy_preference must be 'DEFAULT', 'SPREAD', 'LOAD_BALANCING' or None, not ",
+               repr_of(name)));
+  }
+}
+
+void set_priority(LaunchConfig& config, Priority priority) {
+  const int value = priority->value_or(0);
+  if (value != 0) check_priority(Device::current().context(), value);
+  config.priority = value;
+}
+
 /// The constructor's arguments, in its order.
 nb::tuple fields(const LaunchConfig& config) {
   return nb::make_tuple(config.grid, config.cluster, config.block, config.shmem_size, config.is_cooperative,
-                        config.programmatic_stream_serialization);
+                        config.programmatic_stream_serialization, policy_of(config), config.priority);
 }
 
 void construct(LaunchConfig* self, Arg<"grid", Dim3> grid, Arg<"cluster", std::optional<Dim3>> cluster,
-               Arg<"block", Dim3> block, SharedMemorySize shmem_size, Truth cooperative, Truth programmatic) {
+               Arg<"block", Dim3> block, SharedMemorySize shmem_size, Truth cooperative, Truth programmatic,
+               const Policy& policy, Priority priority) {
   new (self) LaunchConfig{grid, cluster, block, shmem_size->value_or(0), cooperative, programmatic};
+  if (!policy.is_none()) set_policy(*self, policy);
+  set_priority(*self, priority);
 }
 
 /// Binds a field as a property that can be set.
@@ -28,7 +63,8 @@ void def_field(nb::class_<LaunchConfig>& type, Field LaunchConfig::* field, cons
 
 nb::str represent(nb::pointer_and_handle<LaunchConfig> self) {
   const nb::str form(
-      "{}(grid={}, cluster={}, block={}, shmem_size={}, is_cooperative={}, programmatic_stream_serialization={})");
+      "{}(grid={}, cluster={}, block={}, shmem_size={}, is_cooperative={}, programmatic_stream_serialization={}, "
+      "cluster_scheduling_policy_preference={!r}, priority={})");
   return form.format(class_name(self.h), *fields(*self.p));
 }
 
@@ -47,7 +83,14 @@ void bind_launch_config(nb::module_& module) {
       "The kernel may start before the one ahead of it in the stream has ended.");
   type.def("__init__", construct, "grid"_a = nb::none(), "cluster"_a = nb::none(), "block"_a = nb::none(),
            "shmem_size"_a = nb::none(), "is_cooperative"_a.none() = false,
-           "programmatic_stream_serialization"_a.none() = false)
+           "programmatic_stream_serialization"_a.none() = false, "cluster_scheduling_policy_preference"_a = nb::none(),
+           "priority"_a = nb::none())
+      .def_prop_rw(
+          "cluster_scheduling_policy_preference", policy_of, set_policy, nb::for_setter("value"_a.none()),
+          "Where a cluster's blocks go: 'DEFAULT', 'SPREAD' or 'LOAD_BALANCING'. None leaves it to the kernel.")
+      .def_prop_rw(
+          "priority", [](const LaunchConfig& self) { return self.priority; }, set_priority,
+          "As a stream's, where a lower number goes first. With 0 it has its stream's.")
       .def_prop_rw(
           "shmem_size", [](const LaunchConfig& self) { return self.shmem_size; },
           [](LaunchConfig& self, SharedMemorySize size) { self.shmem_size = size->value_or(0); },

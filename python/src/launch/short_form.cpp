@@ -117,11 +117,14 @@ void def_short_form() {
            "The last block may have spare threads, so the kernel must check its index.")
       .def("__getitem__", make_launcher,
            "`kernel[grid, block](*args)` launches. A stream and a shared-memory size may follow `block`, and a\n"
-           "LaunchConfig may stand for `grid, block`. With no stream it runs on its arrays' current one.")
-      .def("__call__", [](const T& self, const nb::args&, const nb::kwargs&) {
-        throw TypeError(concat("give the launch its shape first: ", self.name(), "[grid, block](*args), or ",
-                               self.name(), ".over(n)(*args)"));
-      });
+           "LaunchConfig may stand for `grid, block`. With no stream it runs on its arrays' current one.");
+  // cuda.core's Kernel is not callable, and programs tell it from a function by that.
+  if constexpr (std::is_same_v<T, ModuleKernel>) {
+    extend<T>().def("__call__", [](const T& self, const nb::args&, const nb::kwargs&) {
+      throw TypeError(concat("give the launch its shape first: ", self.name(), "[grid, block](*args), or ", self.name(),
+                             ".over(n)(*args)"));
+    });
+  }
 }
 
 }  // namespace

@@ -46,6 +46,8 @@ void bind_managed(nb::module_& module) {
           "read_mostly", &ManagedBuffer::read_mostly,
           [](const ManagedBuffer& self, Truth value) { self.set_read_mostly(value); }, nb::for_setter("value"_a.none()),
           "Whether each processor that reads it gets a copy of its own.")
+      .def_prop_ro("last_prefetch_location", &ManagedBuffer::last_prefetch_location,
+                   "Where the latest prefetch asked it to go, or None if its pages differ in that.")
       .def_prop_rw("preferred_location", &ManagedBuffer::preferred_location, &ManagedBuffer::set_preferred_location,
                    "The Device or Host where its pages stay by choice, or None.")
       .def_prop_rw("accessed_by", accessed_by, set_accessed_by,

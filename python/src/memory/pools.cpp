@@ -127,6 +127,10 @@ void bind_pools(nb::module_& module) {
   def_with(pool);
   pool.def("__repr__", describe_pool)
       .def("close", &MemoryPool::close, "Let go of the pool, which lasts until its last buffer goes.")
+      .def(
+          "trim", [](const MemoryPool& self, Arg<"min_bytes_to_keep", std::size_t> bytes) { self.trim(bytes); },
+          "min_bytes_to_keep"_a = 0,
+          "Give unused memory back to the system. A free counts once its stream has been waited for.")
       .def_prop_ro("is_closed", &MemoryPool::is_closed, "Whether close() has been called.")
       .def_prop_ro("attributes", attributes_of, "Its settings and use.")
       .def_prop_ro("handle", handle_of_pool, "The CUmemoryPool.")

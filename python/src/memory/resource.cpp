@@ -160,8 +160,7 @@ void bind_resources(nb::module_& module, nb::class_<MemoryResource>& type) {
   def_optional_stream(legacy, allocate_legacy);
   legacy.def(nb::init<>())
       .def_prop_ro(
-          "device_id", [](nb::handle) -> int { throw StateError("pinned host memory is not bound to any GPU"); },
-          "Raises RuntimeError: it belongs to no GPU.")
+          "device_id", [](nb::handle) { return -1; }, "It is -1, since the memory belongs to no GPU.")
       .def("__repr__", [](nb::handle self) { return concat(class_name(self), "()"); })
       .def("__reduce__", [](nb::handle self) { return nb::make_tuple(self.type(), nb::tuple()); });
 

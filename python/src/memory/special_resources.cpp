@@ -81,8 +81,9 @@ VirtualMemoryResourceOptions virtual_options(nb::handle given) {
   // An iterator would be empty the next time.
   if (const nb::object peers = given.attr("peers"); PyIter_Check(peers.ptr())) given.attr("peers") = nb::tuple(peers);
   VirtualMemoryResourceOptions options;
-  read_fields(given, "allocation_type, location_type, granularity, gpu_direct_rdma, peers", options.allocation_type,
-              options.location_type, options.granularity, options.gpu_direct_rdma, options.peers);
+  read_fields(given, "allocation_type, location_type, granularity, gpu_direct_rdma, peers, numa_id",
+              options.allocation_type, options.location_type, options.granularity, options.gpu_direct_rdma,
+              options.peers, options.numa_id);
   // In the other fields None stands for 0, which is also each enum's `none`.
   const auto read = [&]<class T>(const char* name, T zero) {
     return from_python<std::optional<T>>(given.attr(name), name).value_or(zero);
@@ -95,12 +96,10 @@ VirtualMemoryResourceOptions virtual_options(nb::handle given) {
   return options;
 }
 
-/// `config` is a plain attribute, which programs change between calls. `fresh` replaces it, if it is valid.
-VirtualMemoryResource& configured(nb::handle self, nb::handle fresh = nb::none()) {
+/// `config` is a plain attribute, which programs change between calls.
+VirtualMemoryResource& configured(nb::handle self) {
   auto& resource = expect<VirtualMemoryResource>(self, "self");
-  const nb::object config = fresh.is_none() ? self.attr("config") : to_options(fresh, virtual_options_type);
-  resource.set_options(virtual_options(config));
-  self.attr("config") = config;
+  resource.set_options(virtual_options(self.attr("config")));
   return resource;
 }
 
@@ -115,18 +114,10 @@ Buffer allocate_virtual(nb::handle self, std::size_t size, const Stream& stream)
   return shared_resource(self)->allocate(size, stream);
 }
 
-nb::typed<nb::object, Buffer> modify(nb::handle self, const Typed<"Buffer">& object, Arg<"new_size", std::size_t> size,
-                                     const Config& config) {
-  Buffer& buffer = expect<Buffer>(object, "buf");
-  const Buffer old(buffer);
-  old.share();
-  const Buffer result = configured(self, config).modify_allocation(old, size);
-  if (result.share() == old.share()) {
-    buffer = result;
-    return object;
-  }
-  buffer.close();
-  return nb::cast(result);
+Buffer modify(nb::handle self, const Typed<"Buffer">& object, Arg<"new_size", std::size_t> size, const Config& config) {
+  const Buffer buffer(expect<Buffer>(object, "buf"));
+  if (config.is_none()) return configured(self).modify_allocation(buffer, size);
+  return configured(self).modify_allocation(buffer, size, virtual_options(to_options(config, virtual_options_type)));
 }
 
 std::optional<Device> own_device(const VirtualMemoryResource& self) {
@@ -140,9 +131,8 @@ void bind_virtual_resource(nb::module_& module) {
   def_optional_stream(type, allocate_virtual);
   type.def("__init__", init_virtual, "device_id"_a.none(), "config"_a = nb::none())
       .def("modify_allocation", modify, "buf"_a, "new_size"_a, "config"_a = nb::none(),
-           "Grow `buf` to at least `new_size` bytes, keeping its contents, and apply the access that `config` asks "
-           "for.\n\n"
-           "Returns `buf` itself if the addresses after it were free; else `buf` is closed and a new Buffer returned.")
+           "A new Buffer of at least `new_size` bytes that starts with the memory of `buf`, which stays open.\n\n"
+           "It has the same address if the addresses after it were free. `config` holds for the added memory alone.")
       .def_prop_ro("device", own_device, "Its Device, or None for host memory.")
       .def("__reduce__",
            [](nb::handle self) {

@@ -144,7 +144,10 @@ void bind_device(nb::module_& module, nb::class_<Device>& type) {
       .def("__hash__", &Device::id)
       .def("__eq__", equals<Device>, "other"_a.none())
       .def("__reduce__",
-           [](const Device& self) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(self.id())); })
+           [](const Device& self) {
+             return nb::make_tuple(nb::module_::import_("cupola.core._runtime").attr("_device_from_uuid"),
+                                   nb::make_tuple(self.uuid()));
+           })
       .def("__repr__",
            [](const Device& self) { return concat("<Device ", self.id(), " (", singletons(self).name, ")>"); });
 

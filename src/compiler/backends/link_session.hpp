@@ -41,9 +41,10 @@ struct LinkOutput {
   std::exception_ptr failure;
 };
 
-/// Links in a worker, as `call_tool` does. Throws for an option or an input that is refused.
-LinkOutput run_nvjitlink(const LinkerOptions& options, std::span<const ObjectCode> inputs, bool completes,
-                         const std::vector<std::string>& more_flags = {});
+/// Links in a worker, as `call_tool` does. Throws for an option or an input that is refused. With no
+/// `target` it only takes the inputs.
+LinkOutput run_nvjitlink(const LinkerOptions& options, std::span<const ObjectCode> inputs,
+                         std::optional<CodeType> target, const std::vector<std::string>& more_flags = {});
 
 /// Throws ValueError for options that the driver's linker lacks, and warns of those that it would ignore.
 void check_driver_options(LinkerOptions options);

@@ -94,12 +94,12 @@ class Session final : public LinkSession {
 
 }  // namespace
 
-LinkOutput run_nvjitlink(const LinkerOptions& options, std::span<const ObjectCode> inputs, bool completes,
-                         const std::vector<std::string>& more_flags) {
+LinkOutput run_nvjitlink(const LinkerOptions& options, std::span<const ObjectCode> inputs,
+                         std::optional<CodeType> target, const std::vector<std::string>& more_flags) {
   ToolCall call{Backend::nvjitlink, flags_for(options)};
   call.flags.insert(call.flags.begin(), more_flags.begin(), more_flags.end());
   for (const ObjectCode& code : inputs) call.inputs.push_back(input_of(options, code));
-  if (completes) call.target = target_of(options);
+  call.target = target;
   ToolResult result = call_tool(call);
   LinkOutput output{std::move(result.image), result.log, result.info_log};
   try {

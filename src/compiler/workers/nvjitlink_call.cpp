@@ -75,6 +75,10 @@ void NativeLink::complete(CodeType target) {
     result_.status = NVJITLINK_ERROR_INVALID_INPUT;
   }
   if (result_.status != NVJITLINK_SUCCESS) return;
+  if (target == CodeType::ltoir) {
+    result_.image = fetch(api::nvJitLinkGetLinkedLTOIRSize, api::nvJitLinkGetLinkedLTOIR, handle_);
+    return;
+  }
   result_.image = target == CodeType::ptx
                       ? fetch(api::nvJitLinkGetLinkedPtxSize, api::nvJitLinkGetLinkedPtx, handle_)
                       : fetch(api::nvJitLinkGetLinkedCubinSize, api::nvJitLinkGetLinkedCubin, handle_);

@@ -10,6 +10,8 @@ namespace {
 /// The calls take no size, and their structs grow under one soname.
 constexpr std::size_t kBufferBytes = 16 * sizeof(CUfileStatsLevel3_t);
 constexpr std::size_t kVectorCounters = 14;
+static_assert(offsetof(CUfileStatsLevel1_t, readv_ops) + kVectorCounters * 8 == sizeof(CUfileStatsLevel1_t),
+              "a change of the layout needs a case in read_statistics");
 
 void add(Counters& counters, const std::string& name, std::uint64_t value) { counters[name] = value; }
 
@@ -35,6 +37,9 @@ Counters name_fields(const CUfileStatsLevel1_t& from) {
   COUNT(batch_write_bw_bytes); COUNT(batch_submit_lat_avg_us); COUNT(batch_completion_lat_avg_us);
   COUNT(batch_submit_ops_per_sec); COUNT(batch_complete_ops_per_sec); COUNT(batch_submit_lat_sum_us);
   COUNT(batch_completion_lat_sum_us); COUNT(last_batch_read_bytes); COUNT(last_batch_write_bytes);
+  COUNT(readv_ops); COUNT(writev_ops); COUNT(readv_bytes); COUNT(writev_bytes); COUNT(readv_bw_bytes_per_sec);
+  COUNT(writev_bw_bytes_per_sec); COUNT(readv_lat_avg_us); COUNT(writev_lat_avg_us); COUNT(readv_ops_per_sec);
+  COUNT(writev_ops_per_sec); COUNT(readv_lat_sum_us); COUNT(writev_lat_sum_us);
   return counters;
 }
 
@@ -68,10 +73,10 @@ void read_statistics(int level, void* out) {
   if (level == 1) api::cuFileGetStatsL1(reinterpret_cast<CUfileStatsLevel1_t*>(buffer.data()));
   if (level == 2) api::cuFileGetStatsL2(reinterpret_cast<CUfileStatsLevel2_t*>(buffer.data()));
   if (level == 3) api::cuFileGetStatsL3(reinterpret_cast<CUfileStatsLevel3_t*>(buffer.data()));
-  if (version() >= kFirstWithVectors) {
-    // The new counters end the basic struct, and so shift all that follows it.
-    const auto end = buffer.begin() + sizeof(CUfileStatsLevel1_t) / sizeof(std::uint64_t);
-    buffer.erase(end, end + kVectorCounters);
+  if (version() < kFirstWithVectors) {
+    // The counters that it lacks end the basic struct, and so shift all that follows it.
+    buffer.insert(buffer.begin() + offsetof(CUfileStatsLevel1_t, readv_ops) / sizeof(std::uint64_t), kVectorCounters,
+                  0);
   }
   constexpr std::array sizes{sizeof(CUfileStatsLevel1_t), sizeof(CUfileStatsLevel2_t), sizeof(CUfileStatsLevel3_t)};
   std::memcpy(out, buffer.data(), sizes.at(level - 1));

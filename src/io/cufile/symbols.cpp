@@ -187,6 +187,8 @@ void* find_guard(std::string_view name) {
       AFTER(cuFileWriteAsync, ensure_open),
       AFTER(cuFileRead, refuse_after_fork),
       AFTER(cuFileWrite, refuse_after_fork),
+      AFTER(cuFileReadv, refuse_after_fork),
+      AFTER(cuFileWritev, refuse_after_fork),
       AFTER(cuFileBatchIOSubmit, refuse_after_fork),
       AFTER(cuFileBatchIOGetStatus, refuse_after_fork),
       SCALAR(cuFileGetParameterSizeT, get_scalar, number, SizeT, std::size_t),

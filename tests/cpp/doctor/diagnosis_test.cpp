@@ -126,14 +126,14 @@ TEST_F(Diagnosis, DamageAndMixesAreFaultsWithACure) {
   EXPECT_HAS(text,
              "libcurand.so.10 is empty. To fix it: pip install --force-reinstall --no-deps 'nvidia-curand==10.4.*'");
   EXPECT_HAS(text, "To fix it: pip install 'nvidia-nvjitlink==13.0.*'");
-  EXPECT_HAS(text, "will not compile. To fix it: pip install 'nvidia-cuda-cccl==13.0.*'");
+  EXPECT_HAS(text, "will not compile. To fix it: pip install 'cuda-toolkit[cccl]==13.0.*'");
   EXPECT_EQ(text.find("unset CUDA_HOME"), text.rfind("unset CUDA_HOME"));
   EXPECT_HAS(text, "warning: CUDA_HOME names gone");
 }
 
 TEST(MachineFacts, AreReadFromTheDriver) {
   const auto machine = system::MachineFacts::read();
-  EXPECT_EQ(machine.driver_cuda, (Version{13, 3}));
+  EXPECT_EQ(machine.driver_cuda, (Version{13, 5}));
   EXPECT_EQ(machine.driver_error, "");
   ASSERT_EQ(machine.gpus.size(), 2U);
   EXPECT_EQ(machine.gpus[1].compute_capability, (Version{9, 0}));

@@ -3,6 +3,7 @@
 
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
+#include "cupola/graph/host_launch.hpp"
 #include "cupola/memory/graph_resource.hpp"
 #include "gpu/gpu_test.hpp"
 
@@ -108,6 +109,18 @@ TEST_F(GraphOnGpu, AKernelLaunchesAGraphThatOnlyItsOwnGraphKeeps) {
   }
   Graph(outer).launch(stream());
   EXPECT_EQ(read(total), 5);
+}
+
+TEST_F(GraphOnGpu, ACallOnTheHostRunsInItsStreamsOrderAndIsThenDropped) {
+  const auto order = std::make_shared<std::vector<int>>();
+  for (const int turn : {1, 2}) host_launch(stream(), node::callback([order, turn] { order->push_back(turn); }));
+  int to = 0, from = 7;
+  HostCopy copy{&to, &from, sizeof to};
+  host_launch(stream(), {copy_on_host, &copy});
+  stream().sync();
+  EXPECT_THAT(*order, testing::ElementsAre(1, 2));
+  EXPECT_EQ(order.use_count(), 1);
+  EXPECT_EQ(to, 7);
 }
 
 }  // namespace

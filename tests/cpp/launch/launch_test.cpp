@@ -140,11 +140,15 @@ TEST_F(Launch, PassesClustersAndFlagsOn) {
           .cluster = Dim3(2, 2),
           .block = 32,
           .is_cooperative = true,
-          .programmatic_stream_serialization = true},
+          .programmatic_stream_serialization = true,
+          .cluster_scheduling_policy_preference = ClusterSchedulingPolicy::load_balancing,
+          .priority = -1},
          fill, out, 1, 1);
   EXPECT_THAT(fake_last_launch()->grid, testing::ElementsAre(6, 4, 1));
   EXPECT_THAT(fake_last_launch()->cluster, testing::ElementsAre(2, 2, 1));
   EXPECT_TRUE(fake_last_launch()->cooperative && fake_last_launch()->programmatic);
+  EXPECT_EQ(fake_last_launch()->priority, -1);
+  EXPECT_EQ(fake_last_launch()->cluster_policy, CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
 }
 
 TEST_F(Launch, NamesTheLimitThatALaunchBreaks) {

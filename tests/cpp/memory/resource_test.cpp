@@ -141,7 +141,12 @@ TEST_F(ResourceTest, VirtualMemoryGrowsInPlaceOrMovesAndKeepsItsContents) {
   EXPECT_EQ(read(moved.slice(kPage - 1, 2)), (Bytes{1, 2}));
   moved.fill(9, stream);
   EXPECT_EQ(read(first.slice(0, 1)), Bytes{9});
-  EXPECT_ERROR(resource->modify_allocation(allocate(8, stream), 16), ValueError, "only a whole buffer from this");
+  const VirtualMemoryResourceOptions read_only{.self_access = VirtualMemoryAccessType::read};
+  resource->modify_allocation(moved, 4 * kPage, read_only).slice(0, 3 * kPage).fill(4, stream);
+  EXPECT_THAT(calls(), HasSubstr("cuMemSetAccess 0:1\n"));
+  EXPECT_EQ(read(moved.slice(0, 1)), Bytes{4});
+  EXPECT_EQ(resource->options().self_access, VirtualMemoryAccessType::read_write);
+  EXPECT_ERROR(resource->modify_allocation(allocate(8, stream), 16), TypeError, "only a whole buffer from this");
 }
 
 TEST_F(ResourceTest, GraphMemoryNeedsACapture) {

@@ -164,7 +164,7 @@ TEST_F(Runtime, AFailureAtAnyCallLeaksNothing) {
 TEST_F(Runtime, AFunctionNewerThanTheDriverNamesItsVersion) {
   const api::Function<CUresult (*)()> future(Library::driver, "cuFuture", 14020);
   EXPECT_FALSE(future.available());
-  EXPECT_ERROR(future(), CudaError, "cuFuture needs CUDA 14.2 or later, and this driver, for CUDA 13.3, lacks it");
+  EXPECT_ERROR(future(), CudaError, "cuFuture needs CUDA 14.2 or later, and this driver, for CUDA 13.5, lacks it");
 }
 
 TEST_F(Runtime, AForkedChildIsToldToSpawnAndLeavesTheDriverAlone) {

@@ -71,7 +71,12 @@ def test_the_array_interfaces(core, utils, queue):
     turned = CudaArray(buffer, strides=(4, 12), data=(buffer.handle, True), stream=1)
     assert summary(view.from_any_interface(turned, queue.handle)) == ((3, 4), (1, 3), np.float32, 12, 0, True, True)
     assert view.from_cuda_array_interface(CudaArray(buffer), -1).strides is None
-    assert summary(view.from_array_interface(np.zeros(3, ">i2"))) == ((3,), None, np.dtype(">i2"), 3, 0, False, False)
+    assert summary(view.from_array_interface(np.zeros(3, ">i2"))) == ((3,), None, np.dtype(">i2"), 3, -1, False, False)
+
+
+def test_a_views_layout_is_one_object(utils):
+    view = utils.StridedMemoryView.from_array_interface(np.zeros(3))
+    assert view._layout is view._layout
 
 
 def test_views_of_buffers(core, utils, queue):

@@ -60,7 +60,11 @@ def test_failures_raise_with_the_status(root):
     program = nvvm.create_program()
     with pytest.raises(nvvm.nvvmError, match=r"^ERROR_NO_MODULE_IN_PROGRAM \(8\)$"):
         nvvm.compile_program(program, 0, [])
-    for buffer, name, error in [(None, "a", ValueError), ("a", "a", ValueError), (b"a", b"a", TypeError)]:
+    for buffer, name, error in [
+        (None, "a", nvvm.nvvmError if root == "cuda" else ValueError),
+        ("a", "a", ValueError),
+        (b"a", b"a", TypeError),
+    ]:
         with pytest.raises(error):
             nvvm.add_module_to_program(program, buffer, 1, name)
     with pytest.raises(ValueError):

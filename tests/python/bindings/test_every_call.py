@@ -14,8 +14,8 @@ NO_CALL = "calls nothing in the library; test_modules.py compares it"
 EXCEPTIONS = {
     "driver": {
         **{
-            f"lookup of cuLogs{name}": "the header dates it to 12.9, and cuda-bindings asks for 12.8"
-            for name in ("Current", "DumpToFile", "DumpToMemory", "RegisterCallback", "UnregisterCallback")
+            f"lookup of {name}": "cuda-bindings also asks for older forms, which only Cython modules get"
+            for name in ("cuCtxCreate", "cuStreamGetCaptureInfo")
         },
         "cuDeviceGetLuid": "a LUID is 8 bytes, which cuda-bindings cuts at the first zero",
         "cuTexRefGetBorderColor": "the driver writes 4 floats, and cuda-bindings has room for one",
@@ -25,7 +25,7 @@ EXCEPTIONS = {
     "runtime": dict.fromkeys(
         ["getLocalRuntimeVersion", "make_cudaExtent", "make_cudaPitchedPtr", "make_cudaPos", "sizeof"], NO_CALL
     ),
-    "nvrtc": {"nvrtcGetBundledHeadersInfo": "cuda-bindings raises TypeError before the call", "sizeof": NO_CALL},
+    "nvrtc": {"sizeof": NO_CALL},
     "nvjitlink": {},
     "nvvm": {},
     "nvfatbin": {},
@@ -33,22 +33,21 @@ EXCEPTIONS = {
     "nvml": {
         "check_status": NO_CALL,
         "check_status_size": NO_CALL,
-        "device_get_active_vgpus": "cuda-bindings raises NameError",
-        "device_get_creatable_vgpus": "cuda-bindings raises NameError",
-        "device_get_supported_vgpus": "cuda-bindings raises NameError",
         "device_set_nvlink_bw_mode": "cuda-bindings raises AttributeError",
-        "system_event_set_wait": "cuda-bindings raises ValueError after the call",
+        "device_set_nvlink_bw_mode_async_v1": "cuda-bindings takes no mode, and sets 0",
+        "device_get_gpu_instances": "cuda-bindings asks the profile for a size, and Cupola has room for any",
+        "gpu_instance_get_compute_instances": "the same",
+        "event_set_get_context_data_v1": "Cupola takes the size from the context's info",
+        "device_get_memory_limits_v1": "a null text is None, where cuda-bindings gives an empty one",
+        "device_perf_metrics_get_samples_v1": "the samples' controllers are one array, and not a tuple of arrays",
         "device_get_gsp_firmware_version": "NVML writes a string, and cuda-bindings has room for one character",
         "vgpu_type_get_name": "cuda-bindings leaves the NUL in the name",
-        "gpu_instance_get_info": "cuda-bindings gives an empty placement",
-        "compute_instance_get_info_v2": "cuda-bindings gives an empty placement",
-        "device_get_vgpu_utilization": "cuda-bindings passes an uninitialised count, and takes the type for an array",
         "device_get_vgpu_process_utilization": "cuda-bindings passes an uninitialised count with room for one sample",
         "device_get_vgpu_type_supported_placements": "cuda-bindings ignores the mode",
         "device_set_nvlink_device_low_power_threshold": "cuda-bindings ignores the threshold",
     },
 }
-FUNCTIONS = dict(driver=505, runtime=342, nvrtc=30, nvjitlink=14, nvvm=14, nvfatbin=12, cufile=43, nvml=353)
+FUNCTIONS = dict(driver=514, runtime=343, nvrtc=30, nvjitlink=16, nvvm=14, nvfatbin=12, cufile=45, nvml=380)
 
 
 @pytest.mark.parametrize("library", EXCEPTIONS)

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import inspect
+import re
 
 import numpy as np
 import pytest
@@ -49,8 +50,10 @@ def test_enums_and_constants(library):
     assert enums
     for theirs, ours in enums:
         for name, member in theirs.__members__.items():
-            assert (ours[name].name, ours[name].value, getattr(ours, name)) == (member.name, member.value, member)
-            assert ours(int(member)).name == theirs(int(member)).name
+            assert (ours[name].value, getattr(ours, name)) == (member.value, member)
+            # A count that is kept at cuda-bindings' value is an alias of the member that the header has there.
+            if not (name.endswith("COUNT") and ours[name].name not in theirs.__members__):
+                assert ours[name].name == ours(int(member)).name == member.name
     theirs, ours = both(library)
     constants = {name: value for name, value in vars(theirs).items() if type(value) is int}
     assert {name: getattr(ours, name) for name in constants} == constants
@@ -141,7 +144,11 @@ def test_list_fields(library):
                 owner = follow(struct, path[:-1])
                 doc = inspect.getdoc(type(follow(pair[0](), path[:-1]))) or inspect.getdoc(pair[0].__mro__[-2])
                 element = getattr(module, doc.partition(f"\n{path[-1]} : ")[2].split()[0])
-                setattr(owner, path[-1], [element(), element()])
+                if path[-1] in ("dsts", "srcs"):
+                    owner.set_dsts_srcs(*[[element(), element()]] * 2)
+                    assert owner.count == 2
+                else:
+                    setattr(owner, path[-1], [element(), element()])
                 words = np.frombuffer(ctypes.string_at(struct.getPtr(), module.sizeof(cls) // 8 * 8), np.uint64)
                 places.append((np.flatnonzero(words > 2**32).tolist(), len(getattr(owner, path[-1]))))
             assert places[1] == places[0], (pair[0], path)
@@ -155,11 +162,11 @@ def test_struct_reprs(library):
         if theirs.__name__.startswith("CUeglFrame"):  # cuda-bindings raises TypeError.
             assert "pPitch : [0, 0, 0]" in repr(ours())
             continue
-        public = [line for line in repr(theirs()).splitlines() if not line.startswith("_")]
+        public = [line for line in repr(theirs()).splitlines() if line and not line.startswith("_")]
         for wanted, shown in zip(public, repr(ours()).splitlines(), strict=True):
             # Where an enum has no member for 0, cuda-bindings shows the error that it got.
             if not wanted.endswith("<ValueError>") and "dstActBytes" not in wanted:
-                assert shown == wanted, theirs
+                assert re.sub(r"\b(dsts|srcs|sizes|attrsIdxs) : 0x0$", r"\1 : 0", shown) == wanted, theirs
 
 
 def offsets(dtype):

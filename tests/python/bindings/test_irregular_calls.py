@@ -102,12 +102,26 @@ def test_bad_kernel_parameters(params, error, message):
         driver.cuLaunchKernel(1, 1, 1, 1, 1, 1, 1, 0, None, params, 0)
 
 
-def test_a_grid_size_may_be_a_float_but_an_address_may_not():
+def test_a_grid_size_may_be_any_float_and_an_address_a_whole_one():
     with stand_in(driver.cuLaunchGrid, lambda function, width, height: 0) as calls:
         driver.cuLaunchGrid(1, 196.3, np.int64(2))
     assert calls == [(1, 196, 2)]
-    with pytest.raises(TypeError, match="'dptr' must be a CUdeviceptr or an int, not float"):
-        driver.cuMemFree(4096.0)
+    assert int(driver.CUdeviceptr(4096.0)) == 4096
+    for wrong in 4096.5, 2.0**60:
+        with pytest.raises(TypeError, match="'dptr' must be a CUdeviceptr or an int, not float"):
+            driver.cuMemFree(wrong)
+
+
+def test_an_integer_that_was_made_at_an_address_passes_that_address():
+    cell, seen = ctypes.c_uint64(5), []
+
+    def launch(function, config, params, extra):
+        seen.extend(peek(ctypes.c_uint64, each) for each in peek(ctypes.c_uint64, params, 2))
+
+    values = driver.cuuint64_t(_ptr=ctypes.addressof(cell)), driver.CUdeviceptr(7)
+    with stand_in(driver.cuLaunchKernelEx, launch):
+        driver.cuLaunchKernelEx(driver.CUlaunchConfig(), 1, (values, (ctypes.c_void_p,) * 2), 0)
+    assert seen == [ctypes.addressof(cell), 7]
 
 
 @pytest.mark.parametrize(
@@ -208,6 +222,15 @@ def test_attribute_values_that_cuda_bindings_cannot_read():
     with stand_in(driver.cuMemPoolGetAttribute, lambda pool, attribute, out: poke(c_int, out, 1)):
         _, kind = driver.cuMemPoolGetAttribute(1, driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_LOCATION_TYPE)
     assert kind is driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+
+
+def test_locations_need_room_for_each_part_of_the_range():
+    with stand_in(driver.cuMemGetLocationInfo, lambda address, size, summary, sampling, out: 0) as calls:
+        driver.cuMemGetLocationInfo(1, 8, 8, 0, driver.CUmemLocation())
+        driver.cuMemGetLocationInfo(1, 9, 4, 0, bytearray(24))
+        with pytest.raises(SizeError):
+            driver.cuMemGetLocationInfo(1, 9, 8, 0, driver.CUmemLocation())
+    assert len(calls) == 2
 
 
 def test_a_luid_and_a_border_colour_are_whole():

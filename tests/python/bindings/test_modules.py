@@ -43,6 +43,8 @@ def test_signatures_match_the_reference_and_the_stubs(library):
     for name, function in vars(theirs).items():
         if type(function).__name__.startswith("cython_f") and not name.startswith("_"):
             wanted, offered = (inspect.signature(f).parameters.values() for f in (function, getattr(ours, name)))
+            # cuda-bindings has no way to say which mode.
+            offered = [*offered][:-1] if name == "device_set_nvlink_bw_mode_async_v1" else offered
             assert [(p.name, p.default) for p in offered] == [(p.name, p.default) for p in wanted], name
 
 

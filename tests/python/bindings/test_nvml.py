@@ -25,6 +25,27 @@ def test_a_list_that_grows_while_it_is_fetched():
     assert len(calls) == 3
 
 
+def test_instances_are_fetched_with_room_for_all():
+    def instances(device, profile, out, count):
+        poke(c_uint64, out, 7, 9)
+        poke(c_uint, count, 2)
+
+    for function in nvml.device_get_gpu_instances, nvml.gpu_instance_get_compute_instances:
+        with stand_in(function, instances):
+            assert list(function(1, 0)) == [7, 9]
+
+
+def test_an_events_context_data_has_the_size_that_its_info_tells():
+    def info(events, params):
+        poke(c_uint, params + nvml.event_set_get_context_info_v1_dtype.fields["data_size"][1], 3)
+
+    def data(events, params):
+        poke(c_char, peek(c_uint64, params), b"a", b"\0", b"c")
+
+    with stand_in(nvml.event_set_get_context_info_v1, info), stand_in(nvml._event_set_get_context_data_v1, data):
+        assert nvml.event_set_get_context_data_v1(1, 0) == b"a\0c"
+
+
 def test_an_empty_list_takes_one_call():
     with stand_in(nvml.device_get_compute_running_processes_v3, lambda device, count, out: 0) as calls:
         processes = nvml.device_get_compute_running_processes_v3(1)

@@ -213,13 +213,14 @@ def test_attributes_and_a_tensor_map(gpu, add):
 
 
 def test_an_ipc_handle_opens_in_another_process(gpu, add):
+    handle = ok(gpu.driver.cuIpcGetMemHandle(add[1][0]))
     code = f"""
         import ctypes
         from {gpu.root}.bindings import driver
         driver.cuInit(0)
         driver.cuCtxSetCurrent(driver.cuDevicePrimaryCtxRetain(0)[1])
         handle, values = driver.CUipcMemHandle(), (ctypes.c_float * 3)()
-        handle.reserved = {ok(gpu.driver.cuIpcGetMemHandle(add[1][0])).reserved!r}
+        ctypes.memmove(handle.getPtr(), {ctypes.string_at(handle.getPtr(), 64)!r}, 64)
         status, address = driver.cuIpcOpenMemHandle(handle, 1)
         print(status.name, driver.cuMemcpyDtoH(values, address, 12)[0].name, *values)
     """

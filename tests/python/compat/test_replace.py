@@ -110,7 +110,7 @@ def test_metadata_gives_the_versions_that_are_served(bare):
         print([(each.name, each.version) for each in distributions()], list(distributions(name="cuda-core", path=[])))
         version("cuda-cccl")"""
     result = bare("-m", "cupola", "run", "-c", code, cwd=bare.home)
-    assert result.stdout == "1.2.0 13.3.1 1.8.1 13.3.1\n['numpy'] True None\n[('cuda-core', '0.3.0')] []\n"
+    assert result.stdout == "1.3.1 13.5.1 1.10.2 13.5.1\n['numpy'] True None\n[('cuda-core', '0.3.0')] []\n"
     assert "PackageNotFoundError" in result.stderr
 
 
@@ -158,7 +158,7 @@ def test_every_module_imports_and_looks_like_one(run):
         for name in ["cuda.bindings.cudla", "cuda.core.cu13", "cuda.pathfinder._utils.driver_info"]:
             assert importlib.util.find_spec(name) is None
         import cuda.bindings, cupola.core
-        assert (cuda.bindings.__version__, cuda.core.__version__) == ("13.3.1", "1.2.0")
+        assert (cuda.bindings.__version__, cuda.core.__version__) == ("13.5.1", "1.3.1")
         assert not hasattr(cupola.core, "_utils") and not hasattr(cupola.core, "experimental")
         from cuda.core import *
         assert launch is cupola.core.launch
@@ -284,3 +284,8 @@ def test_what_nvidias_package_pickled_opens_under_cupola_run(tmp_path):
     script.write_text(STORED)
     run_python(script, "write", tmp_path / "pickle")
     run_python("-m", "cupola", "run", script, "read", tmp_path / "pickle")
+
+
+def test_a_missing_library_raises_under_the_name_that_nvmath_looks_for():
+    code = "import cuda.pathfinder as p; print(p.DynamicLibNotFoundError.__module__)"
+    assert run_python("-m", "cupola", "run", "-c", code).stdout == "cuda.pathfinder\n"

@@ -13,9 +13,9 @@ def test_it_is_assembled_before_the_driver_sees_it():
         from cupola.core import CUDAError, Device, ObjectCode, Program
         Device().set_current()
         ptx = Program({IR!r}, "nvvm", {{"use_libdevice": True}}).compile()
-        print(b".version 9.3" in ptx.code, ptx.get_kernel("fill").num_arguments)
+        print(b".version 9.5" in ptx.code, ptx.get_kernel("fill").num_arguments)
         try:
-            ObjectCode.from_ptx(ptx.code.replace(b".version 9.3", b".version 9.9")).get_kernel("fill")
+            ObjectCode.from_ptx(ptx.code.replace(b".version 9.5", b".version 9.9")).get_kernel("fill")
         except CUDAError as error:
             print("newer than the driver" in str(error))
     """

@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import io
 import pickle
+import re
 
 import cuda.core
 import pytest
@@ -49,6 +50,9 @@ def test_every_option_means_the_same_flags(name, backends):
             for backend in backends:
                 given = {"arch": "sm_80", field.name: value}
                 expected = flags(theirs(**given), backend)
+                # Cupola takes these with NVVM too, where they add no flag.
+                if backend == "nvvm" and re.search("no_cache|time_trace|float128|seed|ofast|pch", field.name):
+                    expected = [b"-arch=compute_80"]
                 # NVIDIA's linker sends true and false, and nvJitLink takes only 1 and 0.
                 if name == "LinkerOptions" and field.name in ("ftz", "prec_div", "prec_sqrt", "fma"):
                     expected = [flag.replace(b"=true", b"=1").replace(b"=false", b"=0") for flag in expected]
@@ -249,3 +253,26 @@ def test_cache_keys(core):
             key(**options)
     with pytest.raises(ValueError, match="side effect"):
         key(time="a", digest=b"")
+
+
+@pytest.mark.fake
+@pytest.mark.parametrize("target", ["cubin", "ltoir"])
+def test_a_link_can_be_linked_again(core, target):
+    def link(*inputs, target, **more):
+        return core.Linker(*inputs, options=core.LinkerOptions(arch="sm_90", **lto, **more)).link(target)
+
+    lto = {"link_time_optimization": True} if target == "ltoir" else {}
+    caller, helper = (
+        build(core, each, target, arch="sm_90", relocatable_device_code=True, **lto) for each in (CALLER, HELPER)
+    )
+    part = link(caller, target=target, incremental=True)
+    assert part.code_type == target
+    assert link(part, helper, target="cubin").code.startswith(b"\x7fELF")
+    with pytest.raises(ValueError):
+        link(build(core, HELPER, "ptx", arch="sm_90", relocatable_device_code=True), target="ltoir")
+
+
+def test_false_leaves_a_list_of_paths_unset(core):
+    assert core.ProgramOptions(arch="sm_90", include_path=False, pre_include=False).as_bytes("nvrtc") == [
+        b"-arch=sm_90"
+    ]

@@ -148,9 +148,9 @@ def test_the_types_of_errors(core):
         (NotImplementedError, lambda: core.VirtualMemoryResource(0, {"handle_type": "win32"}).allocate(8)),
         (RuntimeError, lambda: ForkingPickler.dumps(gpu(core).create_event())),
         (ValueError, lambda: core.ProgramOptions().as_bytes(None)),
-        (TypeError, lambda: core.LinkerOptions().as_bytes(None)),
-        (TypeError, lambda: SPECIMENS["KernelNode"](core).update(kernel="idle")),
-        (TypeError, lambda: buffer(core).__dlpack__(dl_device=1)),
+        (ValueError, lambda: core.LinkerOptions().as_bytes("driver")),
+        (TypeError, lambda: SPECIMENS["KernelNode"](core).update(kernel="idle", args=())),
+        (BufferError, lambda: buffer(core).__dlpack__(dl_device=(7, 0))),
         (TypeError, lambda: view(core).as_tensor_map((4, 4), colour=None)),
         (TypeError, lambda: view(core).as_tensor_map(options={"box_dim": (4, 4)}, colour=None)),
     ]:

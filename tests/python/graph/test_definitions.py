@@ -293,3 +293,11 @@ def test_the_driver_writes_a_dot_file(both, tmp_path):
     g.launch(both.one, both.idle)
     g.debug_dot_print(str(tmp_path / "g.dot"), both.GraphDebugPrintOptions(verbose=True))
     assert (tmp_path / "g.dot").read_text().startswith("digraph")
+
+
+@pytest.mark.fake
+def test_graphs_and_nodes_have_the_drivers_ids(both):
+    one, other = both.GraphDefinition(), both.GraphDefinition()
+    nodes = [graph.memset(both.out, 0, 4) for graph in (one, one, other)]
+    assert [node.local_id for node in nodes] == [0, 1, 0] and len({node.tools_id for node in nodes}) == 3
+    assert len({one.id, other.id, one.instantiate().id}) == 3

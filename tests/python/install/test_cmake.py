@@ -72,10 +72,10 @@ def test_an_old_toolkit_gets_advice_and_is_not_remembered(tmp_path):
     assert f"{old}/include is CUDA 12.8\n" in result.stdout and "has a DLPack older than 1.2" in result.stdout
     assert f'pip install --no-deps --target "{build}/cupola-headers" "apache-tvm-ffi' in result.stdout
     assert '"nlohmann-json' in result.stdout
-    assert '"nvidia-cuda-runtime==13.3.*"' in result.stdout and "cu12" not in result.stdout
+    assert '"nvidia-cuda-runtime==13.5.*"' in result.stdout and "cu12" not in result.stdout
 
     new = tmp_path / "new" / "targets" / "x86_64-linux" / "include"
-    write_headers(new, 13030, nvvm="../../../nvvm/include")
+    write_headers(new, 13050, nvvm="../../../nvvm/include")
     configure(ROOT, build, env, CUDAToolkit_ROOT=new.parent)
     assert f"-isystem {new} -isystem {tmp_path}/new/nvvm/include" in (build / "build.ninja").read_text()
 

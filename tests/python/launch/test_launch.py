@@ -1,5 +1,6 @@
 import ctypes
 import gc
+import importlib
 import pickle
 import struct
 import threading
@@ -34,7 +35,7 @@ def test_a_config_is_a_value(core):
     assert hash(config) == hash(same) and weakref.ref(config)() is config
     assert repr(config) == (
         "LaunchConfig(grid=(2, 1, 1), cluster=None, block=(4, 8, 1), shmem_size=0, is_cooperative=False, "
-        "programmatic_stream_serialization=False)"
+        "programmatic_stream_serialization=False, cluster_scheduling_policy_preference=None, priority=0)"
     )
 
 
@@ -116,7 +117,7 @@ def test_the_short_form_runs_where_its_buffers_were_allocated(fake, fill, stream
 
 def test_the_short_form_explains_its_misuse(fill, out):
     with pytest.raises(TypeError, match=r"give the launch its shape first: fill\[grid, block\]"):
-        fill(out, 1, 1)
+        cupola.module(SOURCE).fill(out, 1, 1)
     with pytest.raises(TypeError, match=r"\[grid, block\]"):
         fill[1]
     with pytest.raises(TypeError, match="one shared-memory size and one stream"):
@@ -240,3 +241,24 @@ def test_code_whose_handle_was_taken_is_left_for_the_taker_to_unload(fake):
 def test_a_template_named_without_its_arguments_is_not_called_missing():
     scale = cupola.kernel(SOURCE, "scale", define_macro="SCALE=1")
     assert scale.instance(cupola.empty(1, "int16"), 2).name == "scale<short>"
+
+
+@pytest.mark.fake
+def test_a_config_has_a_priority_and_a_cluster_policy(core):
+    config = core.LaunchConfig(grid=1, block=1, priority=-1, cluster_scheduling_policy_preference="SPREAD")
+    assert (config.priority, config.cluster_scheduling_policy_preference) == (-1, "SPREAD")
+    assert config != core.LaunchConfig(grid=1, block=1, priority=-1)
+    for wrong in {"priority": 99}, {"cluster_scheduling_policy_preference": "spread"}:
+        with pytest.raises(ValueError):
+            core.LaunchConfig(grid=1, block=1, **wrong)
+    own = cupola.core.LaunchConfig(grid=1, block=1, priority=-1, cluster_scheduling_policy_preference="SPREAD")
+    assert pickle.loads(pickle.dumps(own)) == own
+
+
+def test_occupancy_takes_a_function_by_its_address(core):
+    driver = importlib.import_module(core.__name__.split(".")[0] + ".bindings.driver")
+    kernel = core.Program('extern "C" __global__ void k() {}', "c++").compile("cubin").get_kernel("k")
+    function = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_int)(lambda threads: 0)
+    wrapper = driver.CUoccupancyB2DSize(_ptr=ctypes.cast(function, ctypes.c_void_p).value)
+    assert kernel.occupancy.max_potential_block_size(wrapper, 0) == kernel.occupancy.max_potential_block_size(0, 0)
+    assert not callable(kernel) and core.Buffer.from_handle(8.0, 8.0).size == 8

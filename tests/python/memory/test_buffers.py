@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from cupola.core import Buffer, CUDAError, DeviceMemoryResource, LegacyPinnedMemoryResource, MemoryResource
+from cupola.core import Buffer, CUDAError, CUDAWarning, DeviceMemoryResource, LegacyPinnedMemoryResource, MemoryResource
 from harness import ROOT, run_python
 
 
@@ -67,14 +67,13 @@ def test_out_of_memory_says_asked_and_free(gpu, stream):
         gpu.allocate(1 << 40, stream=stream)
 
 
-def test_a_failing_deallocate_warns_and_keeps_the_exception_in_flight(capfd):
+def test_a_failing_deallocate_warns_and_keeps_the_exception_in_flight():
     class Failing(MemoryResource):
         def deallocate(self, ptr, size, *, stream):
             raise OSError("cannot free")
 
-    with pytest.raises(ZeroDivisionError):
+    with pytest.warns(CUDAWarning, match="cannot free"), pytest.raises(ZeroDivisionError):
         [Buffer.from_handle(8, 8, Failing()), 1 / 0]
-    assert "cannot free" in capfd.readouterr().err
 
 
 def test_threads_allocate_and_drop_each_others_buffers(fake, gpu):

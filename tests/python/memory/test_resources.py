@@ -19,9 +19,9 @@ def contents(core, buffer, queue):
     return ctypes.string_at(int(pinned.handle), pinned.size)
 
 
-def recording_resource(core):
+def recording_resource(core, is_for_gpu=False):
     class Recording(core.MemoryResource):
-        is_device_accessible = False
+        is_device_accessible = is_for_gpu
         is_host_accessible = True
 
         def __init__(self):  # Like nvmath's, it skips super().__init__().
@@ -91,7 +91,6 @@ def test_fill_and_copy(core, queue, value, pattern):
         ("core.MemoryResource().allocate(1, stream=queue)", TypeError),
         ("setattr(device, 'memory_resource', 3)", TypeError),
         ("core.DeviceMemoryResource(0, 3)", TypeError),
-        ("core.LegacyPinnedMemoryResource().device_id", RuntimeError),
         ("core.PinnedMemoryResource({'numa_id': -1})", ValueError),
         ("core.ManagedMemoryResource({'preferred_location': -2})", ValueError),
         ("core.ManagedMemoryResource({'preferred_location_type': 'device'})", ValueError),
@@ -128,14 +127,17 @@ def test_a_python_resource_frees_its_buffers_on_their_streams(core, queue):
     assert buffer.__dlpack_device__() == (1, 0)
     with pytest.raises(LookupError):
         buffer.device_id  # noqa: B018
-    del buffer
+    assert core.LegacyPinnedMemoryResource().device_id == -1
+    # cuda.core keeps no stream for memory that only the host reaches.
+    resource = recording_resource(core, is_for_gpu=True)
+    resource.allocate(8, stream=queue)
     resource.allocate(9, stream=queue).close(other)
     resource.allocate(10, stream=queue).set_deallocation_stream(other)
     assert resource.freed == [(8, queue), (9, other), (10, other)]
 
 
 def test_a_device_takes_another_resource(core, queue):
-    device, resource = core.Device(), recording_resource(core)
+    device, resource = core.Device(), recording_resource(core, is_for_gpu=True)
     first = device.memory_resource
     device.memory_resource = resource
     try:
@@ -282,7 +284,12 @@ def test_virtual_memory_keeps_its_contents_as_it_grows(gpu, stream):
         buffer[-page:].fill(pages, stream=stream)
         obstacles.append(resource.allocate(1))
     assert buffer.memory_resource is resource
-    assert resource.modify_allocation(buffer, 1) is buffer
+    alias = resource.modify_allocation(buffer, 1)
+    assert alias is not buffer and alias.size == buffer.size
+    alias.close()
+    assert not buffer.is_closed and resource.modify_allocation(buffer, 9 * page).size == 9 * page > buffer.size
+    with pytest.raises(ValueError, match="handle_type"):
+        resource.modify_allocation(buffer, 9 * page, {"handle_type": "fabric"})
     assert buffer.copy_to(np.empty(4 * page, "u1"), stream=stream)[::page].tolist() == [1, 2, 3, 4]
     assert front.copy_to(bytearray(1), stream=stream) == b"\1"
 
@@ -299,3 +306,32 @@ def test_peers_given_as_an_iterator_serve_every_allocation(gpu):
     options = {"location_type": "host_numa", "handle_type": None, "peers": iter([0])}
     resource = cupola.core.VirtualMemoryResource(gpu, options)
     assert [resource.allocate(1).is_device_accessible for _ in range(2)] == [True, True]
+
+
+def test_too_little_memory_is_a_memory_error(core, queue):
+    with pytest.raises(core.CUDAOutOfMemoryError) as caught:
+        core.Device().allocate(1 << 45, stream=queue)
+    assert isinstance(caught.value, MemoryError) and isinstance(caught.value, core.CUDAError)
+
+
+def test_a_failed_free_warns(core, queue):
+    resource = recording_resource(core)
+    resource.freed = None
+    with pytest.warns(core.CUDAWarning):
+        resource.allocate(8, stream=queue)
+
+
+def test_a_pool_is_trimmed_to_its_live_buffers(core, queue):
+    pool = core.DeviceMemoryResource(0, core.DeviceMemoryResourceOptions())
+    pool.allocate(1 << 20, stream=queue).close()
+    queue.sync()
+    pool.trim(min_bytes_to_keep=0)
+    assert pool.attributes.reserved_mem_current == 0
+
+
+def test_the_last_prefetch_is_told(core, queue):
+    buffer = core.ManagedMemoryResource().allocate(4096, stream=queue)
+    assert buffer.last_prefetch_location is None
+    buffer.prefetch(core.Device(0), stream=queue)
+    queue.sync()
+    assert buffer.last_prefetch_location == core.Device(0)

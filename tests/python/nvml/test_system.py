@@ -134,7 +134,7 @@ def test_each_status_has_the_bindings_own_exception(nvml):
         assert (copy.status, str(copy)) == (status, str(caught.value))
         assert caught.type is getattr(system, caught.typename) is getattr(cupola.bindings.nvml, caught.typename)
         raised.add(caught.typename)
-    assert raised == set(system.exceptions.__all__) - {"NvmlError"}
+    assert raised == {getattr(system, name).__name__ for name in system.exceptions.__all__} - {"NvmlError"}
 
 
 def test_settings(system, nvml):

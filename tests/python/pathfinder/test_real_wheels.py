@@ -54,7 +54,7 @@ def test_a_mix_of_real_wheels_is_warned_of_once(machine):
     headers, [warning] = machine.evaluate(find, after=after)
     assert headers == str(SITES[13] / "nvidia/cu13/include")
     assert "site/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 (12.4)" in warning
-    assert f"{headers} (13.3" in warning
+    assert f"{headers} (13.5" in warning
 
 
 ASK = """
@@ -87,9 +87,9 @@ def test_nvidias_finder_knows_the_same_libraries_in_the_same_folders(machine):
     from cuda.pathfinder._dynamic_libs.descriptor_catalog import DESCRIPTOR_CATALOG
 
     expected = {}
-    for row in DESCRIPTOR_CATALOG:
-        folder = f"site/{row.site_packages_linux[0]}" if row.site_packages_linux else "usr/lib"
-        expected[row.name] = f"{folder}/{row.linux_sonames[0]}"
+    for row in (each for each in DESCRIPTOR_CATALOG if each.linux):
+        folder = f"site/{row.linux.site_packages[0]}" if row.linux.site_packages else "usr/lib"
+        expected[row.name] = f"{folder}/{row.linux.sonames[0]}"
     tiny = machine.library("libtiny.so").read_bytes()
     for path in expected.values():
         machine.write(path, tiny)

@@ -39,7 +39,8 @@ def contents(value):
 @pytest.mark.parametrize("expression", [each for each in STORED if each not in record.SINGULAR.splitlines()])
 def test_a_value_opens_as_what_its_expression_gives_now(expression):
     stored, fresh = pickle.loads(STORED[expression]), eval(expression, vars(record))
-    assert type(stored) is type(fresh)
+    # That error has a subclass of its own now.
+    assert type(stored) is (record.core.CUDAError if type(fresh) is record.core.CUDAOutOfMemoryError else type(fresh))
     assert contents(stored) == contents(fresh)
     assert str(stored)
 

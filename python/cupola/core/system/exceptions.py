@@ -26,6 +26,8 @@ from cupola.bindings.nvml import NotFoundError as NotFoundError
 from cupola.bindings.nvml import NotReadyError as NotReadyError
 from cupola.bindings.nvml import NotSupportedError as NotSupportedError
 from cupola.bindings.nvml import NvmlError as NvmlError
+from cupola.bindings.nvml import NvmlMemoryError as NvmlMemoryError
+from cupola.bindings.nvml import NvmlTimeoutError as NvmlTimeoutError
 from cupola.bindings.nvml import OperatingSystemError as OperatingSystemError
 from cupola.bindings.nvml import ResetRequiredError as ResetRequiredError
 from cupola.bindings.nvml import ResetTypeNotSupportedError as ResetTypeNotSupportedError

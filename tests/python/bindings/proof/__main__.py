@@ -59,7 +59,7 @@ def outcome(result, like):
 def compare(recorder, cursor, name, theirs, ours, raises):
     """The first difference, or None."""
     if name_of(ours) == "cufile":
-        pass_guard(getattr(ours, name), cursor.spelling)
+        pass_guard(getattr(ours, f"_{name}", None) or getattr(ours, name), cursor.spelling)
     compared = 0
     for choice in choices(cursor):
         trial = Trial(cursor, getattr(theirs, name), raises, choice)

@@ -22,6 +22,7 @@ _SPECIAL = {
     "values": lambda module: [5, (6, 7)],
     "nonce": lambda module: bytes(range(1, 33)),
     "counters": lambda module: module.PRMCounter_v1.from_buffer(bytearray(48)),
+    "iov": lambda module: module.IOVec.from_buffer(bytearray(range(48))),
     "in_data": lambda module: b"abc",
     "hostname": lambda module: "host",
     "vgpu_metadata": lambda module: module.VgpuMetadata(),
@@ -100,6 +101,8 @@ class Trial:
             spell(target) == "size_t" and f"size_t {name}" in self.signature
         ):
             return number
+        if self.raises and target.get_canonical().kind == TypeKind.RECORD:
+            return _ADDRESSES[position]
         if self._is_list(name):
             items = 5 if "TensorMap" in self.cursor.spelling else self.first + len(self.inputs)
             items = 3 if name.startswith("pixelBox") else items
@@ -121,7 +124,9 @@ class Trial:
         driver = __import__(module.__package__, fromlist=["driver"]).driver
         if re.search("FILE|PIPE", self.choice):
             return b"file"
-        wide = re.search("THRESHOLD|MEM_|Threshold|Mem(Current|High)", self.choice.replace("GRAPH_MEM_", ""))
+        wide = re.search(
+            "THRESHOLD|MEM_|POOL_SIZE|PoolSize|Threshold|Mem(Current|High)", self.choice.replace("GRAPH_MEM_", "")
+        )
         return driver.cuuint64_t(2**40 + 1) if wide else 1
 
     def _value(self, module, c_type, number):

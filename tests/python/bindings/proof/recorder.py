@@ -84,7 +84,7 @@ class Recorder:
         if name == "cuGetProcAddress_v2" and (symbol := ctypes.c_char_p.from_address(addresses[0]).value)[:2] == b"cu":
             self._look_up(symbol.decode(), addresses)
         elif name == "cuDriverGetVersion" or name == "cudaRuntimeGetVersion":
-            ctypes.c_int.from_address(ctypes.c_void_p.from_address(addresses[0]).value).value = 13030
+            ctypes.c_int.from_address(ctypes.c_void_p.from_address(addresses[0]).value).value = 13050
         else:
             self.answer(name, addresses, result)
 

@@ -30,12 +30,14 @@ def contents(array):
 def describe(value, like):
     """Plain data for `value`. `like` is what cuda-bindings gave, and says which fields to look at."""
     name = type(value).__name__
+    if type(like) is int and hasattr(value, "name"):  # Cupola gives an attribute's enum, which is an int too.
+        name = "int"
     if isinstance(value, list | tuple) and isinstance(like, list | tuple):
         return name, [describe(item, model) for item, model in zip(value, like, strict=False)], len(value)
     if value is None or isinstance(value, int | float | str | bytes | list | tuple):
         return name, value + 0 if isinstance(value, int) else value
-    if name == "array":
-        return name, memoryview(value).itemsize, bytes(value)
+    if name in ("array", "_memoryviewslice"):
+        return "array", memoryview(value).itemsize, bytes(value)
     if hasattr(value, "dtype"):
         return name, value.shape, value.dtype.names, contents(value)
     if hasattr(value, "getPtr") and hasattr(value, "__int__"):
