@@ -87,7 +87,10 @@ def check_linker():
     relocatable = Program(SOURCE, "c++", {"arch": "sm_90", "relocatable_device_code": True})
     parts = {kind: relocatable.compile(kind) for kind in ("cubin", "ptx", "ltoir")}
     for (name, value, options), kind in itertools.product(settings(LinkerOptions), parts):
-        if name != "link_time_optimization" or value == (kind == "ltoir"):
+        if (name, value) == ("incremental", True) and cupola.pathfinder.toolkit().version < (13, 0):
+            with pytest.raises(Exception, match="unrecognized option: -r"):
+                Linker(parts[kind], options=options).link()
+        elif name != "link_time_optimization" or value == (kind == "ltoir"):
             assert b".text.k" in Linker(parts[kind], options=options).link().code, (name, value, kind)
 
 
