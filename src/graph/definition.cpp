@@ -44,6 +44,7 @@ GraphNode GraphAccess::add(const NodeParams& params, std::span<const CUgraphNode
   if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphAddNode);
   keep(node->handle, std::move(native.uses()));
   graph.nodes[node->handle] = node;
+  set_priority(node->handle, params);
 
   if (const auto* child = std::get_if<node::Child>(&params)) {
     node->bodies = {adopt_clone(*child->graph.state_, read_bodies(node->handle, node->type).front())};

@@ -54,6 +54,16 @@ void check_plain(const LaunchConfig& config) {
 
 }  // namespace
 
+void set_priority(CUgraphNode node, const NodeParams& params) {
+  const auto* launch = std::get_if<node::Launch>(&params);
+  if (!launch) return;
+  CUkernelNodeAttrValue value{};
+  api::cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
+  if (value.priority == launch->config.priority) return;
+  value.priority = launch->config.priority;
+  api::cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
+}
+
 CUgraphNodeParams copy_node(const RowCopy& rows, CUcontext context) {
   CUgraphNodeParams node{};
   node.type = CU_GRAPH_NODE_TYPE_MEMCPY;

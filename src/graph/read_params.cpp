@@ -110,7 +110,8 @@ LaunchConfig read_config(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& native
   LaunchConfig config{.grid = {native.gridDimX, native.gridDimY, native.gridDimZ},
                       .block = {native.blockDimX, native.blockDimY, native.blockDimZ},
                       .shmem_size = native.sharedMemBytes,
-                      .is_cooperative = attribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0};
+                      .is_cooperative = attribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0,
+                      .priority = attribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY).priority};
   const auto cluster = attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
   if (cluster.x * cluster.y * cluster.z > 1) {
     config.cluster = {cluster.x, cluster.y, cluster.z};

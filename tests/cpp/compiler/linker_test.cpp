@@ -226,6 +226,15 @@ TEST_F(LinkerTest, HostObjectsAndArchivesAreLinkedAndChecked) {
   }
 }
 
+TEST_F(LinkerTest, AnIncrementalLinkAndOneToLtoIrCanBeLinkedAgain) {
+  for (const CodeType format : {CodeType::cubin, CodeType::ltoir}) {
+    const ObjectCode half = Linker({part(kCaller, format)}, {.incremental = true}).link(format);
+    EXPECT_EQ(half.type(), format);
+    EXPECT_EQ(Linker({half, part(kHelper, format)}).link().kernels(), Strings{"call"});
+  }
+  EXPECT_ERROR(Linker({part(kHelper, CodeType::ptx)}).link(CodeType::ltoir), ValueError, "holds no LTO-IR");
+}
+
 }  // namespace
 }  // namespace cupola
 

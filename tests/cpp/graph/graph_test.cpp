@@ -340,5 +340,22 @@ TEST_F(Graphs, ACopyMayNotOverlapItself) {
   EXPECT_ERROR(Graph(definition).update(copy, overlapping), ValueError, "overlap");
 }
 
+TEST_F(Graphs, AKernelNodeKeepsItsPriority) {
+  const Kernel take = kernel(Device(0), kSource, "take");
+  const GraphDefinition graph;
+  const GraphNode node = graph.add(node::launch({.priority = -1}, take, Pair{}));
+  EXPECT_EQ(node.params().as<node::Launch>().config.priority, -1);
+  node.update(node::launch({}, take, Pair{}));
+  EXPECT_EQ(node.params().as<node::Launch>().config.priority, 0);
+}
+
+TEST_F(Graphs, GraphsAndNodesHaveTheDriversIds) {
+  const GraphDefinition one, other;
+  const GraphNode first = one.add(set(1)), second = one.add(set(2)), elsewhere = other.add(set(3));
+  EXPECT_EQ(std::tuple(first.local_id(), second.local_id(), elsewhere.local_id()), std::tuple(0U, 1U, 0U));
+  EXPECT_NE(first.tools_id(), elsewhere.tools_id());
+  EXPECT_EQ((std::set{one.driver_id(), other.driver_id(), Graph(one).driver_id()}).size(), 3U);
+}
+
 }  // namespace
 }  // namespace cupola

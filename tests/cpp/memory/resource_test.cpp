@@ -252,5 +252,17 @@ TEST_F(ResourceTest, AnImportedEventCanBePassedOn) {
   EXPECT_ERROR(ipc_descriptor(stream.record()), StateError, "not IPC-enabled");
 }
 
+TEST_F(ResourceTest, APoolIsTrimmedAndTellsItsLastPrefetch) {
+  const auto pool = make_shared<ManagedMemoryResource>(ManagedMemoryResourceOptions{});
+  const ManagedBuffer buffer(pool->allocate(64, stream));
+  EXPECT_EQ(buffer.last_prefetch_location(), std::nullopt);
+  buffer.prefetch(Device(1), stream);
+  stream.sync();
+  EXPECT_EQ(buffer.last_prefetch_location(), Location(Device(1)));
+  pool->trim(4096);
+  EXPECT_THAT(calls(), HasSubstr("cuMemPoolTrimTo"));
+  EXPECT_ERROR(VirtualMemoryResource(gpu, {.numa_id = 0}), ValueError, "only for the location_type host_numa");
+}
+
 }  // namespace
 }  // namespace cupola
