@@ -33,9 +33,14 @@ def python_loop(statement: str, **names: object) -> Loop:
 
 
 def interleave(
-    contenders: Mapping[str, Loop], *, count: int, rounds: int, settle: Callable[[], object] = lambda: None
+    contenders: Mapping[str, Loop],
+    *,
+    count: int,
+    rounds: int,
+    settle: Callable[[], object] = lambda: None,
+    warm_up: int = 0,
 ) -> dict[str, float]:
-    """The median seconds a repeat of each contender. `settle` runs, untimed, before each turn."""
+    """The median seconds a repeat of each contender. `warm_up` repeats and `settle` run, untimed, before each turn."""
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     order = list(contenders)
     shuffler = random.Random(0)
@@ -44,6 +49,8 @@ def interleave(
         for _ in range(rounds + 1):
             shuffler.shuffle(order)
             for name in order:
+                if warm_up:
+                    contenders[name](warm_up)
                 settle()
                 start = time.perf_counter()
                 contenders[name](count)

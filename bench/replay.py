@@ -73,7 +73,8 @@ def main() -> None:
             done = {name: lambda count, f=f: (f(count), stream.synchronize()) for name, f in queued.items()}
             # Few enough calls a turn that the queue never fills: then the GPU's pace would hide the host's cost.
             for case, loops, count in [("The host's time", queued, 400 // launches), ("Until it is done", done, 1)]:
-                medians = interleave(loops, count=count, rounds=300, settle=stream.synchronize)
+                # So short a turn would otherwise time the cache misses that the other contenders leave.
+                medians = interleave(loops, count=count, rounds=200, settle=stream.synchronize, warm_up=2)
                 most = TARGETS.get((case, launches))
                 goals = [verdict("Of the C loop", ratio(medians, "`cupola.graphed`"), most=most)] if most else []
                 table.add(f"{case}, {launches} launches", medians, *goals)

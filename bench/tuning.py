@@ -40,7 +40,7 @@ def kernel_tuner(a: Any, b: Any, expected: Any) -> dict[str, int]:
         lang="cupy",
         quiet=True,
     )
-    best = min((each for each in results if isinstance(each["time"], float)), key=lambda each: each["time"])
+    best = min((each for each in results if isinstance(each.get("time"), float)), key=lambda each: each["time"])
     return {name: best[name] for name in example.CANDIDATES}
 
 

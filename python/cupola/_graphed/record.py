@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import inspect
 import os
 import sys
 import traceback
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from cupola import _core
 from cupola._graphed.number import Number, stand_in_for
 from cupola._graphed.structure import flatten, is_number, unflatten
+from cupola._graphed.unrecorded import refusing_cupy, refusing_other_threads
 
 if TYPE_CHECKING:
     from cupola.torch._recording import TorchRecording
@@ -21,15 +23,19 @@ if TYPE_CHECKING:
     Maker = Callable[[tuple[Sequence[Any], ...]], Any]
 
 
+_STANDARD_MODULES = "threading", "queue", "contextlib", "concurrent.futures.thread", "concurrent.futures._base"
+
+
 def record(
     function: Callable[..., Any], structure: Hashable, recorder: _core._Recorder, leaves: Any, has_stand_ins: bool
 ) -> tuple[Any, ...] | None:
     """Gives what allocates a call's tensors and what builds its result, or None to be called with plain numbers."""
+    eager = function
     if "torch._dynamo" in sys.modules:
-        function = sys.modules["torch"].compiler.disable(lambda *args, _call=function, **kwargs: _call(*args, **kwargs))
+        eager = sys.modules["torch"].compiler.disable(lambda *args, **kwargs: function(*args, **kwargs))
     recording = _Recording(recorder, leaves, has_stand_ins)
     try:
-        build = recording.run(function, structure)
+        build = recording.run(eager, structure)
         if recording.keeps_allocation():
             gc.collect()
         if recording.keeps_allocation():
@@ -40,7 +46,7 @@ def record(
         if recording.torch and not is_clean:
             recording.torch.abandon()
         if refusal := recorder.refusal():
-            raise _core.RecordingError(_line_of(error) + refusal).with_traceback(error.__traceback__) from None
+            raise _core.RecordingError(_line_of(error, function) + refusal).with_traceback(error.__traceback__) from None
         # Some code takes only a real int or float.
         if has_stand_ins and any(map(is_number, leaves)):
             if is_clean:
@@ -52,13 +58,18 @@ def record(
     return recording.torch and recording.torch.allocator(), build, kept
 
 
-def _line_of(error: BaseException) -> str:
+def _line_of(error: BaseException, function: Callable[..., Any]) -> str:
     libraries = [sys.modules[name].__path__[0] + os.sep for name in ("cupola", "torch", "numpy") if name in sys.modules]
+    libraries += [sys.modules[name].__file__ for name in _STANDARD_MODULES]
+    # Cython's frames have relative names.
+    libraries += ["cupy/", *getattr(sys.modules.get("cupy"), "__path__", ())]
     frames = [
         each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(tuple(libraries))
     ]
     if not frames:
-        return ""
+        # It was found after the function had returned.
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        return f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
     return f"{frames[-1].filename}:{frames[-1].lineno}: " + (f"`{frames[-1].line}`: " if frames[-1].line else "")
 
 
@@ -100,7 +111,7 @@ class _Recording:
 
     def run(self, function: Callable[..., Any], structure: Hashable) -> Callable[..., Any] | None:
         args, kwargs = unflatten(structure, iter(self.stand_ins)) if structure else (tuple(self.stand_ins), {})
-        with self.torch or contextlib.nullcontext():
+        with refusing_cupy(), refusing_other_threads(), self.torch or contextlib.nullcontext():
             result = function(*args, **kwargs)
         if self.torch:
             self.torch.check_stand_ins()

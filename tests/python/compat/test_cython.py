@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -37,8 +38,9 @@ def test_a_module_compiled_against_nvidias_pxd(run, tmp_path):
     (tmp_path / "counter.pyx").write_text(PYX)
     site = Path(importlib.util.find_spec("cuda.bindings").origin).parents[2]
     run_python("-m", "cython", "-3", "--cplus", "-I", site, "counter.pyx", cwd=tmp_path)
-    includes = [sysconfig.get_path("include"), *pathfinder.toolkit().include_dirs]
-    command = ["c++", "-shared", "-fPIC", "-w", "counter.cpp", "-o", "counter.so", *(f"-I{path}" for path in includes)]
+    # The .pxd files need the headers of their own release, which may be newer than the toolkit's.
+    includes = [sysconfig.get_path("include"), *os.environ.get("CPATH", "").split(":"), *pathfinder.toolkit().include_dirs]
+    command = ["c++", "-shared", "-fPIC", "-w", "counter.cpp", "-o", "counter.so", *(f"-I{path}" for path in includes if path)]
     subprocess.run(command, cwd=tmp_path, check=True)
     program = "import counter; print(counter.count())"
     assert run(program).stdout == run_python(code=program, cwd=tmp_path).stdout

@@ -251,14 +251,15 @@ def test_make_fx_refuses_a_write_that_it_would_leave_out(device, ops, pre_dispat
 
     ones, launcher = cupola.full(4, 1, "float32"), ops.add_to[1, 4]
     stream = cupola.core.Device().default_stream
-    writes = [lambda y: launcher(ones, y), lambda y: ones.copy_to(y, stream, blocking=True)]
-    if device == "cuda":
-        writes.append(
-            lambda y: cupola.core.launch(stream, cupola.core.LaunchConfig(grid=1, block=4), ops.add_to, ones, y)
-        )
-    for write in writes:
+    for write in lambda y: launcher(ones, y), lambda y: ones.copy_to(y, stream, blocking=True):
         with pytest.raises(RuntimeError, match="would leave this launch or copy out"):
             make_fx(write, pre_dispatch=pre_dispatch)(torch.zeros(4, device=device))
+    if device == "cuda":
+        config = cupola.core.LaunchConfig(grid=1, block=4)
+        traced = make_fx(lambda y: cupola.core.launch(stream, config, ops.add_to, ones, y), pre_dispatch=pre_dispatch)
+        # Where `launch` notices the tracing, it refuses the stream first.
+        with pytest.raises(RuntimeError if pre_dispatch else TypeError, match=r"would leave this|have no stream"):
+            traced(torch.zeros(4, device=device))
 
 
 @pytest.mark.parametrize("strict", [False, True])

@@ -1,6 +1,7 @@
 """cupola.graphed with Cupola's own arrays. tests/python/frameworks has PyTorch's."""
 
 import collections
+import cProfile
 import ctypes
 import dataclasses
 import fractions
@@ -9,6 +10,8 @@ import gc
 import json
 import math
 import pickle
+import sys
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -323,3 +326,69 @@ def test_a_call_changes_only_the_nodes_that_differ_and_launches_once(fake):
     fake.fail("cuGraphExecNodeSetParams", 1)
     function(3.0, x, y, other)
     assert calls(3.0, x, y, other) == ["cuLaunchKernelEx"] * 3
+
+
+def test_work_on_another_thread_is_refused_before_it_runs():
+    total = floats(0)
+
+    def add():
+        axpy(1.0, floats(1), total)
+
+    def with_a_thread():
+        threading.Thread(target=add).start()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+
+        def with_a_pool():
+            pool.submit(add).result()
+
+        for function, line in (with_a_thread, "Thread"), (with_a_pool, "submit"):
+            with pytest.raises(cupola.RecordingError, match=f"{line}.*another thread"):
+                cupola.graphed(function)()
+    assert total.item() == 0 and sys.getprofile() is None
+
+
+def test_a_profiler_goes_on_after_a_recording():
+    def afterwards():
+        pass
+
+    with cProfile.Profile() as profile:
+        scaled(2.0, floats(1))
+        afterwards()
+    assert afterwards.__code__ in [each.code for each in profile.getstats()]
+
+
+@pytest.mark.gpu
+def test_cupys_work_is_refused_before_it_runs():
+    cupy = pytest.importorskip("cupy")
+    x = cupy.ones(4, "float32")
+    x += 1
+    for work in lambda: x * 2, lambda: x.__iadd__(1):
+        with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*CuPy's"):
+            cupola.graphed(work)()
+    assert scaled(2.0, x).numpy().tolist() == [4] * 4 and scaled(3.0, x + 1).numpy().tolist() == [9] * 4
+    on_cupys_stream = cupola.graphed(lambda y: ops.axpy[1, 4, cupy.cuda.get_current_stream()](1.0, y, y, 4))
+    with cupy.cuda.Stream(non_blocking=True):
+        on_cupys_stream(x)
+        on_cupys_stream(x)
+        assert x.tolist() == [8] * 4
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [{"cluster": 2, "grid": 2}, {"is_cooperative": True, "grid": 4}], ids=str)
+def test_a_launchs_attributes_hold_when_its_node_changes(shape):
+    kernel = cupola.module("""#include <cooperative_groups.h>
+    __global__ void k(float* y, float a) {
+      const auto grid = cooperative_groups::this_grid();
+      if (grid.is_valid()) grid.sync();
+      if (grid.thread_rank() == 0) *y = a + cooperative_groups::this_cluster().num_blocks() + 10 * grid.is_valid();
+    }""").k
+    stream = Device().create_stream()
+    function = cupola.graphed(lambda y, a: launch(stream, LaunchConfig(block=32, **shape), kernel, y, a))
+    for a in 100.0, 200.0, 300.0:
+        y = floats(0)
+        function(y, a)
+        stream.sync()
+        assert y.item() == a + (2 if "cluster" in shape else 11)
+    assert function.cache_info().misses == 1

@@ -330,7 +330,8 @@ def test_a_pool_is_trimmed_to_its_live_buffers(core, queue):
 
 
 def test_the_last_prefetch_is_told(core, queue):
-    buffer = core.ManagedMemoryResource().allocate(4096, stream=queue)
+    # Memory that a pool hands out again remembers its last prefetch.
+    buffer = core.ManagedMemoryResource(core.ManagedMemoryResourceOptions()).allocate(4096, stream=queue)
     assert buffer.last_prefetch_location is None
     buffer.prefetch(core.Device(0), stream=queue)
     queue.sync()
