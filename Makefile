@@ -37,6 +37,8 @@ $(VENV)/.ready: pyproject.toml
 	rm -rf "$(VENV)/cuda12-headers"
 	"$(VENV)/bin/python" tools/requirements.py cuda12-headers | \
 	  "$(VENV)/bin/pip" install -q -t "$(VENV)/cuda12-headers" -r /dev/stdin
+	"$(VENV)/bin/python" tools/requirements.py cudla | "$(VENV)/bin/pip" install -q --no-deps --upgrade \
+	  --platform manylinux2014_aarch64 -t "$(VENV)/cudla" -r /dev/stdin
 	touch "$@"
 
 configure: setup

@@ -1,7 +1,7 @@
 # Generates each library's tables and stubs, and builds them and the marshaller into extension modules.
 
 set(package ${CUPOLA_PACKAGE_DIR}/bindings)
-file(GLOB generator CONFIGURE_DEPENDS generator/*.py shims/*/*.h)
+file(GLOB generator CONFIGURE_DEPENDS generator/*.py shims/*.h shims/*/*.h)
 file(GLOB annotations CONFIGURE_DEPENDS annotations/*.toml)
 file(GLOB sources CONFIGURE_DEPENDS marshaller/*.cpp)
 

@@ -6,8 +6,8 @@
 
 PyMODINIT_FUNC PyInit__libraries() {
   using namespace cupola::bindings;
-  static const Module* modules[] = {&runtime_module,  &nvrtc_module,  &nvjitlink_module, &nvvm_module,
-                                    &nvfatbin_module, &cufile_module, &nvml_module,      nullptr};
+  static const Module* modules[] = {&runtime_module, &nvrtc_module, &nvjitlink_module, &nvvm_module, &nvfatbin_module,
+                                    &cufile_module,  &nvml_module,  &cudla_module,     nullptr};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "cupola.bindings._libraries", "Tables for the marshaller.", -1};
   PyObject* module = PyModule_Create(&definition);
   PyObject* capsule = module ? PyCapsule_New(static_cast<void*>(modules), nullptr, nullptr) : nullptr;

@@ -34,6 +34,10 @@ def python_class(doc: str, enum: str, body: str) -> Iterator[str]:
         # These two enums follow cuda.core in having other values than their names.
         value = {"DeviceArch": number or "_enum.auto()", "GpuP2PStatus": repr(words)}.get(enum, repr(name))
         yield f"    {name.upper()} = {value}"
+    if enum == "DeviceArch":
+        # cuda.core's class has these too, where the standard enums keep them for their members.
+        yield '    name = property(lambda self: self._name_, doc="The member\'s name.")  # type: ignore[assignment]'
+        yield '    value = property(lambda self: self._value_, doc="NVML\'s number.")  # type: ignore[assignment]'
 
 
 def main(header: str, language: str) -> None:

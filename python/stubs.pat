@@ -45,8 +45,8 @@
 \.ManagedMemoryResource\.__suffix__$:
     def allocate(self, size: int, *, stream: Stream | cupola.core.typing.IsStreamType) -> ManagedBuffer: ...
 
-\.VirtualMemoryResource\.__suffix__$:
-    config: cupola.core._memory.VirtualMemoryResourceOptions
+\.VirtualMemoryResource\.allocate$:
+    def allocate(self, size: int, *, stream: Stream | cupola.core.typing.IsStreamType | None = None) -> VirtualMemoryBuffer: ...
 
 \.__exit__$:
     def __exit__(self, *exception: object) -> None: ...

@@ -53,7 +53,11 @@ class Names:
 
     def enumerators(self, enum: str, name: str) -> list[str]:
         """The name of a member of the Python enum `enum`, and then its aliases."""
-        return self._notes.lookup("enumerator_names", name).split() or [self._strip(enum, name)]
+        if noted := self._notes.lookup("enumerator_names", name).split():
+            return noted
+        if self._notes.raises and (word := re.fullmatch(r"cudla([A-Z]\w+)", name)):
+            return [upper_case(word[1]), word[1]]
+        return [self._strip(enum, name)]
 
     def _strip(self, enum: str, name: str) -> str:
         for prefix in self._notes.library.get("enumerator_prefixes", []):

@@ -110,6 +110,8 @@ def _class(module: Module, type_: Type) -> Iterator[str]:
         for field in type_.fields:
             given, taken = ("_t.Any", "_t.Any") if columns else (_given(field.type), _taken(field.type))
             hints = f"{given}, {taken}".replace("bytes", "_b.bytes")
-            yield f"    {field.name}: _native.Field[{hints.replace('str |', '_b.str |').replace('str,', '_b.str,')}]"
+            is_hidden = module.raises and any(each.count is field for each in type_.fields)
+            name = f"_field_{field.name}" if is_hidden else field.name
+            yield f"    {name}: _native.Field[{hints.replace('str |', '_b.str |').replace('str,', '_b.str,')}]"
         if module.raises and not type_.name.startswith("_"):
             yield f"{type_.family}: _t.Any"

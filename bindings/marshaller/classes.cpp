@@ -101,6 +101,9 @@ void make_class(const Module& module, const Type& type, PyObject* scope) {
     const std::string name = std::string("cupola.bindings.") + module.name + "." + type.name;
     Ref cls = type.kind == Kind::enumeration ? make_enum(type, name)
                                              : make_value_class(type, name, base_class(module, type, scope));
+    // numba-cuda-mlir knows a tensor map by this name, which only C sees.
+    if (name == "cupola.bindings.driver.CUtensorMap")
+      reinterpret_cast<PyTypeObject*>(cls.get())->tp_name = "cuda.bindings.driver.CUtensorMap";
     type.python_class = cls.release();
   }
   check(PyDict_SetItemString(scope, type.name, type.python_class));

@@ -111,7 +111,16 @@ Ref get_elements(PyObject* self, const Field& field) {
     }
     if (!data || !length) return Ref(PyList_New(0));
   }
-  if (!type.has(kNumpy)) return load_list(element, data, length, owner.get());
+  if (!type.has(kNumpy)) {
+    Ref list = load_list(element, data, length, owner.get());
+    // cuda-bindings gives copies, which programs change and then add to another list.
+    for (std::size_t index = 0; element.kind == Kind::record && index < length; ++index) {
+      Ref copy = new_storage(element, 1);
+      copy_record(storage_of(copy), element, storage_of(copy).data, PyList_GET_ITEM(list.get(), index));
+      check(PyList_SetItem(list.get(), static_cast<Py_ssize_t>(index), copy.release()));
+    }
+    return list;
+  }
   Ref view = view_storage(element, data, length, owner.get());
   if (element.kind == Kind::record) return view;
   const Ref as_array = package_attribute("_records", "as_array");
@@ -188,8 +197,12 @@ void show_fields(PyObject* self, const std::string& indent, std::string& text) {
 PyGetSetDef* field_attributes(const Type& type) {
   // The class keeps pointers into this for as long as the process runs.
   auto* attributes = new PyGetSetDef[type.fields.size() + 1]();
-  std::ranges::transform(type.fields, attributes, [](const Field& field) {
-    return PyGetSetDef{field.name, get_field, set_field, nullptr, const_cast<Field*>(&field)};
+  std::ranges::transform(type.fields, attributes, [&](const Field& field) {
+    // Setting a list sets its count, and a count set alone would let C read past the list.
+    const bool is_hidden = std::ranges::any_of(
+        type.fields, [&](const Field& list) { return list.type->has(kNumpy) && list.count() == &field; });
+    const char* name = is_hidden ? (new std::string("_field_" + std::string(field.name)))->c_str() : field.name;
+    return PyGetSetDef{name, get_field, set_field, nullptr, const_cast<Field*>(&field)};
   });
   return attributes;
 }

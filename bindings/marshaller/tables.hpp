@@ -197,6 +197,6 @@ struct Module {
 };
 
 extern const Module driver_module, runtime_module, nvrtc_module, nvjitlink_module, nvvm_module, nvfatbin_module,
-    cufile_module, nvml_module;
+    cudla_module, cufile_module, nvml_module;
 
 }  // namespace cupola::bindings

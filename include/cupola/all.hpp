@@ -24,6 +24,7 @@
 #include "cupola/memory/graphics.hpp"
 #include "cupola/memory/ipc.hpp"
 #include "cupola/memory/managed.hpp"
+#include "cupola/memory/multicast.hpp"
 #include "cupola/memory/pool.hpp"
 #include "cupola/memory/tensor_map.hpp"
 #include "cupola/memory/texture.hpp"

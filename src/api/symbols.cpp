@@ -28,6 +28,7 @@ const char* catalogue_name(Library library) {
     case Library::nvfatbin: return "nvfatbin";
     case Library::cufile: return "cufile";
     case Library::nvml: return "nvml";
+    case Library::cudla: return "cudla";
     case Library::cupola: break;
   }
   throw ValueError("Cupola is not one of NVIDIA's libraries");

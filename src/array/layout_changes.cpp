@@ -86,7 +86,6 @@ StridedLayout StridedLayout::flattened(std::uint64_t mask) const {
       result.add(shape_[axis], strides_[axis]);
     }
   }
-  if (result.shape.size() == shape_.size()) return *this;
   return {result.shape, result.strides, itemsize_, slice_offset_};
 }
 
@@ -96,7 +95,7 @@ StridedLayout StridedLayout::squeezed() const {
   for (int axis = 0; axis < ndim(); ++axis) {
     if (shape_[axis] != 1) result.add(shape_[axis], strides_[axis]);
   }
-  return result.shape == shape_ ? *this : result.finish(itemsize_, slice_offset_);
+  return result.finish(itemsize_, slice_offset_);
 }
 
 StridedLayout StridedLayout::unsqueezed(const Extents& axes) const {
@@ -202,6 +201,7 @@ StridedLayout StridedLayout::sliced(const std::vector<Slice>& slices) const {
     }
     if (count) result.add(*count, checked_product(strides_[axis], step));
   }
+  if (volume_of(result.shape) == 0) return {result.shape, Extents(result.shape.size()), itemsize_, slice_offset_};
   return result.finish(itemsize_, offset);
 }
 

@@ -68,6 +68,7 @@ Outcome run_linker(const Job& job, bool use_cache) {
   if (job.target == CodeType::ptx)
     return {ObjectCode(CodeType::ptx, ptx.image() + '\0', merge_info({ptx}, ptx.name()))};
   LinkerOptions options = linker_options(job.options);
+  options.extra_options = job.options.extra_options;
   if (!use_cache) options.no_cache = true;
   return {Linker({ptx}, std::move(options)).link()};
 }
@@ -120,6 +121,7 @@ void check_target(SourceType type, CodeType target) {
   std::vector<std::string> targets{"ptx"};
   if (type != SourceType::nvvm) targets.emplace_back("cubin");
   if (type != SourceType::ptx) targets.emplace_back("ltoir");
+  if (type == SourceType::cuda) targets.insert(targets.end(), {"tileir", "optixir"});
   if (std::ranges::count(targets, to_string(target)) == 0) {
     throw ValueError(concat("Unsupported target_type \"", to_string(target), "\": ", to_string(backend_of(type)),
                             " makes only ", join(targets)));

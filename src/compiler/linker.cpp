@@ -106,7 +106,9 @@ std::string find_duplicate(const LinkerState& state) {
 }
 
 CacheSlot slot_of(const LinkerState& state, const LinkerOptions& options, CodeType target) {
-  if (options.no_cache == true || options.time == true || may_touch_files(options.ptxas_options)) return {};
+  if (options.no_cache == true || options.time == true || !options.extra_options.empty() ||
+      may_touch_files(options.ptxas_options))
+    return {};
   RecordWriter identity;
   identity.text("link").text(tool_of(options.backend.value()).files.front().native()).texts(option_flags(options));
   for (const ObjectCode& input : state.inputs) {
@@ -256,6 +258,10 @@ std::shared_ptr<LinkerState> make_state(std::vector<ObjectCode> inputs, LinkerOp
   }
   if (!options.name) options.name = "<default linker>";
   if (!options.arch) options.arch = current_architecture();
+
+  for (const ObjectCode& input : inputs) {
+    if (input.type() > CodeType::library) throw ValueError(concat(describe(input), " cannot be linked"));
+  }
 
   const auto state = std::make_shared<LinkerState>();
   state->inputs = std::move(inputs);

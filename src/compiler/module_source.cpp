@@ -38,6 +38,8 @@ bool is_loadable(const ObjectCode& code) {
 bool is_compiled(const ModuleFile& file) { return !file.type || file.type == SourceType::ptx; }
 
 ObjectCode image_of(const ModuleFile& file) {
+  if (file.bytes.starts_with(kTileMagic))
+    throw ValueError(concat(file.name, " is Tile IR, which a module cannot hold; load it as an ObjectCode"));
   return {file.type ? CodeType::ptx : type_of_image(file.bytes), file.bytes, {.name = file.name}};
 }
 

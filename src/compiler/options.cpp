@@ -14,6 +14,7 @@ namespace {
 constexpr const char* kIgnored = "";
 constexpr const char* kRefused = nullptr;
 constexpr const char* kNative = "native";
+constexpr const char* kVerbatim = "verbatim";
 
 #define CUPOLA_OPTION(name, kind, flag, other, effect, text) \
   {#name, #kind, flag, other, OptionInfo::Effect::effect, text},
@@ -79,7 +80,7 @@ void add_flags(std::vector<std::string>& flags, const OptionField& field, std::s
     }
     if (form.empty()) continue;
     if (!std::holds_alternative<option::Flag*>(field.value)) {
-      flags.push_back(concat(form, value));
+      flags.push_back(form == kVerbatim ? value : concat(form, value));
     } else if (const auto forms = split(form, '|'); value == "1" || forms.size() == 2) {
       flags.emplace_back(value == "1" ? forms.front() : forms.back());
     }
@@ -178,6 +179,9 @@ LinkerOptions linker_options(ProgramOptions options) {
     }
   }
   if (options.time) result.time = true;
+  // These mean something else to the linker.
+  result.ofast_compile.reset();
+  result.extra_options.clear();
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "api/explained.hpp"
 #include "cupola/support/files.hpp"
 #include "cupola/support/host.hpp"
 #include "graph/native_params.hpp"
@@ -44,7 +45,7 @@ GraphNode GraphAccess::add(const NodeParams& params, std::span<const CUgraphNode
   if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphAddNode);
   keep(node->handle, std::move(native.uses()));
   graph.nodes[node->handle] = node;
-  set_priority(node->handle, params);
+  set_launch_attributes(node->handle, params);
 
   if (const auto* child = std::get_if<node::Child>(&params)) {
     node->bodies = {adopt_clone(*child->graph.state_, read_bodies(node->handle, node->type).front())};
@@ -131,7 +132,11 @@ void GraphDefinition::debug_dot_print(const std::filesystem::path& path, unsigne
   const CUresult status = api::cuGraphDebugDotPrint.unchecked(access.state().handle, path.c_str(), flags);
   if (status == CUDA_SUCCESS) return;
   // The driver does not say why a file cannot be written.
-  FileDescriptor::open(path, O_WRONLY | O_CREAT);
+  try {
+    FileDescriptor::open(path, O_WRONLY | O_CREAT);
+  } catch (const FileError& error) {
+    api::throw_explained(error, status);
+  }
   api::cuGraphDebugDotPrint.fail(status);
 }
 

@@ -45,6 +45,10 @@ void place(CUdeviceptr address, CUmemorytype& type, CUdeviceptr& on_device, cons
 }
 
 void check_plain(const LaunchConfig& config) {
+  if (has_results(config)) {
+    throw UnsupportedNodeError(
+        "a launch with an event or a device_updatable_node must be captured with a GraphBuilder");
+  }
   if (config.cluster || config.is_cooperative) {
     throw UnsupportedNodeError(
         "clustered or cooperative launches cannot be added or updated as single nodes; capture them with a "
@@ -54,9 +58,16 @@ void check_plain(const LaunchConfig& config) {
 
 }  // namespace
 
-void set_priority(CUgraphNode node, const NodeParams& params) {
+void set_launch_attributes(CUgraphNode node, const NodeParams& params) {
   const auto* launch = std::get_if<node::Launch>(&params);
   if (!launch) return;
+  const NativeConfig config(launch->config, nullptr);
+  for (const CUlaunchAttribute& each : std::span(config.attrs, config.numAttrs)) {
+    // In a graph, an early start belongs to an edge.
+    if (each.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+      api::cuGraphKernelNodeSetAttribute(node, each.id, &each.value);
+  }
+  // A priority of 0 is not among them, and must replace an earlier one.
   CUkernelNodeAttrValue value{};
   api::cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
   if (value.priority == launch->config.priority) return;

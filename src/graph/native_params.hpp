@@ -62,7 +62,7 @@ NodeParams read_params(CUgraphNode node, NodeType type, std::span<const Use> use
 /// A kernel node's launch. `native` is from cuGraphKernelNodeGetParams.
 LaunchConfig read_config(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& native);
 /// Gives a kernel node its priority, which the driver keeps apart from its parameters.
-void set_priority(CUgraphNode node, const NodeParams& params);
+void set_launch_attributes(CUgraphNode node, const NodeParams& params);
 /// The graphs inside a node, as far as the driver tells.
 std::vector<CUgraph> read_bodies(CUgraphNode node, NodeType type);
 /// The context that a node runs in, which an update must not change.

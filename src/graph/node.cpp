@@ -107,7 +107,7 @@ void GraphNode::update(const NodeParams& params) const {
   if (status != CUDA_SUCCESS) native.fail(status, api::cuGraphNodeSetParams);
   graph.resources.remove(graph.handle, node.handle);
   access.keep(node.handle, std::move(native.uses()));
-  set_priority(node.handle, params);
+  set_launch_attributes(node.handle, params);
   if (child) {
     forget_bodies(graph, node);
     node.bodies.clear();

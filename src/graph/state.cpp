@@ -1,5 +1,6 @@
 #include "graph/state.hpp"
 
+#include "api/explained.hpp"
 #include "cupola/runtime/host_callback.hpp"
 #include "cupola/support/text.hpp"
 #include "graph/summary.hpp"
@@ -96,7 +97,7 @@ GraphState& GraphAccess::state() const {
 NodeState& GraphAccess::state(const GraphNode& node) const {
   state();
   if (node.state_->destroyed) throw StateError("this GraphNode has been destroyed");
-  if (node.graph_ != graph_) throw ValueError("the nodes must belong to the same graph");
+  if (node.graph_ != graph_) api::throw_explained(ValueError("the nodes must belong to the same graph"));
   if (!node.state_->handle) throw ValueError("a graph's entry is not one of its nodes");
   return *node.state_;
 }

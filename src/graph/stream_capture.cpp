@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "api/explained.hpp"
 #include "cupola/memory/buffer.hpp"
 #include "cupola/runtime/recording.hpp"
 #include "cupola/support/host.hpp"
@@ -72,7 +73,9 @@ void StreamCapture::begin(CaptureMode mode) {
   const Blocking blocking;
   const Context context = stream_.context();
   const ContextScope scope(context);
-  if (stream.is_capturing()) throw StateError("this stream is already being captured by another builder");
+  if (stream.is_capturing())
+    api::throw_explained(StateError("this stream is already being captured by another builder"),
+                         CUDA_ERROR_ILLEGAL_STATE);
   const capture::Beginning beginning;
   const auto native_mode = static_cast<CUstreamCaptureMode>(mode);
   if (is_body_) {

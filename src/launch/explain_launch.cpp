@@ -2,10 +2,12 @@
 
 #include "api/driver.hpp"
 #include "cupola/api/status.hpp"
+#include "cupola/api/symbols.hpp"
 #include "cupola/runtime/device.hpp"
 #include "cupola/support/text.hpp"
 #include "launch/kernel_state.hpp"
 #include "launch/prepared_launch.hpp"
+#include "runtime/captures.hpp"
 
 namespace cupola {
 namespace {
@@ -18,6 +20,7 @@ struct Refused {
   Device gpu;
   /// The grid, in blocks.
   Dim3 blocks;
+  bool is_captured;
 
   int attribute(CUfunction_attribute which) const { return kernel.attribute(which, gpu.id()); }
 };
@@ -62,6 +65,7 @@ std::string cluster_fault(const Refused& launch) {
     }
   }
   if (cluster && cluster->count() > kPortableCluster &&
+      launch.config.portable_cluster_size_mode != ClusterSizeMode::allow_non_portable &&
       !launch.attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)) {
     return concat("a cluster of ", cluster->count(), " blocks is above the portable limit of ", kPortableCluster);
   }
@@ -82,6 +86,32 @@ std::string cooperative_fault(const Refused& launch) {
                 " that can run at once, ", each, " on each multiprocessor");
 }
 
+std::string attribute_fault(const Refused& launch) {
+  const LaunchConfig& config = launch.config;
+  const DeviceProperties gpu = launch.gpu.properties();
+  const Version driver = Version::from_cuda(api::driver_version());
+  const std::tuple<bool, const char*, Version> newer[] = {
+      {config.preferred_shared_memory_carveout.has_value(), "preferred_shared_memory_carveout", {12, 5}},
+      {config.preferred_cluster.has_value(), "preferred_cluster", {12, 8}},
+      {config.nvlink_util_centric_scheduling, "nvlink_util_centric_scheduling", {13, 0}},
+      {config.portable_cluster_size_mode.has_value(), "portable_cluster_size_mode", {13, 2}},
+      {config.shared_memory_mode.has_value(), "shared_memory_mode", {13, 2}}};
+  for (const auto& [is_set, name, since] : newer) {
+    if (is_set && driver < since) return concat("this driver, for CUDA ", driver, ", is too old for ", name);
+  }
+  if (const auto& window = config.access_policy_window;
+      window && std::cmp_greater(window->num_bytes, gpu.max_access_policy_window_size())) {
+    return concat("an access policy window of ", window->num_bytes, " bytes is above this GPU's limit of ",
+                  gpu.max_access_policy_window_size());
+  }
+  if (const auto map = config.mem_sync_domain_map;
+      map && std::max(map->standard, map->remote) >= gpu.mem_sync_domain_count()) {
+    return concat("mem_sync_domain_map must name domains below ", gpu.mem_sync_domain_count());
+  }
+  if (config.preferred_cluster && gpu.compute_capability_major() < 10) return "preferred_cluster needs sm_100 or later";
+  return config.device_updatable_node && !launch.is_captured ? "device_updatable_node is only for a capture" : "";
+}
+
 bool concerns_shape(CUresult status) {
   return status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
          status == CUDA_ERROR_INVALID_CLUSTER_SIZE || status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE ||
@@ -98,8 +128,12 @@ void explain_launch(CUresult status, const char* call, const StreamRef& target, 
   std::string cause;
   if (concerns_shape(status)) {
     const NativeConfig native(config, nullptr);
-    const Refused launch{config, state, Device(target.device), {native.gridDimX, native.gridDimY, native.gridDimZ}};
-    for (const auto fault : {block_fault, grid_fault, cluster_fault, cooperative_fault}) {
+    const Refused launch{config,
+                         state,
+                         Device(target.device),
+                         {native.gridDimX, native.gridDimY, native.gridDimZ},
+                         touches_capture(target.handle)};
+    for (const auto fault : {block_fault, grid_fault, attribute_fault, cluster_fault, cooperative_fault}) {
       if (cause.empty()) cause = fault(launch);
     }
   }

@@ -42,6 +42,7 @@ void call_driver(CUfunction function, const StreamRef& stream, const LaunchConfi
   if (status != CUDA_SUCCESS) [[unlikely]] {
     refuse_launch(status, plain ? "cuLaunchKernel" : "cuLaunchKernelEx", stream, config, kernel);
   }
+  if (!plain) native.give_results(config);
 }
 
 void queue(CUfunction function, const Target& target, const LaunchConfig& config, const Kernel& kernel,
@@ -142,7 +143,8 @@ PreparedLaunch::PreparedLaunch(const StreamRef& target, const LaunchConfig& conf
   if (state.variables) operands_[operand_count_++] = {.array = &state.variables->prepare(target), .is_written = true};
   if (state.prints) printing_devices |= std::uint64_t{1} << target.device % 64;
   // Not left to a refusal and a second try: a refused launch would spoil a capture.
-  if (config.shmem_size > 0) kernel.share()->allow_shared_memory(config.shmem_size, target.device);
+  if (config.shmem_size > 0 && !config.shared_memory_mode)
+    kernel.share()->allow_shared_memory(config.shmem_size, target.device);
 }
 
 void launch_with(const StreamRef& stream, const LaunchConfig& config, const Kernel& kernel,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include <cstring>
 #include "compiler/cache/record.hpp"
 #include "compiler/image/object_code.hpp"
 #include "cupola/array/import.hpp"
@@ -202,6 +203,30 @@ Size read_sizes(RecordReader& reader) {
   return {reader.number(), reader.number(), reader.number()};
 }
 
+/// The window is left out: it names addresses, which are others when the launch runs.
+auto hints_of(auto& config) {
+  return std::tie(config.preferred_cluster, config.mem_sync_domain, config.mem_sync_domain_map,
+                  config.preferred_shared_memory_carveout, config.portable_cluster_size_mode,
+                  config.shared_memory_mode);
+}
+
+void write_hints(RecordWriter& writer, const LaunchConfig& config) {
+  const auto write = [&](const auto& hint) {
+    writer.text(hint ? std::string_view(reinterpret_cast<const char*>(&*hint), sizeof *hint) : "");
+  };
+  std::apply([&](const auto&... hints) { (write(hints), ...); }, hints_of(config));
+  writer.number(config.nvlink_util_centric_scheduling);
+}
+
+void read_hints(RecordReader& reader, LaunchConfig& config) {
+  const auto read = [&]<class T>(std::optional<T>& hint) {
+    if (const std::string bytes(reader.text()); bytes.size() == sizeof(T))
+      std::memcpy(static_cast<void*>(&hint.emplace()), bytes.data(), sizeof(T));
+  };
+  std::apply([&](auto&... hints) { (read(hints), ...); }, hints_of(config));
+  config.nvlink_util_centric_scheduling = reader.number() != 0;
+}
+
 }  // namespace
 
 AbstractArray::AbstractArray(DType dtype, std::vector<std::int64_t> shape, std::vector<std::int64_t> strides,
@@ -239,6 +264,7 @@ std::string record_launch(const std::string& key, const LaunchConfig& config, co
   const Signature& signature = kernel.signature(target.context);
   check_argument_count(signature, arguments.size());
   check_roles(signature, arguments);
+  if (has_results(config)) throw ValueError("a traced launch cannot have an event or a device_updatable_node");
   const PreparedLaunch checked(target, config, kernel, arguments);
   if (const std::string why = effects_of(kernel, signature, arguments).unseen_memory; !why.empty())
     throw ValueError(why);
@@ -248,6 +274,7 @@ std::string record_launch(const std::string& key, const LaunchConfig& config, co
   writer.number(config.programmatic_stream_serialization).number(static_cast<unsigned>(config.priority));
   const auto policy = config.cluster_scheduling_policy_preference;
   writer.number(policy ? static_cast<unsigned>(*policy) + 1 : 0);
+  write_hints(writer, config);
   write_sizes(writer, config.grid);
   write_sizes(writer, config.block);
   writer.number(config.cluster.has_value());
@@ -271,6 +298,7 @@ void launch_recorded(std::string_view record, const StreamRef& stream, std::span
   config.priority = static_cast<int>(reader.number());
   if (const auto policy = reader.number())
     config.cluster_scheduling_policy_preference = ClusterSchedulingPolicy(policy - 1);
+  read_hints(reader, config);
   config.grid = read_sizes<Dim3>(reader);
   config.block = read_sizes<Dim3>(reader);
   if (reader.number() != 0) config.cluster = read_sizes<Dim3>(reader);

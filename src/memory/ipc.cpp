@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "cupola/memory/virtual_resource.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "memory/pool_state.hpp"
@@ -128,6 +129,9 @@ std::shared_ptr<void> pool_of_import(const BufferState& buffer) noexcept {
 
 IPCBufferDescriptor ipc_descriptor(const Buffer& buffer) {
   const BufferState& state = *buffer.share();
+  if (dynamic_cast<const VirtualMemoryResource*>(state.resource.get())) {
+    throw StateError("a buffer of virtual memory is shared through its resource's export_buffer");
+  }
   auto* pool = state.mapped || !dynamic_cast<const MemoryPool*>(state.resource.get())
                    ? nullptr
                    : static_cast<PoolState*>(state.owner.get());

@@ -26,6 +26,13 @@ T attribute(const PoolState& pool, CUmemPool_attribute which) {
   return value;
 }
 
+template <class T>
+void set_attribute(const PoolState& pool, CUmemPool_attribute which, T value) {
+  const Blocking blocking;
+  const RelaxedCapture relaxed;
+  api::cuMemPoolSetAttribute(pool.handle, which, &value);
+}
+
 }  // namespace
 
 PoolState::~PoolState() {
@@ -136,6 +143,30 @@ bool MemoryPoolAttributes::reuse_allow_internal_dependencies() const {
 
 std::uint64_t MemoryPoolAttributes::release_threshold() const {
   return attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+}
+
+void MemoryPoolAttributes::set_reuse_follow_event_dependencies(bool value) const {
+  set_attribute<int>(*pool_, CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES, value);
+}
+
+void MemoryPoolAttributes::set_reuse_allow_opportunistic(bool value) const {
+  set_attribute<int>(*pool_, CU_MEMPOOL_ATTR_REUSE_ALLOW_OPPORTUNISTIC, value);
+}
+
+void MemoryPoolAttributes::set_reuse_allow_internal_dependencies(bool value) const {
+  set_attribute<int>(*pool_, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, value);
+}
+
+void MemoryPoolAttributes::set_release_threshold(std::uint64_t bytes) const {
+  set_attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, bytes);
+}
+
+void MemoryPoolAttributes::reset_reserved_mem_high() const {
+  set_attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, 0);
+}
+
+void MemoryPoolAttributes::reset_used_mem_high() const {
+  set_attribute<cuuint64_t>(*pool_, CU_MEMPOOL_ATTR_USED_MEM_HIGH, 0);
 }
 
 std::uint64_t MemoryPoolAttributes::reserved_mem_current() const {

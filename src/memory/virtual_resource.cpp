@@ -7,56 +7,20 @@
 #include <map>
 #include <mutex>
 
+#include "api/explained.hpp"
 #include "cupola/api/symbols.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
-#include "memory/allocation.hpp"
+#include "memory/virtual_ranges.hpp"
 
 namespace cupola {
 namespace {
 
+using namespace virtual_memory;
 using Options = VirtualMemoryResourceOptions;
 
-/// Runs an action when the last copy goes.
-template <class Action>
-std::shared_ptr<void> finally(Action action) {
-  return {nullptr, [action](void* /*unused*/) { action(); }};
-}
-
-/// Physical memory. A buffer that has moved shares it with the one that it grew from.
-struct Chunk {
-  CUmemGenericAllocationHandle handle;
-  std::size_t size;
-  std::shared_ptr<void> release;
-  std::vector<CUmemAccessDesc> grants;
-};
-
-/// Reserved addresses with chunks mapped into them. The members go in reverse: mappings, addresses, memory.
-struct Range {
-  Range(std::size_t size, std::size_t alignment, CUdeviceptr hint) : size(size) {
-    api::cuMemAddressReserve(&start, size, alignment, hint, 0);
-    reservation = finally([start = start, size] { api::cuMemAddressFree.release(start, size); });
-  }
-
-  void map(const Chunk& chunk) {
-    const CUdeviceptr at = start + mapped;
-    api::cuMemMap(at, chunk.size, 0, chunk.handle, 0);
-    mappings.push_back(finally([at, size = chunk.size] { api::cuMemUnmap.release(at, size); }));
-    chunks.push_back(chunk);
-    if (!chunk.grants.empty()) api::cuMemSetAccess(at, chunk.size, chunk.grants.data(), chunk.grants.size());
-    mapped += chunk.size;
-  }
-
-  CUdeviceptr start = 0;
-  std::size_t size;
-  std::size_t mapped = 0;
-  std::vector<Chunk> chunks;
-  std::shared_ptr<void> reservation;
-  std::vector<std::shared_ptr<void>> mappings;
-};
-
-/// A buffer's ranges, which lie side by side.
-using Region = std::vector<std::shared_ptr<Range>>;
+constexpr const char* kNotShared =
+    "this VirtualMemoryResource is not IPC-enabled: that needs a GPU's memory, and the handle_type posix_fd or fabric";
 
 MemoryKind kind_for(const Device& device, const Options& options) {
   if (options.location_type == Location::device) return {.device = device.id(), .device_accessible = true};
@@ -98,7 +62,29 @@ class Mapper {
     if (const CUresult status = api::cuMemCreate.unchecked(&handle, size, &properties_, 0)) {
       throw_allocation_error(api::cuMemCreate, status, size, kind_);
     }
-    return {handle, size, finally([handle] { api::cuMemRelease.release(handle); }), grants()};
+    return own_chunk(handle, size, grants());
+  }
+
+  Chunk import(const VirtualMemoryDescriptor& descriptor, std::size_t index) const {
+    CUmemGenericAllocationHandle handle = 0;
+    if (descriptor.fds.empty()) {
+      FabricHandle bytes = descriptor.fabric_handles[index];
+      api::cuMemImportFromShareableHandle(&handle, bytes.data(), CU_MEM_HANDLE_TYPE_FABRIC);
+    } else {
+      const auto held = descriptor.fds[index].share();
+      handle = import_handle(descriptor.fds[index].handle());
+    }
+    Chunk chunk = own_chunk(handle, descriptor.sizes[index], grants());
+    chunk.is_imported = true;
+    CUmemAllocationProp found{};
+    api::cuMemGetAllocationPropertiesFromHandle(&found, handle);
+    if (found.location.type != CU_MEM_LOCATION_TYPE_DEVICE || found.location.id != kind_.device) {
+      const std::string& owner = descriptor.owner_uuid;
+      throw ValueError(concat("the memory is not on device ", kind_.device,
+                              "; import it with a resource of its own GPU", owner.empty() ? "" : ", " + owner,
+                              ", and name the others in peers"));
+    }
+    return chunk;
   }
 
   std::shared_ptr<Range> reserve(std::size_t size) const {
@@ -166,6 +152,15 @@ struct VirtualMemoryResource::State {
     throw ValueError(concat("no allocation of this VirtualMemoryResource starts at ", hex(pointer)));
   }
 
+  /// Whether one of its regions holds any of these addresses.
+  bool overlaps(CUdeviceptr pointer, std::size_t size) {
+    const std::lock_guard lock(mutex);
+    const auto after = regions.lower_bound(pointer + std::max<std::size_t>(size, 1));
+    if (after == regions.begin()) return false;
+    const Range& last = *std::prev(after)->second.back();
+    return last.start + last.size > pointer;
+  }
+
   /// An empty region removes the entry. The caller holds the old one, so that nothing is unmapped under the lock.
   void store(CUdeviceptr pointer, Region region) {
     const std::lock_guard lock(mutex);
@@ -213,12 +208,22 @@ Buffer VirtualMemoryResource::allocate(std::size_t size, const Stream& stream) {
   return Buffer(std::move(state));
 }
 
-void VirtualMemoryResource::deallocate(CUdeviceptr pointer, std::size_t /*size*/, const Stream& stream) {
+void VirtualMemoryResource::deallocate(CUdeviceptr pointer, std::size_t size, const Stream& stream) {
   if (!pointer) return;
   const auto held = stream.share();
   const StreamRef where = stream.ref();
   const Blocking blocking;
   const ContextScope scope(where.context);
+  if (!state_->overlaps(pointer, size)) {
+    // The program has reserved and mapped it by itself.
+    wait_before_freeing(where);
+    if (const CUresult status = api::cuMemUnmap.unchecked(pointer, size)) {
+      api::throw_explained(ValueError(concat("no allocation of this VirtualMemoryResource starts at ", hex(pointer),
+                                             ", nor a mapping of ", size, " bytes")),
+                           status);
+    }
+    return api::cuMemAddressFree(pointer, size);
+  }
   const Region region = state_->find(pointer);
   wait_before_freeing(where);
   state_->store(pointer, {});
@@ -266,6 +271,84 @@ Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_
   result->size = region.back()->start + region.back()->size - start;
   if (result == moved) moved->resource = old->resource;
   return Buffer(result);
+}
+
+bool VirtualMemoryResource::is_ipc_enabled() const {
+  const Options own = options();
+  return own.location_type == Location::device &&
+         (own.handle_type == VirtualMemoryHandleType::posix_fd || own.handle_type == VirtualMemoryHandleType::fabric);
+}
+
+VirtualMemoryDescriptor VirtualMemoryResource::export_buffer(const Buffer& buffer) const {
+  const auto held = buffer.share();
+  if (held->resource.get() != this) throw TypeError("the buffer is not from this VirtualMemoryResource");
+  if (!is_ipc_enabled()) throw StateError(kNotShared);
+  if (buffer.handle() != held->pointer)
+    throw ValueError("a slice of virtual memory can be shared only from its start; share it all, and slice it there");
+  VirtualMemoryDescriptor descriptor{
+      .handle_type = options().handle_type, .size = buffer.size(), .owner_uuid = device_.uuid()};
+  const Blocking blocking;
+  const ContextScope scope(device_.context());
+  const RelaxedCapture relaxed;
+  std::size_t covered = 0;
+  for (const auto& range : held->size ? state_->find(held->pointer) : Region()) {
+    for (const Chunk& chunk : range->chunks) {
+      if (covered >= descriptor.size) return descriptor;
+      if (chunk.is_imported) {
+        throw StateError(
+            "imported memory cannot be exported again; forward the descriptor that it came from, or copy it");
+      }
+      if (descriptor.handle_type == VirtualMemoryHandleType::fabric) {
+        api::cuMemExportToShareableHandle(descriptor.fabric_handles.emplace_back().data(), chunk.handle,
+                                          CU_MEM_HANDLE_TYPE_FABRIC, 0);
+      } else {
+        descriptor.fds.push_back(IPCAllocationHandle::adopt(export_handle(chunk.handle)));
+      }
+      covered += descriptor.sizes.emplace_back(chunk.size);
+    }
+  }
+  return descriptor;
+}
+
+Buffer VirtualMemoryResource::import_buffer(const VirtualMemoryDescriptor& descriptor, const Stream& stream) {
+  if (!is_ipc_enabled()) throw StateError(kNotShared);
+  if (descriptor.handle_type != options().handle_type)
+    throw ValueError("the descriptor's handle_type is not that of this VirtualMemoryResource");
+  const std::size_t total = descriptor.checked_total();
+  auto state = prepare_allocation(total, kind_of(0), stream, stream.ref());
+  auto self = shared();
+  state->mapped = true;
+  if (total) {
+    // The exporter may have rounded to less than this resource does.
+    Options finest = options();
+    finest.granularity = VirtualMemoryGranularityType::minimum;
+    const Mapper mapper(device_, finest);
+    for (const std::size_t size : descriptor.sizes) {
+      if (mapper.rounded(size) != size)
+        throw ValueError(concat("a size of ", size, " bytes is no multiple of the granularity, ", mapper.rounded(1)));
+    }
+    const auto range = mapper.reserve(total);
+    for (std::size_t index = 0; index < descriptor.sizes.size(); ++index) range->map(mapper.import(descriptor, index));
+    state_->store(range->start, {range});
+    state->pointer = range->start;
+    state->size = total;
+  }
+  state->resource = std::move(self);
+  return Buffer(std::move(state)).slice(0, descriptor.size);
+}
+
+std::size_t VirtualMemoryDescriptor::checked_total() const {
+  const std::size_t count = handle_type == VirtualMemoryHandleType::fabric ? fabric_handles.size() : fds.size();
+  if (count != sizes.size() || count != fds.size() + fabric_handles.size())
+    throw ValueError(concat("the descriptor has ", count, " handles of its type and ", sizes.size(),
+                            " sizes; it needs one size for each"));
+  std::size_t total = 0;
+  for (const std::size_t each : sizes) {
+    if (each == 0) throw ValueError("each of the sizes must be positive");
+    if (__builtin_add_overflow(total, each, &total)) throw ValueError("the sizes add up to more than 64 bits hold");
+  }
+  if (size > total) throw ValueError(concat("a size of ", size, " bytes exceeds the sum of the sizes, ", total));
+  return total;
 }
 
 }  // namespace cupola

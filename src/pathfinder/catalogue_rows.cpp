@@ -206,6 +206,8 @@ constexpr auto kBinaries = rows(Kind::binary, {
     {.name = "ptxas", .family = toolkit, .files = "ptxas", .wheel_dirs = kToolDirs, .package = "nvidia-cuda-nvcc"},
     {.name = "nvdisasm", .family = toolkit, .files = "nvdisasm", .wheel_dirs = kToolDirs,
      .package = "nvidia-cuda-nvdisasm", .package_cu12 = "nvidia-cuda-nvdisasm"},
+    {.name = "tileiras", .family = toolkit, .files = "tileiras", .wheel_dirs = kToolDirs,
+     .package = "nvidia-cuda-tileiras", .package_cu12 = "nvidia-cuda-tileiras"},
     {.name = "cuobjdump", .family = toolkit, .files = "cuobjdump", .wheel_dirs = kToolDirs,
      .package = "nvidia-cuda-cuobjdump", .package_cu12 = "nvidia-cuda-cuobjdump"},
     {.name = "nvprune", .family = toolkit, .files = "nvprune", .wheel_dirs = "nvidia/cuda_nvcc/bin"},

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 
+#include <utility>
 #include "api/driver.hpp"
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
@@ -96,6 +97,28 @@ MemoryInfo Device::memory_info() const {
   const Blocking blocking;
   api::cuMemGetInfo(&info.free, &info.total);
   return info;
+}
+
+std::size_t Device::persisting_l2_cache_size() const {
+  const ContextScope scope(context());
+  std::size_t size = 0;
+  api::cuCtxGetLimit(&size, CU_LIMIT_PERSISTING_L2_CACHE_SIZE);
+  return size;
+}
+
+void Device::set_persisting_l2_cache_size(std::size_t size) const {
+  if (const int most = properties().max_persisting_l2_cache_size(); std::cmp_greater(size, most)) {
+    throw ValueError(concat(name(), " can set aside at most ", most, " bytes of its L2 cache, not ", size));
+  }
+  const ContextScope scope(context());
+  const Blocking blocking;
+  api::cuCtxSetLimit(CU_LIMIT_PERSISTING_L2_CACHE_SIZE, size);
+}
+
+void Device::reset_persisting_l2_cache() const {
+  const ContextScope scope(context());
+  const Blocking blocking;
+  api::cuCtxResetPersistingL2Cache();
 }
 
 bool Device::can_access_peer(const Device& peer) const {

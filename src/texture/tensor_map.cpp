@@ -4,6 +4,7 @@
 #include <array>
 
 #include "api/driver_textures.hpp"
+#include "api/explained.hpp"
 #include "cupola/api/symbols.hpp"
 #include "cupola/support/text.hpp"
 #include "texture/tensor_map_quirks.hpp"
@@ -45,7 +46,7 @@ std::string times(const Extents& extents) {
 
 void check_range(const std::string& name, std::int64_t value, std::int64_t lowest, std::int64_t highest) {
   if (value < lowest || value > highest) {
-    throw ValueError(concat(name, " must be in [", lowest, ", ", highest, "], not ", value));
+    api::throw_explained(ValueError(concat(name, " must be in [", lowest, ", ", highest, "], not ", value)));
   }
 }
 
@@ -102,10 +103,11 @@ struct Tensor {
     const Extents& given = options.element_strides;
     steps = inner_first<cuuint32_t>("element_strides", given.empty() ? Extents(rank, 1) : given, rank, 1, 8);
     if (alignment == 32 && options.swizzle != TensorMapSwizzle::bytes_32) {
-      throw ValueError("an interleave of 32 bytes needs a swizzle of 32 bytes");
+      api::throw_explained(ValueError("an interleave of 32 bytes needs a swizzle of 32 bytes"));
     }
     if (options.oob_fill == TensorMapOobFill::nan && type < TensorMapDataType::float16) {
-      throw ValueError(concat("oob_fill with NaN needs a floating-point type, not ", row_of(type).name));
+      api::throw_explained(
+          ValueError(concat("oob_fill with NaN needs a floating-point type, not ", row_of(type).name)));
     }
   }
 
@@ -129,8 +131,9 @@ struct Tensor {
       // An axis of one element is never stepped along, and array libraries give it any stride.
       const std::int64_t stride = shape[axis] == 1 ? (inner + 31) / 32 * 32 : bytes[axis];
       if (stride < 0 || stride >= std::int64_t{1} << 40 || stride % static_cast<std::int64_t>(alignment)) {
-        throw ValueError(concat("the stride of axis ", axis, " is ", stride, " bytes, and must be a multiple of ",
-                                alignment, " from 0 to 2**40; pad the rows"));
+        api::throw_explained(
+            ValueError(concat("the stride of axis ", axis, " is ", stride, " bytes, and must be a multiple of ",
+                              alignment, " from 0 to 2**40; pad the rows")));
       }
       strides[i] = stride;
       inner = std::max(inner, stride * shape[axis]);
@@ -142,8 +145,8 @@ struct Tensor {
     if (options.interleave != TensorMapInterleave::none || options.swizzle == TensorMapSwizzle::none) return;
     const std::int64_t span = 16 << static_cast<int>(options.swizzle);
     if (const std::int64_t bytes = count * row_of(type).size; bytes > span) {
-      throw ValueError(
-          concat(name, " spans ", bytes, " bytes, and a swizzle of ", span, " bytes allows no more than that"));
+      api::throw_explained(ValueError(
+          concat(name, " spans ", bytes, " bytes, and a swizzle of ", span, " bytes allows no more than that")));
     }
   }
 
@@ -155,7 +158,8 @@ struct Tensor {
       const std::size_t axis = rank - 1 - windows.lower_corner.size() + i;
       if (options.interleave == TensorMapInterleave::none &&
           shape[axis] + windows.upper_corner[i] <= windows.lower_corner[i]) {
-        throw ValueError(concat("the pixel box's corners leave nothing of axis ", axis, ", of ", shape[axis]));
+        api::throw_explained(
+            ValueError(concat("the pixel box's corners leave nothing of axis ", axis, ", of ", shape[axis])));
       }
     }
   }
@@ -222,7 +226,8 @@ TensorMapDescriptor TensorMapDescriptor::tiled(const StridedMemoryView& view, co
   const auto box = inner_first<cuuint32_t>("box_dim", box_dim, t.rank, 1, 256);
   if (const std::int64_t bytes = box[0] * row_of(t.type).size;
       options.interleave == TensorMapInterleave::none && bytes % 16) {
-    throw ValueError(concat("box_dim[", t.rank - 1, "] spans ", bytes, " bytes, and must span a multiple of 16"));
+    api::throw_explained(
+        ValueError(concat("box_dim[", t.rank - 1, "] spans ", bytes, " bytes, and must span a multiple of 16")));
   }
   t.check_row("the box's innermost axis", box[0]);
   const auto& function = api::cuTensorMapEncodeTiled;
@@ -257,7 +262,7 @@ TensorMapDescriptor TensorMapDescriptor::im2col_wide(const StridedMemoryView& vi
   t.check_windows(windows);
   check_range("pixels_per_column", windows.pixels_per_column, w128 ? 0 : 1, 1024);
   if (options.swizzle < TensorMapSwizzle::bytes_64)
-    throw ValueError("a wide im2col map needs a swizzle of 64 or 128 bytes");
+    api::throw_explained(ValueError("a wide im2col map needs a swizzle of 64 or 128 bytes"));
   const auto mode = w128 ? CU_TENSOR_MAP_IM2COL_WIDE_MODE_W128 : CU_TENSOR_MAP_IM2COL_WIDE_MODE_W;
   const auto& function = api::cuTensorMapEncodeIm2colWide;
   return TensorMapDescriptor(t.encode(function, 10, "im2col_wide", column_text(windows), [&](auto... first) {

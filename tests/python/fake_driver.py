@@ -18,6 +18,8 @@ class Launch(ctypes.Structure):
         ("stream", ctypes.c_size_t),
         ("address", ctypes.c_size_t),
         ("size", ctypes.c_size_t),
+        ("attributes", ctypes.c_size_t),
+        ("attribute_count", ctypes.c_size_t),
     )
 
     @property

@@ -61,13 +61,17 @@ std::shared_ptr<Code> load_or_describe(const void* image, const std::function<st
 void record_launch(const KernelLaunch& queued) {
   const Launch& launch = queued.launch;
   last_arguments = queued.arguments;
+  static auto& last_attributes = *new std::vector<CUlaunchAttribute>;
+  last_attributes = queued.attributes;
   last_launch = {.count = last_launch.count + 1,
                  .shared_memory = launch.dynamic_shared_bytes,
                  .cooperative = launch.cooperative,
                  .device = launch.device,
                  .stream = queued.stream,
                  .parameters = reinterpret_cast<const char*>(last_arguments.data()),
-                 .parameters_size = last_arguments.size()};
+                 .parameters_size = last_arguments.size(),
+                 .attributes = last_attributes.data(),
+                 .attribute_count = last_attributes.size()};
   std::ranges::copy(launch.grid, last_launch.grid);
   std::ranges::copy(launch.block, last_launch.block);
   for (const CUlaunchAttribute& each : queued.attributes) {

@@ -33,6 +33,9 @@ struct FakeLaunch {
   /// As the kernel would see them, with zeros between.
   const char* parameters;
   std::size_t parameters_size;
+  /// Its CUlaunchAttributes, but for events.
+  const void* attributes;
+  std::size_t attribute_count;
 };
 
 const FakeLaunch* fake_last_launch();

@@ -4,6 +4,7 @@
 
 #include "cupola/support/text.hpp"
 #include "driver/core/interrupts.hpp"
+#include "driver/runtime/event.hpp"
 #include "driver/runtime/stream.hpp"
 
 namespace cupola::emulator::driver {
@@ -57,6 +58,11 @@ void apply(const CUlaunchAttribute& given, Launch& launch) {
     case CU_LAUNCH_ATTRIBUTE_PRIORITY:
     case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
     case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
+    case CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING:
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION:
+    // The kernel's own limits still hold, so these refuse more than a GPU would.
+    case CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE:
+    case CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE:
     case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: break;
     default: unsupported(concat("the launch attribute ", static_cast<int>(given.id)));
   }
@@ -91,15 +97,28 @@ Outcome run_kernel(const KernelLaunch& queued, const Order& order) {
 void queue_launch(const CUlaunchConfig& config, CUfunction function, void** arguments, void** extra) {
   Stream& stream = stream_of(config.hStream);
   require(config.attrs || config.numAttrs == 0);
-  const std::span attributes(config.attrs, config.numAttrs);
+  std::vector<CUlaunchAttribute> attributes;
+  // The latest that a GPU may record these is at the kernel's end.
+  std::vector<CUevent> events;
+  for (const CUlaunchAttribute& each : std::span(config.attrs, config.numAttrs)) {
+    if (each.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
+      events.push_back(each.value.programmaticEvent.event);
+    } else if (each.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {
+      events.push_back(each.value.launchCompletionEvent.event);
+    } else {
+      attributes.push_back(each);
+    }
+  }
   CUgraphNodeParams params{CU_GRAPH_NODE_TYPE_KERNEL};
   params.kernel = {function,         config.gridDimX,  config.gridDimY,       config.gridDimZ, config.blockDimX,
                    config.blockDimY, config.blockDimZ, config.sharedMemBytes, arguments,       extra,
                    nullptr,          stream.context};
-  if (capture(stream, params, attributes)) return;
-  const auto launch = prepare_launch(params.kernel, attributes);
-  launch->stream = config.hStream;
-  enqueue(stream, launch_task(launch));
+  if (!capture(stream, params, attributes)) {
+    const auto launch = prepare_launch(params.kernel, attributes);
+    launch->stream = config.hStream;
+    enqueue(stream, launch_task(launch));
+  }
+  for (CUevent event : events) record_event(event, config.hStream, CU_EVENT_RECORD_DEFAULT);
 }
 
 }  // namespace

@@ -78,4 +78,7 @@ Allocation* allocation_holding(Address address);
 /// Fails unless the bytes lie in allocations, or may be the host's pageable memory. Returns whether they are that.
 bool check_range(Address address, std::size_t size);
 
+/// Memory with no address yet.
+CUmemGenericAllocationHandle create_physical(std::size_t size, const CUmemAllocationProp& properties);
+
 }  // namespace cupola::emulator::driver

@@ -78,19 +78,24 @@ DRIVER_FUNCTION(cuMemGetAllocationGranularity, 10020, size_t* size, const CUmemA
   deref(size) = kGranularity;
 }
 
-DRIVER_FUNCTION(cuMemCreate, 10020, CUmemGenericAllocationHandle* handle, size_t size,
-                const CUmemAllocationProp* properties, unsigned long long flags) {
-  const CUmemLocation& location = deref(properties).location;
-  require(handle && size && size % kGranularity == 0 && flags == 0);
+CUmemGenericAllocationHandle create_physical(std::size_t size, const CUmemAllocationProp& properties) {
+  const CUmemLocation& location = properties.location;
+  require(size && size % kGranularity == 0);
   require(location.id >= 0 && location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
-  require(location.type != CU_MEM_LOCATION_TYPE_HOST || !properties->requestedHandleTypes);
+  require(location.type != CU_MEM_LOCATION_TYPE_HOST || !properties.requestedHandleTypes);
   if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) check_device(location.id);
   const auto memory = std::make_shared<Physical>();
   memory->size = size;
-  memory->properties = *properties;
+  memory->properties = properties;
   memory->accounting = use_memory(memory->device(), size);
   memory->file = SharedFile::create(size);
-  *handle = as_number(add_object("physical memory", memory));
+  return as_number(add_object("physical memory", memory));
+}
+
+DRIVER_FUNCTION(cuMemCreate, 10020, CUmemGenericAllocationHandle* handle, size_t size,
+                const CUmemAllocationProp* properties, unsigned long long flags) {
+  require(handle && flags == 0);
+  *handle = create_physical(size, deref(properties));
 }
 
 DRIVER_FUNCTION(cuMemRelease, 10020, CUmemGenericAllocationHandle handle) { remove<Physical>(as_handle(handle)); }

@@ -80,7 +80,7 @@ DRIVER_FUNCTION(cuEventCreate, 2000, CUevent* handle, unsigned flags) {
 
 DRIVER_FUNCTION(cuEventDestroy, 4000, CUevent handle) { remove<Event>(handle); }
 
-DRIVER_FUNCTION(cuEventRecordWithFlags, 11010, CUevent handle, CUstream stream_handle, unsigned flags) {
+void record_event(CUevent handle, CUstream stream_handle, unsigned flags) {
   Event& event = get<Event>(handle);
   Stream& stream = stream_of(stream_handle);
   require(get<Context>(event.context).device == stream.device, CUDA_ERROR_INVALID_HANDLE);
@@ -97,8 +97,12 @@ DRIVER_FUNCTION(cuEventRecordWithFlags, 11010, CUevent handle, CUstream stream_h
   }
 }
 
+DRIVER_FUNCTION(cuEventRecordWithFlags, 11010, CUevent handle, CUstream stream, unsigned flags) {
+  record_event(handle, stream, flags);
+}
+
 DRIVER_FUNCTION(cuEventRecord, 2000, CUevent handle, CUstream stream) {
-  cuEventRecordWithFlags_11010(handle, stream, CU_EVENT_RECORD_DEFAULT);
+  record_event(handle, stream, CU_EVENT_RECORD_DEFAULT);
 }
 
 DRIVER_FUNCTION(cuStreamWaitEvent, 3020, CUstream stream_handle, CUevent handle, unsigned flags) {

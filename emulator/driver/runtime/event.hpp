@@ -20,4 +20,6 @@ struct Event : Object {
   OperationPtr awaited() const;
 };
 
+void record_event(CUevent handle, CUstream stream_handle, unsigned flags);
+
 }  // namespace cupola::emulator::driver

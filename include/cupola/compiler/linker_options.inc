@@ -47,4 +47,14 @@ CUPOLA_OPTION(numba_debug, Flag, kIgnored, kIgnored, none,
               "Has no effect, and is deprecated: set it on the Program.")
 CUPOLA_OPTION(incremental, Flag, "-r", kRefused, none,
               "Give a result that can be linked again, and may still lack definitions. It needs nvJitLink 13.2.")
+CUPOLA_OPTION(ofast_compile, Text, "-Ofc=", kRefused, none,
+              "Trade the code's speed for the linker's: min, mid or max.")
+CUPOLA_OPTION(nvvm_latest, Flag, "-nvvm-latest", kRefused, none,
+              "Optimise with the newest NVVM on GPUs before Blackwell too.")
+CUPOLA_OPTION(jump_table_density, Number, "-jump-table-density=", kRefused, none,
+              "The percentage of cases from which a switch becomes a table; 101 for never.")
+CUPOLA_OPTION(device_stack_protector, Flag, "-device-stack-protector", kRefused, none,
+              "Guard the stack of functions that may overrun it.")
+CUPOLA_OPTION(extra_options, Texts, kVerbatim, kRefused, writes_files,
+              "More options for nvJitLink, each passed as it is. The result is not cached.")
 // clang-format on

@@ -15,7 +15,8 @@
 namespace cupola {
 
 /// The formats of GPU code. `object` and `library` are a host compiler's .o and .a files with GPU code inside.
-enum class CodeType { ptx, cubin, ltoir, fatbin, object, library };
+/// `tileir` is the bytecode of tile kernels, and `optixir` is for OptiX alone.
+enum class CodeType { ptx, cubin, ltoir, fatbin, object, library, tileir, optixir };
 
 /// "ptx", "cubin" and so on.
 const char* to_string(CodeType type) noexcept;

@@ -112,4 +112,41 @@ CUPOLA_OPTION(use_libdevice, Flag, kIgnored, kIgnored, none,
               "Give NVVM IR the functions of libdevice.")
 CUPOLA_OPTION(numba_debug, Flag, "--numba-debug", "-numba-debug", none,
               "Shape debug information as Numba's debugger wants it.")
+CUPOLA_OPTION(enable_tile, Flag, "--enable-tile", kRefused, none,
+              "Allow tile functions and kernels. The tileir target implies it.")
+CUPOLA_OPTION(tile_only, Flag, "--tile-only", kRefused, none,
+              "Allow tile code, and compile nothing else.")
+CUPOLA_OPTION(simt_only, Flag, "--simt-only", kRefused, none,
+              "Allow tile code, and compile all but that.")
+CUPOLA_OPTION(default_tile, Flag, "-default-tile", kRefused, none,
+              "Take unmarked functions and variables as __tile__.")
+CUPOLA_OPTION(diagnose_implicit_tile_var, Flag, "--diagnose-implicit-tile-var", kRefused, none,
+              "With default_tile, report each variable that cannot be a tile variable.")
+CUPOLA_OPTION(tile_preview, Text, "--tile-preview=", kRefused, none,
+              "A preview feature of tile code to turn on, such as simt.")
+CUPOLA_OPTION(fno_signed_zeros, Flag, "--fno-signed-zeros", kRefused, none,
+              "Let the optimiser ignore the sign of zero.")
+CUPOLA_OPTION(ffinite_math_only, Flag, "--ffinite-math-only", kRefused, none,
+              "Let the optimiser assume that no value is infinite or NaN.")
+CUPOLA_OPTION(jump_table_density, Number, "--jump-table-density=", kRefused, none,
+              "The percentage of cases from which a switch becomes a table; 101 for never.")
+CUPOLA_OPTION(device_stack_protector, Flag, "--device-stack-protector=true|--device-stack-protector=false",
+              kRefused, none,
+              "Guard the stack of functions that may overrun it.")
+CUPOLA_OPTION(modify_stack_limit, Flag, "--modify-stack-limit=true|--modify-stack-limit=false", kRefused, none,
+              "Raise the stack limit of the compiler's process while it runs. On by default.")
+CUPOLA_OPTION(warn_reorder, Flag, "--Wreorder", kRefused, none,
+              "Warn where members are initialised in another order than they are declared.")
+CUPOLA_OPTION(warn_conversion, Flag, "--Wconversion", kRefused, none,
+              "Warn of implicit conversions that may change a number.")
+CUPOLA_OPTION(warning_as_error, Texts, "--warning-as-error=", kRefused, none,
+              "Kinds of warning to treat as errors, such as all-warnings.")
+CUPOLA_OPTION(fmax_errors, Number, "--fmax-errors=", kRefused, none,
+              "Stop after this many errors.")
+CUPOLA_OPTION(display_error_number, Flag, "--display-error-number", kRefused, none,
+              "Give the numbers of warnings. On by default.")
+CUPOLA_OPTION(utf_8, Flag, kIgnored, kIgnored, none,
+              "Has no effect: on Linux the text is UTF-8 anyway.")
+CUPOLA_OPTION(extra_options, Texts, kVerbatim, kVerbatim, writes_files,
+              "More options for the compiler, each passed as it is. The result is not cached.")
 // clang-format on

@@ -7,6 +7,9 @@
 #include <string>
 #include <utility>
 
+#include "cupola/launch/launch_attributes.hpp"
+#include "cupola/runtime/event.hpp"
+
 namespace cupola {
 
 /// A size in up to three dimensions, from integers of any type. Each must be from 1 to 2^32 - 1.
@@ -58,6 +61,29 @@ struct LaunchConfig {
   std::optional<ClusterSchedulingPolicy> cluster_scheduling_policy_preference;
   /// As a stream's, where a lower number goes first. With 0 it has its stream's.
   int priority = 0;
+  /// How the L2 cache keeps one range of memory.
+  std::optional<AccessPolicyWindow> access_policy_window;
+  /// A multiple of `cluster` that the GPU uses instead where it has room. It needs sm_100.
+  std::optional<Dim3> preferred_cluster;
+  /// Fences wait only for the traffic of their own domain. Nothing takes the stream's.
+  std::optional<MemSyncDomain> mem_sync_domain;
+  std::optional<MemSyncDomainMap> mem_sync_domain_map;
+  /// The percentage of the L1 cache that should serve as shared memory.
+  std::optional<unsigned> preferred_shared_memory_carveout;
+  /// A hint to place the blocks so that NVLink is best used.
+  bool nvlink_util_centric_scheduling = false;
+  /// Whether a cluster may be larger than all GPUs allow. Nothing leaves it to the kernel.
+  std::optional<ClusterSizeMode> portable_cluster_size_mode;
+  /// The same for shared memory. Nothing allows all that the GPU has, short of oversized.
+  std::optional<SharedMemoryMode> shared_memory_mode;
+  /// Recorded when every block has called `cudaTriggerProgrammaticLaunchCompletion`, or has ended.
+  std::optional<Event> programmatic_event;
+  /// Each block gives that signal as it starts.
+  bool trigger_at_block_start = false;
+  /// Recorded when every block has started, or later.
+  std::optional<Event> launch_completion_event;
+  /// In a capture, gets the handle through which kernels can change this launch's node.
+  std::optional<DeviceUpdatableNode> device_updatable_node;
 
   friend bool operator==(const LaunchConfig&, const LaunchConfig&) = default;
 };

@@ -33,6 +33,15 @@ class MemoryPoolAttributes {
   /// The most that has ever been in buffers.
   std::uint64_t used_mem_high() const;
 
+  /// These change the settings above, for every user of the pool.
+  void set_reuse_follow_event_dependencies(bool value) const;
+  void set_reuse_allow_opportunistic(bool value) const;
+  void set_reuse_allow_internal_dependencies(bool value) const;
+  void set_release_threshold(std::uint64_t bytes) const;
+  /// These start a high-water mark afresh.
+  void reset_reserved_mem_high() const;
+  void reset_used_mem_high() const;
+
  private:
   std::shared_ptr<PoolState> pool_;
 };

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cupola/memory/resource.hpp"
+#include "cupola/memory/ipc.hpp"
 
 namespace cupola {
 
@@ -36,6 +36,28 @@ struct VirtualMemoryResourceOptions {
   std::optional<int> numa_id;
 };
 
+/// Names physical memory across an NVLink fabric. It is plain bytes, and keeps nothing alive.
+using FabricHandle = std::array<std::byte, 64>;
+
+/// What another process needs to map a buffer of virtual memory: a handle and a size for each part, in the order of
+/// their addresses. File descriptors keep the memory alive; send them over a Unix socket.
+struct VirtualMemoryDescriptor {
+  /// The sum of `sizes`. Throws ValueError if the fields disagree.
+  std::size_t checked_total() const;
+
+  /// `posix_fd` or `fabric`, which says which of the two lists is in use.
+  VirtualMemoryHandleType handle_type = VirtualMemoryHandleType::posix_fd;
+  std::vector<IPCAllocationHandle> fds;
+  std::vector<FabricHandle> fabric_handles;
+  std::vector<std::size_t> sizes;
+  /// The buffer's, which may be less than the sum.
+  std::size_t size = 0;
+  /// That of the memory's GPU, for messages. It may be empty.
+  std::string owner_uuid;
+
+  friend bool operator==(const VirtualMemoryDescriptor&, const VirtualMemoryDescriptor&) = default;
+};
+
 /// Memory mapped by hand into reserved addresses, so that a buffer can grow without a copy.
 /// Allocating ignores the stream's order, and deallocating waits for the stream.
 class VirtualMemoryResource : public MemoryResource {
@@ -46,6 +68,7 @@ class VirtualMemoryResource : public MemoryResource {
 
   /// The buffer's size is rounded up to the granularity.
   Buffer allocate(std::size_t size, const Stream& stream) override;
+  /// It also unmaps and frees a reservation that the program has made by itself.
   void deallocate(CUdeviceptr pointer, std::size_t size, const Stream& stream) override;
   MemoryKind kind_of(CUdeviceptr pointer) const override;
 
@@ -54,6 +77,13 @@ class VirtualMemoryResource : public MemoryResource {
   /// name the same place and type of handle as the resource's.
   Buffer modify_allocation(const Buffer& buffer, std::size_t size,
                            const std::optional<VirtualMemoryResourceOptions>& options = std::nullopt);
+
+  /// Whether it shares buffers with other processes: they must be on a GPU, with the `handle_type` posix_fd or fabric.
+  bool is_ipc_enabled() const;
+  /// A new descriptor of one of its buffers. Imported memory cannot be exported again.
+  VirtualMemoryDescriptor export_buffer(const Buffer& buffer) const;
+  /// Maps another process's buffer with this resource's access. The resource must be of the GPU that has the memory.
+  Buffer import_buffer(const VirtualMemoryDescriptor& descriptor, const Stream& stream);
 
   /// A copy of those in force.
   VirtualMemoryResourceOptions options() const;

@@ -51,6 +51,12 @@ class Device {
   DeviceProperties properties() const noexcept { return DeviceProperties(id_); }
   /// What is free now, after every process's use. What a pool keeps for reuse does not count as free.
   MemoryInfo memory_info() const;
+  /// The bytes of the L2 cache that are set aside for an AccessPolicyWindow's persisting accesses.
+  std::size_t persisting_l2_cache_size() const;
+  /// The driver rounds it up. Throws ValueError above the GPU's `max_persisting_l2_cache_size`.
+  void set_persisting_l2_cache_size(std::size_t size) const;
+  /// Makes all persisting lines normal again.
+  void reset_persisting_l2_cache() const;
   /// Whether this GPU could be given access to the memory of `peer`.
   bool can_access_peer(const Device& peer) const;
 

@@ -6,7 +6,7 @@
 namespace cupola {
 
 /// Who reported an error.
-enum class Library { cupola, driver, runtime, nvrtc, nvjitlink, nvvm, nvfatbin, cufile, nvml };
+enum class Library { cupola, driver, runtime, nvrtc, nvjitlink, nvvm, nvfatbin, cufile, nvml, cudla };
 
 /// The base of everything that Cupola throws.
 class Error : public std::runtime_error {

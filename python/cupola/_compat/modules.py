@@ -1,6 +1,6 @@
 """Which module of Cupola's stands for each of NVIDIA's."""
 
-_LIBRARIES = ["driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml"]
+_LIBRARIES = ["driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml", "cudla"]
 
 #: The module itself, or "module:function" for a function that fills an empty one.
 ALIASES = {

@@ -46,7 +46,9 @@ def record(
         if recording.torch and not is_clean:
             recording.torch.abandon()
         if refusal := recorder.refusal():
-            raise _core.RecordingError(_line_of(error, function) + refusal).with_traceback(error.__traceback__) from None
+            raise _core.RecordingError(_line_of(error, function) + refusal).with_traceback(
+                error.__traceback__
+            ) from None
         # Some code takes only a real int or float.
         if has_stand_ins and any(map(is_number, leaves)):
             if is_clean:

@@ -55,6 +55,12 @@ class nvFatbinError(_LibraryError):
     _module = "nvfatbin"
 
 
+class CudlaError(_LibraryError):
+    """cuDLA failed."""
+
+    _module, _enum = "cudla", "Status"
+
+
 class cuFileError(_LibraryError):
     """cuFile failed. `status` is an OpError or the system's errno, and `cuda_error` the driver's status, if any."""
 
@@ -130,7 +136,7 @@ def make_error(library: str, function: str, arguments: dict[str, object], status
         for name, v in arguments.items()
     }
     call = f"{function}({', '.join(f'{name}={text}' for name, text in shown.items())})"
-    plain = {"nvjitlink": nvJitLinkError, "nvvm": nvvmError, "nvfatbin": nvFatbinError}
+    plain = {"nvjitlink": nvJitLinkError, "nvvm": nvvmError, "nvfatbin": nvFatbinError, "cudla": CudlaError}
     error: StatusError
     if library in plain:
         error = plain[library](status)

@@ -10,6 +10,9 @@ from ._errors import NvmlError as NvmlError
 _native.populate("nvml", globals())
 _errors.define_nvml_errors(globals())
 __getattr__, __dir__ = _records.dtype_attributes(globals())
+# The two counts of lists that cuda-bindings shows.
+GpuFabricInfo_v4.num_cliques = GpuFabricInfo_v4._field_num_cliques  # type: ignore[attr-defined]
+VgpuCreatablePlacementInfo_v1.count = VgpuCreatablePlacementInfo_v1._field_count  # type: ignore[attr-defined]
 
 
 # The functions below have arguments that the tables cannot describe.
@@ -84,7 +87,7 @@ def system_event_set_wait(event_set: int, timeout_ms: int, buffer_size: int) -> 
     request = SystemEventSetWaitRequest_v1()
     request.set, request.timeoutms, request.data = event_set, timeout_ms, SystemEventData_v1(buffer_size)
     _system_event_set_wait(request)
-    request.data_size = request.num_event
+    request._field_data_size = request.num_event
     return request.data or SystemEventData_v1(0)
 
 

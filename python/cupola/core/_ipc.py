@@ -1,13 +1,13 @@
 """Pickles shared pools, buffers and events.
 
 A plain pickle of a pool is just its UUID. multiprocessing also sends its file descriptor, and maps it on arrival.
-Stored pickles name `look_up` and the functions that rebuild descriptors, buffers and events, so those must keep their
-names and arguments.
+Stored pickles name `look_up` and the functions that rebuild objects, so those must keep their names and arguments.
 """
 
 from __future__ import annotations
 
-from multiprocessing import reduction
+from dataclasses import replace
+from multiprocessing import context, reduction
 from typing import Any
 from uuid import UUID
 
@@ -39,6 +39,9 @@ def look_up(kind: type[Pool], uuid: UUID) -> Pool:
 def _send_handle(handle: IPCAllocationHandle) -> Reduced:
     if handle.is_closed:
         raise RuntimeError("this IPCAllocationHandle has been closed")
+    # A process that is being started gets the descriptor only later, when the handle could be gone.
+    if (starting := context.get_spawning_popen()) is not None:
+        vars(starting).setdefault("_cupola_handles", []).append(handle)
     return rebuild_handle, (reduction.DupFd(int(handle)), handle.uuid)
 
 
@@ -50,9 +53,28 @@ def rebuild_descriptor(kind: Any, reserved: bytes, fields: tuple[object, ...]) -
     return kind._init(reserved, *fields)
 
 
-def rebuild_buffer(descriptor: _core.IPCBufferDescriptor, pool: Pool) -> Buffer:
+def rebuild_buffer(descriptor: _core.IPCBufferDescriptor, pool: Pool | _core.VirtualMemoryResource) -> Buffer:
     device = Device(pool.device_id if pool.device_id >= 0 else None)
     return Buffer.from_ipc_descriptor(pool, descriptor, stream=device.default_stream)
+
+
+def pickle_virtual_descriptor(descriptor: Any) -> Reduced:
+    more = {"owner_uuid": descriptor.owner_uuid} if descriptor.handle_type == "fabric" else {}
+    return rebuild_virtual_descriptor, (descriptor.handles, descriptor.sizes, {"size": descriptor.size, **more})
+
+
+def rebuild_virtual_descriptor(handles: Any, sizes: tuple[int, ...], fields: dict[str, Any]) -> Any:
+    if "owner_uuid" in fields:
+        return _core.VirtualMemoryFabricBufferDescriptor.from_handles(handles, sizes, **fields)
+    return _core.VirtualMemoryFdBufferDescriptor.from_fds(handles, sizes, **fields)
+
+
+def rebuild_virtual_resource(kind: Any, device: Device, config: Any, peers: tuple[Device, ...]) -> Any:
+    return kind(device, replace(config, peers=tuple(each.device_id for each in peers)))
+
+
+def rebuild_multicast(handle: IPCAllocationHandle, size: int, device_count: int) -> _core.MulticastObject:
+    return _core.MulticastObject.from_allocation_handle(handle, size, device_count)
 
 
 def pickle_event(event: Event) -> Reduced:

@@ -84,6 +84,37 @@ class ManagedMemoryLocationType(_StrEnum):
     HOST_NUMA = "host_numa"
 
 
+class AccessProperty(_StrEnum):
+    """How long the L2 cache keeps a line."""
+
+    NORMAL = "normal"
+    STREAMING = "streaming"
+    PERSISTING = "persisting"
+
+
+class MemSyncDomain(_StrEnum):
+    """Whose traffic a kernel's fences wait for."""
+
+    STANDARD = "standard"
+    REMOTE = "remote"
+
+
+class ClusterSizeMode(_StrEnum):
+    """Whether a cluster may have more than 8 blocks."""
+
+    REQUIRE_PORTABLE = "require_portable"
+    ALLOW_NON_PORTABLE = "allow_non_portable"
+
+
+class SharedMemoryMode(_StrEnum):
+    """How much shared memory a block may have."""
+
+    REQUIRE_PORTABLE = "require_portable"
+    ALLOW_NON_PORTABLE = "allow_non_portable"
+    ALLOW_OVERSIZED = "allow_oversized"
+    PREFER_OVERSIZED = "prefer_oversized"
+
+
 class VirtualMemoryHandleType(_StrEnum):
     """How virtual memory can be handed to another process."""
 

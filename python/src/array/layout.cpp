@@ -34,6 +34,9 @@ Layout dense(const IntTuple& shape, ItemSize itemsize, const Order& order) {
 }
 
 Layout dense_like(const Layout& other, const Order& order) {
+  const bool is_in_order = order.equal(nb::str("K")) || (order.equal(nb::str("C")) && other.is_contiguous_c()) ||
+                           (order.equal(nb::str("F")) && other.is_contiguous_f());
+  if (is_in_order && other.is_dense()) return other;
   return Layout::dense(other.shape(), other.itemsize(), to_order(order, other.ndim(), &other));
 }
 

@@ -20,14 +20,24 @@ const char* library_name(Library library) {
     case Library::nvfatbin: return "nvfatbin";
     case Library::cufile: return "cufile";
     case Library::nvml: return "nvml";
+    case Library::cudla: return "cudla";
     case Library::cupola: break;
   }
   return "cupola";
 }
 
 void translate(const std::exception_ptr& error, void* /*unused*/) {
+  static constinit Lazy combine("cupola.core._errors", "also_cuda_error");
   try {
     std::rethrow_exception(error);
+  } catch (const std::nested_exception& explained) {
+    try {
+      explained.rethrow_nested();
+    } catch (const CudaError& cause) {
+      translate_error(error, nullptr);
+      const nb::python_error plain;
+      set_exception(combine.get()(plain.value(), make_exception(cuda_error, cause)));
+    }
   } catch (const CudaError& e) {
     // The runtime has the same number for it.
     const bool is_gpus = e.library() == Library::driver || e.library() == Library::runtime;

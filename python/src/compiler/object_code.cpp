@@ -94,8 +94,8 @@ void bind_object_code(nb::module_& module) {
                               "Compiled GPU code. It is checked, then loaded, when it is first used.");
   forbid_construction(type, "use Program.compile, Linker.link, or from_cubin and its like");
   def_identity(type);
-  for (const CodeType format :
-       {CodeType::cubin, CodeType::ptx, CodeType::ltoir, CodeType::fatbin, CodeType::object, CodeType::library}) {
+  for (const CodeType format : {CodeType::cubin, CodeType::ptx, CodeType::ltoir, CodeType::fatbin, CodeType::object,
+                                CodeType::library, CodeType::tileir}) {
     type.def_static(
         concat("from_", to_string(format)).c_str(),
         [format](const Module& source, const CodeName& name, const SymbolMapping& mapping) {

@@ -37,8 +37,7 @@ node::Callback from_ctypes(nb::handle function, const std::optional<FillValue>& 
   if (user_data && PyLong_Check(user_data->ptr())) {
     callback.data = reinterpret_cast<void*>(to_address(*user_data, "user_data"));
   } else if (user_data) {
-    if (!PyObject_CheckBuffer(user_data->ptr())) refuse_type(*user_data, "user_data", "an address or bytes-like");
-    nb::bytearray copy(*user_data);
+    nb::bytearray copy(PyObject_CheckBuffer(user_data->ptr()) ? nb::borrow(*user_data) : nb::bytes(*user_data));
     callback.data = copy.size() > 0 ? copy.data() : nullptr;
     callback.owner = keep(function, copy);
   }

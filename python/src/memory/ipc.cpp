@@ -126,8 +126,10 @@ nb::class_<Descriptor> bind_descriptor(nb::module_& module, const char* name, co
   return type;
 }
 
-Buffer import_buffer(const nb::typed<nb::object, MemoryPool>& pool,
-                     Arg<"ipc_descriptor", IPCBufferDescriptor> descriptor, const Stream& stream) {
+Buffer import_buffer(const Typed<"_MemPool | VirtualMemoryResource">& pool, const Typed<"IPCBufferDescriptor">& given,
+                     const Stream& stream) {
+  if (std::optional<Buffer> buffer = import_if_virtual(pool, given, stream)) return std::move(*buffer);
+  const auto descriptor = from_python<IPCBufferDescriptor>(given, "ipc_descriptor");
   if (!instance_of<MemoryPool>(pool)) refuse_type(pool, "mr", "a shared memory pool");
   return static_cast<MemoryPool&>(*shared_resource(pool)).import_buffer(descriptor, stream);
 }
@@ -154,7 +156,12 @@ void bind_shared_events(nb::module_& module) {
     return IPCEventDescriptor{to_reserved(reserved), blocking};
   };
   const auto open = [](Arg<"ipc_descriptor", IPCEventDescriptor> descriptor) {
-    return import_event(descriptor, Device::current().context());
+    try {
+      return import_event(descriptor, Device::current().context());
+    } catch (const CudaError& error) {
+      // cuda.core raises a RuntimeError.
+      std::throw_with_nested(StateError(error.what()));
+    }
   };
   bind_descriptor<Event>(module, "IPCEventDescriptor", "Names an event to another process. It can be pickled.",
                          &IPCEventDescriptor::blocking_sync)

@@ -4,6 +4,7 @@
 
 #include "cupola/memory/address.hpp"
 #include "cupola/memory/managed.hpp"
+#include "cupola/memory/virtual_resource.hpp"
 
 namespace cupola::python {
 namespace {
@@ -55,6 +56,7 @@ nb::typed<nb::object, Buffer> subscript(nb::handle object, const Typed<"slice">&
     if (!given.is_none()) to_integer(given, concat("the slice's ", bound).c_str(), -size, size);
   }
   const Buffer part = self.slice(start, length);
+  if (instance_of<VirtualMemoryBuffer>(object)) return nb::cast(VirtualMemoryBuffer{part});
   return instance_of<ManagedBuffer>(object) ? nb::cast(ManagedBuffer(part)) : nb::object(instance_in({}, part));
 }
 
@@ -108,9 +110,10 @@ void bind_memory(nb::module_& module) {
       });
   bind_resources(module, resource);
   bind_pools(module);
-  bind_special_resources(module);
+  bind_graph_resource(module);
   bind_managed(module);
   bind_ipc(module);
+  bind_virtual_memory(module);
 }
 
 }  // namespace cupola::python
@@ -123,6 +126,7 @@ using namespace cupola::python;
 object type_caster<cupola::Buffer>::write(const cupola::Buffer& buffer) {
   const MemoryResource* resource = buffer.is_closed() ? nullptr : buffer.memory_resource().get();
   if (resource && typeid(*resource) == typeid(ManagedMemoryResource)) return nb::cast(ManagedBuffer(buffer));
+  if (resource && typeid(*resource) == typeid(VirtualMemoryResource)) return nb::cast(VirtualMemoryBuffer{buffer});
   return instance_in({}, buffer);
 }
 

@@ -12,6 +12,8 @@ using Size = Arg<"size", std::size_t>;
 using Pointer = Arg<"ptr", std::optional<Address>>;
 /// The buffers of a batch. Unlike other vectors they must be a sequence, and not a Buffer, which has `__getitem__`.
 struct Buffers : std::vector<Buffer> {};
+/// A buffer of a VirtualMemoryResource, which has a class of its own in Python.
+struct VirtualMemoryBuffer : Buffer {};
 
 }  // namespace cupola::python
 
@@ -68,6 +70,9 @@ nb::object construct_in(nb::handle type, const Arguments&... arguments) {
 /// Gives a resource's class an `allocate` and a `deallocate` whose stream is optional.
 void def_optional_stream(nb::handle type, Buffer (*allocate)(nb::handle self, std::size_t size, const Stream& stream));
 
+/// Nothing if neither the resource nor the descriptor is of virtual memory.
+std::optional<Buffer> import_if_virtual(nb::handle resource, nb::handle descriptor, const Stream& stream);
+
 /// The repr of an object that is nothing but its public attributes.
 std::string describe_attributes(nb::handle self);
 
@@ -81,7 +86,8 @@ std::vector<T> one_or_each(nb::handle given, std::size_t count, const char* what
 
 void bind_resources(nb::module_& module, nb::class_<MemoryResource>& type);
 void bind_pools(nb::module_& module);
-void bind_special_resources(nb::module_& module);
+void bind_graph_resource(nb::module_& module);
+void bind_virtual_memory(nb::module_& module);
 void bind_managed(nb::module_& module);
 void bind_ipc(nb::module_& module);
 

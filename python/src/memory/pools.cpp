@@ -89,23 +89,45 @@ std::string describe_pool(nb::handle self) {
   return concat("<", class_name(self), handle ? concat(" handle=", handle) : " closed", ">");
 }
 
+template <auto Setter>
+void set_flag(const MemoryPoolAttributes& self, Truth value) {
+  (self.*Setter)(value);
+}
+
+template <Literal Name, auto Reset>
+void reset_mark(const MemoryPoolAttributes& self, Arg<Name, std::uint64_t> value) {
+  if (*value != 0) throw nb::attribute_error(concat(Name.text, " may only be set to zero, not to ", *value).c_str());
+  (self.*Reset)();
+}
+
 void bind_attributes(nb::module_& module) {
   using Attributes = MemoryPoolAttributes;
   bind_class<Attributes>(module, "_MemPoolAttributes", "A pool's settings and use, read from the driver each time.",
                          "get it from a memory resource's `attributes`")
-      .def_prop_ro("reuse_follow_event_dependencies", &Attributes::reuse_follow_event_dependencies,
+      .def_prop_rw("reuse_follow_event_dependencies", &Attributes::reuse_follow_event_dependencies,
+                   set_flag<&Attributes::set_reuse_follow_event_dependencies>,
                    "Whether memory freed on another stream is reused where an event orders the two.")
-      .def_prop_ro("reuse_allow_opportunistic", &Attributes::reuse_allow_opportunistic,
+      .def_prop_rw("reuse_allow_opportunistic", &Attributes::reuse_allow_opportunistic,
+                   set_flag<&Attributes::set_reuse_allow_opportunistic>,
                    "Whether it is reused where the free has already happened.")
-      .def_prop_ro("reuse_allow_internal_dependencies", &Attributes::reuse_allow_internal_dependencies,
+      .def_prop_rw("reuse_allow_internal_dependencies", &Attributes::reuse_allow_internal_dependencies,
+                   set_flag<&Attributes::set_reuse_allow_internal_dependencies>,
                    "Whether the driver may order two streams in order to reuse it.")
-      .def_prop_ro("release_threshold", &Attributes::release_threshold,
-                   "The unused bytes that it keeps at a synchronisation.")
+      .def_prop_rw(
+          "release_threshold", &Attributes::release_threshold,
+          [](const Attributes& self, Arg<"release_threshold", std::uint64_t> bytes) {
+            self.set_release_threshold(bytes);
+          },
+          "The unused bytes that it keeps at a synchronisation.")
       .def_prop_ro("reserved_mem_current", &Attributes::reserved_mem_current,
                    "The bytes that it has taken from the system.")
-      .def_prop_ro("reserved_mem_high", &Attributes::reserved_mem_high, "The most that it has taken.")
+      .def_prop_rw("reserved_mem_high", &Attributes::reserved_mem_high,
+                   reset_mark<"reserved_mem_high", &Attributes::reset_reserved_mem_high>,
+                   "The most that it has taken. Set it to 0 to start afresh.")
       .def_prop_ro("used_mem_current", &Attributes::used_mem_current, "The bytes now in buffers.")
-      .def_prop_ro("used_mem_high", &Attributes::used_mem_high, "The most that has been in buffers.")
+      .def_prop_rw("used_mem_high", &Attributes::used_mem_high,
+                   reset_mark<"used_mem_high", &Attributes::reset_used_mem_high>,
+                   "The most that has been in buffers. Set it to 0 to start afresh.")
       .def("__repr__", describe_attributes);
 }
 

@@ -10,7 +10,6 @@ constinit Lazy system_device_type("cupola.core.system", "Device");
 
 /// The objects of which each GPU has one. They are kept until exit.
 struct Singletons {
-  nb::handle device;
   nb::handle properties;
   nb::handle compute_capability;
   /// For the repr, which a debugger may ask for when the driver is hung or lost.
@@ -126,6 +125,13 @@ void bind_device(nb::module_& module, nb::class_<Device>& type) {
       .def_prop_ro(
           "default_stream", default_stream,
           "This GPU's legacy default stream; its per-thread one with CUDA_PYTHON_CUDA_PER_THREAD_DEFAULT_STREAM=1.")
+      .def_prop_rw(
+          "persisting_l2_cache_size", &Device::persisting_l2_cache_size,
+          [](const Device& self, Arg<"persisting_l2_cache_size", std::size_t> size) {
+            self.set_persisting_l2_cache_size(size);
+          },
+          "The bytes of the L2 cache that are set aside for an AccessPolicyWindow's persisting accesses.")
+      .def("reset_persisting_l2_cache", &Device::reset_persisting_l2_cache, "Make all persisting lines normal again.")
       .def("can_access_peer", &Device::can_access_peer, "peer"_a.none(),
            "Whether this GPU can be given access to the memory of `peer`.")
       .def("set_current", set_current, "ctx"_a = nb::none(),
@@ -168,5 +174,16 @@ cupola::Device nanobind::detail::type_caster<cupola::Device>::read(handle source
 }
 
 nb::object nanobind::detail::type_caster<cupola::Device>::write(const cupola::Device& device) {
-  return cupola::python::remembered(cupola::python::singletons(device).device, device);
+  // As in cuda.core, each thread has its own objects. They go with it.
+  static const handle key = PyUnicode_InternFromString("cupola.devices");
+  const auto of_thread = borrow<dict>(PyThreadState_GetDict());
+  PyObject* known = PyDict_GetItem(of_thread.ptr(), key.ptr());
+  if (!known) {
+    list all;
+    for (const cupola::Device& each : cupola::Device::all()) all.append(cupola::python::instance_in({}, each));
+    of_thread[key] = all;
+    known = all.ptr();
+  }
+  cupola::python::singletons(device);
+  return borrow(PyList_GET_ITEM(known, device.id()));
 }

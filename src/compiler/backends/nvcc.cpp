@@ -27,7 +27,8 @@ constexpr auto kNone = std::string_view::npos;
 constexpr std::string_view kSharedFlags =
     "--relocatable-device-code --extensible-whole-program --device-debug --generate-line-info --dopt --ftz --prec-sqrt "
     "--prec-div --fmad --use_fast_math --extra-device-vectorization --std --disable-warnings --restrict "
-    "--no-display-error-number --diag-error --diag-suppress --diag-warn";
+    "--no-display-error-number --diag-error --diag-suppress --diag-warn --jump-table-density "
+    "--device-stack-protector";
 
 /// An include of "../name" is first looked for above the source, which must still be inside the private folder.
 const std::string& source_path() {

@@ -20,6 +20,7 @@ namespace cupola::compiler {
 namespace {
 
 constexpr Version kFirstWithHeaders{13, 3};
+constexpr Version kFirstWithTiles{13, 3};
 
 /// Settles the options for which NVRTC would give no bytes and no error, and those that depend on its version.
 void derive_options(Job& job) {
@@ -35,6 +36,16 @@ void derive_options(Job& job) {
     throw StateError(
         concat("use_bundled_headers needs NVRTC ", kFirstWithHeaders, " or later, and this is ", toolkit.version));
   }
+  if (job.target == CodeType::tileir) {
+    if (toolkit.version < kFirstWithTiles)
+      throw StateError(concat("tile code needs NVRTC ", kFirstWithTiles, " or later, and this is ", toolkit.version));
+    options.enable_tile = true;
+    // With it NVRTC tells no symbols, and the tile code is the same without.
+    options.tile_only.reset();
+    if (!options.std) options.std = "c++20";
+  }
+  if (options.tile_only == true)
+    throw ValueError(concat("tile_only leaves nothing for a ", to_string(job.target), "; compile to tileir"));
   options.no_cache = toolkit.version >= kFirstCompilerWithCache;
 }
 
@@ -48,6 +59,9 @@ std::vector<std::string> name_expressions(const Job& job, const Probes& probes) 
 ToolResult attempt(const Job& job, const TranslationUnit& unit, const Probes& probes) {
   ToolCall call{Backend::nvrtc, option_flags(unit.options),    {{unit.name, unit.source}},
                 job.target,     name_expressions(job, probes), unit.prefix};
+  if (job.target == CodeType::optixir) call.flags.emplace_back("--optix-ir");
+  // An option that is not known could include a file, which a precompiled header would then hide.
+  if (!job.options.extra_options.empty()) call.prefix = {};
   for (const auto& [name, text] : unit.headers) call.inputs.push_back({name, text});
   if (!probes.empty()) {
     call.inputs.front().bytes += concat("\n\n#include <", kProbeName, ">\n");
@@ -75,8 +89,9 @@ ObjectCode fall_back(const Job& job, ToolResult failed, const TranslationUnit& u
       shows_host_code(failed.log) || (fixups.defaults_to_device && failed.log.find(kNameMap) == std::string::npos);
   // It may be one of the system's, which NVRTC does not search.
   const std::string header = missing_header(failed.log);
-  const bool is_for_nvrtc =
-      job.options.device_as_default_execution_space == true || job.options.use_bundled_headers == true;
+  const bool is_for_nvrtc = job.options.device_as_default_execution_space == true ||
+                            job.options.use_bundled_headers == true || job.options.enable_tile == true ||
+                            job.target == CodeType::optixir || !job.options.extra_options.empty();
   if (failed.status != NVRTC_ERROR_COMPILATION || is_for_nvrtc || (!has_host_code && header.empty())) {
     fail(job, std::move(failed), fixups.advice);
   }
@@ -100,7 +115,8 @@ ObjectCode collect(const Job& job, ToolResult done, const Probes& probes) {
   };
   CodeInfo info{.name = job.options.name.value(), .log = without_diagnostics(done.log, kProbeName)};
   for (const std::string& name : job.name_expressions) info.symbol_mapping[name] = mangle(name);
-  info.kernel_types = probes.kernel_types(done.ptx, mangle);
+  // Beside tile code, the PTX is that of the other kernels.
+  info.kernel_types = probes.kernel_types(job.target == CodeType::tileir ? "" : done.ptx, mangle);
 
   if (job.target == CodeType::cubin && !done.image.empty() && pathfinder::emulator_is_loaded()) {
     keep_ptx(done.image, {{info.name, without_nuls(std::move(done.ptx))}});

@@ -42,6 +42,28 @@ void read_archive(std::string_view bytes, ImageFacts& facts) {
   facts.architectures = std::move(members.architectures);
 }
 
+/// The driver is told no length, so each section must lie inside the image. A zero follows the last.
+void check_tile_sections(std::string_view bytes) {
+  constexpr std::size_t kVersionSize = 4;
+  constexpr std::uint8_t kHighBit = 0x80;
+  std::size_t at = kTileMagic.size() + kVersionSize;
+  const auto byte = [&] { return read_at<std::uint8_t>(bytes, at++, "a section's header"); };
+  const auto number = [&] {
+    std::uint64_t value = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+      const std::uint8_t next = byte();
+      value |= std::uint64_t(next & ~kHighBit) << shift;
+      if (!(next & kHighBit)) return value;
+    }
+    throw ValueError(concat("the number before offset ", at, " has no end"));
+  };
+  while (const std::uint8_t section = byte()) {
+    const std::uint64_t size = number(), alignment = section & kHighBit ? std::max<std::uint64_t>(number(), 1) : 1;
+    at += slice(bytes, at, (alignment - at % alignment) % alignment, "a section's padding").size();
+    at += slice(bytes, at, size, "a section").size();
+  }
+}
+
 }  // namespace
 
 std::string unique_name(const std::string& symbol) {
@@ -75,7 +97,7 @@ void merge_build(KernelTypes& known, const KernelTypes& other) {
 
 bool is_binary(std::string_view bytes) {
   return bytes.starts_with(kElfMagic) || bytes.starts_with(kFatbinMagic) || bytes.starts_with(kLtoirMagic) ||
-         bytes.starts_with(kArchiveMagic) || is_bitcode(bytes);
+         bytes.starts_with(kArchiveMagic) || bytes.starts_with(kTileMagic) || is_bitcode(bytes);
 }
 
 void read_binary(std::string_view bytes, ImageFacts& facts) {
@@ -85,6 +107,8 @@ void read_binary(std::string_view bytes, ImageFacts& facts) {
     read_fatbin(bytes, facts);
   } else if (bytes.starts_with(kArchiveMagic)) {
     read_archive(bytes, facts);
+  } else if (bytes.starts_with(kTileMagic)) {
+    check_tile_sections(bytes);
   }
   // LTO-IR and bitcode are opaque. Their readers are told the length, and refuse what is cut off.
 }

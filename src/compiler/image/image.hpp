@@ -77,6 +77,7 @@ std::string clean_ptx(std::string bytes, std::string_view name);
 constexpr std::string_view kElfMagic = "\177ELF";
 constexpr std::string_view kFatbinMagic = "\x50\xed\x55\xba";
 constexpr std::string_view kLtoirMagic = "\xed\x43\x4e\x7f";
+constexpr std::string_view kTileMagic{"\x7fTileIR\0", 8};
 constexpr std::string_view kArchiveMagic = "!<arch>\n";
 
 /// Whether the bytes are LLVM bitcode, bare or wrapped.

@@ -7,8 +7,10 @@
 #include <mutex>
 
 #include "api/driver.hpp"
+#include "api/explained.hpp"
 #include "api/lost_context.hpp"
 #include "compiler/backends/ptx_fallback.hpp"
+#include "compiler/backends/tile_assembler.hpp"
 #include "compiler/cache/store.hpp"
 #include "compiler/image/loaded_code.hpp"
 #include "compiler/image/object_code.hpp"
@@ -64,7 +66,8 @@ struct ObjectCodeState {
 
 namespace {
 
-constexpr const char* kTypeNames[] = {"ptx", "cubin", "ltoir", "fatbin", "object", "library"};
+constexpr const char* kTypeNames[] = {"ptx", "cubin", "ltoir", "fatbin", "object", "library", "tileir", "optixir"};
+constexpr CodeType kLoadable[] = {CodeType::cubin, CodeType::ptx, CodeType::fatbin, CodeType::tileir};
 
 std::shared_ptr<ObjectCodeState> make_state(CodeType type, CodeInfo info) {
   auto state = std::make_shared<ObjectCodeState>();
@@ -222,7 +225,11 @@ const std::optional<std::filesystem::path>& ObjectCode::path() const { return sh
 const std::string& ObjectCode::code() const {
   ObjectCodeState& state = *share();
   const std::lock_guard lock(state.mutex);
-  if (!state.bytes) state.bytes = read_file(state.path.value());
+  try {
+    if (!state.bytes) state.bytes = read_file(state.path.value());
+  } catch (const FileError& error) {
+    api::throw_explained(error, CUDA_ERROR_FILE_NOT_FOUND);
+  }
   return *state.bytes;
 }
 
@@ -289,13 +296,18 @@ CUlibrary ObjectCode::handle() const {
   if (CUlibrary loaded = loaded_handle()) return loaded;
   const ObjectCode self = *this;
   ObjectCodeState& state = *self.share();
-  if (state.type != CodeType::cubin && state.type != CodeType::ptx && state.type != CodeType::fatbin) {
-    throw StateError(concat(compiler::describe(self), " cannot be loaded; link it into a cubin first"));
+  if (std::ranges::count(kLoadable, state.type) == 0) {
+    const char* advice = state.type == CodeType::optixir ? "give it to OptiX" : "link it into a cubin first";
+    api::throw_explained(StateError(concat(compiler::describe(self), " cannot be loaded; ", advice)),
+                         CUDA_ERROR_INVALID_IMAGE);
   }
   const Blocking blocking;
   self.image();  // Bad code is refused before the driver starts.
   api::start_driver();
-  const ObjectCode loadable = compiler::assemble_if_too_new(self).value_or(self);
+  const ObjectCode loadable =
+      (self.image().starts_with(compiler::kTileMagic) ? compiler::assemble_tiles_if_too_new(self)
+                                                      : compiler::assemble_if_too_new(self))
+          .value_or(self);
   const std::string& bytes = loadable.image();
   CUresult status = CUDA_SUCCESS;
   if (const std::lock_guard lock(state.mutex); !state.library) {

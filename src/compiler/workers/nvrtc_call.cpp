@@ -51,6 +51,8 @@ ToolResult compile(const ToolCall& call, bool may_grow_heap) {
   result.ptx = fetch(api::nvrtcGetPTXSize, api::nvrtcGetPTX, program);
   if (call.target == CodeType::cubin) result.image = fetch(api::nvrtcGetCUBINSize, api::nvrtcGetCUBIN, program);
   if (call.target == CodeType::ltoir) result.image = fetch(api::nvrtcGetLTOIRSize, api::nvrtcGetLTOIR, program);
+  if (call.target == CodeType::tileir) result.image = fetch(api::nvrtcGetTileIRSize, api::nvrtcGetTileIR, program);
+  if (call.target == CodeType::optixir) result.image = fetch(api::nvrtcGetOptiXIRSize, api::nvrtcGetOptiXIR, program);
   return result;
 }
 

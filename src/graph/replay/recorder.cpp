@@ -69,6 +69,7 @@ class Recorder::Sink final : public recording::Sink {
 
   void add_launch(const Target& target, const LaunchConfig& config, const Kernel& kernel,
                   std::span<const Argument> values) override {
+    if (has_results(config)) recording::refuse(*this, "a launch with an event or a device_updatable_node");
     PreparedLaunch prepared(target.ref, config, kernel, values);
     Launch launch{kernel, config, &kernel.signature(target.ref.context)};
     std::span<const Operand> operands = prepared.operands();

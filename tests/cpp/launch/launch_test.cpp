@@ -4,6 +4,7 @@
 #include <cstring>
 #include <thread>
 
+#include <map>
 #include "cupola/api/symbols.hpp"
 #include "cupola/cupola.hpp"
 #include "cupola/support/text.hpp"
@@ -149,6 +150,44 @@ TEST_F(Launch, PassesClustersAndFlagsOn) {
   EXPECT_TRUE(fake_last_launch()->cooperative && fake_last_launch()->programmatic);
   EXPECT_EQ(fake_last_launch()->priority, -1);
   EXPECT_EQ(fake_last_launch()->cluster_policy, CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
+}
+
+TEST_F(Launch, PassesHintsOn) {
+  launch(stream,
+         {.grid = 2,
+          .cluster = Dim3(1),
+          .access_policy_window = AccessPolicyWindow{.base_ptr = 256, .num_bytes = 64, .hit_ratio = 0.5},
+          .preferred_cluster = Dim3(2),
+          .mem_sync_domain = MemSyncDomain::remote,
+          .mem_sync_domain_map = MemSyncDomainMap{2, 3},
+          .preferred_shared_memory_carveout = 25,
+          .nvlink_util_centric_scheduling = true,
+          .portable_cluster_size_mode = ClusterSizeMode::allow_non_portable,
+          .shared_memory_mode = SharedMemoryMode::prefer_oversized},
+         fill, out, 1, 1);
+  std::map<CUlaunchAttributeID, CUlaunchAttributeValue> given;
+  const auto* attributes = static_cast<const CUlaunchAttribute*>(fake_last_launch()->attributes);
+  for (const auto& each : std::span(attributes, fake_last_launch()->attribute_count)) given[each.id] = each.value;
+  const CUaccessPolicyWindow window = given.at(CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow;
+  EXPECT_EQ(std::tie(window.num_bytes, window.hitRatio, window.hitProp, window.missProp),
+            std::tuple(64U, 0.5F, CU_ACCESS_PROPERTY_PERSISTING, CU_ACCESS_PROPERTY_STREAMING));
+  EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION).preferredClusterDim.x, 2U);
+  EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN).memSyncDomain, CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE);
+  EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP).memSyncDomainMap.remote, 3);
+  EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT).sharedMemCarveout, 25U);
+  EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING).nvlinkUtilCentricScheduling, 1U);
+  EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE).portableClusterSizeMode,
+            CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE);
+  EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE).sharedMemoryMode,
+            CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY);
+}
+
+TEST_F(Launch, RefusesHintsThatCannotHold) {
+  const auto attempt = [&](const LaunchConfig& config) { launch(stream, config, fill, out, 1, 1); };
+  EXPECT_ERROR(attempt({.access_policy_window = AccessPolicyWindow{.hit_ratio = 2}}), ValueError, "from 0 to 1");
+  EXPECT_ERROR(attempt({.preferred_cluster = Dim3(2)}), ValueError, "needs a cluster that divides it");
+  EXPECT_ERROR(attempt({.preferred_shared_memory_carveout = 101}), ValueError, "a percentage");
+  EXPECT_ERROR(attempt({.trigger_at_block_start = true}), ValueError, "needs a programmatic_event");
 }
 
 TEST_F(Launch, NamesTheLimitThatALaunchBreaks) {

@@ -29,6 +29,7 @@ EXCEPTIONS = {
     "nvjitlink": {},
     "nvvm": {},
     "nvfatbin": {},
+    "cudla": {"check_status": NO_CALL, "module_get_attributes": "test_cudla.py compares each attribute"},
     "cufile": {"use_count": "cuda-bindings drops the count", "op_status_error": NO_CALL},
     "nvml": {
         "check_status": NO_CALL,
@@ -47,7 +48,7 @@ EXCEPTIONS = {
         "device_set_nvlink_device_low_power_threshold": "cuda-bindings ignores the threshold",
     },
 }
-FUNCTIONS = dict(driver=514, runtime=343, nvrtc=30, nvjitlink=16, nvvm=14, nvfatbin=12, cufile=45, nvml=380)
+FUNCTIONS = dict(driver=514, runtime=343, nvrtc=30, nvjitlink=16, nvvm=14, nvfatbin=12, cufile=45, nvml=380, cudla=14)
 
 
 @pytest.mark.parametrize("library", EXCEPTIONS)

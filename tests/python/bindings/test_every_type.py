@@ -11,7 +11,7 @@ import pytest
 from bindings.proof.values import describe, properties
 
 WITH_STATUS = ["driver", "runtime", "nvrtc"]
-RAISING = ["nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml"]
+RAISING = ["nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml", "cudla"]
 
 
 def both(library):
@@ -177,7 +177,7 @@ def offsets(dtype):
     )
 
 
-@pytest.mark.parametrize("library", ["cufile", "nvml"])
+@pytest.mark.parametrize("library", ["cufile", "nvml", "cudla"])
 def test_dtypes(library):
     theirs, ours = both(library)
     names = [name for name in vars(theirs) if name.endswith("_dtype") and not name.startswith("_")]
@@ -189,11 +189,14 @@ def test_dtypes(library):
         assert (repr(offsets(offered)), offered.itemsize) == (corrected, wanted.itemsize), name
 
 
-@pytest.mark.parametrize("library", ["cufile", "nvml"])
+@pytest.mark.parametrize("library", ["cufile", "nvml", "cudla"])
 def test_record_fields(library):
     checked = 0
     for theirs, ours in classes(library, lambda cls: hasattr(cls, "from_ptr")):
         assert hasattr(ours, "__len__") == hasattr(theirs, "__len__")
+        public = [{name for name in dir(cls) if name[0] != "_" and name != "reserved"} for cls in (theirs, ours)]
+        # cuda-bindings takes the size of a placement for the length of the list.
+        assert public[0] == public[1] - ({"placement_size"} if "VgpuCreatablePlacement" in ours.__name__ else set())
         # Small bytes that differ by position: valid text, and counts that fit their arrays when they are one byte.
         pattern = bytes(index % 97 + 1 if index % 7 else 0 for index in range(1, len(bytes(ours())) + 1))
         wanted, offered = theirs.from_buffer(bytearray(pattern)), ours.from_buffer(bytearray(pattern))
@@ -201,4 +204,4 @@ def test_record_fields(library):
             if type(getattr(ours(), name)) in (int, float, str):
                 assert getattr(offered, name) == getattr(wanted, name), (theirs, name)
                 checked += 1
-    assert checked > 40
+    assert checked > (20 if library == "cudla" else 40)

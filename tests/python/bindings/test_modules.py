@@ -20,7 +20,7 @@ from cupola import bindings
 from cupola.bindings import cufile, driver, runtime, utils
 from harness import ROOT, run_python
 
-LIBRARIES = ["driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml"]
+LIBRARIES = ["driver", "runtime", "nvrtc", "nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml", "cudla"]
 
 
 def test_import_loads_no_library_and_no_numpy():

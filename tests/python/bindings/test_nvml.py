@@ -187,7 +187,7 @@ def test_array_fields_follow_their_counts():
     assert (len(modes.bw_modes), details.proc_array) == (0, [])
     modes.bw_modes, details.proc_array = [4, 5], nvml.ProcessDetail_v1(3)
     details.proc_array.pid = [7, 8, 9]
-    assert (modes.bw_modes.tolist(), modes.total_bw_modes, details.proc_array[2].pid) == ([4, 5], 2, 9)
+    assert (modes.bw_modes.tolist(), len(modes.bw_modes), details.proc_array[2].pid) == ([4, 5], 2, 9)
     settings = nvml.GpuThermalSettings()
     settings.sensor[2].current_temp = 60
     assert [sensor.current_temp for sensor in settings.sensor] == [0, 0, 60]

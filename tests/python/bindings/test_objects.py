@@ -131,8 +131,9 @@ def test_a_cycle_through_a_pointer_is_collected():
 def test_a_list_field_holds_copies_that_outlive_the_struct():
     attribute = driver.CUlaunchAttribute(id=driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PRIORITY)
     config = driver.CUlaunchConfig(attrs=[attribute, attribute], numAttrs=2)
-    config.attrs[1].value.priority = 4
     first, second = config.attrs
+    second.value.priority = 4
+    assert config.attrs[1].value.priority == 0
     config.attrs = []
     del config
     assert (attribute.value.priority, first.value.priority, second.value.priority, second.id) == (0, 0, 4, attribute.id)

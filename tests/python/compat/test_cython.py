@@ -39,8 +39,21 @@ def test_a_module_compiled_against_nvidias_pxd(run, tmp_path):
     site = Path(importlib.util.find_spec("cuda.bindings").origin).parents[2]
     run_python("-m", "cython", "-3", "--cplus", "-I", site, "counter.pyx", cwd=tmp_path)
     # The .pxd files need the headers of their own release, which may be newer than the toolkit's.
-    includes = [sysconfig.get_path("include"), *os.environ.get("CPATH", "").split(":"), *pathfinder.toolkit().include_dirs]
-    command = ["c++", "-shared", "-fPIC", "-w", "counter.cpp", "-o", "counter.so", *(f"-I{path}" for path in includes if path)]
+    includes = [
+        sysconfig.get_path("include"),
+        *os.environ.get("CPATH", "").split(":"),
+        *pathfinder.toolkit().include_dirs,
+    ]
+    command = [
+        "c++",
+        "-shared",
+        "-fPIC",
+        "-w",
+        "counter.cpp",
+        "-o",
+        "counter.so",
+        *(f"-I{path}" for path in includes if path),
+    ]
     subprocess.run(command, cwd=tmp_path, check=True)
     program = "import counter; print(counter.count())"
     assert run(program).stdout == run_python(code=program, cwd=tmp_path).stdout

@@ -157,3 +157,80 @@ def test_rmm_allocates_and_copies(run):
         assert theirs.tobytes(Stream(ours)) == bytes([7] * 4)
         """
     )
+
+
+@pytest.mark.gpu
+@needs("numba_cuda_mlir")
+def test_numba_cuda_mlir_runs_a_kernel_that_takes_a_tensor_map(run):
+    run(
+        """
+        import torch
+        from numba_cuda_mlir import cuda
+        from numba_cuda_mlir.cuda.tensor_map import create_tensor_map_from_tensor
+
+        @cuda.jit
+        def saxpy(a, x, y):
+            i = cuda.grid(1)
+            if i < x.size:
+                y[i] += a * x[i]
+
+        @cuda.jit
+        def beside_a_map(tiles, y):
+            y[0] = 7
+
+        x = torch.arange(4096.0, device="cuda")
+        y = torch.ones_like(x)
+        saxpy[16, 256](2.0, x, y)
+        cuda.synchronize()
+        assert torch.equal(y, 2 * x + 1)
+        beside_a_map[1, 1](create_tensor_map_from_tensor(x.view(64, 64), (32, 32)), y)
+        cuda.synchronize()
+        assert y[0].item() == 7
+        """
+    )
+
+
+@pytest.mark.gpu
+@needs("cuda.compute")
+def test_cuda_compute_reduces_and_scans(run):
+    run(
+        """
+        import cuda.compute, cupy, numpy as np
+
+        x, total = cupy.arange(100_000, dtype="i8"), cupy.zeros(1, "i8")
+        plus = cuda.compute.OpKind.PLUS
+        cuda.compute.reduce_into(d_in=x, d_out=total, num_items=x.size, op=plus, h_init=np.zeros(1, "i8"))
+        assert total.item() == sum(range(100_000))
+        sums = cupy.empty_like(x)
+        cuda.compute.inclusive_scan(d_in=x, d_out=sums, op=plus, init_value=np.zeros(1, "i8"), num_items=x.size)
+        assert (sums.get() == np.arange(100_000).cumsum()).all()
+        """
+    )
+
+
+@pytest.mark.gpu
+@needs("cutlass")
+def test_cutlass_dsl_compiles_and_launches_on_a_stream(run):
+    run(
+        """
+        import cuda.bindings.driver as driver
+        import cutlass.cute as cute
+        import torch
+        from cutlass.cute.runtime import from_dlpack
+
+        @cute.kernel
+        def add(a: cute.Tensor, b: cute.Tensor, c: cute.Tensor):
+            thread, _, _ = cute.arch.thread_idx()
+            block, _, _ = cute.arch.block_idx()
+            c[block, thread] = a[block, thread] + b[block, thread]
+
+        @cute.jit
+        def launch(a: cute.Tensor, b: cute.Tensor, c: cute.Tensor, stream: driver.CUstream):
+            add(a, b, c).launch(grid=(a.shape[0], 1, 1), block=(a.shape[1], 1, 1), stream=stream)
+
+        a, b, c = torch.randn(3, 64, 128, device="cuda")
+        arguments = [*map(from_dlpack, (a, b, c)), driver.CUstream(torch.cuda.current_stream().cuda_stream)]
+        cute.compile(launch, *arguments)(*arguments)
+        assert torch.equal(c, a + b)
+        """
+    )

@@ -155,7 +155,7 @@ def test_every_module_imports_and_looks_like_one(run):
             parent, _, child = name.rpartition(".")
             assert getattr(sys.modules[parent], child) is module and importlib.util.find_spec(name), name
             assert dir(module)
-        for name in ["cuda.bindings.cudla", "cuda.core.cu13", "cuda.pathfinder._utils.driver_info"]:
+        for name in ["cuda.core.cu13", "cuda.pathfinder._utils.driver_info"]:
             assert importlib.util.find_spec(name) is None
         import cuda.bindings, cupola.core
         assert (cuda.bindings.__version__, cuda.core.__version__) == ("13.5.1", "1.3.1")
@@ -289,3 +289,11 @@ def test_what_nvidias_package_pickled_opens_under_cupola_run(tmp_path):
 def test_a_missing_library_raises_under_the_name_that_nvmath_looks_for():
     code = "import cuda.pathfinder as p; print(p.DynamicLibNotFoundError.__module__)"
     assert run_python("-m", "cupola", "run", "-c", code).stdout == "cuda.pathfinder\n"
+
+
+def test_a_tensor_maps_class_has_the_name_that_numba_cuda_mlir_looks_for():
+    from cupola.bindings import driver
+
+    # Only C sees it, and Python's own messages.
+    with pytest.raises(TypeError, match=r"'cuda\.bindings\.driver\.CUtensorMap'"):
+        iter(driver.CUtensorMap())

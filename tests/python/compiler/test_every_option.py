@@ -53,13 +53,28 @@ VALUES = {
     "optimization_level": [0, 3],
     "kernels_used": [["k", "other"]],
     "variables_used": ["v"],
+    "tile_preview": ["simt"],
+    "jump_table_density": [0, 101],
+    "warning_as_error": ["reorder", ["reorder", "deprecated-declarations"]],
+    "fmax_errors": [3],
+    "extra_options": [None],
 }
-NEEDS = {"device_float128": {"arch": "sm_100"}, "numba_debug": {"debug": True}}
+NEEDS = {"device_float128": {"arch": "sm_100"}, "numba_debug": {"debug": True}} | {
+    name: {"std": "c++20", "enable_tile": name not in ("tile_only", "simt_only")}
+    for name in ("enable_tile", "tile_only", "simt_only", "default_tile", "diagnose_implicit_tile_var", "tile_preview")
+}
 # The first of the tested toolkits to have the option. Older ones must refuse it in so many words.
 SINCE = {
     (13, 0): "device_float128 fdevice_time_trace frandom_seed ofast_compile pch create_pch use_pch pch_dir "
-    "pch_verbose pch_messages instantiate_templates_in_pch",
-    (13, 3): "use_bundled_headers numba_debug",
+    "pch_verbose pch_messages instantiate_templates_in_pch jump_table_density device_stack_protector",
+    (13, 3): "use_bundled_headers numba_debug enable_tile tile_only simt_only default_tile tile_preview "
+    "diagnose_implicit_tile_var fno_signed_zeros ffinite_math_only warn_conversion fmax_errors warn_reorder "
+    "warning_as_error",
+}
+LINKER_SINCE = dict.fromkeys(
+    ["incremental", "ofast_compile", "device_stack_protector", "jump_table_density"], (13, 0)
+) | {
+    "nvvm_latest": (13, 3),
 }
 SIGNS = {"ftz": b".ftz.", "prec_div": b"div.rn.", "prec_sqrt": b"sqrt.rn.", "fma": b"fma.rn."}
 
@@ -80,18 +95,27 @@ def check_compilers():
             assert code or name == "fdevice_syntax_only", (name, value, language)
         except Exception as error:
             too_old = name in lacking and re.search("unrecognized|unsupported|unknown arch|needs NVRTC", str(error))
-            assert too_old or (isinstance(error, CUDAError) and f"NVVM: {name}" in str(error)), (name, value, error)
+            is_not_nvvms = isinstance(error, CUDAError) and re.search(f"by NVVM: ({name}|std)", str(error))
+            assert too_old or is_not_nvvms or (name == "tile_only" and "compile to tileir" in str(error)), (
+                name,
+                value,
+                error,
+            )
 
 
 def check_linker():
     relocatable = Program(SOURCE, "c++", {"arch": "sm_90", "relocatable_device_code": True})
     parts = {kind: relocatable.compile(kind) for kind in ("cubin", "ptx", "ltoir")}
     for (name, value, options), kind in itertools.product(settings(LinkerOptions), parts):
-        if (name, value) == ("incremental", True) and cupola.pathfinder.toolkit().version < (13, 0):
-            with pytest.raises(Exception, match="unrecognized option: -r"):
-                Linker(parts[kind], options=options).link()
-        elif name != "link_time_optimization" or value == (kind == "ltoir"):
+        if name == "ofast_compile" and value == "0":  # Only NVRTC has that level.
+            continue
+        if name == "link_time_optimization" and value != (kind == "ltoir"):
+            continue
+        try:
             assert b".text.k" in Linker(parts[kind], options=options).link().code, (name, value, kind)
+        except Exception as error:
+            too_old = cupola.pathfinder.toolkit().version < LINKER_SINCE.get(name, (0,))
+            assert too_old and "unrecognized option" in str(error), (name, value, kind, error)
 
 
 def check_arithmetic():
@@ -105,6 +129,26 @@ def check_arithmetic():
         }
         for tool, result in results.items():
             assert (sign in result.code) == value, (tool, name, value)
+
+
+def test_an_option_that_is_not_known_is_passed_on_and_never_cached(tmp_path):
+    header = tmp_path / "value.h"
+    source = 'extern "C" __global__ void k(int* x) { *x = VALUE; }'
+    for value in 1234, 5678:
+        header.write_text(f"#define VALUE {value}")
+        program = Program(source, "c++", {"arch": "sm_90", "extra_options": f"-include={header}"})
+        assert str(value).encode() in program.compile("ptx").code
+    with pytest.raises(CUDAError, match="no-such-option"):
+        Program(SOURCE, "c++", {"arch": "sm_90", "extra_options": ["--no-such-option"]}).compile("ptx")
+    part = Program(SOURCE, "c++", {"arch": "sm_90"}).compile("ltoir")
+    assert b".ftz." in Linker(part, options={"arch": "sm_90", "extra_options": ["-ftz=1"]}).link("ptx").code
+
+
+def test_optix_ir_is_made_and_not_loaded():
+    code = Program('extern "C" __global__ void __raygen__k() {}', "c++", {"arch": "sm_90"}).compile("optixir")
+    assert code.code_type == "optixir" and len(code.code) > 100
+    with pytest.raises(RuntimeError, match="give it to OptiX"):
+        code.get_kernel("__raygen__k")
 
 
 @pytest.mark.parametrize("toolkit", TOOLKITS)

@@ -41,7 +41,11 @@ def test_the_specimens_cover_every_class():
     native = [kind for kind in native if kind.__module__ in ("cupola._core", "cupola._system")]
     made = [make(cupola.core) for make in SPECIMENS.values()]
     missing = [kind.__name__ for kind in native if not any(isinstance(specimen, kind) for specimen in made)]
-    assert missing == []
+    # test_launch_attributes.py has the first two, which cuda.core lacks, and test_virtual_sharing.py the rest.
+    assert missing == [
+        *("AccessPolicyWindow", "DeviceUpdatableNode", "MulticastObject", "VirtualMemoryBuffer"),
+        *("VirtualMemoryFabricBufferDescriptor", "VirtualMemoryFdBufferDescriptor"),
+    ]
 
 
 @each(SPECIMENS)
@@ -170,7 +174,10 @@ def test_option_classes_are_the_references_dataclasses():
 
     ours = option_classes(cupola.core)
     for name, theirs in option_classes(cuda.core).items():
-        assert describe(ours[name]) == describe(theirs), name
+        # Those of compilers go on with the options that cuda.core lacks.
+        count = len(dataclasses.fields(theirs)) if name in ("ProgramOptions", "LinkerOptions") else None
+        frozen, fields = describe(ours[name])
+        assert (frozen, fields[:count]) == describe(theirs), name
 
 
 def test_options_copy_compare_and_pickle(core):

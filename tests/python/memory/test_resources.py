@@ -336,3 +336,22 @@ def test_the_last_prefetch_is_told(core, queue):
     buffer.prefetch(core.Device(0), stream=queue)
     queue.sync()
     assert buffer.last_prefetch_location == core.Device(0)
+
+
+def test_a_pool_is_tuned_through_its_attributes(core, queue):
+    pool = core.DeviceMemoryResource(0, core.DeviceMemoryResourceOptions())
+    attributes = pool.attributes
+    for name in "reuse_follow_event_dependencies", "reuse_allow_opportunistic", "reuse_allow_internal_dependencies":
+        for value in False, True:
+            setattr(attributes, name, value)
+            assert getattr(attributes, name) is value
+    attributes.release_threshold = 1 << 40
+    pool.allocate(1 << 20, stream=queue).close()
+    queue.sync()
+    assert attributes.release_threshold == 1 << 40 and attributes.used_mem_high >= 1 << 20
+    attributes.used_mem_high = attributes.reserved_mem_high = 0
+    assert attributes.used_mem_high == 0
+    with pytest.raises(AttributeError, match="only be set to zero"):
+        attributes.used_mem_high = 1
+    with pytest.raises((ValueError, OverflowError)):
+        attributes.release_threshold = -1

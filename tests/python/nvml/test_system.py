@@ -109,7 +109,8 @@ def test_every_reading_agrees_with_the_reference(nvml):
 @pytest.mark.parametrize("module", ["typing", "system.typing"])
 def test_the_enums_are_the_references(module):
     ours, theirs = (importlib.import_module(f"{root}.core.{module}") for root in ("cupola", "cuda"))
-    assert sorted(ours.__all__) == sorted(theirs.__all__)
+    more = ["AccessProperty", "ClusterSizeMode", "MemSyncDomain", "SharedMemoryMode"] if module == "typing" else []
+    assert sorted(ours.__all__) == sorted([*theirs.__all__, *more])
     for name in theirs.__all__:
         mine, reference = getattr(ours, name), getattr(theirs, name)
         if isinstance(reference, enum.EnumType):

@@ -18,12 +18,12 @@ from generator.headers import pointee
 from .calls import Trial
 from .values import describe
 
-RAISING = ("nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml")
+RAISING = ("nvjitlink", "nvvm", "nvfatbin", "cufile", "nvml", "cudla")
 
 
 @functools.cache
 def plain_names(recorder):
-    prefixes = re.compile("^(nvml|cuFile|nvvm|nvJitLink|nvFatbin)|_")
+    prefixes = re.compile("^(nvml|cudla|cuFile|nvvm|nvJitLink|nvFatbin)|_")
     return {prefixes.sub("", name).lower(): name for name in recorder.functions}
 
 

@@ -24,6 +24,7 @@ SONAMES = {
     "nvvm": "libnvvm.so.4",
     "nvfatbin": "libnvfatbin.so.13",
     "cufile": "libcufile.so.0",
+    "cudla": "libcudla.so.1",
     "nvml": "libnvidia-ml.so.1",
 }
 _HOOK = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.POINTER(ctypes.c_void_p), ctypes.c_void_p)
