@@ -25,7 +25,7 @@ lint-tools:
 endif
 
 $(VENV)/.ready: pyproject.toml
-	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv graphviz
+	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv graphviz doxygen
 	$(PYTHON) -m venv "$(VENV)"
 	"$(VENV)/bin/python" tools/requirements.py | "$(VENV)/bin/pip" install -q -r /dev/stdin
 	for group in cuda12 cuda13 cuda-newest; do rm -rf "$(VENV)/$$group"; \
@@ -51,7 +51,7 @@ demo: configure
 
 docs: configure
 	cmake --build $(BUILD) -j $(JOBS) --target python
-	$(RUN) python -m tools.reference build/docs
+	$(RUN) sphinx-build -q -j $(JOBS) --fail-on-warning docs build/docs
 
 test: test-cpp test-python test-emulator
 
@@ -161,7 +161,7 @@ lint-fast: lint-tools build
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) MYPYPATH=$(BUILD)/python mypy -p cupola
-	$(RUN) MYPYPATH=$(BUILD)/python mypy tools bindings/generator examples
+	$(RUN) MYPYPATH=$(BUILD)/python mypy tools bindings/generator examples docs/conf.py
 	$(RUN) python tools/layers.py
 	$(RUN) python tools/import_cycles.py
 

@@ -161,7 +161,11 @@ class TunedKernel:
             line = "" if (stage, done) == ("timing", total) else f"Tuning {self._kernel.name}: {stage} {done}/{total}"
             print(f"\r{line:<{len(self._kernel.name) + 32}}", end="" if line else "\r", file=sys.stderr, flush=True)
         elif progress and done == 0:
-            print(f"Tuning {self._kernel.name}: {stage} {total} candidates", file=sys.stderr, flush=True)
+            print(
+                f"Tuning {self._kernel.name}: {stage} {total} candidate{'s' * (total != 1)}",
+                file=sys.stderr,
+                flush=True,
+            )
 
 
 def _axes(size: Any) -> tuple[int, ...]:

@@ -67,12 +67,21 @@ void set_launch_attributes(CUgraphNode node, const NodeParams& params) {
     if (each.id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
       api::cuGraphKernelNodeSetAttribute(node, each.id, &each.value);
   }
-  // A priority of 0 is not among them, and must replace an earlier one.
-  CUkernelNodeAttrValue value{};
-  api::cuGraphKernelNodeGetAttribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
-  if (value.priority == launch->config.priority) return;
-  value.priority = launch->config.priority;
-  api::cuGraphKernelNodeSetAttribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY, &value);
+  // What a config leaves unset must replace an earlier config's. read_config gives these three back.
+  const auto reset = [&](CUlaunchAttributeID id, const auto& is_set) {
+    CUkernelNodeAttrValue value{};
+    api::cuGraphKernelNodeGetAttribute(node, id, &value);
+    const CUkernelNodeAttrValue unset{};
+    if (is_set(value)) api::cuGraphKernelNodeSetAttribute(node, id, &unset);
+  };
+  const LaunchConfig& given = launch->config;
+  if (given.priority == 0) reset(CU_LAUNCH_ATTRIBUTE_PRIORITY, [](const auto& now) { return now.priority != 0; });
+  if (!given.access_policy_window)
+    reset(CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW,
+          [](const auto& now) { return now.accessPolicyWindow.num_bytes != 0; });
+  if (!given.mem_sync_domain)
+    reset(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
+          [](const auto& now) { return now.memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE; });
 }
 
 CUgraphNodeParams copy_node(const RowCopy& rows, CUcontext context) {

@@ -112,6 +112,14 @@ LaunchConfig read_config(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& native
                       .shmem_size = native.sharedMemBytes,
                       .is_cooperative = attribute(node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0,
                       .priority = attribute(node, CU_LAUNCH_ATTRIBUTE_PRIORITY).priority};
+  if (const auto window = attribute(node, CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW).accessPolicyWindow;
+      window.num_bytes) {
+    config.access_policy_window = {reinterpret_cast<CUdeviceptr>(window.base_ptr), window.num_bytes, window.hitRatio,
+                                   static_cast<AccessProperty>(window.hitProp),
+                                   static_cast<AccessProperty>(window.missProp)};
+  }
+  if (attribute(node, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN).memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE)
+    config.mem_sync_domain = MemSyncDomain::remote;
   const auto cluster = attribute(node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim;
   if (cluster.x * cluster.y * cluster.z > 1) {
     config.cluster = {cluster.x, cluster.y, cluster.z};

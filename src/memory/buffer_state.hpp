@@ -29,6 +29,16 @@ struct BufferState {
     bool is_write;
   };
 
+  /// The work on it that its own stream's order does not cover.
+  struct Uses {
+    std::atomic<bool> any{false};
+    std::mutex mutex;
+    std::vector<StreamUse> all;
+  };
+
+  Uses& uses() noexcept { return shared_uses ? *shared_uses : own_uses; }
+  bool has_uses() const noexcept { return (shared_uses ? *shared_uses : own_uses).any; }
+
   /// Notes who can reach the memory, so that the driver is never asked.
   void set_kind(MemoryKind known) noexcept {
     kind.store({known.device, known.device_accessible, known.host_accessible, known.managed, true},
@@ -62,10 +72,9 @@ struct BufferState {
   std::atomic<bool> is_exported_to_legacy_stream{false};
   /// Behind its allocation, or its producer's work, for other streams to wait for.
   std::optional<Event> ready;
-  /// The work on it that its own stream's order does not cover.
-  std::atomic<bool> has_uses{false};
-  std::mutex uses_mutex;
-  std::vector<StreamUse> uses;
+  Uses own_uses;
+  /// In place of those, where other allocations map the same memory.
+  std::shared_ptr<Uses> shared_uses;
 };
 
 }  // namespace cupola

@@ -46,8 +46,9 @@ std::unique_ptr<BufferState> copy_for_free(BufferState& state) {
   moved->array = state.array;
   moved->mapped = state.mapped;
   moved->is_exported = state.is_exported.load();
-  moved->uses = state.uses;
-  moved->has_uses = state.has_uses.load();
+  moved->own_uses.all = state.own_uses.all;
+  moved->own_uses.any = state.own_uses.any.load();
+  moved->shared_uses = state.shared_uses;
   return moved;
 }
 
@@ -89,7 +90,8 @@ std::optional<std::vector<Event>> last_uses(BufferState& state) {
 
 /// A release stream, behind the `events` of a buffer.
 Stream stream_behind(const BufferState& state, const Context& context, const std::vector<Event>& events) {
-  Stream stream = release_stream(context, state.is_exported || state.uses.empty() ? 0 : state.uses.front().stream);
+  const auto& uses = state.own_uses.all;
+  Stream stream = release_stream(context, state.is_exported || uses.empty() ? 0 : uses.front().stream);
   for (const Event& event : events) stream.wait(event);
   return stream;
 }

@@ -67,7 +67,7 @@ std::optional<CUstream> Buffer::export_stream() const {
   } else if (state.array && self.size_ > 0) {
     stream = state.array->stream(self.stream_on_own_gpu(CU_STREAM_LEGACY).device);
   }
-  if (!stream && (state.ready || state.has_uses)) stream = CU_STREAM_LEGACY;
+  if (!stream && (state.ready || state.has_uses())) stream = CU_STREAM_LEGACY;
   if (stream && self.size_ > 0) self.order_before(state.stream ? own_stream(state).ref : stream_on_own_gpu(*stream));
   return stream;
 }
@@ -80,7 +80,7 @@ std::span<std::byte> Buffer::host_bytes() const {
   const std::span bytes(reinterpret_cast<std::byte*>(id()), size_);
   const auto state = share();
   // A host callback runs in its stream's order, and may make no CUDA call.
-  if (HostCallback::is_running() || !process::may_release() || (!state->ready && !state->has_uses)) return bytes;
+  if (HostCallback::is_running() || !process::may_release() || (!state->ready && !state->has_uses())) return bytes;
   std::vector<Event> events = pending_uses(*state, false);
   if (state->ready) events.push_back(*state->ready);
   const Blocking blocking;

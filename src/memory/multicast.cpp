@@ -153,7 +153,7 @@ MulticastBuffers MulticastObject::bind(const Stream& stream) const {
                               " GPUs have been added; add them all before binding any"));
     }
     if (!state->bound.insert(device.id()).second)
-      throw StateError(concat("device ", device.id(), " has been bound already"));
+      throw StateError(concat("device ", device.id(), " has been bound already, which can be done only once"));
   }
   try {
     const ContextScope scope(device.context());

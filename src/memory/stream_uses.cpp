@@ -10,23 +10,24 @@ namespace cupola {
 namespace {
 
 void forget_finished(BufferState& buffer) {
-  std::erase_if(buffer.uses, [](const BufferState::StreamUse& use) { return !is_pending(use.event); });
+  std::erase_if(buffer.uses().all, [](const BufferState::StreamUse& use) { return !is_pending(use.event); });
 }
 
 }  // namespace
 
 void note_use(BufferState& buffer, const Event& event, StreamId stream, bool is_write) {
   const Blocking blocking;
-  const std::lock_guard lock(buffer.uses_mutex);
-  const auto earlier = std::ranges::find_if(
-      buffer.uses, [&](const BufferState::StreamUse& use) { return use.stream == stream && use.is_write == is_write; });
-  if (earlier != buffer.uses.end()) {
+  const std::lock_guard lock(buffer.uses().mutex);
+  const auto earlier = std::ranges::find_if(buffer.uses().all, [&](const BufferState::StreamUse& use) {
+    return use.stream == stream && use.is_write == is_write;
+  });
+  if (earlier != buffer.uses().all.end()) {
     earlier->event = event;
     return;
   }
   forget_finished(buffer);
-  buffer.uses.push_back({event, stream, is_write});
-  buffer.has_uses = true;
+  buffer.uses().all.push_back({event, stream, is_write});
+  buffer.uses().any = true;
 }
 
 void note_uses(std::span<const Buffer> buffers, const StreamRef& stream, bool is_write) {
@@ -42,12 +43,12 @@ void note_uses(std::span<const Buffer> buffers, const StreamRef& stream, bool is
 
 std::vector<Event> pending_uses(BufferState& buffer, bool is_write) {
   std::vector<Event> events;
-  if (!buffer.has_uses) return events;
+  if (!buffer.has_uses()) return events;
   const Blocking blocking;
-  const std::lock_guard lock(buffer.uses_mutex);
+  const std::lock_guard lock(buffer.uses().mutex);
   forget_finished(buffer);
-  buffer.has_uses = !buffer.uses.empty();
-  for (const BufferState::StreamUse& use : buffer.uses) {
+  buffer.uses().any = !buffer.uses().all.empty();
+  for (const BufferState::StreamUse& use : buffer.uses().all) {
     if (is_write || use.is_write) events.push_back(use.event);
   }
   return events;

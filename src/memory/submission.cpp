@@ -34,7 +34,7 @@ bool is_at_home(const Operand& operand, const Target& target) {
   const BufferState& buffer = **operand.buffer;
   const BufferState::CachedKind kind = buffer.kind.load(std::memory_order_relaxed);
   if (!kind.known || kind.host_accessible || buffer.array || buffer.mapped || buffer.has_gpu_consumer) return false;
-  if (!target.is_named && buffer.has_uses) return false;
+  if (!target.is_named && buffer.has_uses()) return false;
   return is_own_stream(buffer, stream);
 }
 
@@ -214,7 +214,7 @@ std::optional<ChosenStream> prepare_access(const Buffer& buffer, bool is_written
   const BufferState& state = *held.share();
   const Operand operand{.buffer = &held.share(), .is_written = is_written};
   check_write(operand);
-  const bool may_have_work = device >= 0 || state.stream || state.array || state.has_uses;
+  const bool may_have_work = device >= 0 || state.stream || state.array || state.has_uses();
   if (held.size() == 0 || !may_have_work || !held.is_device_accessible()) {
     if (state.array && is_written) state.array->note_write();
     return std::nullopt;

@@ -1,6 +1,7 @@
 #include "cupola/memory/virtual_resource.hpp"
 
-#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
@@ -35,7 +36,7 @@ CUmemLocation location_for(const Device& device, const Options& options) {
   if (type == Location::host_numa) return to_driver(Host{options.numa_id.value_or(nearest_numa_node(device))});
   // The driver's allocator wants the node by number.
   unsigned node = 0;
-  getcpu(nullptr, &node);
+  syscall(SYS_getcpu, nullptr, &node, nullptr);  // glibc 2.28 has no wrapper.
   return to_driver(Host{static_cast<int>(node)});
 }
 
@@ -134,6 +135,9 @@ void check_options(const Device& device, const Options& options) {
     if (options.handle_type == VirtualMemoryHandleType::fabric)
       require(CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED, "fabric handles");
   }
+  if (options.allocation_type == VirtualMemoryAllocationType::managed) {
+    throw ValueError("the allocation_type of virtual memory must be pinned; use a ManagedMemoryResource for managed");
+  }
   if (options.numa_id && (options.location_type != Location::host_numa || *options.numa_id < 0)) {
     throw ValueError("numa_id is a node's number from 0 on, and only for the location_type host_numa");
   }
@@ -144,32 +148,43 @@ void check_options(const Device& device, const Options& options) {
 
 }  // namespace
 
+/// Each allocation has an entry. Those that were grown from one another share ranges, which go with the last of them.
 struct VirtualMemoryResource::State {
-  Region find(CUdeviceptr pointer) {
+  using Key = std::pair<CUdeviceptr, std::size_t>;
+
+  Region find(CUdeviceptr pointer, std::size_t size) {
     const std::lock_guard lock(mutex);
-    const auto found = regions.find(pointer);
+    const auto found = regions.find({pointer, size});
     if (found != regions.end()) return found->second;
-    throw ValueError(concat("no allocation of this VirtualMemoryResource starts at ", hex(pointer)));
+    throw ValueError(
+        concat("no allocation of this VirtualMemoryResource starts at ", hex(pointer), " with ", size, " bytes"));
   }
 
   /// Whether one of its regions holds any of these addresses.
   bool overlaps(CUdeviceptr pointer, std::size_t size) {
     const std::lock_guard lock(mutex);
-    const auto after = regions.lower_bound(pointer + std::max<std::size_t>(size, 1));
-    if (after == regions.begin()) return false;
-    const Range& last = *std::prev(after)->second.back();
-    return last.start + last.size > pointer;
+    const auto after = regions.lower_bound({pointer + std::max<std::size_t>(size, 1), 0});
+    return after != regions.begin() && std::prev(after)->first.first + std::prev(after)->first.second > pointer;
   }
 
-  /// An empty region removes the entry. The caller holds the old one, so that nothing is unmapped under the lock.
-  void store(CUdeviceptr pointer, Region region) {
+  /// Makes `region` the memory of `buffer`.
+  void add(BufferState& buffer, Region region) {
+    if (!buffer.shared_uses) buffer.shared_uses = std::make_shared<BufferState::Uses>();
+    buffer.pointer = region.front()->start;
+    buffer.size = region.back()->start + region.back()->size - buffer.pointer;
     const std::lock_guard lock(mutex);
-    region.empty() ? void(regions.erase(pointer)) : void(regions[pointer] = std::move(region));
+    regions.emplace(Key(buffer.pointer, buffer.size), std::move(region));
+  }
+
+  /// The caller holds the region, so that nothing is unmapped under the lock.
+  void remove(CUdeviceptr pointer, std::size_t size) {
+    const std::lock_guard lock(mutex);
+    if (const auto found = regions.find({pointer, size}); found != regions.end()) regions.erase(found);
   }
 
   std::mutex mutex;
   Options options;
-  std::map<CUdeviceptr, Region> regions;
+  std::multimap<Key, Region> regions;
 };
 
 VirtualMemoryResource::VirtualMemoryResource(const Device& device, const Options& options)
@@ -200,9 +215,7 @@ Buffer VirtualMemoryResource::allocate(std::size_t size, const Stream& stream) {
     const Chunk chunk = mapper.create(mapper.rounded(size));
     const auto range = mapper.reserve(chunk.size);
     range->map(chunk);
-    state_->store(range->start, {range});
-    state->pointer = range->start;
-    state->size = range->size;
+    state_->add(*state, {range});
   }
   state->resource = std::move(self);
   return Buffer(std::move(state));
@@ -224,9 +237,9 @@ void VirtualMemoryResource::deallocate(CUdeviceptr pointer, std::size_t size, co
     }
     return api::cuMemAddressFree(pointer, size);
   }
-  const Region region = state_->find(pointer);
+  const Region region = state_->find(pointer, size);
   wait_before_freeing(where);
-  state_->store(pointer, {});
+  state_->remove(pointer, size);
 }
 
 Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_t size,
@@ -245,12 +258,13 @@ Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_
   check_options(device_, added_options);
   const Stream stream = *buffer.stream();
   if (old->size == 0) return allocate(size, stream);
-  auto moved = prepare_allocation(size, buffer.kind(), stream, old->stream_ref);
+  auto grown = prepare_allocation(size, buffer.kind(), stream, old->stream_ref);
+  grown->shared_uses = old->shared_uses;
 
   const Mapper mapper(device_, added_options);
   if (mapper.kind().device != Buffer(old).device_id())
     throw ValueError("a buffer cannot grow into memory of another location");
-  Region region = state_->find(old->pointer);
+  Region region = state_->find(old->pointer, old->size);
   if (size > old->size) {
     const Chunk added = mapper.create(mapper.rounded(size - old->size));
     std::shared_ptr<Range> range = mapper.reserve_at(old->pointer + old->size, added.size);
@@ -264,13 +278,9 @@ Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_
     region.push_back(range);
   }
 
-  const CUdeviceptr start = region.front()->start;
-  const auto& result = start == old->pointer ? old : moved;
-  state_->store(start, region);
-  result->pointer = start;
-  result->size = region.back()->start + region.back()->size - start;
-  if (result == moved) moved->resource = old->resource;
-  return Buffer(result);
+  state_->add(*grown, std::move(region));
+  grown->resource = old->resource;
+  return Buffer(std::move(grown));
 }
 
 bool VirtualMemoryResource::is_ipc_enabled() const {
@@ -291,7 +301,7 @@ VirtualMemoryDescriptor VirtualMemoryResource::export_buffer(const Buffer& buffe
   const ContextScope scope(device_.context());
   const RelaxedCapture relaxed;
   std::size_t covered = 0;
-  for (const auto& range : held->size ? state_->find(held->pointer) : Region()) {
+  for (const auto& range : held->size ? state_->find(held->pointer, held->size) : Region()) {
     for (const Chunk& chunk : range->chunks) {
       if (covered >= descriptor.size) return descriptor;
       if (chunk.is_imported) {
@@ -329,9 +339,7 @@ Buffer VirtualMemoryResource::import_buffer(const VirtualMemoryDescriptor& descr
     }
     const auto range = mapper.reserve(total);
     for (std::size_t index = 0; index < descriptor.sizes.size(); ++index) range->map(mapper.import(descriptor, index));
-    state_->store(range->start, {range});
-    state->pointer = range->start;
-    state->size = total;
+    state_->add(*state, {range});
   }
   state->resource = std::move(self);
   return Buffer(std::move(state)).slice(0, descriptor.size);

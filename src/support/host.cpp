@@ -4,6 +4,7 @@
 
 #include <cstdio>
 
+#include <sys/syscall.h>
 #include "cupola/support/error.hpp"
 #include "support/interrupt.hpp"
 #include "support/variables.hpp"
@@ -30,7 +31,7 @@ Blocking::~Blocking() {
 }
 
 bool hears_interrupts() noexcept {
-  thread_local const bool is_main = gettid() == getpid();
+  thread_local const bool is_main = syscall(SYS_gettid) == getpid();  // glibc 2.28 has no wrapper.
   return stop_flag || (installed.check_interrupt && is_main);
 }
 

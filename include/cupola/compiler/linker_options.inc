@@ -53,7 +53,8 @@ CUPOLA_OPTION(nvvm_latest, Flag, "-nvvm-latest", kRefused, none,
               "Optimise with the newest NVVM on GPUs before Blackwell too.")
 CUPOLA_OPTION(jump_table_density, Number, "-jump-table-density=", kRefused, none,
               "The percentage of cases from which a switch becomes a table; 101 for never.")
-CUPOLA_OPTION(device_stack_protector, Flag, "-device-stack-protector", kRefused, none,
+CUPOLA_OPTION(device_stack_protector, Flag, "--device-stack-protector=true|--device-stack-protector=false",
+              kRefused, none,
               "Guard the stack of functions that may overrun it.")
 CUPOLA_OPTION(extra_options, Texts, kVerbatim, kRefused, writes_files,
               "More options for nvJitLink, each passed as it is. The result is not cached.")

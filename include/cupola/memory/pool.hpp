@@ -118,7 +118,7 @@ class DeviceMemoryResource : public MemoryPool {
   void set_peer_accessible_by(const std::vector<Device>& peers) const;
 
  private:
-  friend PoolState;
+  friend struct PoolState;
   explicit DeviceMemoryResource(const std::shared_ptr<PoolState>& pool);
 };
 
@@ -146,7 +146,7 @@ class PinnedMemoryResource : public MemoryPool {
   int numa_id() const noexcept { return numa_id_; }
 
  private:
-  friend PoolState;
+  friend struct PoolState;
   explicit PinnedMemoryResource(const std::shared_ptr<PoolState>& pool);
   PinnedMemoryResource(const PinnedMemoryResourceOptions& options, int numa_id);
 

@@ -18,12 +18,15 @@ _BETWEEN_THREADS = {
     for each in (
         threading.Thread.start,
         threading.Thread.join,
+        threading.Event.set,
         threading.Event.wait,
+        threading.Condition.notify,
         threading.Condition.wait,
         threading.Semaphore.acquire,
         threading.Barrier.wait,
         ThreadPoolExecutor.submit,
         Future.result,
+        queue.Queue.put,
         queue.Queue.get,
         queue.Queue.join,
     )
@@ -44,7 +47,8 @@ def refusing_other_threads() -> Iterator[None]:
     outer: Any = sys.getprofile()
 
     def watch(frame: FrameType, event: str, argument: Any) -> None:
-        if event == "call" and frame.f_code in _BETWEEN_THREADS and not _is_harmless(frame):
+        is_simple_queue = event == "c_call" and type(getattr(argument, "__self__", None)) is queue.SimpleQueue
+        if (is_simple_queue or (event == "call" and frame.f_code in _BETWEEN_THREADS)) and not _is_harmless(frame):
             _core._forbid("work for another thread, or a wait for one; do that outside the function")
         if callable(outer):
             outer(frame, event, argument)

@@ -75,6 +75,9 @@ class VirtualMemoryResourceOptions:
     peer_access: VirtualMemoryAccessType | str | None = VirtualMemoryAccessType.READ_WRITE
     numa_id: int | None = None
 
+    def __post_init__(self) -> None:
+        self.peers = tuple(self.peers)
+
 
 class MemcpySrcAccessOrder(StrEnum):
     """When a copy may read its source: after the stream's earlier work, before the call returns, or at any time."""

@@ -1,5 +1,7 @@
 """An operator's backward, as a second operator. So no cached graph holds its code, and an edit cannot go stale."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
 from typing import Any

@@ -1,5 +1,7 @@
 """Registers a function that launches kernels as an operator."""
 
+from __future__ import annotations
+
 import collections
 import inspect
 import re

@@ -89,14 +89,22 @@ std::string describe_pool(nb::handle self) {
   return concat("<", class_name(self), handle ? concat(" handle=", handle) : " closed", ">");
 }
 
+/// Unlike a size, it may have all 64 bits, which is how programs say "no limit".
+std::uint64_t to_limit(nb::handle bytes, const char* what) {
+  const bool is_large = PyIndex_Check(bytes.ptr()) && nb::int_(bytes) > nb::int_(INT64_MAX);
+  if (is_large && nb::int_(bytes) <= nb::int_(UINT64_MAX)) return nb::cast<std::uint64_t>(nb::int_(bytes));
+  return from_python<std::uint64_t>(bytes, what);
+}
+
 template <auto Setter>
 void set_flag(const MemoryPoolAttributes& self, Truth value) {
   (self.*Setter)(value);
 }
 
 template <Literal Name, auto Reset>
-void reset_mark(const MemoryPoolAttributes& self, Arg<Name, std::uint64_t> value) {
-  if (*value != 0) throw nb::attribute_error(concat(Name.text, " may only be set to zero, not to ", *value).c_str());
+void reset_mark(const MemoryPoolAttributes& self, const Typed<"int">& value) {
+  if (!value.equal(nb::int_(0)))
+    throw nb::attribute_error(concat(Name.text, " may only be set to zero, not to ", repr_of(value)).c_str());
   (self.*Reset)();
 }
 
@@ -105,28 +113,28 @@ void bind_attributes(nb::module_& module) {
   bind_class<Attributes>(module, "_MemPoolAttributes", "A pool's settings and use, read from the driver each time.",
                          "get it from a memory resource's `attributes`")
       .def_prop_rw("reuse_follow_event_dependencies", &Attributes::reuse_follow_event_dependencies,
-                   set_flag<&Attributes::set_reuse_follow_event_dependencies>,
+                   set_flag<&Attributes::set_reuse_follow_event_dependencies>, nb::for_setter("value"_a.none()),
                    "Whether memory freed on another stream is reused where an event orders the two.")
       .def_prop_rw("reuse_allow_opportunistic", &Attributes::reuse_allow_opportunistic,
-                   set_flag<&Attributes::set_reuse_allow_opportunistic>,
+                   set_flag<&Attributes::set_reuse_allow_opportunistic>, nb::for_setter("value"_a.none()),
                    "Whether it is reused where the free has already happened.")
       .def_prop_rw("reuse_allow_internal_dependencies", &Attributes::reuse_allow_internal_dependencies,
-                   set_flag<&Attributes::set_reuse_allow_internal_dependencies>,
+                   set_flag<&Attributes::set_reuse_allow_internal_dependencies>, nb::for_setter("value"_a.none()),
                    "Whether the driver may order two streams in order to reuse it.")
       .def_prop_rw(
           "release_threshold", &Attributes::release_threshold,
-          [](const Attributes& self, Arg<"release_threshold", std::uint64_t> bytes) {
-            self.set_release_threshold(bytes);
+          [](const Attributes& self, const Typed<"int">& bytes) {
+            self.set_release_threshold(to_limit(bytes, "release_threshold"));
           },
           "The unused bytes that it keeps at a synchronisation.")
       .def_prop_ro("reserved_mem_current", &Attributes::reserved_mem_current,
                    "The bytes that it has taken from the system.")
       .def_prop_rw("reserved_mem_high", &Attributes::reserved_mem_high,
                    reset_mark<"reserved_mem_high", &Attributes::reset_reserved_mem_high>,
-                   "The most that it has taken. Set it to 0 to start afresh.")
+                   nb::for_setter("value"_a.none()), "The most that it has taken. Set it to 0 to start afresh.")
       .def_prop_ro("used_mem_current", &Attributes::used_mem_current, "The bytes now in buffers.")
       .def_prop_rw("used_mem_high", &Attributes::used_mem_high,
-                   reset_mark<"used_mem_high", &Attributes::reset_used_mem_high>,
+                   reset_mark<"used_mem_high", &Attributes::reset_used_mem_high>, nb::for_setter("value"_a.none()),
                    "The most that has been in buffers. Set it to 0 to start afresh.")
       .def("__repr__", describe_attributes);
 }
@@ -150,7 +158,8 @@ void bind_pools(nb::module_& module) {
   pool.def("__repr__", describe_pool)
       .def("close", &MemoryPool::close, "Let go of the pool, which lasts until its last buffer goes.")
       .def(
-          "trim", [](const MemoryPool& self, Arg<"min_bytes_to_keep", std::size_t> bytes) { self.trim(bytes); },
+          "trim",
+          [](const MemoryPool& self, const Typed<"int">& bytes) { self.trim(to_limit(bytes, "min_bytes_to_keep")); },
           "min_bytes_to_keep"_a = 0,
           "Give unused memory back to the system. A free counts once its stream has been waited for.")
       .def_prop_ro("is_closed", &MemoryPool::is_closed, "Whether close() has been called.")

@@ -86,11 +86,28 @@ struct VirtualDescriptor : IPCBufferDescriptor {
 
   friend bool operator==(const VirtualDescriptor&, const VirtualDescriptor&) = default;
 };
-struct FdDescriptor : VirtualDescriptor {};
+/// Its file descriptors are in Python's objects and not in `value`, so that closing one of those closes it.
+struct FdDescriptor : VirtualDescriptor {
+  FdDescriptor(VirtualDescriptor descriptor, nb::tuple handles)
+      : VirtualDescriptor(std::move(descriptor)), handles(std::move(handles)) {
+    value.fds.clear();
+  }
+
+  VirtualMemoryDescriptor whole() const {
+    VirtualMemoryDescriptor result = value;
+    for (const nb::handle each : handles) {
+      if (result.fds.emplace_back(*instance_of<IPCAllocationHandle>(each)).is_closed())
+        throw ValueError("one of this descriptor's handles is closed");
+    }
+    return result;
+  }
+
+  nb::tuple handles;
+};
 struct FabricDescriptor : VirtualDescriptor {};
 
-template <class Descriptor>
-Descriptor with_sizes(VirtualMemoryDescriptor value, const nb::iterable& sizes, const Typed<"int | None">& size) {
+VirtualDescriptor with_sizes(VirtualMemoryDescriptor value, const nb::iterable& sizes,
+                             const Typed<"int | None">& size) {
   for (const nb::handle each : sizes) {
     if (!PyIndex_Check(each.ptr()))
       throw ValueError(concat("each of the sizes must be a positive int, not ", repr_of(each)));
@@ -99,18 +116,20 @@ Descriptor with_sizes(VirtualMemoryDescriptor value, const nb::iterable& sizes, 
   value.size = size.is_none() ? value.checked_total() : from_python<std::size_t>(size, "size");
   value.checked_total();
   helpers.get();
-  return {{{.size = value.size}, std::move(value)}};
+  return {{.size = value.size}, std::move(value)};
 }
 
 FdDescriptor from_fds(nb::handle /*cls*/, const nb::iterable& fds, const nb::iterable& sizes,
                       const Typed<"int | None">& size) {
   VirtualMemoryDescriptor value;
+  nb::list handles;
   for (const nb::handle each : fds) {
     const auto* handle = instance_of<IPCAllocationHandle>(each);
     value.fds.push_back(handle ? *handle : IPCAllocationHandle::duplicate(from_python<int>(each, "each of the fds")));
     value.fds.back().share();
+    handles.append(handle ? nb::borrow(each) : nb::cast(value.fds.back()));
   }
-  return with_sizes<FdDescriptor>(std::move(value), sizes, size);
+  return {with_sizes(std::move(value), sizes, size), nb::tuple(handles)};
 }
 
 FabricDescriptor from_handles(nb::handle /*cls*/, const nb::iterable& handles, const nb::iterable& sizes,
@@ -121,7 +140,7 @@ FabricDescriptor from_handles(nb::handle /*cls*/, const nb::iterable& handles, c
     if (bytes.size() != sizeof(FabricHandle)) throw ValueError("each fabric handle must be 64 bytes");
     std::memcpy(value.fabric_handles.emplace_back().data(), bytes.data(), bytes.size());
   }
-  return with_sizes<FabricDescriptor>(std::move(value), sizes, size);
+  return {with_sizes(std::move(value), sizes, size)};
 }
 
 Typed<"tuple[bytes, ...]"> fabric_handles(const FabricDescriptor& self) {
@@ -134,7 +153,14 @@ void bind_descriptors(nb::module_& module) {
   bind_class<VirtualDescriptor, IPCBufferDescriptor>(module, "_VirtualMemoryDescriptor",
                                                      "Names virtual memory to another process.",
                                                      "get it from `ipc_descriptor`", nullptr)
-      .def("__eq__", equals<VirtualDescriptor>, "other"_a.none())
+      .def(
+          "__eq__",
+          [](nb::handle self, nb::handle other) -> nb::object {
+            if (!instance_of<VirtualDescriptor>(other)) return nb::borrow(Py_NotImplemented);
+            return nb::bool_(*instance_of<VirtualDescriptor>(self) == *instance_of<VirtualDescriptor>(other) &&
+                             nb::getattr(self, "handles").equal(nb::getattr(other, "handles")));
+          },
+          "other"_a.none())
       .def("__hash__", [](const VirtualDescriptor& self) { return nb::hash(to_tuple(self.value.sizes)); })
       .def("__reduce__", [](nb::handle self) { return nb::tuple(helpers.get()["pickle_virtual_descriptor"](self)); })
       .def_prop_ro(
@@ -152,12 +178,16 @@ void bind_descriptors(nb::module_& module) {
       fd, "from_fds", from_fds, "fds"_a, "sizes"_a, nb::kw_only(), "size"_a = nb::none(),
       "From what the exporter has sent in a way of your own. A descriptor given as an int stays yours to close.");
   fd.def_prop_ro(
-        "handles", [](const FdDescriptor& self) { return to_tuple(self.value.fds); }, "Its IPCAllocationHandles.")
+        "handles",
+        [](const FdDescriptor& self)->Typed<"tuple[IPCAllocationHandle, ...]"> { return nb::object(self.handles); },
+        "Its IPCAllocationHandles.")
       .def_prop_ro(
           "fds",
           [](const FdDescriptor& self) {
             std::vector<int> numbers;
-            for (const IPCAllocationHandle& each : self.value.fds) numbers.push_back(each.handle());
+            const VirtualMemoryDescriptor whole = self.whole();
+            numbers.reserve(whole.fds.size());
+            for (const IPCAllocationHandle& each : whole.fds) numbers.push_back(each.handle());
             return to_tuple(numbers);
           },
           "Their numbers, which are open only while this object lives.");
@@ -179,10 +209,11 @@ void bind_descriptors(nb::module_& module) {
 
 Typed<"VirtualMemoryFdBufferDescriptor | VirtualMemoryFabricBufferDescriptor"> describe(
     const VirtualMemoryBuffer& self) {
-  const auto& resource = dynamic_cast<const VirtualMemoryResource&>(*self.memory_resource());
+  const VirtualMemoryResource& resource = configured(nb::cast(self.memory_resource()));
   const VirtualDescriptor descriptor{{.size = self.size()}, resource.export_buffer(self)};
-  return descriptor.value.handle_type == VirtualMemoryHandleType::fabric ? nb::cast(FabricDescriptor{descriptor})
-                                                                         : nb::cast(FdDescriptor{descriptor});
+  return descriptor.value.handle_type == VirtualMemoryHandleType::fabric
+             ? nb::cast(FabricDescriptor{descriptor})
+             : nb::cast(FdDescriptor(descriptor, nb::tuple(to_tuple(descriptor.value.fds))));
 }
 
 void bind_multicast(nb::module_& module) {
@@ -244,7 +275,9 @@ std::optional<Buffer> import_if_virtual(nb::handle resource, nb::handle descript
   if (!given) refuse_type(descriptor, "ipc_descriptor", "the descriptor of a VirtualMemoryBuffer");
   if (!instance_of<VirtualMemoryResource>(resource)) refuse_type(resource, "mr", "a VirtualMemoryResource");
   configured(resource);
-  return static_cast<VirtualMemoryResource&>(*shared_resource(resource)).import_buffer(given->value, stream);
+  const auto* with_fds = instance_of<FdDescriptor>(descriptor);
+  return static_cast<VirtualMemoryResource&>(*shared_resource(resource))
+      .import_buffer(with_fds ? with_fds->whole() : given->value, stream);
 }
 
 void bind_virtual_memory(nb::module_& module) {

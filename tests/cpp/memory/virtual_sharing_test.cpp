@@ -1,5 +1,6 @@
 #include "cupola/memory/multicast.hpp"
 #include "cupola/memory/virtual_resource.hpp"
+#include "memory/buffer_state.hpp"
 #include "memory_test.hpp"
 
 namespace cupola {
@@ -21,6 +22,19 @@ TEST_F(VirtualSharing, AnImportMapsEveryPartAndOutlivesTheExporter) {
   EXPECT_EQ(read(imported.slice((2 << 20) - 1, 2)), Bytes({7, 7}));
   EXPECT_ERROR(resource->export_buffer(imported), StateError, "cannot be exported again");
   EXPECT_ERROR(ipc_descriptor(imported), StateError, "export_buffer");
+}
+
+TEST_F(VirtualSharing, AGrownBufferFollowsTheOldOnesWorkAndFreesItsOwnPart) {
+  const Buffer first = resource->allocate(1, stream);
+  const std::string before = ledger();
+  {
+    const Buffer in_place = resource->modify_allocation(first, 4 << 20);
+    const Buffer moved = resource->modify_allocation(first, 4 << 20);
+    EXPECT_NE(moved.handle(), in_place.handle());
+    EXPECT_EQ(&moved.share()->uses(), &first.share()->uses());
+    EXPECT_EQ(&in_place.share()->uses(), &first.share()->uses());
+  }
+  EXPECT_EQ(ledger(), before);
 }
 
 TEST_F(VirtualSharing, ADescriptorIsNotTrusted) {

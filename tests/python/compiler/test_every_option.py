@@ -53,6 +53,7 @@ VALUES = {
     "optimization_level": [0, 3],
     "kernels_used": [["k", "other"]],
     "variables_used": ["v"],
+    "default_tile": [False],  # It does not suit this source. test_tile_ir.py has one.
     "tile_preview": ["simt"],
     "jump_table_density": [0, 101],
     "warning_as_error": ["reorder", ["reorder", "deprecated-declarations"]],
@@ -71,11 +72,8 @@ SINCE = {
     "diagnose_implicit_tile_var fno_signed_zeros ffinite_math_only warn_conversion fmax_errors warn_reorder "
     "warning_as_error",
 }
-LINKER_SINCE = dict.fromkeys(
-    ["incremental", "ofast_compile", "device_stack_protector", "jump_table_density"], (13, 0)
-) | {
-    "nvvm_latest": (13, 3),
-}
+LINKER_SINCE = dict.fromkeys(["incremental", "ofast_compile", "jump_table_density"], (13, 0))
+LINKER_SINCE |= dict.fromkeys(["nvvm_latest", "device_stack_protector"], (13, 3))
 SIGNS = {"ftz": b".ftz.", "prec_div": b"div.rn.", "prec_sqrt": b"sqrt.rn.", "fma": b"fma.rn."}
 
 

@@ -72,6 +72,13 @@ def test_the_kernels_give_right_results(code):
     assert c.numpy().tolist() == [20 if i == 5 else 2 * i for i in range(100)] + [0]
 
 
+def test_an_unmarked_function_may_be_tile_code():
+    if cupola.pathfinder.toolkit().version < (13, 3):
+        pytest.skip("needs NVRTC 13.3")
+    source = "int one() { return 1; } __tile_global__ void k(int* x) { *x = one(); }"
+    assert Program(source, "c++", {"arch": "sm_90", "default_tile": True}).compile("tileir").code[1:7] == b"TileIR"
+
+
 def test_bytecode_that_is_cut_off_is_refused():
     whole = SAVED.read_bytes()
     for size in range(8, whole.index(b"CL-"), 37):

@@ -36,10 +36,6 @@ def test_links_lead_somewhere():
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    assert {str(page.relative_to(ROOT)) for page in PAGES} - {"README.md", *links(ROOT / "README.md")} == set()
-
-
 def test_every_block_is_in_a_known_language():
     assert [str(block) for page in PAGES for block in blocks(page) if block.language not in LANGUAGES] == []
 

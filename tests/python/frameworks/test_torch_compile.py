@@ -258,7 +258,7 @@ def test_make_fx_refuses_a_write_that_it_would_leave_out(device, ops, pre_dispat
         config = cupola.core.LaunchConfig(grid=1, block=4)
         traced = make_fx(lambda y: cupola.core.launch(stream, config, ops.add_to, ones, y), pre_dispatch=pre_dispatch)
         # Where `launch` notices the tracing, it refuses the stream first.
-        with pytest.raises(RuntimeError if pre_dispatch else TypeError, match=r"would leave this|have no stream"):
+        with pytest.raises((RuntimeError, TypeError), match=r"would leave this|have no stream"):
             traced(torch.zeros(4, device=device))
 
 

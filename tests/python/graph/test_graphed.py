@@ -10,6 +10,7 @@ import gc
 import json
 import math
 import pickle
+import queue
 import sys
 import threading
 import weakref
@@ -346,6 +347,9 @@ def test_work_on_another_thread_is_refused_before_it_runs():
         for function, line in (with_a_thread, "Thread"), (with_a_pool, "submit"):
             with pytest.raises(cupola.RecordingError, match=f"{line}.*another thread"):
                 cupola.graphed(function)()
+    for feed in queue.Queue().put, queue.SimpleQueue().put, lambda _: threading.Event().set():
+        with pytest.raises(cupola.RecordingError, match="another thread"):
+            cupola.graphed(lambda feed=feed: feed(1))()
     assert total.item() == 0 and sys.getprofile() is None
 
 

@@ -46,7 +46,10 @@ def test_hints_change_no_result_in_a_launch_a_node_or_a_replay(stream, x):
     node = graph.launch(config, ops.add, x)
     window = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
     assert driver.checked.cuGraphKernelNodeGetAttribute(node.handle, window).accessPolicyWindow.num_bytes == 16
+    assert node.config.access_policy_window == config.access_policy_window and node.config.mem_sync_domain == "remote"
     graph.instantiate().launch(stream)
+    node.update(config=LaunchConfig(grid=1, block=4))
+    assert node.config == LaunchConfig(grid=1, block=4)
     cupola.graphed(lambda y: launch(stream, config, ops.add, y))(x)
     stream.sync()
     assert x.numpy().tolist() == [3] * 4

@@ -345,6 +345,9 @@ def test_a_pool_is_tuned_through_its_attributes(core, queue):
         for value in False, True:
             setattr(attributes, name, value)
             assert getattr(attributes, name) is value
+    attributes.release_threshold = 2**64 - 1
+    pool.trim(2**64 - 1)
+    assert attributes.release_threshold == 2**64 - 1
     attributes.release_threshold = 1 << 40
     pool.allocate(1 << 20, stream=queue).close()
     queue.sync()

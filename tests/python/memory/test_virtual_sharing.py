@@ -1,9 +1,11 @@
 """Virtual memory between processes, and multicast."""
 
 import copy
+import ctypes
 import importlib
 import os
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -83,6 +85,39 @@ def test_a_descriptor_owns_its_file_descriptors(core, queue):
             unshared.ipc_descriptor  # noqa: B018
     with pytest.raises(TypeError):
         core.Buffer.from_ipc_descriptor(core.DeviceMemoryResource(0), again, stream=queue)
+
+
+def test_closing_a_descriptors_handle_closes_the_file(core, queue):
+    resource = core.VirtualMemoryResource(0)
+    descriptor = resource.allocate(1, stream=queue).ipc_descriptor
+    (handle,), (number,) = descriptor.handles, descriptor.fds
+    assert type(descriptor).from_fds([handle], descriptor.sizes).handles[0] is handle
+    handle.close()
+    with pytest.raises(OSError):
+        os.fstat(number)
+    with pytest.raises(ValueError):
+        core.Buffer.from_ipc_descriptor(resource, descriptor, stream=queue)
+
+
+def test_buffers_grown_from_one_share_only_its_memory(core, queue):
+    resource = core.VirtualMemoryResource(0, core.VirtualMemoryResourceOptions(peers=[0]))
+    first = resource.allocate(1, stream=queue)
+    assert resource.config.peers == (0,)
+
+    def grow(value):
+        core.Device(0).set_current()
+        grown = resource.modify_allocation(first, (1 + value) * first.size)
+        core.Buffer.from_handle(int(grown.handle) + first.size, value * first.size).fill(value, stream=queue)
+        return grown
+
+    with ThreadPoolExecutor(4) as pool:
+        buffers = list(pool.map(grow, range(1, 9)))
+    host = core.LegacyPinnedMemoryResource().allocate(1)
+    for value, grown in enumerate(buffers, 1):
+        core.Buffer.from_handle(int(grown.handle) + first.size, 1).copy_to(host, stream=queue)
+        queue.sync()
+        assert (grown.size, ctypes.string_at(int(host.handle), 1)[0]) == ((1 + value) * first.size, value)
+    assert resource.modify_allocation(first, 1).size == first.size
 
 
 def test_fabric_handles_are_plain_data(package):
