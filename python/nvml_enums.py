@@ -36,8 +36,8 @@ def python_class(doc: str, enum: str, body: str) -> Iterator[str]:
         yield f"    {name.upper()} = {value}"
     if enum == "DeviceArch":
         # cuda.core's class has these too, where the standard enums keep them for their members.
-        yield '    name = property(lambda self: self._name_, doc="The member\'s name.")  # type: ignore[assignment]'
-        yield '    value = property(lambda self: self._value_, doc="NVML\'s number.")  # type: ignore[assignment]'
+        yield '    name = property(lambda self: self._name_, doc="The member\'s name.")'
+        yield '    value = property(lambda self: self._value_, doc="NVML\'s number.")'
 
 
 def main(header: str, language: str) -> None:

@@ -62,7 +62,7 @@ def record(
 
 def _line_of(error: BaseException, function: Callable[..., Any]) -> str:
     libraries = [sys.modules[name].__path__[0] + os.sep for name in ("cupola", "torch", "numpy") if name in sys.modules]
-    libraries += [sys.modules[name].__file__ for name in _STANDARD_MODULES]
+    libraries += [str(sys.modules[name].__file__) for name in _STANDARD_MODULES]
     # Cython's frames have relative names.
     libraries += ["cupy/", *getattr(sys.modules.get("cupy"), "__path__", ())]
     frames = [

@@ -16,10 +16,8 @@ class NotSharedError(TypeError, RuntimeError):
 
 def also_cuda_error(error: Exception, cause: CUDAError) -> Exception:
     """`error`, which explains a refusal of the driver's, as a CUDAError too."""
-    kind, arguments, *_ = error.__reduce__()
-    if not isinstance(error, OSError):
-        arguments = (f"{error} ({str(cause).partition(':')[0]})",)  # type: ignore[assignment]
-    return _rebuild(kind, arguments, vars(cause))
+    arguments = error.args if isinstance(error, OSError) else (f"{error} ({str(cause).partition(':')[0]})",)
+    return _rebuild(type(error), arguments, vars(cause))
 
 
 def _rebuild(kind: Any, arguments: Any, attributes: dict[str, Any]) -> Exception:

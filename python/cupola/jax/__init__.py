@@ -53,7 +53,8 @@ def call(launch: Callable[..., None], *args: Any) -> Any:
         array: Any = _core._abstract_array(value.dtype.name, value.shape, (), is_input)
         abstract.append(_core.unchecked(array) if isinstance(argument, _core.Unchecked) else array)
     try:
-        record = _core._record_launch(launch, *abstract)
+        # While PyTorch traces on any thread, `k[grid, block]` gives an object of cupola.torch's.
+        record = _core._record_launch(getattr(launch, "plain", launch), *abstract)
     except TypeError as error:
         if any(each.ndim == 0 for each in inputs):
             error.add_note("A traced number is an array on the GPU: take it by pointer, or make it static.")

@@ -30,7 +30,8 @@ __version__ = "1.10.2"
 SUPPORTED_NVIDIA_LIBNAMES = tuple(dict(_pathfinder.known("library", True)))
 #: The toolkit's sets of headers, each with the file that marks its folder.
 SUPPORTED_HEADERS_CTK = dict(_pathfinder.known("headers", True))
-SUPPORTED_BINARY_UTILITIES = tuple(dict(_pathfinder.known("binary", False)))
+#: As in cuda.pathfinder, which does not know tileiras.
+SUPPORTED_BINARY_UTILITIES = tuple(name for name in dict(_pathfinder.known("binary", False)) if name != "tileiras")
 SUPPORTED_STATIC_LIBS = tuple(dict(_pathfinder.known("static library", False)))
 SUPPORTED_BITCODE_LIBS = tuple(dict(_pathfinder.known("bitcode", False)))
 

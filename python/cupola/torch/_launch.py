@@ -194,6 +194,11 @@ class Launcher:
     def __init__(self, kernel: Any, method: str, size: Any) -> None:
         self.kernel, self.method, self.size = kernel, method, size
 
+    @property
+    def plain(self) -> Any:
+        """What the kernel gives where nothing traces."""
+        return getattr(self.kernel, self.method)(self.size)
+
     def __call__(self, *args: Any, **options: Any) -> None:
         if torch.compiler.is_dynamo_compiling():
             if not self._trace(args, options):

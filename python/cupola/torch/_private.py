@@ -19,6 +19,8 @@ _find("torch.utils._python_dispatch:_is_in_torch_dispatch_mode")
 _find("torch._C:_len_torch_dispatch_stack")
 
 TorchDispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
+push_mode = _find("torch.utils._python_dispatch:_push_mode")
+pop_mode = _find("torch.utils._python_dispatch:_pop_mode")
 active_fake_mode = _find("torch._guards:active_fake_mode")
 current_compile = _find("torch._guards:TracingContext.try_get")
 exact_strides = _find("torch:Tag.needs_exact_strides")

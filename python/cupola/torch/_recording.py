@@ -46,7 +46,9 @@ class TorchRecording(contextlib.ExitStack):
 
     def __enter__(self) -> "TorchRecording":
         self.enter_context(_Functions())
-        self.enter_context(_Operators(self))
+        # Entering a mode also sets flags of the whole process, which two threads would leave set for good.
+        _private.push_mode(_Operators(self))
+        self.callback(_private.pop_mode)
         return self
 
     @staticmethod

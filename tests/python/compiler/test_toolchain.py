@@ -33,10 +33,10 @@ def flags(options, backend):
 )
 def test_every_option_means_the_same_flags(name, backends):
     ours, theirs = getattr(cupola.core, name), getattr(cuda.core, name)
-    assert [(f.name, f.default) for f in dataclasses.fields(ours)] == [
-        (f.name, f.default) for f in dataclasses.fields(theirs)
-    ]
-    for field in dataclasses.fields(ours)[2:]:
+    # Ours go on with those that cuda.core lacks, which test_every_option.py gives to the tools.
+    shared = dataclasses.fields(ours)[: len(dataclasses.fields(theirs))]
+    assert [(f.name, f.default) for f in shared] == [(f.name, f.default) for f in dataclasses.fields(theirs)]
+    for field in shared[2:]:
         assert f"\n{field.name}: " in ours.__doc__
         if field.name in ("use_bundled_headers", "extra_sources", "numba_debug"):
             continue

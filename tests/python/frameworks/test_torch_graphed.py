@@ -1,5 +1,6 @@
 """cupola.graphed with tensors. With no GPU they are on the CPU, in memory that is registered with the emulated one."""
 
+import threading
 import weakref
 
 import pytest
@@ -197,3 +198,20 @@ def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
 
     compiled = torch.compile(lambda x: doubled(x) + 1, backend="aot_eager", fullgraph=True)
     assert values(compiled(floats(1, 2, 3, 4))) == [3, 5, 7, 9]
+
+
+def test_recordings_on_two_threads_leave_torch_as_it_was():
+    first_began, second_began, first_ended = locks = [threading.Lock() for _ in range(3)]
+    for lock in locks:
+        lock.acquire()
+
+    def first():
+        cupola.graphed(lambda: (first_began.release(), second_began.acquire()))()
+        first_ended.release()
+
+    thread = threading.Thread(target=first)
+    thread.start()
+    first_began.acquire()
+    cupola.graphed(lambda: (second_began.release(), first_ended.acquire()))()
+    thread.join()
+    assert not _core._has_torch_mode()
