@@ -33,7 +33,7 @@ nb::typed<nb::object, NodeOf<node::Empty>> join(nb::handle self, const nb::args&
   return add(self, node::Empty{}, from_python<std::vector<GraphNode>>(nodes, "the nodes"));
 }
 
-node::Launch launch(Arg<"config", LaunchConfig> config, const AnyKernel& kernel, const nb::args& args) {
+node::Launch launch(const Arg<"config", LaunchConfig>& config, const AnyKernel& kernel, const nb::args& args) {
   return to_launch(config, kernel, nb::object(args));
 }
 

@@ -50,7 +50,7 @@ using KernelArguments = Typed<"collections.abc.Iterable[object]">;
 using HostFunction = Typed<"collections.abc.Callable[..., object]">;
 using DebugOptions = Typed<"cupola.core.graph.GraphDebugPrintOptions | dict[str, bool]">;
 
-node::Launch to_launch(Arg<"config", LaunchConfig> config, const AnyKernel& kernel, const KernelArguments& args);
+node::Launch to_launch(const Arg<"config", LaunchConfig>& config, const AnyKernel& kernel, const KernelArguments& args);
 node::Memory to_memory(nb::handle memory, nb::handle owner, const char* name);
 void set_value(node::Memset& memset, nb::handle value);
 node::Memset to_memset(const ArrayOrAddress& dst, const FillValue& value, Count<"width"> width, Count<"height"> height,

@@ -26,7 +26,7 @@ T known(const std::optional<T>& value) {
       concat("this node has no ", T::kName, " of Cupola's: it was destroyed, or another library added it"));
 }
 
-void update_launch(Node& self, Arg<"config", std::optional<LaunchConfig>> config, const AnyKernel& kernel,
+void update_launch(Node& self, const Arg<"config", std::optional<LaunchConfig>>& config, const AnyKernel& kernel,
                    const std::optional<KernelArguments>& args) {
   if (!kernel.is_none() && !args) {
     if (!instance_of<ModuleKernel>(kernel)) expect<Kernel>(kernel, "kernel");

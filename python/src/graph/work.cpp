@@ -50,7 +50,7 @@ node::Callback from_ctypes(nb::handle function, const std::optional<FillValue>& 
 
 }  // namespace
 
-node::Launch to_launch(Arg<"config", LaunchConfig> config, const AnyKernel& given, const KernelArguments& args) {
+node::Launch to_launch(const Arg<"config", LaunchConfig>& config, const AnyKernel& given, const KernelArguments& args) {
   const nb::tuple objects{nb::handle(args)};
   const std::span<PyObject* const> items(PySequence_Fast_ITEMS(objects.ptr()), objects.size());
   const Kernel kernel = kernel_for(given, items);

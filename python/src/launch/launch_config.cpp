@@ -113,7 +113,7 @@ nb::str represent(nb::pointer_and_handle<LaunchConfig> self) {
 
 nb::tuple reduce(nb::pointer_and_handle<LaunchConfig> self) {
   const nb::dict more = more_fields(*self.p);
-  if (more.size() == 0) return nb::make_tuple(self.h.type(), fields(*self.p));
+  if (more.empty()) return nb::make_tuple(self.h.type(), fields(*self.p));
   // pickle and copy set the second part of a state as attributes.
   return nb::make_tuple(self.h.type(), fields(*self.p), nb::make_tuple(nb::none(), more));
 }
