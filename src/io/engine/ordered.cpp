@@ -66,6 +66,7 @@ class Staged final : FlowControl {
     api::cuLaunchHostFunc(stream, call<&Staged::conclude>, this);
     api::cuEventRecord(end_.handle(), stream);
     stages.free = end_;
+    stages.last = state_;
   }
 
   /// After an error in its context a stream skips its callbacks, and the transfer would never end.

@@ -144,7 +144,10 @@ void release_pinned_memory() {
   for (std::unique_ptr<BounceBuffer>& bounce : per_process<BounceBufferPool>().take_idle()) abandon_if_lost(bounce);
   Stages& stages = per_process<Stages>();
   const std::lock_guard lock(stages.mutex);
-  if (!stages.memory || stages.memory->is_lost() || (stages.free && !stages.free->is_done())) return;
+  if (!stages.memory || stages.memory->is_lost()) return;
+  // A transfer ends a moment before its stream reaches the event.
+  if (const auto last = stages.last.lock(); stages.free && (!last || last->is_done())) stages.free->sync();
+  if (stages.free && !stages.free->is_done()) return;
   stages.free.reset();
   stages.memory.reset();
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cupola/runtime/stream.hpp"
+#include "io/engine/transfer_state.hpp"
 #include "io/engine/workers.hpp"
 
 namespace cupola::io {
@@ -83,6 +84,8 @@ struct Stages {
   std::optional<Pinned> memory;
   /// Follows the last use of the memory.
   std::optional<Event> free;
+  /// The transfer that `free` follows.
+  std::weak_ptr<TransferState> last;
 };
 
 }  // namespace cupola::io

@@ -176,6 +176,16 @@ TEST_F(FileTest, AFailureOfTheDriverIsReportedAndLeaksNothing) {
   }
 }
 
+TEST_F(FileTest, PinnedMemoryCanBeReleasedAsSoonAsATransferIsDone) {
+  const File file(scratch.put("a", random_bytes(4096)), "r");
+  const Buffer buffer = allocate(4096, stream);
+  for (int round = 0; round < 50; ++round) {
+    move(file, false, buffer, 0, Form::ordered);
+    release_pinned_memory();
+    ASSERT_EQ(pinned_bytes(), 0U);
+  }
+}
+
 TEST_F(FileTest, ALostContextFreesTheThreadsOfATransferThatNobodyWaitsFor) {
   const Buffer buffer = on_gpu("abc");
   const File file(scratch.put("a", ""), "w");
