@@ -10,7 +10,7 @@ from typing import Any
 import sphinx.util.inspect
 from sphinx.util.docutils import SphinxDirective
 
-import cupola
+import cupola.io.cufile
 
 ROOT = Path(__file__).parent.parent
 HEADERS = ROOT / "include" / "cupola"
@@ -104,5 +104,9 @@ def setup(app: Any) -> None:
     for name in "isbuiltin", "isroutine":
         test = getattr(sphinx.util.inspect, name)
         setattr(sphinx.util.inspect, name, lambda value, test=test: type(value).__name__ == "nb_func" or test(value))
+    # It would also show these as bare aliases, since the extension module has longer names for them.
+    for name in cupola.io.cufile.__all__:
+        if inspect.isclass(kind := getattr(cupola.io.cufile, name)):
+            kind.__name__ = kind.__qualname__ = name
     app.connect("autodoc-process-signature", signature)
     app.connect("autodoc-process-docstring", keep_lines)

@@ -33,13 +33,17 @@ class MemoryPoolAttributes {
   /// The most that has ever been in buffers.
   std::uint64_t used_mem_high() const;
 
-  /// These change the settings above, for every user of the pool.
+  /// Like the other setters, it holds for every user of the pool.
   void set_reuse_follow_event_dependencies(bool value) const;
+  /// With false, reuse does not depend on timing.
   void set_reuse_allow_opportunistic(bool value) const;
+  /// With false, the driver never makes one stream wait for another.
   void set_reuse_allow_internal_dependencies(bool value) const;
+  /// UINT64_MAX keeps everything.
   void set_release_threshold(std::uint64_t bytes) const;
-  /// These start a high-water mark afresh.
+  /// Starts `reserved_mem_high` afresh.
   void reset_reserved_mem_high() const;
+  /// Starts `used_mem_high` afresh.
   void reset_used_mem_high() const;
 
  private:

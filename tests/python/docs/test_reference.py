@@ -1,5 +1,6 @@
 """The site builds with no warning, has every public name, and says something of each."""
 
+import collections
 import importlib
 import inspect
 import re
@@ -31,7 +32,7 @@ def public_names():
 
 def undocumented_in_cpp(folder):
     """The classes and functions with no comment. Overloads may share one, and operators and constructors need none."""
-    missing = set()
+    found = collections.defaultdict(bool)
     for path in folder.glob("*/xml/[cns]*.xml"):
         for compound in ElementTree.parse(path).iter("compounddef"):
             owner, has_text = compound.findtext("compoundname"), {}
@@ -47,8 +48,10 @@ def undocumented_in_cpp(folder):
                 has_text[name] = (
                     has_text.get(name) or bool(text.strip()) or is_exempt or node.find("reimplements") is not None
                 )
-            missing |= {f"{owner}::{name}".removesuffix("::") for name, found in has_text.items() if not found}
-    return sorted(missing)
+            # Another folder may only declare the class.
+            for name, is_documented in has_text.items():
+                found[f"{owner}::{name}".removesuffix("::")] |= is_documented
+    return sorted(name for name, is_documented in found.items() if not is_documented)
 
 
 @pytest.mark.timeout(600)
