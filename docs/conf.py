@@ -105,7 +105,7 @@ def setup(app: Any) -> None:
         test = getattr(sphinx.util.inspect, name)
         setattr(sphinx.util.inspect, name, lambda value, test=test: type(value).__name__ == "nb_func" or test(value))
     # It would also show these as bare aliases, since the extension module has longer names for them.
-    for name in cupola.io.cufile.__all__:
+    for name in vars(cupola.io.cufile)["__all__"]:
         if inspect.isclass(kind := getattr(cupola.io.cufile, name)):
             kind.__name__ = kind.__qualname__ = name
     app.connect("autodoc-process-signature", signature)

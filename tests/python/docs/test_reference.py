@@ -56,7 +56,7 @@ def undocumented_in_cpp(folder):
 
 @pytest.mark.timeout(600)
 def test_the_site_has_every_public_name_and_each_has_a_comment(tmp_path):
-    run_python("-m", "sphinx", "-q", "--fail-on-warning", ROOT / "docs", tmp_path)
+    run_python("-m", "sphinx", "-q", "--fail-on-warning", ROOT / "docs", tmp_path, timeout=580)
     pages = "".join(path.read_text(encoding="utf-8") for path in tmp_path.glob("reference/*.html"))
     anchors = set(re.findall(r' id="([^"]+)"', pages))
     assert {"cupola.torch.op", "cupola.jax.call", *dict(public_names())} - anchors == set()
