@@ -55,8 +55,8 @@ class Names:
         """The name of a member of the Python enum `enum`, and then its aliases."""
         if noted := self._notes.lookup("enumerator_names", name).split():
             return noted
-        if self._notes.raises and (word := re.fullmatch(r"cudla([A-Z]\w+)", name)):
-            return [upper_case(word[1]), word[1]]
+        if (prefix := self._notes.library.get("camel_case_enumerator_prefix")) and name.startswith(prefix):
+            return [upper_case(name.removeprefix(prefix)), name.removeprefix(prefix)]
         return [self._strip(enum, name)]
 
     def _strip(self, enum: str, name: str) -> str:

@@ -5,8 +5,10 @@
 #include <thread>
 
 #include <map>
+#include "api/driver.hpp"
 #include "cupola/api/symbols.hpp"
 #include "cupola/cupola.hpp"
+#include "cupola/graph/builder.hpp"
 #include "cupola/support/text.hpp"
 #include "testing.hpp"
 
@@ -180,6 +182,37 @@ TEST_F(Launch, PassesHintsOn) {
             CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE);
   EXPECT_EQ(given.at(CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE).sharedMemoryMode,
             CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY);
+}
+
+TEST_F(Launch, RecordsItsEvents) {
+  const Stream other = stream.device().create_stream();
+  const Event event = stream.device().create_event();
+  for (const LaunchConfig& config :
+       {LaunchConfig{.programmatic_event = event}, LaunchConfig{.launch_completion_event = event}}) {
+    // In a capture, a wait for the event joins the other stream only if the launch has recorded it.
+    GraphBuilder builder(stream);
+    builder.begin_building();
+    launch(stream, config, fill, out, 1, 1);
+    other.wait(event);
+    CUstreamCaptureStatus status{};
+    api::cuStreamIsCapturing(other.handle(), &status);
+    EXPECT_EQ(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+    stream.wait(other);
+    builder.end_building();
+  }
+  const Event timed = stream.device().create_event({.timing_enabled = true});
+  EXPECT_ERROR(launch(stream, {.launch_completion_event = timed}, fill, out, 1, 1), ValueError,
+               "neither timing nor IPC");
+}
+
+TEST_F(Launch, SetsPartOfTheL2CacheAside) {
+  const Device device = stream.device();
+  device.set_persisting_l2_cache_size(4096);
+  EXPECT_EQ(device.persisting_l2_cache_size(), 4096U);
+  device.reset_persisting_l2_cache();
+  EXPECT_THAT(fake_calls(), testing::HasSubstr("cuCtxResetPersistingL2Cache"));
+  device.set_persisting_l2_cache_size(0);
+  EXPECT_ERROR(device.set_persisting_l2_cache_size(std::size_t{1} << 40), ValueError, "can set aside at most");
 }
 
 TEST_F(Launch, RefusesHintsThatCannotHold) {
