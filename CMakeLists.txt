@@ -10,6 +10,7 @@ option(CUPOLA_BUILD_PYTHON "Build the Python package" OFF)
 option(CUPOLA_BUILD_TESTS "Build the tests and their driver" OFF)
 option(CUPOLA_BUILD_EXAMPLES "Build the examples and benchmarks" OFF)
 option(CUPOLA_PRECOMPILE "Precompile the standard headers" OFF)
+option(CUPOLA_UNITY "Compile the files of each folder as one, for a quicker first build" ON)
 option(CUPOLA_WERROR "Treat warnings as errors" OFF)
 option(CUPOLA_INSTALL "Add the library, its headers and its package to `cmake --install`" ON)
 option(CUPOLA_LINK_REQUIREMENTS "Reach the headers of Python packages through links in the build tree" OFF)
@@ -29,6 +30,7 @@ if(PROJECT_IS_TOP_LEVEL)
   include(cmake/Development.cmake)
 endif()
 include(cmake/Precompile.cmake)
+include(cmake/Unity.cmake)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${CUPOLA_WERROR}>:-Werror>)
 
 if(CUPOLA_BUILD_PYTHON)
@@ -43,9 +45,8 @@ add_library(cupola SHARED ${sources})
 add_library(cupola::cupola ALIAS cupola)
 # Any minor release may change the ABI.
 set_property(TARGET cupola PROPERTY SOVERSION ${CUPOLA_SOVERSION})
-# Whatever a parent project prefers, the library exports its symbols and each file keeps its private names.
+# Whatever a parent project prefers, the library exports its symbols.
 set_property(TARGET cupola PROPERTY CXX_VISIBILITY_PRESET)
-set_property(TARGET cupola PROPERTY UNITY_BUILD OFF)
 target_compile_features(cupola PUBLIC cxx_std_20)
 target_include_directories(cupola PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
 # Kernels include this header wherever the library is, so the library holds its text.
@@ -58,6 +59,7 @@ target_link_libraries(cupola PRIVATE $<BUILD_INTERFACE:cupola_headers> Threads::
 target_compile_options(cupola PRIVATE -fno-semantic-interposition)
 target_link_options(cupola PRIVATE -Wl,-Bsymbolic-functions)
 cupola_precompile(cupola)
+cupola_unite(cupola)
 
 add_subdirectory(worker)
 add_subdirectory(emulator)

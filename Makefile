@@ -1,5 +1,5 @@
 # Every target sets up what it needs. NO_SETUP=1 uses the environment in VENV as it is.
-PRESET ?= $(if $(filter test-gpu bench,$(MAKECMDGOALS)),release,dev)
+PRESET ?= $(if $(filter test-gpu bench,$(MAKECMDGOALS)),release,$(if $(filter demo,$(MAKECMDGOALS)),demo,dev))
 PYTHON ?= python3
 VENV ?= $(CURDIR)/.venv
 BUILD := build/$(PRESET)
@@ -12,21 +12,28 @@ CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.cpp' '*
 FILES ?= $(filter %.cpp,$(CXX_FILES))
 
 .PHONY: build setup configure demo test test-cpp test-python test-install test-arm test-gpu bench fuzz runnable wheel carry
-.PHONY: test-frameworks test-numba record-instructions record-sanitizer
+.PHONY: wheels test-wheels test-short-sanitized test-frameworks test-numba record-instructions record-sanitizer
 .PHONY: test-emulator test-stress test-sanitized docs lint lint-fast lint-tools tidy format clean
 
 build: configure
 	cmake --build $(BUILD) -j $(JOBS) $(if $(TARGET),--target $(TARGET))
 
 ifndef NO_SETUP
-setup: $(VENV)/.ready
+setup: $(VENV)/.$(if $(filter demo,$(PRESET)),builds,ready)
 lint-tools:
 	tools/system-packages clang-format-$(LLVM) clang-tidy-$(LLVM)
 endif
 
-$(VENV)/.ready: pyproject.toml
-	tools/system-packages g++ cmake ninja-build ccache libgtest-dev libgmock-dev python3-dev python3-venv graphviz doxygen
+# Enough to build the package and compile a kernel.
+$(VENV)/.builds: pyproject.toml
+	tools/system-packages g++ cmake ninja-build ccache python3-dev python3-venv
 	$(PYTHON) -m venv "$(VENV)"
+	@echo "Installing NVIDIA's headers and compilers into $(VENV)"
+	"$(VENV)/bin/python" tools/requirements.py build demo | "$(VENV)/bin/pip" install -q --no-compile -r /dev/stdin
+	touch "$@"
+
+$(VENV)/.ready: $(VENV)/.builds
+	tools/system-packages libgtest-dev libgmock-dev graphviz doxygen
 	"$(VENV)/bin/python" tools/requirements.py | "$(VENV)/bin/pip" install -q -r /dev/stdin
 	for group in cuda12 cuda13 cuda-newest; do rm -rf "$(VENV)/$$group"; \
 	  "$(VENV)/bin/python" tools/requirements.py $$group | "$(VENV)/bin/pip" install -q -t "$(VENV)/$$group" -r /dev/stdin \
@@ -43,7 +50,7 @@ $(VENV)/.ready: pyproject.toml
 
 configure: setup
 	$(if $(NO_SETUP),,$(if $(filter clang asan tsan,$(PRESET)),tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev))
-	@test -f $(BUILD)/build.ninja || cmake --preset $(PRESET) -DPython_EXECUTABLE="$(VENV)/bin/python"
+	@test $(BUILD)/build.ninja -nt CMakePresets.json || cmake --preset $(PRESET) -DPython_EXECUTABLE="$(VENV)/bin/python"
 
 demo: configure
 	cmake --build $(BUILD) -j $(JOBS) --target _core _pathfinder
@@ -97,10 +104,15 @@ test-sanitized:
 	$(MAKE) PRESET=asan test-cpp
 	$(MAKE) PRESET=tsan test-cpp
 
+# The tests of ownership and threads alone.
+test-short-sanitized:
+	$(MAKE) PRESET=asan TARGET="runtime_test memory_test hardening_test" build
+	$(RUN) ctest --test-dir build/asan -j $(JOBS) --output-on-failure -R '^(runtime|memory|hardening)$$'
+
 # It needs python3.11, python3.12 and python3.13 on PATH, and PyPI.
 test-install: configure
 	cmake --build $(BUILD) -j $(JOBS) --target test_driver fake_nvml
-	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -v --timeout 0 tests/install $(ARGS)
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -v --timeout 0 tests/install --ignore tests/install/test_manylinux.py $(ARGS)
 
 # The tests find NVIDIA's compilers for Arm in a folder laid out as a virtual environment.
 ARM_ENV := $(CURDIR)/build/arm/environment
@@ -123,6 +135,16 @@ wheel: setup
 	rm -f dist/*.whl
 	$(RUN) CXX="$${CXX:-c++}" pip wheel -q --no-build-isolation --no-deps -w dist . \
 	  -C cmake.define.CUPOLA_WERROR=ON -C cmake.define.CUPOLA_LINK_REQUIREMENTS=OFF
+
+# For each Python in PYTHONS, with conda-forge's tools. It needs micromamba.
+PYTHONS ?= 3.11 3.12 3.13 3.14 3.14t
+wheels:
+	for python in $(PYTHONS); do tools/manylinux-wheel $$python || exit; done
+
+# Installs each of those outside the checkout, and tries it.
+test-wheels: wheels configure
+	cmake --build $(BUILD) -j $(JOBS) --target test_driver fake_nvml
+	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -v --timeout 0 tests/install/test_manylinux.py $(ARGS)
 
 # Packs a wheel and the binaries, so that a machine with a GPU needs no compiler: make test-gpu FROM=<that folder>.
 carry:

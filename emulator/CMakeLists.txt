@@ -5,7 +5,8 @@ foreach(source ptx/operand_parser ptx/syntax ptx/tokens support/demangle support
   list(APPEND engine_sources ${PROJECT_SOURCE_DIR}/src/${source}.cpp)
 endforeach()
 add_library(emulator_engine STATIC ${engine_sources})
-set_target_properties(emulator_engine PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
+set_target_properties(emulator_engine PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+cupola_unite(emulator_engine)
 target_include_directories(emulator_engine PUBLIC . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(emulator_engine PUBLIC Threads::Threads)
 # Unoptimised, it is too slow to test with. Each PTX instruction rounds by itself, so nothing may be fused.

@@ -39,6 +39,11 @@ target_include_directories(cupola_python_support PUBLIC src)
 target_link_libraries(cupola_python_support PUBLIC cupola Python::Module)
 # For daemon threads at exit: see src/interpreter/shutdown.cpp.
 target_link_options(cupola_python_support INTERFACE LINKER:--wrap=__gxx_personality_v0)
+if(NB_FREE_THREADED)
+  # A thread that waited on a static's guard would hold the binding lock, which the thread inside needs to go on.
+  target_compile_options(cupola_python_support PUBLIC -fno-threadsafe-statics)
+endif()
+cupola_unite(cupola_python_support)
 
 include(OptionFields.cmake)
 
@@ -48,7 +53,8 @@ add_custom_target(python)
 function(cupola_add_module name domain)
   list(TRANSFORM ARGN PREPEND src/)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  nanobind_add_module(${name} NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ${domain} ${sources})
+  nanobind_add_module(${name} NB_STATIC FREE_THREADED NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN ${domain} ${sources})
+  cupola_unite(${name})
   target_link_libraries(${name} PRIVATE cupola_python_support cupola_headers)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CUPOLA_PACKAGE_DIR} INSTALL_RPATH $ORIGIN/lib)
   nanobind_add_stub(${name}_stub MODULE cupola.${name} OUTPUT ${CUPOLA_PACKAGE_DIR}/${name}.pyi INCLUDE_PRIVATE

@@ -1,6 +1,6 @@
 """Print what a development environment needs, one requirement a line, from pyproject.toml.
 
-Given the name of a dependency group, print only that group.
+Given the names of dependency groups, print only those. The group `build` is what the build system requires.
 """
 
 import sys
@@ -8,5 +8,5 @@ import tomllib
 from pathlib import Path
 
 project = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text())
-groups = project["dependency-groups"]
-print(*(groups[sys.argv[1]] if sys.argv[1:] else project["build-system"]["requires"] + groups["dev"]), sep="\n")
+groups = {"build": project["build-system"]["requires"], **project["dependency-groups"]}
+print(*(each for name in sys.argv[1:] or ["build", "demo", "dev"] for each in groups[name]), sep="\n")

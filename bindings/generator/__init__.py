@@ -1,1 +1,1 @@
-"""Turns NVIDIA's headers and our annotations into the tables and stubs of cupola.bindings. See docs/bindings.md."""
+"""Turns NVIDIA's headers and our annotations into cupola.bindings. See docs/bindings-generator.md."""

@@ -146,6 +146,7 @@ PyObject* get_field(PyObject* self, void* closure) {
 int set_field(PyObject* self, PyObject* value, void* closure) {
   const Field& field = *static_cast<const Field*>(closure);
   Storage& record = self_of(self);
+  const python::BindingLock lock;
   try {
     if (!value) throw ArgumentError{PyExc_AttributeError, "cannot be deleted"};
     if (record.readonly) throw ArgumentError{PyExc_ValueError, "is read-only"};

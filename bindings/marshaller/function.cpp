@@ -13,7 +13,6 @@ struct Callable {
   const Function* function;
   /// `(SUCCESS,)`, which is the whole result of most calls. Null if failure raises.
   PyObject* success;
-  PyObject* last_result;
   PyObject* weak_references;
 };
 
@@ -98,6 +97,7 @@ void report(const Function& function, const Param* param) noexcept {
 }
 
 PyObject* call_function(PyObject* object, PyObject* const* arguments, std::size_t count, PyObject* keywords) noexcept {
+  const python::BindingLock lock;
   const Callable& self = self_of(object);
   const Function& function = *self.function;
   PyObject* bound[kMaxSlots];
@@ -116,7 +116,8 @@ PyObject* call_function(PyObject* object, PyObject* const* arguments, std::size_
 
 /// Most functions need none of what a Call offers, and they are the ones whose own cost is least.
 PyObject* call_simple(PyObject* object, PyObject* const* arguments, std::size_t count, PyObject* keywords) noexcept {
-  Callable& self = *reinterpret_cast<Callable*>(object);
+  const python::BindingLock lock;
+  const Callable& self = self_of(object);
   const Function& function = *self.function;
   if (keywords || PyVectorcall_NARGS(count) != function.inputs)
     return call_function(object, arguments, count, keywords);
@@ -148,18 +149,10 @@ PyObject* call_simple(PyObject* object, PyObject* const* arguments, std::size_t 
 
     const auto collect = [&](PyObject** results) {
       for (const Param& param : function.params) {
-        if (param.output >= 0) Py_XSETREF(results[param.output], load_word(*param.type, cells + param.slot).release());
+        if (param.output >= 0) results[param.output] = load_word(*param.type, cells + param.slot).release();
       }
     };
-    // Nearly every caller unpacks the tuple and drops it. Then it can be filled again, as zip() does with its own.
-    if (self.last_result && Py_REFCNT(self.last_result) == 1) {
-      Ref result = Ref::borrow(self.last_result);
-      collect(reinterpret_cast<PyTupleObject*>(self.last_result)->ob_item + 1);
-      return result.release();
-    }
-    Ref result = succeed(self, collect);
-    if (self.success) Py_XSETREF(self.last_result, Py_NewRef(result.get()));
-    return result.release();
+    return succeed(self, collect).release();
   } catch (...) {
     report(function, current);
     return nullptr;

@@ -166,6 +166,9 @@ Ref create_module() {
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "cupola.bindings._native", "The tables and their marshaller.",
                                 -1, methods};
   Ref module(PyModule_Create(&definition));
+#ifdef Py_GIL_DISABLED
+  check(PyUnstable_Module_SetGIL(module.get(), Py_MOD_GIL_NOT_USED));
+#endif
   if (!python::attach_interpreter()) throw ErrorAlreadySet();
   make_handle_base();
   make_storage_bases();

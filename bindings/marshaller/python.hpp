@@ -72,6 +72,7 @@ void set_python_error(const std::string& subject) noexcept;
 /// Runs the body of a function that CPython calls, where no C++ exception may escape.
 template <class Body>
 PyObject* guarded(const char* subject, Body body) noexcept {
+  const python::BindingLock lock;
   try {
     return body().release();
   } catch (...) {

@@ -51,7 +51,7 @@ void before_write(Warp& warp, const Op& op, const Places& places, bool is_lock) 
   if (warp.block->order.fence_time[0] != 0) places.each_run(release_at);
 }
 
-uint64_t add_floats(uint64_t a, uint64_t b, Type type, bool is_global) {
+uint64_t atomic_float_sum(uint64_t a, uint64_t b, Type type, bool is_global) {
   if (is_half(type)) return add_halves(a, b, type);
   if (type == Type::f64) {
     const auto x = std::bit_cast<double>(a);
@@ -74,7 +74,7 @@ uint64_t updated(const Mode& mode, uint64_t old, uint64_t b, uint64_t c, bool is
   };
   switch (static_cast<Update>(mode.variant)) {
     case Update::add:
-      return is_float(mode.type) ? add_floats(old, b, mode.type, is_global) : (old + b) & low_bits(bits);
+      return is_float(mode.type) ? atomic_float_sum(old, b, mode.type, is_global) : (old + b) & low_bits(bits);
     case Update::both: return old & b;
     case Update::either: return old | b;
     case Update::exclusive: return old ^ b;

@@ -9,7 +9,7 @@
 namespace cupola::emulator {
 namespace {
 
-enum class Action : std::uint8_t { sync, arrive, count, all, any };
+enum class BarrierAction : std::uint8_t { sync, arrive, count, all, any };
 constexpr std::uint16_t kAligned = 1;
 
 bool is_complete(const Block& block, const Barrier& barrier) {
@@ -24,9 +24,9 @@ bool is_complete(const Block& block, const Barrier& barrier) {
 }
 
 void give_result(Warp& warp, const Path& path, const Barrier& barrier) {
-  const auto action = static_cast<Action>(path.op->mode.variant);
-  const bool holds = action == Action::all ? barrier.ayes == barrier.threads : barrier.ayes != 0;
-  Word result{action == Action::count ? barrier.ayes : holds ? ~0U : 0};
+  const auto action = static_cast<BarrierAction>(path.op->mode.variant);
+  const bool holds = action == BarrierAction::all ? barrier.ayes == barrier.threads : barrier.ayes != 0;
+  Word result{action == BarrierAction::count ? barrier.ayes : holds ? ~0U : 0};
   spoil(result, barrier.undefined_vote);
   for (const unsigned lane : LanesOf{path.lanes}) warp.set_word(path.op->output(0), lane, result);
 }
@@ -38,7 +38,7 @@ void check_ended_threads(Block& block, const Thread& waiter) {
   }
 }
 
-void release(Block& block, unsigned number) {
+void open_barrier(Block& block, unsigned number) {
   Barrier& barrier = block.barriers[number];
   const bool is_whole = barrier.expected == 0;
   bool needs_check = block.grid.is_checked && is_whole;
@@ -91,7 +91,7 @@ const Op* run_barrier(Warp& warp, const Op& op) {
   if (number >= block.barriers.size() || expected % kLanes != 0) {
     first.fail(Fault::Kind::illegal_instruction, concat("there is no barrier ", number, " for ", expected, " threads"));
   }
-  const auto action = static_cast<Action>(op.mode.variant);
+  const auto action = static_cast<BarrierAction>(op.mode.variant);
   Barrier& barrier = block.barriers[number];
   block.open_barriers |= 1U << number;
   barrier.expected = expected;
@@ -108,13 +108,13 @@ const Op* run_barrier(Warp& warp, const Op& op) {
   } else if (warp.is_checked && (op.mode.flags & kAligned)) {
     check_same_site(warp, op, barrier);
   }
-  if (action == Action::arrive) {
+  if (action == BarrierAction::arrive) {
     warp.suspend(op.next(), warp.active);
   } else {
     barrier.waiting[warp.index] |= warp.active;
     warp.suspend(&op, warp.active, Path::State::at_barrier);
   }
-  if (is_complete(block, barrier)) release(block, number);
+  if (is_complete(block, barrier)) open_barrier(block, number);
   return warp.resume();
 }
 
@@ -130,16 +130,17 @@ void decode_barrier(Decoder& d) {
   d.take("cta");
   const bool is_aligned = d.opcode() == "bar" || d.take("aligned");
   unsigned action = d.take_one({"sync", "arrive", "red"});
-  const bool reduces = action == static_cast<unsigned>(Action::count);
+  const bool reduces = action == static_cast<unsigned>(BarrierAction::count);
   std::vector<Row> outputs;
   if (reduces) {
     action += d.take_one({"popc", "and", "or"});
     outputs.push_back(
-        d.destination(0, d.take_type(action == static_cast<unsigned>(Action::count) ? Type::u32 : Type::pred)).low);
+        d.destination(0, d.take_type(action == static_cast<unsigned>(BarrierAction::count) ? Type::u32 : Type::pred))
+            .low);
   }
   unsigned next = reduces;
   const Row number = d.source(next++, Type::u32).low;
-  const bool has_count = action == static_cast<unsigned>(Action::arrive) || d.operand_count() > next + reduces;
+  const bool has_count = action == static_cast<unsigned>(BarrierAction::arrive) || d.operand_count() > next + reduces;
   const Row count = has_count ? d.source(next++, Type::u32).low : kZero;
   const Row vote = reduces ? d.source(next, Type::pred).low : kZero;
   d.emit(run_barrier, outputs, std::array{number, count, vote}).mode = {.variant = static_cast<std::uint8_t>(action),
@@ -151,7 +152,7 @@ void decode_barrier(Decoder& d) {
 void release_barriers(Warp& warp) {
   Block& block = *warp.block;
   for (const unsigned number : LanesOf{block.open_barriers}) {
-    if (is_complete(block, block.barriers[number])) release(block, number);
+    if (is_complete(block, block.barriers[number])) open_barrier(block, number);
   }
 }
 

@@ -7,7 +7,7 @@
 namespace cupola::emulator {
 namespace {
 
-struct Format {
+struct FloatFormat {
   int exponent_bits;
   int fraction_bits;
   /// The unused bits below the fraction.
@@ -18,7 +18,7 @@ struct Format {
   constexpr std::uint64_t sign() const { return 1ULL << (exponent_bits + fraction_bits); }
 };
 
-constexpr Format format_of(Type type) {
+constexpr FloatFormat format_of(Type type) {
   switch (type) {
     case Type::f16:
     case Type::f16x2: return {5, 10};
@@ -47,7 +47,7 @@ double to_double(std::uint64_t bits, Type type) {
 }
 
 std::uint64_t round_to(Type type, bool is_negative, std::uint64_t magnitude, int exponent, Rounding rounding) {
-  const Format format = format_of(type);
+  const FloatFormat format = format_of(type);
   const std::uint64_t sign = is_negative ? format.sign() : 0;
   if (magnitude == 0) return sign << format.padding;
   const int leading = std::countl_zero(magnitude);
@@ -69,7 +69,7 @@ std::uint64_t round_to(Type type, bool is_negative, std::uint64_t magnitude, int
 }
 
 std::uint64_t round_to(Type type, double value, Rounding rounding) {
-  const Format format = format_of(type);
+  const FloatFormat format = format_of(type);
   const auto bits = std::bit_cast<std::uint64_t>(value);
   if (type == Type::f64) return bits;
   if (std::isnan(value)) return (format.sign() - 1) << format.padding;
@@ -89,7 +89,7 @@ double add_to_odd(double a, double b) {
 }
 
 std::uint64_t flush(std::uint64_t bits, Type type) {
-  const Format format = format_of(type);
+  const FloatFormat format = format_of(type);
   return bits >> format.padding & format.infinity() ? bits : bits & format.sign() << format.padding;
 }
 

@@ -8,7 +8,7 @@
 namespace cupola::emulator {
 namespace {
 
-enum Flag : std::uint16_t { kFlush = 1, kSaturate = 2, kRelu = 4, kKeepNan = 8 };
+enum HalfFlag : std::uint16_t { kHalfFlush = 1, kHalfSaturate = 2, kHalfRelu = 4, kKeepNan = 8 };
 
 using Operation = double (*)(double a, double b, double c);
 
@@ -20,15 +20,16 @@ std::uint64_t on_halves(const Scalars& x) {
   for (unsigned shift = 0; shift < bits_of(type); shift += 16) {
     const auto number = [&](std::uint64_t bits) {
       bits = bits >> shift & 0xFFFF;
-      return to_double(flags & kFlush ? flush(bits, type) : bits, type);
+      return to_double(flags & kHalfFlush ? flush(bits, type) : bits, type);
     };
     const double a = number(x.a);
     const double b = number(x.b);
     double value = (flags & kKeepNan) && std::isunordered(a, b) ? NAN : kOperation(a, b, number(x.c));
-    if (flags & kSaturate) value = value > 0 ? std::min(value, 1.0) : 0;
-    if ((flags & kRelu) && value <= 0) value = 0;
+    if (flags & kHalfSaturate) value = value > 0 ? std::min(value, 1.0) : 0;
+    if ((flags & kHalfRelu) && value <= 0) value = 0;
     // A result is flushed even if rounding it as a subnormal would make it normal.
-    if ((flags & kFlush) && !flush(round_to(type, std::abs(value) * 2) >> 1, type)) value = std::copysign(0.0, value);
+    if ((flags & kHalfFlush) && !flush(round_to(type, std::abs(value) * 2) >> 1, type))
+      value = std::copysign(0.0, value);
     result |= round_to(type, value) << shift;
   }
   return result;
@@ -53,15 +54,15 @@ struct Form {
 };
 
 constexpr Form kForms[] = {
-    {"add", on_halves<add>, 2, kFlush | kSaturate},
-    {"sub", on_halves<subtract>, 2, kFlush | kSaturate},
-    {"mul", on_halves<multiply>, 2, kFlush | kSaturate},
-    {"fma", on_halves<multiply_add>, 3, kFlush | kSaturate | kRelu},
-    {"neg", on_halves<negate>, 1, kFlush},
-    {"abs", on_halves<absolute>, 1, kFlush},
-    {"min", on_halves<least>, 2, kFlush | kKeepNan},
-    {"max", on_halves<greatest>, 2, kFlush | kKeepNan},
-    {"ex2", on_halves<power_of_two>, 1, kFlush},
+    {"add", on_halves<add>, 2, kHalfFlush | kHalfSaturate},
+    {"sub", on_halves<subtract>, 2, kHalfFlush | kHalfSaturate},
+    {"mul", on_halves<multiply>, 2, kHalfFlush | kHalfSaturate},
+    {"fma", on_halves<multiply_add>, 3, kHalfFlush | kHalfSaturate | kHalfRelu},
+    {"neg", on_halves<negate>, 1, kHalfFlush},
+    {"abs", on_halves<absolute>, 1, kHalfFlush},
+    {"min", on_halves<least>, 2, kHalfFlush | kKeepNan},
+    {"max", on_halves<greatest>, 2, kHalfFlush | kKeepNan},
+    {"ex2", on_halves<power_of_two>, 1, kHalfFlush},
     {"tanh", on_halves<hyperbolic_tangent>, 1, 0},
 };
 
@@ -75,9 +76,10 @@ void decode_half_arithmetic(Decoder& d) {
   const Form* form = std::ranges::find(kForms, d.opcode(), &Form::name);
   if (form == std::end(kForms)) d.unsupported();
   Mode mode{.type = d.take_type(kHalfTypes)};
-  if (form->flags & kSaturate) d.take("rn");
+  if (form->flags & kHalfSaturate) d.take("rn");
   if (form->name == "ex2" || form->name == "tanh") d.require("approx");
-  for (const auto& [flag, name] : {std::pair{kFlush, "ftz"}, {kSaturate, "sat"}, {kRelu, "relu"}, {kKeepNan, "NaN"}}) {
+  for (const auto& [flag, name] :
+       {std::pair{kHalfFlush, "ftz"}, {kHalfSaturate, "sat"}, {kHalfRelu, "relu"}, {kKeepNan, "NaN"}}) {
     if ((form->flags & flag) && d.take(name)) mode.flags |= flag;
   }
   const auto operand = [&](unsigned index) { return index <= form->operands ? d.source(index, mode.type) : Value{}; };

@@ -151,7 +151,7 @@ void take_types(Decoder& d, Product& product) {
   product.c = d.take_type(product.a == Type::f16 ? kHalfSums : product.d);
 }
 
-void decode_multiply(Decoder& d) {
+void decode_matrix_multiply(Decoder& d) {
   Product product{.shape = take_matrix_shape(d), .is_wmma = d.opcode() == "wmma"};
   // Loading has already put wmma's fragments in one order, whatever their layout in memory.
   const unsigned left_layout = d.take_one({"row", "col"});
@@ -177,15 +177,17 @@ void decode_multiply(Decoder& d) {
 }
 
 void decode_wmma(Decoder& d) {
-  constexpr DecodeFunction kKinds[] = {decode_wmma_load, decode_wmma_store, decode_multiply};
+  constexpr DecodeFunction kKinds[] = {decode_wmma_load, decode_wmma_store, decode_matrix_multiply};
   kKinds[d.take_one({"load", "store", "mma"})](d);
 }
 
 }  // namespace
 
 Opcodes matrix_opcodes() {
-  static constexpr Opcode kOpcodes[] = {
-      {"mma", decode_multiply}, {"wmma", decode_wmma}, {"ldmatrix", decode_ldmatrix}, {"movmatrix", decode_movmatrix}};
+  static constexpr Opcode kOpcodes[] = {{"mma", decode_matrix_multiply},
+                                        {"wmma", decode_wmma},
+                                        {"ldmatrix", decode_ldmatrix},
+                                        {"movmatrix", decode_movmatrix}};
   return kOpcodes;
 }
 

@@ -22,4 +22,5 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
 #define CUPOLA_BIND(area) cupola::python::bind_##area(module);
   CUPOLA_AREAS(CUPOLA_BIND)
+  cupola::python::lock_functions(module.ptr());
 }

@@ -15,6 +15,7 @@ void require_open(const T& value) {
 
 template <class T>
 std::optional<T> unwrap(PyObject* pointer, const char* name) noexcept try {
+  const BindingLock lock;
   // Null comes from a call that failed, whose error then stands.
   if (!pointer && PyErr_Occurred()) return std::nullopt;
   if (!pointer) throw TypeError(concat(name, " is a null pointer"));
@@ -42,6 +43,7 @@ std::optional<T> unwrap(PyObject* pointer, const char* name) noexcept try {
 
 template <class T>
 PyObject* wrap(const T& value) noexcept try {
+  const BindingLock lock;
   require_open(value);
   return nb::cast(value, nb::rv_policy::copy).release().ptr();
 } catch (...) {

@@ -112,4 +112,5 @@ NB_MODULE(_pathfinder, module) {
              return std::tuple(found.path.native(), found.disagreement);
            })
       .def("set_system_root", [](const nb::bytes& root) { set_system_root(root.c_str()); });
+  python::lock_functions(module.ptr());
 }

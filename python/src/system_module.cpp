@@ -84,4 +84,5 @@ NB_MODULE(_system, module) {
   bind_device(module, device);
   bind_events(module, device);
   bind_checkpoint(module);
+  lock_functions(module.ptr());
 }

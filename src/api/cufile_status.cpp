@@ -8,7 +8,7 @@
 namespace cupola::api {
 namespace {
 
-constexpr StatusRow kStatuses[] = {
+constexpr StatusRow kCufileStatuses[] = {
     CUPOLA_STATUS(CU_FILE_SUCCESS, "no error"),
     CUPOLA_STATUS(CU_FILE_DRIVER_NOT_INITIALIZED,
                   "cuFile is not open, or has neither nvidia-fs nor leave to use compatibility mode"),
@@ -63,7 +63,7 @@ constexpr StatusRow kStatuses[] = {
 
 /// A failed open can give a negated errno in place of a status.
 StatusText describe(int code) {
-  if (IS_CUFILE_ERR(code)) return look_up_status(kStatuses, code, "CU_FILE_ERROR_");
+  if (IS_CUFILE_ERR(code)) return look_up_status(kCufileStatuses, code, "CU_FILE_ERROR_");
   return {concat("errno ", code), std::generic_category().message(code)};
 }
 

@@ -9,7 +9,7 @@
 namespace cupola::api {
 namespace {
 
-constexpr StatusRow kStatuses[] = {
+constexpr StatusRow kDriverStatuses[] = {
     CUPOLA_STATUS(CUDA_SUCCESS, "no error"),
     CUPOLA_STATUS(CUDA_ERROR_INVALID_VALUE, "an argument is out of range or does not fit the others"),
     CUPOLA_STATUS(CUDA_ERROR_OUT_OF_MEMORY, "there is not enough free memory"),
@@ -163,7 +163,7 @@ bool loses_context(int code) {
 }
 
 StatusText describe_driver_status(int code) {
-  StatusText text = look_up_status(kStatuses, code, "CUDA_ERROR_");
+  StatusText text = look_up_status(kDriverStatuses, code, "CUDA_ERROR_");
   if (is_kernels_fault(code)) {
     const std::string recent = recent_launches();
     text.meaning += concat(". The fault may lie in any earlier launch",

@@ -4,7 +4,7 @@
 namespace cupola::api {
 namespace {
 
-constexpr StatusRow kStatuses[] = {
+constexpr StatusRow kNvfatbinStatuses[] = {
     CUPOLA_STATUS(NVFATBIN_ERROR_INTERNAL, "the library failed inside"),
     CUPOLA_STATUS(NVFATBIN_ERROR_ELF_ARCH_MISMATCH, "a cubin is not for the architecture given"),
     CUPOLA_STATUS(NVFATBIN_ERROR_ELF_SIZE_MISMATCH, "a cubin is not of the size given"),
@@ -21,7 +21,7 @@ constexpr StatusRow kStatuses[] = {
 
 template <>
 void throw_status(nvFatbinResult status, const char* call, std::string_view detail) {
-  const StatusText text = look_up_status(kStatuses, status, "NVFATBIN_ERROR_");
+  const StatusText text = look_up_status(kNvfatbinStatuses, status, "NVFATBIN_ERROR_");
   throw CudaError(status_message(text, call, detail), Library::nvfatbin, status, call);
 }
 

@@ -4,7 +4,7 @@
 namespace cupola::api {
 namespace {
 
-constexpr StatusRow kStatuses[] = {
+constexpr StatusRow kNvjitlinkStatuses[] = {
     CUPOLA_STATUS(NVJITLINK_ERROR_UNRECOGNIZED_OPTION, "the linker does not take one of the options"),
     CUPOLA_STATUS(NVJITLINK_ERROR_MISSING_ARCH, "no architecture was given"),
     CUPOLA_STATUS(NVJITLINK_ERROR_INVALID_INPUT, "an input is not valid, or is for another architecture"),
@@ -29,7 +29,7 @@ constexpr StatusRow kStatuses[] = {
 
 template <>
 void throw_status(nvJitLinkResult status, const char* call, std::string_view detail) {
-  const StatusText text = look_up_status(kStatuses, status, "NVJITLINK_ERROR_");
+  const StatusText text = look_up_status(kNvjitlinkStatuses, status, "NVJITLINK_ERROR_");
   throw CudaError(status_message(text, call, detail), Library::nvjitlink, status, call);
 }
 

@@ -5,7 +5,7 @@
 namespace cupola::api {
 namespace {
 
-constexpr StatusRow kStatuses[] = {
+constexpr StatusRow kNvmlStatuses[] = {
     CUPOLA_STATUS(NVML_ERROR_UNINITIALIZED, "NVML has been shut down"),
     CUPOLA_STATUS(NVML_ERROR_INVALID_ARGUMENT, "an argument is not valid for this GPU"),
     CUPOLA_STATUS(NVML_ERROR_NOT_SUPPORTED, "this GPU or driver does not offer it"),
@@ -44,7 +44,7 @@ constexpr StatusRow kStatuses[] = {
 
 template <>
 void throw_status(nvmlReturn_t status, const char* call, std::string_view detail) {
-  const std::string message = status_message(look_up_status(kStatuses, status, "NVML_ERROR_"), call, detail);
+  const std::string message = status_message(look_up_status(kNvmlStatuses, status, "NVML_ERROR_"), call, detail);
   if (status == NVML_ERROR_NOT_SUPPORTED) throw NvmlNotSupported(message, Library::nvml, status, call);
   throw NvmlError(message, Library::nvml, status, call);
 }

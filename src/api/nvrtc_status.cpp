@@ -4,7 +4,7 @@
 namespace cupola::api {
 namespace {
 
-constexpr StatusRow kStatuses[] = {
+constexpr StatusRow kNvrtcStatuses[] = {
     CUPOLA_STATUS(NVRTC_SUCCESS, "no error"),
     CUPOLA_STATUS(NVRTC_ERROR_OUT_OF_MEMORY, "the compiler ran out of host memory"),
     CUPOLA_STATUS(NVRTC_ERROR_PROGRAM_CREATION_FAILURE, "the program could not be created"),
@@ -29,7 +29,7 @@ constexpr StatusRow kStatuses[] = {
 
 }  // namespace
 
-StatusText describe_nvrtc_status(int code) { return look_up_status(kStatuses, code, "NVRTC_ERROR_"); }
+StatusText describe_nvrtc_status(int code) { return look_up_status(kNvrtcStatuses, code, "NVRTC_ERROR_"); }
 
 template <>
 void throw_status(nvrtcResult status, const char* call, std::string_view detail) {

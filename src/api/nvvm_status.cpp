@@ -4,7 +4,7 @@
 namespace cupola::api {
 namespace {
 
-constexpr StatusRow kStatuses[] = {
+constexpr StatusRow kNvvmStatuses[] = {
     CUPOLA_STATUS(NVVM_ERROR_OUT_OF_MEMORY, "the compiler ran out of host memory"),
     CUPOLA_STATUS(NVVM_ERROR_PROGRAM_CREATION_FAILURE, "the program could not be created"),
     CUPOLA_STATUS(NVVM_ERROR_IR_VERSION_MISMATCH, "the IR is of a version that this compiler does not read"),
@@ -21,7 +21,7 @@ constexpr StatusRow kStatuses[] = {
 
 template <>
 void throw_status(nvvmResult status, const char* call, std::string_view detail) {
-  const StatusText text = look_up_status(kStatuses, status, "NVVM_ERROR_");
+  const StatusText text = look_up_status(kNvvmStatuses, status, "NVVM_ERROR_");
   throw CudaError(status_message(text, call, detail), Library::nvvm, status, call);
 }
 

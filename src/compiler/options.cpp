@@ -204,12 +204,5 @@ ProgramOptions read_options(RecordReader& reader) {
   return options;
 }
 
-std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
-  std::vector<const char*> pointers;
-  pointers.reserve(texts.size());
-  for (const std::string& text : texts) pointers.push_back(text.c_str());
-  return pointers;
-}
-
 }  // namespace compiler
 }  // namespace cupola

@@ -25,7 +25,4 @@ void write_options(RecordWriter& writer, ProgramOptions options);
 /// Throws ValueError for an option that this release does not have.
 ProgramOptions read_options(RecordReader& reader);
 
-/// Pointers into `texts`, as C functions take them.
-std::vector<const char*> c_strings(const std::vector<std::string>& texts);
-
 }  // namespace cupola::compiler

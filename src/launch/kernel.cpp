@@ -17,7 +17,7 @@
 namespace cupola {
 namespace {
 
-constexpr std::size_t kNamesListed = 20;
+constexpr std::size_t kMatchesListed = 20;
 
 [[noreturn]] void fail_with_code(CUresult status, const char* call, const std::optional<ObjectCode>& code,
                                  std::string_view name, int device) {
@@ -62,11 +62,11 @@ std::string search(const ObjectCode& code, std::string_view name) {
     for (std::string& match : matches) match = demangle(match);
     api::cuLibraryGetKernel.fail(
         CUDA_ERROR_NOT_FOUND,
-        concat("several kernels are named \"", name, "\"; ask for one of: ", join(matches, "; ", kNamesListed)));
+        concat("several kernels are named \"", name, "\"; ask for one of: ", join(matches, "; ", kMatchesListed)));
   }
   std::ranges::sort(names);
   const std::string present = names.empty() ? "it has none; a template has to be named in name_expressions"
-                                            : "it has: " + join(names, ", ", kNamesListed);
+                                            : "it has: " + join(names, ", ", kMatchesListed);
   api::cuLibraryGetKernel.fail(CUDA_ERROR_NOT_FOUND, concat("no kernel \"", name, "\" in this code; ", present));
 }
 

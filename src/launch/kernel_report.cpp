@@ -20,14 +20,14 @@
 namespace cupola {
 namespace {
 
-constexpr int kUsualBlock = 256;
+constexpr int kReportedBlock = 256;
 
 /// A kernel in the PTX of its source.
 struct KernelPtx {
   /// Without the other kernels' bodies.
   std::string text;
   /// From its __launch_bounds__.
-  int most_threads = kUsualBlock;
+  int most_threads = kReportedBlock;
 };
 
 std::optional<KernelPtx> find_in_ptx(std::string_view text, const std::string& symbol) {
@@ -123,7 +123,7 @@ KernelReport report(const Kernel& kernel, const Device& device) {
                       .registers = attributes.num_regs(),
                       .local_memory = attributes.local_size_bytes(),
                       .shared_memory = attributes.shared_size_bytes(),
-                      .block_size = std::min(kUsualBlock, attributes.max_threads_per_block())};
+                      .block_size = std::min(kReportedBlock, attributes.max_threads_per_block())};
   if (const ModuleImage* image = kernel.share()->origin.image; image && image->target.is_default) {
     result.architecture = image->target.arch;
   }
@@ -183,7 +183,7 @@ std::vector<InspectedKernel> inspect(const Module& module, const std::string& ar
     if (ptx.text.empty()) continue;
     KernelReport report{.signature = declared_signature(code, symbol),
                         .architecture = target.arch,
-                        .block_size = std::min(kUsualBlock, ptx.most_threads)};
+                        .block_size = std::min(kReportedBlock, ptx.most_threads)};
     take_log(report, code, symbol, true);
     report.occupancy = static_occupancy(report);
     kernels.push_back(

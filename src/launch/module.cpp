@@ -131,7 +131,7 @@ std::string Module::serialize() const {
   compiler::RecordWriter writer;
   state->source.write(writer);
   writer.number(state->is_shared).map(values);
-  return concat(kMagic, kVersion, compiler::sha256(writer.bytes()), writer.bytes());
+  return concat(kMagic, kVersion, compiler::with_checksum(writer.bytes()));
 }
 
 Module Module::deserialize(std::string_view bytes) {
@@ -139,9 +139,9 @@ Module Module::deserialize(std::string_view bytes) {
   bytes.remove_prefix(kMagic.size());
   if (!bytes.starts_with(kVersion)) throw ValueError("a later Cupola stored this module; upgrade to load it");
   bytes.remove_prefix(kVersion.size());
-  const std::string_view fields = bytes.substr(std::min(compiler::kDigestSize, bytes.size()));
-  if (!bytes.starts_with(compiler::sha256(fields))) throw ValueError("this stored module is damaged or cut off");
-  compiler::RecordReader reader(fields);
+  const auto fields = compiler::verified_fields(bytes);
+  if (!fields) throw ValueError("this stored module is damaged or cut off");
+  compiler::RecordReader reader(*fields);
   const auto state = std::make_shared<ModuleState>(reader);
   const bool is_shared = reader.number() != 0;
   reader.read_map(state->initial_values);

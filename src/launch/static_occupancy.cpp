@@ -23,7 +23,7 @@ constexpr Multiprocessor kMultiprocessors[] = {
     {103, 2048, 228}, {110, 1536, 228}, {120, 1536, 100}, {121, 1536, 100},
 };
 
-constexpr int kWarp = 32;
+constexpr int kWarpSize = 32;
 
 }  // namespace
 
@@ -38,7 +38,7 @@ std::optional<double> static_occupancy(const KernelReport& report) {
   gpu.maxThreadsPerBlock = 1024;
   gpu.maxThreadsPerMultiprocessor = known->threads;
   gpu.regsPerBlock = gpu.regsPerMultiprocessor = 65536;
-  gpu.warpSize = kWarp;
+  gpu.warpSize = kWarpSize;
   gpu.numSms = 1;
   gpu.reservedSharedMemPerBlock = number >= 80 ? 1024 : 0;
   gpu.sharedMemPerBlock = std::size_t{48} * 1024;
@@ -54,8 +54,8 @@ std::optional<double> static_occupancy(const KernelReport& report) {
       CUDA_OCC_SUCCESS) {
     return std::nullopt;
   }
-  const int warps = result.activeBlocksPerMultiprocessor * ((report.block_size + kWarp - 1) / kWarp);
-  return static_cast<double>(warps * kWarp) / known->threads;
+  const int warps = result.activeBlocksPerMultiprocessor * ((report.block_size + kWarpSize - 1) / kWarpSize);
+  return static_cast<double>(warps * kWarpSize) / known->threads;
 }
 
 }  // namespace cupola

@@ -95,7 +95,7 @@ CUmemcpyAttributes to_driver(const CopyOptions& options) {
 }
 
 /// The driver's form of a batch, in which a run of copies with equal options names them once.
-struct Batch {
+struct CopyBatch {
   void add(const Copy& copy, const CopyOptions& options) {
     if (!copy.size) return;
     if (copy.peers) return between_gpus.push_back(copy);
@@ -208,7 +208,7 @@ void copy_batch(const Stream& stream, std::span<const Buffer> sources, std::span
         concat("copy_batch: options has length ", options.size(), ", but there are ", sources.size(), " copies"));
   }
   const CopyOptions standard;
-  Batch batch;
+  CopyBatch batch;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     try {
       batch.add(Copy(targets[i], sources[i]), options.empty() ? standard : options[options.size() == 1 ? 0 : i]);

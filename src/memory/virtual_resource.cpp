@@ -208,10 +208,14 @@ void VirtualMemoryResource::set_options(const Options& options) {
 MemoryKind VirtualMemoryResource::kind_of(CUdeviceptr /*pointer*/) const { return kind_for(device_, options()); }
 
 Buffer VirtualMemoryResource::allocate(std::size_t size, const Stream& stream) {
-  auto state = prepare_allocation(size, kind_of(0), stream, stream.ref());
+  return allocate_with(options(), size, stream);
+}
+
+Buffer VirtualMemoryResource::allocate_with(const Options& chosen, std::size_t size, const Stream& stream) {
+  auto state = prepare_allocation(size, kind_for(device_, chosen), stream, stream.ref());
   auto self = shared();
   if (size) {
-    const Mapper mapper(device_, options());
+    const Mapper mapper(device_, chosen);
     const Chunk chunk = mapper.create(mapper.rounded(size));
     const auto range = mapper.reserve(chunk.size);
     range->map(chunk);
@@ -257,7 +261,7 @@ Buffer VirtualMemoryResource::modify_allocation(const Buffer& buffer, std::size_
   }
   check_options(device_, added_options);
   const Stream stream = *buffer.stream();
-  if (old->size == 0) return allocate(size, stream);
+  if (old->size == 0) return allocate_with(added_options, size, stream);
   auto grown = prepare_allocation(size, buffer.kind(), stream, old->stream_ref);
   grown->shared_uses = old->shared_uses;
 

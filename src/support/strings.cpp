@@ -29,6 +29,12 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
+std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers(texts.size() + 1);
+  for (std::size_t i = 0; i < texts.size(); ++i) pointers[i] = texts[i].c_str();
+  return pointers;
+}
+
 std::string shell_quote(std::string_view text) {
   constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-=+";
   const bool plain = text.find_first_not_of(safe) == std::string_view::npos;

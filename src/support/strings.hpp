@@ -16,6 +16,9 @@ bool has_word(std::string_view list, std::string_view word);
 std::string replace_all(std::string_view text, std::string_view old_text, std::string_view new_text);
 std::string lower_case(std::string_view text);
 
+/// Pointers into `texts`, and then a null one, as for `argv`.
+std::vector<const char*> c_strings(const std::vector<std::string>& texts);
+
 /// `text` as one word of a shell command.
 std::string shell_quote(std::string_view text);
 

@@ -12,6 +12,7 @@
 #include "cupola/support/error.hpp"
 #include "cupola/support/files.hpp"
 #include "support/interrupt.hpp"
+#include "support/strings.hpp"
 #include "support/variables.hpp"
 
 namespace cupola {
@@ -22,19 +23,11 @@ namespace fs = std::filesystem;
 /// The folder and the command are the script's arguments, so the shell never reads them as code.
 constexpr const char* kScript = R"(cd "$0" && TMPDIR=. "$@" </dev/null >__cupola_output 2>&1 && : >__cupola_succeeded)";
 
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// A process in a group of its own, so that the tools which it starts can be killed with it.
 class Child {
  public:
-  explicit Child(std::vector<std::string> command) {
-    std::vector<std::string> variables = all_variables();
+  explicit Child(const std::vector<std::string>& command) {
+    const std::vector<std::string> variables = all_variables();
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     sigset_t children;
@@ -42,8 +35,9 @@ class Child {
     sigaddset(&children, SIGCHLD);
     posix_spawnattr_setsigdefault(&attributes, &children);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
-    const int error = posix_spawn(&id_, command[0].c_str(), nullptr, &attributes, pointers_to(command).data(),
-                                  pointers_to(variables).data());
+    const int error =
+        posix_spawn(&id_, command[0].c_str(), nullptr, &attributes, const_cast<char* const*>(c_strings(command).data()),
+                    const_cast<char* const*>(c_strings(variables).data()));
     posix_spawnattr_destroy(&attributes);
     if (error != 0) throw FileError("cannot run", command[0], error);
   }

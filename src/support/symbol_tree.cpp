@@ -9,7 +9,7 @@ namespace cupola {
 namespace {
 
 using Kind = SymbolNode::Kind;
-using Nodes = std::span<const SymbolNode* const>;
+using NodeSpan = std::span<const SymbolNode* const>;
 
 /// Back references let a short symbol stand for text of any size.
 constexpr std::size_t kWorkLimit = std::size_t{1} << 24;
@@ -54,7 +54,7 @@ class NamePrinter {
     return own.kind == Kind::qualified ? kind_under_qualifiers(*own.children[0]) : own.kind;
   }
 
-  void list(Nodes nodes) {
+  void list(NodeSpan nodes) {
     bool is_first = true;
     for (const SymbolNode* node : nodes) item(*node, is_first);
   }
@@ -81,7 +81,7 @@ class NamePrinter {
   void left(const SymbolNode& given) {
     const SymbolDepth depth(depth_);
     const SymbolNode& node = collapse(given);
-    const Nodes children(node.children);
+    const NodeSpan children(node.children);
     put(node.kind == Kind::sequence ? std::string_view(node.text) : "");
     switch (node.kind) {
       case Kind::sequence:
@@ -89,7 +89,7 @@ class NamePrinter {
         return;
       case Kind::parameter: return put(node.text);
       case Kind::scope: {
-        const Nodes outer = std::exchange(arguments_, children.subspan(1));
+        const NodeSpan outer = std::exchange(arguments_, children.subspan(1));
         whole(*children[0]);
         arguments_ = outer;
         return;
@@ -136,7 +136,7 @@ class NamePrinter {
     right(*node.children[0]);
   }
 
-  Nodes arguments_;
+  NodeSpan arguments_;
   std::optional<std::size_t> element_;
   std::size_t pack_size_ = 0;
   std::size_t work_ = 0;

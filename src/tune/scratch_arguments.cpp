@@ -56,15 +56,16 @@ ScratchArguments::ScratchArguments(std::span<const Argument> given, const std::v
   if (!variables) return;
   for (const auto& [key, variable] : variables->writable()) {
     if (variable.is_constant) continue;
-    const Buffer memory = variables->view(key, where).buffer();
-    variables_.push_back({memory, allocate(memory.size(), stream_)});
-    variables_.back().original.copy_from(memory, stream_);
+    const StridedMemoryView view = variables->view(key, where);
+    const Buffer original = allocate(view.buffer().size(), stream_);
+    original.copy_from(view.buffer(), stream_);
+    variables_.push_back({{view.buffer(), original}, key, view.dtype()});
   }
 }
 
 ScratchArguments::~ScratchArguments() {
   try {
-    for (const auto& [changing, original] : variables_) changing.copy_from(original, stream_);
+    for (const Variable& each : variables_) each.memory.changing.copy_from(each.memory.original, stream_);
     stream_.sync();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the context is lost, or an error is on its way up
   }
@@ -72,7 +73,7 @@ ScratchArguments::~ScratchArguments() {
 
 void ScratchArguments::reset() const {
   for (const auto& [changing, original] : arrays_) changing.copy_from(original, stream_);
-  for (const auto& [changing, original] : variables_) changing.copy_from(original, stream_);
+  for (const Variable& each : variables_) each.memory.changing.copy_from(each.memory.original, stream_);
 }
 
 Buffer ScratchArguments::memory_of(std::size_t index) const {
@@ -101,6 +102,16 @@ std::vector<std::pair<std::size_t, HostArray>> ScratchArguments::outputs() const
         StridedMemoryView::at(on_host, on_host.handle() + (argument.address - memory.handle()), layout_of(argument)));
     array.dtype = argument.type.is_known() ? argument.type : parameters_[index].type;
     all.emplace_back(index, std::move(array));
+  }
+  return all;
+}
+
+std::map<std::string, HostArray> ScratchArguments::variables() const {
+  std::map<std::string, HostArray> all;
+  for (const auto& [memory, key, dtype] : variables_) {
+    std::string bytes(memory.changing.size(), '\0');
+    memory.changing.copy_to(std::as_writable_bytes(std::span(bytes)), stream_);
+    all.emplace(key, HostArray{dtype, dtype.is_known() ? dtype.size() : 1, std::move(bytes)});
   }
   return all;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 
 #include "tune/compare.hpp"
 
@@ -24,11 +25,19 @@ class ScratchArguments {
   void overwrite(std::size_t index, std::uint8_t value) const;
   /// What the written arrays hold now, each with its place among the arguments.
   std::vector<std::pair<std::size_t, HostArray>> outputs() const;
+  /// What the module's variables hold now, by their keys.
+  std::map<std::string, HostArray> variables() const;
 
  private:
   struct Copy {
     Buffer changing;
     Buffer original;
+  };
+
+  struct Variable {
+    Copy memory;
+    std::string key;
+    DType dtype;
   };
 
   /// From the first byte of a written argument's copy to the last.
@@ -39,7 +48,7 @@ class ScratchArguments {
   std::vector<bool> is_written_;
   /// The arguments point into this.
   std::list<Copy> arrays_;
-  std::vector<Copy> variables_;
+  std::vector<Variable> variables_;
   std::vector<Parameter> parameters_;
 };
 

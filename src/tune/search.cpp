@@ -1,6 +1,7 @@
 #include "tune/search.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "api/lost_context.hpp"
 #include "compiler/shared_variables.hpp"
@@ -50,6 +51,7 @@ class Search {
     const std::vector<bool> is_written = find_writes();
     if (options_.check && hooks_.reference) read_reference(is_written);
     wait_for_arguments();
+    if (options_.check) learn_variable_types(*entries_.back().kernel);
     const ScratchArguments scratch(arguments_, is_written, *entries_.back().kernel, stream_);
     const GpuTimer timer({stream_}, true);
     std::vector<Entry*> timed;
@@ -144,12 +146,39 @@ class Search {
                             "; make that const, or declare it plainly at namespace scope and tune no macros"));
   }
 
+  /// A module finds a variable's type when it is asked for by name. Without that it is compared as bytes.
+  void learn_variable_types(const Kernel& kernel) const {
+    const ModuleVariables* variables = kernel.share()->variables;
+    if (!variables) return;
+    for (const auto& [key, variable] : variables->writable()) {
+      try {
+        if (!variable.is_constant)
+          tuned_.kernel().module().variable(std::string(compiler::name_of_key(key)), Device(target_.ref.device));
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): one inside a function has no name to ask for
+      }
+    }
+  }
+
+  void refuse_raw_addresses(const Kernel& kernel) const {
+    const std::optional<bool> has_one = trace_effects(kernel, arguments_, Device(target_.ref.device)).has_raw_address;
+    if (!has_one) {
+      throw ValueError(
+          "tuning cannot tell from machine code whether a kernel writes through addresses in its arrays; make the "
+          "module from source or PTX");
+    }
+    if (*has_one) {
+      throw ValueError("tuning cannot undo what a kernel writes through a raw address; pass each array as an argument");
+    }
+  }
+
   /// By any candidate.
   std::vector<bool> find_writes() const {
+    std::set<std::uintptr_t> traced;
     std::vector<bool> is_written(arguments_.size());
     for (const Entry& entry : entries_) {
       const Signature& signature = entry.kernel->signature(target_.ref.context);
       check_argument_count(signature, arguments_.size());
+      if (traced.insert(entry.kernel->id()).second) refuse_raw_addresses(*entry.kernel);
       for (std::size_t index = 0; index < arguments_.size(); ++index) {
         const Argument& argument = arguments_[index];
         const bool may_write = signature.parameters()[index].access != Parameter::Access::read && argument.is_array();
@@ -157,9 +186,6 @@ class Search {
           throw ValueError("tuning cannot undo a write to a surface or through a tensor map; give the array");
         is_written[index] = is_written[index] || may_write;
       }
-    }
-    if (trace_effects(*entries_.front().kernel, arguments_, Device(target_.ref.device)).has_raw_address) {
-      throw ValueError("tuning cannot undo what a kernel writes through a raw address; pass each array as an argument");
     }
     return is_written;
   }
@@ -199,6 +225,28 @@ class Search {
       return false;
     }
     if (!options_.check) return true;
+    if (!has_right_outputs(entry, scratch)) return false;
+    compare_variables(entry, scratch);
+    return true;
+  }
+
+  /// A reference does not cover them, so the candidates that it passes must agree.
+  void compare_variables(const Entry& entry, const ScratchArguments& scratch) {
+    const auto found = scratch.variables();
+    if (variables_from_.empty()) {
+      expected_variables_ = found;
+      variables_from_ = name_of(entry);
+    }
+    for (const auto& [name, values] : found) {
+      const std::string difference = find_difference(values, expected_variables_.at(name), options_);
+      if (difference.empty()) continue;
+      throw ValueError(concat("the candidates disagree: with ", name_of(entry), ", the variable ",
+                              compiler::name_of_key(name), " ", difference, " as by ", variables_from_,
+                              ". Give a wider tolerance, or check=False if they may differ"));
+    }
+  }
+
+  bool has_right_outputs(const Entry& entry, const ScratchArguments& scratch) {
     Outputs found = scratch.outputs();
     if (expected_from_.empty()) {
       expected_ = std::move(found);
@@ -311,6 +359,8 @@ class Search {
   std::string expected_from_;
   /// The last outputs that were right. Candidates often agree to the bit, which is quick to see.
   Outputs passed_;
+  std::map<std::string, HostArray> expected_variables_;
+  std::string variables_from_;
 };
 
 }  // namespace

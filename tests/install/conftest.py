@@ -45,6 +45,11 @@ def _as_a_user(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def new_environment(tmp_path_factory):
+    return lambda python: Environment(tmp_path_factory.mktemp("environment"), python)
+
+
+@pytest.fixture(scope="session")
 def quickly():
     """CMake's variables for a quick build."""
     return {"CMAKE_CXX_FLAGS_DEBUG": "-g1", "CUPOLA_PRECOMPILE": "ON", "CUPOLA_WERROR": "ON"}
@@ -74,7 +79,7 @@ def checkout(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def wheel(checkout, settings, tmp_path_factory):
-    builder = Environment(tmp_path_factory.mktemp("builder"), "python3.12")
+    builder = Environment(tmp_path_factory.mktemp("builder"), sys.executable)
     builder.run("pip", "wheel", "--no-deps", "-w", "dist", checkout, *settings)
     [path] = builder.folder.glob("dist/*.whl")
     return path
@@ -90,7 +95,7 @@ def installed(request, checkout, settings, tmp_path_factory):
         return next(folder.iterdir())
 
     routes = {
-        "wheel": ("python3.12", lambda: [f"{request.getfixturevalue('wheel')}[cu13]"]),
+        "wheel": (sys.executable, lambda: [f"{request.getfixturevalue('wheel')}[cu13]"]),
         "checkout": ("python3.12", lambda: [".[cu13]"]),
         "editable": ("python3.12", lambda: ["-e", ".[cu13]"]),
         "sdist": ("python3.11", lambda: [f"{sdist()}[cu12]"]),

@@ -79,11 +79,12 @@ def test_an_editable_install_uses_the_checkout(installed, checkout):
     assert call("git", "status", "--porcelain", cwd=checkout).stdout == ""
 
 
-@pytest.mark.parametrize(("route", "python"), [("sdist", "3.11"), ("wheel", "3.12"), ("git", "3.13")])
+@pytest.mark.parametrize(("route", "python"), [("sdist", "3.11"), ("checkout", "3.12"), ("git", "3.13")])
 def test_the_python_tests_pass(installed, checkout, route, python, tmp_path):
     environment = installed(route)
     assert environment.run("python", "--version").stdout.startswith(f"Python {python}.")
-    needs = [name for name in PROJECT["dependency-groups"]["dev"] if name.startswith(SLICE_NEEDS)]
+    groups = PROJECT["dependency-groups"]
+    needs = [name for name in groups["demo"] + groups["dev"] if name.startswith(SLICE_NEEDS)]
     environment.run("pip", "install", "--no-compile", "--target", tmp_path, *needs)
     env = {"PYTHONPATH": tmp_path, "CUPOLA_TEST_BUILD": BUILD}
     files = [f"tests/python/{name}" for name in SLICE]

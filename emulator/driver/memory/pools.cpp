@@ -45,20 +45,20 @@ struct Pool : Object {
   }
 };
 
-struct Exported {
+struct ExportedPool {
   std::uint64_t inode, offset, size, spare[5];
 };
 
-using Place = std::tuple<int, int, int>;
-auto& default_pools = *new std::map<Place, CUmemoryPool>;
-auto& chosen_pools = *new std::map<Place, CUmemoryPool>;
+using PoolPlace = std::tuple<int, int, int>;
+auto& default_pools = *new std::map<PoolPlace, CUmemoryPool>;
+auto& chosen_pools = *new std::map<PoolPlace, CUmemoryPool>;
 
-Place place_of(const CUmemLocation& location, CUmemAllocationType type) {
+PoolPlace place_of(const CUmemLocation& location, CUmemAllocationType type) {
   if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) check_device(location.id);
   return {location.type, location.type == CU_MEM_LOCATION_TYPE_HOST ? 0 : location.id, type};
 }
 
-CUmemLocation location_of(CUdevice device) { return {CU_MEM_LOCATION_TYPE_DEVICE, {device}}; }
+CUmemLocation device_location(CUdevice device) { return {CU_MEM_LOCATION_TYPE_DEVICE, {device}}; }
 
 Allocation& add_from(CUmemoryPool handle, std::size_t size, std::size_t offset) {
   const auto pool = share<Pool>(handle);
@@ -121,23 +121,23 @@ DRIVER_FUNCTION(cuMemGetMemPool, 13000, CUmemoryPool* out, CUmemLocation* locati
 
 DRIVER_FUNCTION(cuMemSetMemPool, 13000, CUmemLocation* location, CUmemAllocationType type, CUmemoryPool handle) {
   const CUmemPoolProps& properties = get<Pool>(handle).properties;
-  const Place place = place_of(deref(location), type);
+  const PoolPlace place = place_of(deref(location), type);
   require(place == place_of(properties.location, properties.allocType));
   chosen_pools[place] = handle;
 }
 
 DRIVER_FUNCTION(cuDeviceGetDefaultMemPool, 11020, CUmemoryPool* out, CUdevice device) {
-  CUmemLocation location = location_of(device);
+  CUmemLocation location = device_location(device);
   cuMemGetDefaultMemPool_13000(out, &location, CU_MEM_ALLOCATION_TYPE_PINNED);
 }
 
 DRIVER_FUNCTION(cuDeviceGetMemPool, 11020, CUmemoryPool* out, CUdevice device) {
-  CUmemLocation location = location_of(device);
+  CUmemLocation location = device_location(device);
   cuMemGetMemPool_13000(out, &location, CU_MEM_ALLOCATION_TYPE_PINNED);
 }
 
 DRIVER_FUNCTION(cuDeviceSetMemPool, 11020, CUdevice device, CUmemoryPool handle) {
-  CUmemLocation location = location_of(device);
+  CUmemLocation location = device_location(device);
   cuMemSetMemPool_13000(&location, CU_MEM_ALLOCATION_TYPE_PINNED, handle);
 }
 
@@ -272,13 +272,13 @@ DRIVER_FUNCTION(cuMemPoolExportPointer, 11020, CUmemPoolPtrExportData* data, CUd
   const Pool& pool = get<Pool>(allocation.pool);
   require(pool.file && !pool.is_imported);
   deref(data) =
-      std::bit_cast<CUmemPoolPtrExportData>(Exported{pool.file->inode(), allocation.file_offset, allocation.size});
+      std::bit_cast<CUmemPoolPtrExportData>(ExportedPool{pool.file->inode(), allocation.file_offset, allocation.size});
 }
 
 DRIVER_FUNCTION(cuMemPoolImportPointer, 11020, CUdeviceptr* pointer, CUmemoryPool handle,
                 CUmemPoolPtrExportData* data) {
   Pool& pool = get<Pool>(handle);
-  const auto exported = std::bit_cast<Exported>(deref(data));
+  const auto exported = std::bit_cast<ExportedPool>(deref(data));
   require(pointer && pool.is_imported && exported.inode == pool.file->inode());
   if (pool.imported_offsets.contains(exported.offset)) misuse("it is imported twice", CUDA_ERROR_ALREADY_MAPPED);
   *pointer = add_from(handle, exported.size, exported.offset).base;

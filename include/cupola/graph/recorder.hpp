@@ -2,6 +2,7 @@
 
 // The parts that `graphed` is made of, for a language whose functions C++ cannot call as a template would.
 
+#include <functional>
 #include <list>
 #include <mutex>
 
@@ -135,6 +136,8 @@ class RecordingCache {
   std::shared_ptr<const Recording> find(const std::string& key, std::span<const Argument> arguments);
   /// Gives the recording as it is kept.
   std::shared_ptr<const Recording> add(std::string key, Recording recording);
+  /// Calls `visit` with each recording, under the cache's lock.
+  void for_each(const std::function<void(const Recording&)>& visit) const;
   /// The counts since it was made or cleared.
   Info info() const;
   /// Lets go of every recording, and of the globals that they hold.

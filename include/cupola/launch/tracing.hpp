@@ -44,8 +44,9 @@ struct LaunchEffects {
   /// Empty unless it uses memory that a framework does not see: a writable variable, or what is behind a raw address.
   /// Then it says which, and what to do.
   std::string unseen_memory;
-  /// Whether a raw address is among that.
-  bool has_raw_address = false;
+  /// Whether a raw address is among that. Nothing where an array could hold addresses, and the kernel has no PTX to
+  /// tell.
+  std::optional<bool> has_raw_address = false;
 };
 
 /// Compiles the instance that these arguments pick for `device`, and launches nothing.

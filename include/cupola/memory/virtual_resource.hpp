@@ -95,6 +95,8 @@ class VirtualMemoryResource : public MemoryResource {
  private:
   struct State;
 
+  Buffer allocate_with(const VirtualMemoryResourceOptions& chosen, std::size_t size, const Stream& stream);
+
   Device device_;
   std::unique_ptr<State> state_;
 };

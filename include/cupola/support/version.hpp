@@ -6,7 +6,7 @@
 #include <string_view>
 
 /// The release that these headers belong to. The build and the Python package take their version from here.
-#define CUPOLA_VERSION "0.1.0"
+#define CUPOLA_VERSION "0.2.0"
 
 namespace cupola {
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from cupola import _core
 from cupola._graphed.number import Number, stand_in_for
-from cupola._graphed.structure import flatten, is_number, unflatten
+from cupola._graphed.structure import flatten, is_number, refuse_mutable_constants, unflatten
 from cupola._graphed.unrecorded import refusing_cupy, refusing_other_threads
 
 if TYPE_CHECKING:
@@ -124,6 +124,7 @@ class _Recording:
         if result is None:
             return None
         shape, leaves = flatten(result, is_leaf=lambda _: False)
+        refuse_mutable_constants(shape)
         # An array that is returned twice is one object.
         places = {id(leaf): place for place, leaf in enumerate({id(leaf): leaf for leaf in leaves}.values())}
         order = [places[id(leaf)] for leaf in leaves]

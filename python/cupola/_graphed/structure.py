@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from cupola import _core
-from cupola._graphed.number import Number
+from cupola._graphed.number import Number, plain
 
 _DEEPEST = 64
 _ARRAY_PROTOCOLS = "__dlpack__", "__cuda_array_interface__", "__array_interface__"
@@ -60,7 +60,7 @@ def _parts(value: Any) -> tuple[Any, list[Any]] | None:
     if kind in (list, tuple) or (isinstance(value, tuple) and hasattr(kind, "_make")):
         return None, list(value)
     if isinstance(value, dict) and kind.__name__ in ("dict", "OrderedDict"):
-        return tuple((type(key), key) for key in value), list(value.values())
+        return tuple((type(key), key) for key in map(plain, value)), list(value.values())
     if kind is _core.Unchecked:
         return None, [value._array]
     if kind is slice:
@@ -124,6 +124,17 @@ def flatten(whole: Any, is_leaf: Callable[[Any], bool] = is_number) -> tuple[Any
     """Arrays are leaves, and so is what `is_leaf` takes."""
     leaves: list[Any] = []
     return _visit(whole, is_leaf, leaves, 0), tuple(leaves)
+
+
+def refuse_mutable_constants(structure: Any) -> None:
+    """Every replay would return the same such object, with the changes that earlier callers made to it."""
+    if isinstance(structure, _Constant):
+        if _is_struct(structure.value) or isinstance(structure.value, _core.LaunchConfig):
+            kind = type(structure.value).__name__
+            raise TypeError(f"a graphed function cannot return a {kind}, which is mutable; return its numbers")
+    elif structure is not None:
+        for item in structure[2]:
+            refuse_mutable_constants(item)
 
 
 def unflatten(structure: Any, leaves: Iterator[Any]) -> Any:

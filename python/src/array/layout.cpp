@@ -23,8 +23,8 @@ std::optional<Extents> to_order(nb::handle order, std::size_t count, const Layou
   return axes;
 }
 
-void init(Layout* self, const IntTuple& shape, const Arg<"strides", std::optional<IntTuple>>& strides,
-          ItemSize itemsize, Truth divide) {
+void init_layout(Layout* self, const IntTuple& shape, const Arg<"strides", std::optional<IntTuple>>& strides,
+                 ItemSize itemsize, Truth divide) {
   new (self) Layout(*strides && divide ? Layout::from_byte_strides(shape, **strides, *itemsize)
                                        : Layout(shape, *strides, *itemsize));
 }
@@ -81,7 +81,7 @@ std::optional<nb::typed<nb::tuple, int, nb::ellipsis>> if_strided(const Layout& 
 void bind_layout(nb::module_& module) {
   nb::class_<Layout>(module, "_StridedLayout",
                      "How an array's elements lie in memory. Strides and offsets count elements.")
-      .def("__init__", init, "shape"_a, "strides"_a, "itemsize"_a, "divide_strides"_a = false)
+      .def("__init__", init_layout, "shape"_a, "strides"_a, "itemsize"_a, "divide_strides"_a = false)
       .def_static("dense", dense, "shape"_a, "itemsize"_a, "stride_order"_a.none() = "C")
       .def_static("dense_like", dense_like, "other"_a, "stride_order"_a = "K")
       .def("to_dense", dense_like, "stride_order"_a = "K")

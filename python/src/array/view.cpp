@@ -124,7 +124,7 @@ Result from_any(nb::handle cls, const Exporter& object, const StreamPointer& str
                                                   : from_cuda_interface(cls, object, stream);
 }
 
-void init(nb::pointer_and_handle<View> self, const Exporter& object, const StreamPointer& stream) {
+void init_view(nb::pointer_and_handle<View> self, const Exporter& object, const StreamPointer& stream) {
   const std::string what =
       object.is_none()
           ? "an empty StridedMemoryView"
@@ -248,7 +248,7 @@ void bind_array(nb::module_& module) {
       module, "StridedMemoryView", nb::is_weak_referenceable(), nb::dynamic_attr(),
       "An array over a Buffer or over another library's memory, which it keeps alive.\n\n"
       "`stream_ptr` is the stream that will use it, which is made to wait for the producer's; -1 orders nothing.");
-  type.def("__init__", init, "obj"_a = nb::none(), "stream_ptr"_a = nb::none());
+  type.def("__init__", init_view, "obj"_a = nb::none(), "stream_ptr"_a = nb::none());
   def_class_method(type, "from_dlpack", from_dlpack, "obj"_a, "stream_ptr"_a = nb::none(),
                    "View an object that has `__dlpack__`.");
   def_class_method(type, "from_cuda_array_interface", from_cuda_interface, "obj"_a, "stream_ptr"_a = nb::none(),

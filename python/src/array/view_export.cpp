@@ -145,6 +145,7 @@ Typed<"numpy.typing.NDArray[typing.Any]"> to_numpy(nb::handle self, const Typed<
 /// A function of the exchange table, whose failure is a Python error and -1.
 template <class Out, class Action>
 int table_call(const void* in, Out* out, Action action) noexcept {
+  const BindingLock lock;
   try {
     if (!out) throw StateError("the DLPack exchange table was given a null pointer for its result");
     *out = {};

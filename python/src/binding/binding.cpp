@@ -102,6 +102,7 @@ std::string class_name(nb::handle object) {
 }
 
 void set_current_error() noexcept {
+  const BindingLock lock;
   // nanobind's translators have no entry point of their own, so a bound function throws the exception again.
   static thread_local std::exception_ptr pending;
   static const nb::handle rethrow =

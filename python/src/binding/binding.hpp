@@ -10,6 +10,7 @@
 
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
+#include "interpreter/binding_lock.hpp"
 
 namespace nb = nanobind;
 
@@ -63,6 +64,7 @@ void set_current_error() noexcept;
 /// Runs `action` where no exception may pass. Gives its result as a new reference, or null with a Python error set.
 template <class Action>
 PyObject* guarded(Action action) noexcept try {
+  const BindingLock lock;
   return nb::object(action()).release().ptr();
 } catch (...) {
   set_current_error();

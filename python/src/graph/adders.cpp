@@ -29,7 +29,7 @@ void def_adder(const char* name, Work (*make)(Args...), const Extra&... extra) {
   def_on_both(name, [make](nb::handle self, Args... args) -> Added { return add(self, make(args...)); }, extra...);
 }
 
-nb::typed<nb::object, NodeOf<node::Empty>> join(nb::handle self, const nb::args& nodes) {
+nb::typed<nb::object, NodeOf<node::Empty>> join_nodes(nb::handle self, const nb::args& nodes) {
   return add(self, node::Empty{}, from_python<std::vector<GraphNode>>(nodes, "the nodes"));
 }
 
@@ -60,7 +60,7 @@ Conditional switch_on(Condition condition, Arg<"count", unsigned> count) {
 }  // namespace
 
 void bind_adders() {
-  def_on_both("join", join, "nodes"_a, nb::sig("def join(self, *nodes: GraphNode) -> EmptyNode"),
+  def_on_both("join", join_nodes, "nodes"_a, nb::sig("def join(self, *nodes: GraphNode) -> EmptyNode"),
               "Add an empty node that also waits for `nodes`.");
   def_adder("launch", launch, "config"_a, "kernel"_a, "args"_a,
             "Add a node that runs a kernel. The graph keeps the kernel and its arguments alive.");

@@ -83,7 +83,7 @@ nb::typed<nb::tuple, Builder, nb::ellipsis> split(nb::pointer_and_handle<Builder
   return nb::tuple(builders);
 }
 
-nb::typed<nb::object, Builder> join(const nb::args& given) {
+nb::typed<nb::object, Builder> join_builders(const nb::args& given) {
   std::vector<GraphBuilder> builders;
   for (const nb::handle each : given) builders.push_back(expect<Builder>(each, "each builder"));
   const std::size_t root = GraphBuilder::join(builders);
@@ -148,7 +148,8 @@ void bind_builder(nb::module_& module) {
       .def("complete", &Builder::complete, "options"_a = nb::none(), "Make an executable Graph of what was captured.")
       .def("close", close, "Let go of it, and abandon its capture if that is running.")
       .def("split", split, "count"_a, "This builder and `count - 1` new ones, whose work may run side by side.")
-      .def_static("join", join, "graph_builders"_a, nb::sig("def join(*graph_builders: GraphBuilder) -> GraphBuilder"),
+      .def_static("join", join_builders, "graph_builders"_a,
+                  nb::sig("def join(*graph_builders: GraphBuilder) -> GraphBuilder"),
                   "Make one of the builders wait for the others, close those, and return it.")
       .def("embed", embed, "child"_a, "Add a copy of a finished builder's graph, or of a definition.")
       .def("callback", callback, "fn"_a, nb::kw_only(), "user_data"_a = nb::none(),

@@ -97,6 +97,19 @@ Recording record_with(nb::handle record, const nb::tuple& leaves, std::span<cons
   }
 }
 
+/// A result may refer back to the graphed function, as a closure over the model that owns it does.
+int traverse_cache(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  int status = 0;
+  nb::inst_ptr<RecordingCache>(self)->for_each([&](const Recording& recording) {
+    if (status == 0) status = visit(static_cast<PyObject*>(recording.result.get()), arg);
+  });
+  return status;
+}
+
+const PyType_Slot kCacheSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(traverse_cache)}, {0, nullptr}};
+
 /// `structure` numbers how the leaves make up the arguments. With 0 they are the arguments, if they are leaves at all.
 AnyObject call(RecordingCache& cache, std::uint64_t structure, const nb::tuple& leaves, nb::handle record) {
   const std::span<PyObject* const> objects = items_of(leaves);
@@ -135,6 +148,7 @@ auto with_argument(nb::handle array, Action action) {
 AnyObject maker_of(nb::handle array) {
   if (const auto* buffer = instance_of<Buffer>(array)) {
     return nb::cpp_function([size = buffer->size()](nb::handle base, std::int64_t offset) {
+      const BindingLock lock;
       const StridedMemoryView whole = import_view(base, kLaterStream);
       return whole.buffer().slice(whole.ptr() + offset - whole.buffer().handle(), size);
     });
@@ -142,12 +156,13 @@ AnyObject maker_of(nb::handle array) {
   const auto& view = expect<StridedMemoryView>(array, "array");
   return nb::cpp_function(
       [layout = view.layout(), dtype = view.dtype(), readonly = view.readonly()](nb::handle base, std::int64_t offset) {
+        const BindingLock lock;
         const StridedMemoryView whole = import_view(base, kLaterStream);
         return StridedMemoryView::at(whole.buffer(), whole.ptr() + offset, layout, dtype, readonly);
       });
 }
 
-void translate(const std::exception_ptr& error, void* /*unused*/) {
+void translate_recording_error(const std::exception_ptr& error, void* /*unused*/) {
   try {
     std::rethrow_exception(error);
   } catch (const RecordingError& refusal) {
@@ -160,7 +175,7 @@ void translate(const std::exception_ptr& error, void* /*unused*/) {
 void bind_graphed(nb::module_& module) {
   recording_error = define_exception(module, "RecordingError", PyExc_RuntimeError,
                                      "A function given to `graphed` did something that a replay could not repeat.");
-  nb::register_exception_translator(translate);
+  nb::register_exception_translator(translate_recording_error);
 
   nb::class_<Number>(module, "_Number")
       .def("__init__", [](Number* self, const RecorderAccess& access, std::size_t index,
@@ -190,7 +205,7 @@ void bind_graphed(nb::module_& module) {
       .def("has_steps", [](const RecorderAccess& self) { return self.get().has_steps(); })
       .def("has_live_allocation", [](const RecorderAccess& self) { return self.get().has_live_allocation(); });
 
-  nb::class_<RecordingCache>(module, "_RecordingCache")
+  nb::class_<RecordingCache>(module, "_RecordingCache", nb::type_slots(kCacheSlots))
       .def(nb::init<std::size_t>())
       .def("call", call)
       .def("info",

@@ -16,10 +16,15 @@ std::unordered_map<std::uintptr_t, nb::handle>& objects() {
   return instances;
 }
 
-nb::handle living_object(const GraphNode& node) {
+nb::object living_object(const GraphNode& node) {
   const auto found = objects().find(node.id());
-  // A weak reference's callback can get here while the object is on its way out.
-  return found != objects().end() && Py_REFCNT(found->second.ptr()) > 0 ? found->second : nb::handle();
+  if (found == objects().end()) return {};
+  // A weak reference's callback, or another thread, can get here while the object is on its way out.
+#ifdef Py_GIL_DISABLED
+  return PyUnstable_TryIncRef(found->second.ptr()) ? nb::steal(found->second) : nb::object();
+#else
+  return Py_REFCNT(found->second.ptr()) > 0 ? nb::borrow(found->second) : nb::object();
+#endif
 }
 
 nb::object make_object(const Node& node, const NodeParams& params) {
@@ -85,6 +90,7 @@ void def_edges(nb::class_<Node>& type, const char* name, bool forward, const cha
 }  // namespace
 
 Node::~Node() {
+  const BindingLock lock;
   const auto found = objects().find(id());
   if (found != objects().end() && nb::inst_ptr<Node>(found->second) == this) objects().erase(found);
 }
@@ -95,12 +101,15 @@ void Node::update(const NodeParams& params) {
 }
 
 nb::object node_object(const GraphNode& node, const NodeParams* params) {
-  if (const nb::handle object = living_object(node)) return nb::borrow(object);
+  if (nb::object object = living_object(node)) return object;
   std::optional<NodeParams> read;
   if (!params) params = &read.emplace(node.params());
   nb::object made = make_object({node, details_of(node, *params)}, *params);
   // Asking the driver has let other threads run.
-  if (const nb::handle object = living_object(node)) return nb::borrow(object);
+  if (nb::object object = living_object(node)) return object;
+#ifdef Py_GIL_DISABLED
+  PyUnstable_EnableTryIncRef(made.ptr());
+#endif
   objects()[node.id()] = made;
   return made;
 }

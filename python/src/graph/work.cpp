@@ -16,7 +16,7 @@ namespace {
 /// There is no caller to raise to, so an exception goes to sys.unraisablehook, which prints it.
 void call_python(void* callable) noexcept {
   const HostCallback no_cuda_calls;
-  const AcquireGil gil;
+  const AcquireGil gil(AcquireGil::For::user_code);
   if (!gil) return;
   PyObject* result = PyObject_CallNoArgs(static_cast<PyObject*>(callable));
   if (!result) PyErr_WriteUnraisable(static_cast<PyObject*>(callable));

@@ -65,16 +65,18 @@ bool warn_of_leak(const std::string& message) noexcept {
 
 void restore_thread(PyThreadState* state) noexcept { PyEval_RestoreThread(state); }
 
-AcquireGil::AcquireGil() noexcept {
+AcquireGil::AcquireGil(For purpose) noexcept {
   if (!Py_IsInitialized() || finalizing()) return;
   visiting_ = !PyGILState_GetThisThreadState();
   if (visiting_ && !begin_visit()) return;
   state_ = PyGILState_Ensure();
+  if (purpose == For::bindings) lock_.emplace();
   held_ = true;
 }
 
 AcquireGil::~AcquireGil() {
   if (!held_) return;
+  lock_.reset();
   PyGILState_Release(state_);
   if (visiting_) end_visit();
 }

@@ -2,6 +2,10 @@
 
 #include <Python.h>
 
+#include <optional>
+
+#include "interpreter/binding_lock.hpp"
+
 namespace cupola::python {
 
 /// Connects the library to this interpreter: the GIL, signals, warnings and exit. Each extension module calls it once.
@@ -26,7 +30,10 @@ class ReleaseGil {
 /// Holds the GIL for a scope, on any thread. It is false, and holds nothing, once the interpreter is shutting down.
 class AcquireGil {
  public:
-  AcquireGil() noexcept;
+  /// The user's code, if the bindings take no part in it, runs without their lock.
+  enum class For : bool { bindings, user_code };
+
+  explicit AcquireGil(For purpose = For::bindings) noexcept;
   ~AcquireGil();
   AcquireGil(const AcquireGil&) = delete;
   AcquireGil& operator=(const AcquireGil&) = delete;
@@ -35,6 +42,7 @@ class AcquireGil {
 
  private:
   PyGILState_STATE state_{};
+  std::optional<BindingLock> lock_;
   bool held_ = false;
   bool visiting_ = false;
 };

@@ -8,8 +8,8 @@ namespace {
 
 using Window = AccessPolicyWindow;
 
-void construct(Window* self, const Array& memory, float hit_ratio, Arg<"hit_prop", AccessProperty> hit,
-               Arg<"miss_prop", AccessProperty> miss) {
+void construct_window(Window* self, const Array& memory, float hit_ratio, Arg<"hit_prop", AccessProperty> hit,
+                      Arg<"miss_prop", AccessProperty> miss) {
   const StridedMemoryView view = memory.view(kLaterStream);
   if (!view.is_device_accessible()) throw ValueError("an AccessPolicyWindow needs memory that a GPU can reach");
   forbid_address(view.buffer());
@@ -34,7 +34,7 @@ void bind_launch_attributes(nb::module_& module) {
                             "`Device.persisting_l2_cache_size` first.");
   forbid_pickling(window, "it names addresses of this process");
   window
-      .def("__init__", construct, "memory"_a, "hit_ratio"_a = 1.0, "hit_prop"_a = "persisting",
+      .def("__init__", construct_window, "memory"_a, "hit_ratio"_a = 1.0, "hit_prop"_a = "persisting",
            "miss_prop"_a = "streaming")
       .def_ro("base_ptr", &Window::base_ptr, "Where the range starts.")
       .def_ro("num_bytes", &Window::num_bytes, "Its length.")

@@ -12,6 +12,7 @@ namespace {
 constinit Lazy host_type("cupola.core._host", "Host");
 
 int get_buffer(PyObject* self, Py_buffer* view, int flags) try {
+  const BindingLock lock;
   view->obj = nullptr;
   // A memoryview must not dangle after close().
   auto buffer = std::make_unique<Buffer>(expect<Buffer>(self, "self"));

@@ -22,7 +22,7 @@ namespace cupola::python {
 namespace {
 
 /// Importing it teaches multiprocessing to send handles, which must be done before a pickler is made.
-constinit Lazy helpers("cupola.core._ipc", "__dict__");
+constinit Lazy ipc_helpers("cupola.core._ipc", "__dict__");
 constinit Lazy virtual_options_type("cupola.core._memory", "VirtualMemoryResourceOptions");
 
 /// The dataclass itself becomes the resource's `config`.
@@ -61,7 +61,7 @@ VirtualMemoryResource& configured(nb::handle self) {
 void init_virtual(nb::pointer_and_handle<VirtualMemoryResource> self, const Device& device, const Config& config) {
   const nb::object given = config.is_none() ? virtual_options_type.get()() : to_options(config, virtual_options_type);
   self.h.attr("_config") = given;
-  helpers.get();
+  ipc_helpers.get();
   new (self.p) VirtualMemoryResource(device, virtual_options(given));
 }
 
@@ -115,7 +115,7 @@ VirtualDescriptor with_sizes(VirtualMemoryDescriptor value, const nb::iterable& 
   }
   value.size = size.is_none() ? value.checked_total() : from_python<std::size_t>(size, "size");
   value.checked_total();
-  helpers.get();
+  ipc_helpers.get();
   return {{.size = value.size}, std::move(value)};
 }
 
@@ -162,7 +162,8 @@ void bind_descriptors(nb::module_& module) {
           },
           "other"_a.none())
       .def("__hash__", [](const VirtualDescriptor& self) { return nb::hash(to_tuple(self.value.sizes)); })
-      .def("__reduce__", [](nb::handle self) { return nb::tuple(helpers.get()["pickle_virtual_descriptor"](self)); })
+      .def("__reduce__",
+           [](nb::handle self) { return nb::tuple(ipc_helpers.get()["pickle_virtual_descriptor"](self)); })
       .def_prop_ro(
           "handle_type", [](const VirtualDescriptor& self) { return self.value.handle_type; },
           "'posix_fd' or 'fabric'.")
@@ -226,14 +227,14 @@ void bind_multicast(nb::module_& module) {
   type.def(
           "__init__",
           [](MulticastObject* self, Size size, Arg<"device_count", int> count) {
-            helpers.get();
+            ipc_helpers.get();
             new (self) MulticastObject(size, count);
           },
           "size"_a, "device_count"_a)
       .def_static(
           "from_allocation_handle",
           [](const Typed<"IPCAllocationHandle | int">& handle, Size size, Arg<"device_count", int> count) {
-            helpers.get();
+            ipc_helpers.get();
             const auto* given = instance_of<IPCAllocationHandle>(handle);
             return MulticastObject(
                 given ? *given : IPCAllocationHandle::duplicate(from_python<int>(handle, "alloc_handle")), size, count);
@@ -257,7 +258,7 @@ void bind_multicast(nb::module_& module) {
           "It waits until other processes have added their GPUs.")
       .def("__reduce__",
            [](const MulticastObject& self) {
-             return nb::make_tuple(helpers.get()["rebuild_multicast"],
+             return nb::make_tuple(ipc_helpers.get()["rebuild_multicast"],
                                    nb::make_tuple(self.allocation_handle(), self.size(), self.device_count()));
            })
       .def("__repr__", [](const MulticastObject& self) {
@@ -287,7 +288,8 @@ void bind_virtual_memory(nb::module_& module) {
   forbid_construction(buffer, "use VirtualMemoryResource.allocate");
   buffer.def_prop_ro("ipc_descriptor", describe, "A new descriptor, by which another process maps it.")
       .def("__reduce__", [](const VirtualMemoryBuffer& self) {
-        return nb::make_tuple(helpers.get()["rebuild_buffer"], nb::make_tuple(describe(self), self.memory_resource()));
+        return nb::make_tuple(ipc_helpers.get()["rebuild_buffer"],
+                              nb::make_tuple(describe(self), self.memory_resource()));
       });
 
   nb::class_<VirtualMemoryResource, MemoryResource> type(
@@ -313,7 +315,7 @@ void bind_virtual_memory(nb::module_& module) {
       .def("__reduce__",
            [](nb::handle self) {
              const VirtualMemoryResource& resource = configured(self);
-             return nb::make_tuple(helpers.get()["rebuild_virtual_resource"],
+             return nb::make_tuple(ipc_helpers.get()["rebuild_virtual_resource"],
                                    nb::make_tuple(self.type(), resource.device(), self.attr("config"),
                                                   to_tuple(resource.options().peers)));
            })

@@ -61,7 +61,7 @@ nb::typed<nb::tuple, std::vector<SMResource>, SMResource> split(
   return nb::make_tuple(std::move(result.groups), std::move(result.remainder));
 }
 
-Stream create_stream(const Context& self, const StreamOptions& options) {
+Stream create_green_stream(const Context& self, const StreamOptions& options) {
   if (self.share(); !self.is_green()) {
     throw StateError("Context.create_stream is for green contexts; for this one use Device.create_stream");
   }
@@ -126,7 +126,7 @@ void bind_green_contexts(nb::module_& module) {
   extend<Context>()
       .def_prop_ro("is_green", &Context::is_green, "Whether it has only a part of the GPU.")
       .def_prop_ro("resources", &Context::resources, "The SMs and work queues that it may use.")
-      .def("create_stream", create_stream, "options"_a = nb::none(), "Make a stream in this green context.");
+      .def("create_stream", create_green_stream, "options"_a = nb::none(), "Make a stream in this green context.");
   extend<Stream>().def_prop_ro("resources", &Stream::resources, "The SMs and work queues of its context.");
 }
 

@@ -6,7 +6,7 @@ namespace cupola::python {
 namespace {
 
 using Self = nb::pointer_and_handle<GraphicsResource>;
-using Made = nb::typed<nb::object, GraphicsResource>;
+using MadeResource = nb::typed<nb::object, GraphicsResource>;
 using Flags = std::optional<Typed<"str | collections.abc.Iterable[str]">>;
 /// PyOpenGL and pyglet give names as ctypes numbers.
 using Name = Typed<"int | ctypes.c_uint">;
@@ -28,15 +28,16 @@ GraphicsFlags to_flags(const Flags& given) {
   return GraphicsFlags{flags};
 }
 
-Made from_gl_buffer(nb::handle cls, const Name& name, const Flags& flags, const std::optional<Stream>& stream) {
+MadeResource from_gl_buffer(nb::handle cls, const Name& name, const Flags& flags, const std::optional<Stream>& stream) {
   const GraphicsFlags chosen = to_flags(flags);
   if (stream) stream->share();
-  Made self = instance_in(cls, GraphicsResource::from_gl_buffer(Device::current(), to_gl(name, "gl_buffer"), chosen));
+  MadeResource self =
+      instance_in(cls, GraphicsResource::from_gl_buffer(Device::current(), to_gl(name, "gl_buffer"), chosen));
   self.attr("_stream") = stream;
   return self;
 }
 
-Made from_gl_image(nb::handle cls, const Name& name, const Name& target, const Flags& flags) {
+MadeResource from_gl_image(nb::handle cls, const Name& name, const Name& target, const Flags& flags) {
   const GraphicsFlags chosen = to_flags(flags);
   return instance_in(
       cls, GraphicsResource::from_gl_image(Device::current(), to_gl(name, "image"), to_gl(target, "target"), chosen));

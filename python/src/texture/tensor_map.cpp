@@ -7,7 +7,7 @@ namespace {
 
 constinit Lazy options_type("cupola.core._tensor_map", "TensorMapDescriptorOptions");
 
-using Made = nb::typed<nb::object, TensorMapDescriptor>;
+using MadeMap = nb::typed<nb::object, TensorMapDescriptor>;
 using Tensor = Arg<"view", Array>;
 template <Literal Name>
 using Number = Arg<Name, std::int64_t>;
@@ -40,7 +40,8 @@ TensorMapOptions to_map_options(nb::handle given) {
 }
 
 /// The Python object, whose repr has cuda.core's form.
-Made wrap(TensorMapDescriptor map, const char* kind, const StridedMemoryView& view, const TensorMapOptions& options) {
+MadeMap wrap(TensorMapDescriptor map, const char* kind, const StridedMemoryView& view,
+             const TensorMapOptions& options) {
   static constinit Lazy data_type("cupola.core._tensor_map", "TensorMapDataType");
   static constinit Lazy swizzle("cupola.core._tensor_map", "TensorMapSwizzle");
   const TensorMapDataType type = options.data_type ? *options.data_type : tensor_map_data_type(view.dtype());
@@ -51,9 +52,9 @@ Made wrap(TensorMapDescriptor map, const char* kind, const StridedMemoryView& vi
   return made;
 }
 
-Made tiled(const Tensor& tensor, const std::optional<Typed<"collections.abc.Sequence[int]">>& box_dim,
-           const std::optional<Typed<"cupola.core.TensorMapDescriptorOptions | dict[str, typing.Any]">>& options,
-           const nb::kwargs& keywords) {
+MadeMap tiled(const Tensor& tensor, const std::optional<Typed<"collections.abc.Sequence[int]">>& box_dim,
+              const std::optional<Typed<"cupola.core.TensorMapDescriptorOptions | dict[str, typing.Any]">>& options,
+              const nb::kwargs& keywords) {
   const nb::dict fields = given_fields(keywords);
   if (!options && !box_dim) throw TypeError("a tiled tensor map needs box_dim, or options");
   if (options && (box_dim || !fields.empty()))
@@ -65,18 +66,18 @@ Made tiled(const Tensor& tensor, const std::optional<Typed<"collections.abc.Sequ
   return wrap(TensorMapDescriptor::tiled(view, box, chosen), "tiled", view, chosen);
 }
 
-Made im2col(const Tensor& tensor, const Arg<"pixel_box_lower_corner", Extents>& lower,
-            const Arg<"pixel_box_upper_corner", Extents>& upper, Number<"channels_per_pixel"> channels,
-            Number<"pixels_per_column"> pixels, const nb::kwargs& keywords) {
+MadeMap im2col(const Tensor& tensor, const Arg<"pixel_box_lower_corner", Extents>& lower,
+               const Arg<"pixel_box_upper_corner", Extents>& upper, Number<"channels_per_pixel"> channels,
+               Number<"pixels_per_column"> pixels, const nb::kwargs& keywords) {
   const TensorMapOptions options = to_map_options(options_type.get()(nb::tuple(), **given_fields(keywords)));
   const StridedMemoryView view = tensor->view(kLaterStream);
   return wrap(TensorMapDescriptor::im2col(view, {lower, upper, channels, pixels}, options), "im2col", view, options);
 }
 
-Made im2col_wide(const Tensor& tensor, Number<"pixel_box_lower_corner_width"> lower,
-                 Number<"pixel_box_upper_corner_width"> upper, Number<"channels_per_pixel"> channels,
-                 Number<"pixels_per_column"> pixels, const Typed<"cupola.core.TensorMapIm2ColWideMode | int">& mode,
-                 const nb::kwargs& keywords) {
+MadeMap im2col_wide(const Tensor& tensor, Number<"pixel_box_lower_corner_width"> lower,
+                    Number<"pixel_box_upper_corner_width"> upper, Number<"channels_per_pixel"> channels,
+                    Number<"pixels_per_column"> pixels, const Typed<"cupola.core.TensorMapIm2ColWideMode | int">& mode,
+                    const nb::kwargs& keywords) {
   const nb::dict fields = given_fields(keywords);
   TensorMapOptions options = to_map_options(options_type.get()(nb::tuple(), **fields));
   if (!fields.contains("swizzle")) options.swizzle = TensorMapSwizzle::bytes_128;

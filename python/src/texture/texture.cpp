@@ -82,7 +82,7 @@ auto texel_field(T Texels::* member) {
   };
 }
 
-std::string repr(nb::handle self) {
+std::string descriptor_repr(nb::handle self) {
   std::string text = concat("ResourceDescriptor(kind=", repr_of(self.attr("kind")));
   for (const char* name : {"format", "num_channels", "size_bytes", "width", "height", "pitch_bytes"}) {
     const nb::object value = self.attr(name);
@@ -117,7 +117,7 @@ void bind_descriptor(nb::module_& module) {
       .def_prop_ro("width", texel_field(&Texels::width), "For an image, the texels in a row.")
       .def_prop_ro("height", texel_field(&Texels::height), "For an image, the rows.")
       .def_prop_ro("pitch_bytes", texel_field(&Texels::pitch_bytes), "For an image, the distance between rows.")
-      .def("__repr__", repr);
+      .def("__repr__", descriptor_repr);
 }
 
 TextureOptions to_texture_options(nb::handle given) {

@@ -5,11 +5,9 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
-
 void read_number_before(std::string_view line, std::string_view unit, std::optional<int>& figure) {
   const std::size_t end = line.find(unit);
-  if (end == kNone) return;
+  if (end == std::string_view::npos) return;
   line = line.substr(0, end);
   if (const auto number = parse_unsigned(line.substr(line.rfind(' ') + 1))) figure = static_cast<int>(*number);
 }
@@ -21,7 +19,7 @@ ResourceUse read_assembler_log(std::string_view log, std::string_view symbol) {
   ResourceUse use;
   bool is_wanted = false;
   for (const std::string_view line : split(log, '\n')) {
-    if (const std::size_t at = line.find(kHeading); at != kNone) {
+    if (const std::size_t at = line.find(kHeading); at != std::string_view::npos) {
       const std::string_view name = trim(line.substr(at + kHeading.size()));
       is_wanted = name == symbol || name == concat('\'', symbol, "':");
     }

@@ -15,8 +15,8 @@ namespace {
 constexpr std::size_t kLogSize = 1 << 20;
 
 /// In the order of CodeType.
-constexpr CUjitInputType kInputTypes[] = {CU_JIT_INPUT_PTX,       CU_JIT_INPUT_CUBIN,  CU_JIT_INPUT_NVVM,
-                                          CU_JIT_INPUT_FATBINARY, CU_JIT_INPUT_OBJECT, CU_JIT_INPUT_LIBRARY};
+constexpr CUjitInputType kJitInputTypes[] = {CU_JIT_INPUT_PTX,       CU_JIT_INPUT_CUBIN,  CU_JIT_INPUT_NVVM,
+                                             CU_JIT_INPUT_FATBINARY, CU_JIT_INPUT_OBJECT, CU_JIT_INPUT_LIBRARY};
 
 std::uintptr_t jit_target(const std::string& arch) {
   const std::optional<Architecture> parsed = Architecture::parse(arch);
@@ -25,9 +25,9 @@ std::uintptr_t jit_target(const std::string& arch) {
   return parsed->number + (parsed->suffix == "a" ? CU_COMPUTE_ACCELERATED_TARGET_BASE : CU_COMPUTE_FAMILY_TARGET_BASE);
 }
 
-class Session final : public LinkSession {
+class DriverSession final : public LinkSession {
  public:
-  explicit Session(const LinkerOptions& options) : name_(options.name.value()) {
+  explicit DriverSession(const LinkerOptions& options) : name_(options.name.value()) {
     set(CU_JIT_INFO_LOG_BUFFER, reinterpret_cast<std::uintptr_t>(info_log_.data()));
     set(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, kLogSize);
     set(CU_JIT_ERROR_LOG_BUFFER, reinterpret_cast<std::uintptr_t>(error_log_.data()));
@@ -43,7 +43,7 @@ class Session final : public LinkSession {
     api::cuLinkCreate(keys_.size(), keys_.data(), values_.data(), &state_);
   }
 
-  ~Session() override {
+  ~DriverSession() override {
     if (const ContextScope scope(context_.handle(), std::nothrow); scope) api::cuLinkDestroy.release(state_);
   }
 
@@ -51,7 +51,7 @@ class Session final : public LinkSession {
     const ContextScope scope(context_);
     const std::string& image = code.image();
     const CUresult status = api::cuLinkAddData.unchecked(
-        state_, kInputTypes[static_cast<int>(code.type())], const_cast<char*>(image.c_str()),
+        state_, kJitInputTypes[static_cast<int>(code.type())], const_cast<char*>(image.c_str()),
         image.size() + (is_binary(image) ? 0 : 1), names_.emplace_back(input_name(code)).c_str(), 0, nullptr, nullptr);
     if (status == CUDA_SUCCESS) return;
     const char* advice = code.type() == CodeType::ltoir ? " by the driver; LTO needs nvJitLink" : "";
@@ -107,7 +107,7 @@ void check_driver_options(LinkerOptions options) {
 }
 
 std::unique_ptr<LinkSession> start_driver_link(const LinkerOptions& options) {
-  return std::make_unique<Session>(options);
+  return std::make_unique<DriverSession>(options);
 }
 
 }  // namespace cupola::compiler

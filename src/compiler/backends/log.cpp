@@ -10,7 +10,6 @@ namespace {
 
 constexpr std::size_t kSummaryLimit = 6000;
 constexpr std::size_t kLineLimit = 400;
-constexpr auto kNone = std::string_view::npos;
 
 using Lines = std::vector<std::string_view>;
 
@@ -45,8 +44,8 @@ std::string render(const Lines& lines) {
   std::string text;
   for (std::size_t index = 0; index < lines.size() && text.size() < kSummaryLimit / 2; ++index) {
     const std::size_t column =
-        index + 1 < lines.size() && trim(lines[index + 1]) == "^" ? lines[index + 1].find('^') : kNone;
-    if (column == kNone) {
+        index + 1 < lines.size() && trim(lines[index + 1]) == "^" ? lines[index + 1].find('^') : std::string_view::npos;
+    if (column == std::string_view::npos) {
       text += concat(window(demangle_all(lines[index]), 0), "\n");
       continue;
     }
@@ -59,8 +58,9 @@ std::string render(const Lines& lines) {
 }
 
 bool is_warning(const Lines& lines) {
-  return lines[0].find("): warning") != kNone || lines[0].find("): remark") != kNone ||
-         lines[0].starts_with("Remark:") || lines[0].starts_with("ptxas info") || lines[0].starts_with("ptxas warning");
+  return lines[0].find("): warning") != std::string_view::npos ||
+         lines[0].find("): remark") != std::string_view::npos || lines[0].starts_with("Remark:") ||
+         lines[0].starts_with("ptxas info") || lines[0].starts_with("ptxas warning");
 }
 
 }  // namespace
@@ -82,10 +82,11 @@ std::string summarize_log(std::string_view log) {
 }
 
 std::string without_diagnostics(std::string_view log, std::string_view word) {
-  if (log.find(word) == kNone) return std::string(log);
+  if (log.find(word) == std::string_view::npos) return std::string(log);
   std::string kept;
   for (const Lines& lines : diagnostics_of(log)) {
-    if (std::ranges::any_of(lines, [&](std::string_view line) { return line.find(word) != kNone; })) continue;
+    if (std::ranges::any_of(lines, [&](std::string_view line) { return line.find(word) != std::string_view::npos; }))
+      continue;
     for (const std::string_view line : lines) kept += concat(line, "\n");
   }
   return kept;

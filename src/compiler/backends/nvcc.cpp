@@ -20,8 +20,6 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
-
 /// The flags that nvcc spells as NVRTC does. NVRTC has accepted their values, so none holds a character that the shell
 /// would read, through which nvcc runs its tools.
 constexpr std::string_view kSharedFlags =
@@ -62,7 +60,7 @@ std::vector<std::string> files_in_rule(std::string_view rule) {
 /// The symbol in `.global .u64 name = generic(symbol);`.
 std::string initial_symbol(std::string_view ptx, const std::string& name) {
   const std::size_t at = ptx.find(concat(' ', name, " = "));
-  if (at == kNone) return "";
+  if (at == std::string_view::npos) return "";
   std::string_view value = ptx.substr(at + name.size() + 4);
   if (value.starts_with("generic(")) value.remove_prefix(8);
   return {value.begin(), std::ranges::find_if_not(value, is_word)};
@@ -71,7 +69,8 @@ std::string initial_symbol(std::string_view ptx, const std::string& name) {
 std::string without_probes(std::string_view ptx) {
   std::string kept;
   for (const std::string_view line : split(ptx, '\n')) {
-    if (line.find(kProbeName) == kNone || line.find(".global ") == kNone) kept.append(line);
+    if (line.find(kProbeName) == std::string_view::npos || line.find(".global ") == std::string_view::npos)
+      kept.append(line);
     kept += '\n';
   }
   return kept;
@@ -153,7 +152,8 @@ class Nvcc {
     for (const Path& given : options_.pre_include) {
       const Path beside = job_.origin.working_folder / trim(given.native());
       const std::string header(is_present(beside) ? beside.native() : trim(given.native()));
-      if (header.find_first_of("\"\n") != kNone) throw ValueError(concat("nvcc cannot include ", header));
+      if (header.find_first_of("\"\n") != std::string_view::npos)
+        throw ValueError(concat("nvcc cannot include ", header));
       text += concat("#include \"", header, "\"\n");
     }
     // nvcc would copy these into the PTX with no escape.
@@ -239,7 +239,7 @@ class Nvcc {
   void check(const ProcessResult& result) const {
     if (result.succeeded) return;
     std::string what = options_.name.value() + " does not compile with nvcc, which its host code needs";
-    const auto mentions = [&](std::string_view text) { return result.output.find(text) != kNone; };
+    const auto mentions = [&](std::string_view text) { return result.output.find(text) != std::string_view::npos; };
     if (mentions("host compiler properties") || mentions("cc1plus")) {
       what += "; nvcc needs a host compiler, so install g++, or name one in NVCC_CCBIN";
     } else if (const std::string hint = architecture_hint(result.output, options_.arch.value()); !hint.empty()) {

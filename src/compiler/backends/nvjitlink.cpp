@@ -66,9 +66,9 @@ void check(const ToolResult& result, const LinkerOptions& options, const ObjectC
 
 CodeType target_of(const LinkerOptions& options) { return options.ptx == true ? CodeType::ptx : CodeType::cubin; }
 
-class Session final : public LinkSession {
+class NvJitLinkSession final : public LinkSession {
  public:
-  explicit Session(LinkerOptions options) : options_(std::move(options)), link_(flags_for(options_)) {
+  explicit NvJitLinkSession(LinkerOptions options) : options_(std::move(options)), link_(flags_for(options_)) {
     check(link_.result(), options_, nullptr);
   }
 
@@ -121,7 +121,7 @@ void keep_linked_ptx(const ObjectCode& cubin, const std::vector<ObjectCode>& inp
 }
 
 std::unique_ptr<LinkSession> start_nvjitlink(const LinkerOptions& options) {
-  return std::make_unique<Session>(options);
+  return std::make_unique<NvJitLinkSession>(options);
 }
 
 }  // namespace cupola::compiler

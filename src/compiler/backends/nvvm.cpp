@@ -10,6 +10,7 @@
 #include "compiler/source/source_text.hpp"
 #include "compiler/workers/pool.hpp"
 #include "cupola/support/files.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 

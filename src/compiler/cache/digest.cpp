@@ -9,11 +9,11 @@
 namespace cupola::compiler {
 namespace {
 
-using Words = std::array<std::uint32_t, 8>;
+using HashState = std::array<std::uint32_t, 8>;
 
 constexpr std::size_t kBlock = 64;
-constexpr Words kInitial = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
-                            0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
+constexpr HashState kInitial = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
+                                0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
 constexpr std::uint32_t kRounds[] = {
     0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
     0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3, 0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174,
@@ -24,7 +24,7 @@ constexpr std::uint32_t kRounds[] = {
     0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5, 0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3,
     0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2};
 
-void compress(Words& state, const char* block) {
+void compress(HashState& state, const char* block) {
   using std::rotr;
   std::uint32_t w[64];
   std::memcpy(w, block, kBlock);
@@ -47,14 +47,14 @@ void compress(Words& state, const char* block) {
     b = a;
     a = first + second;
   }
-  const Words sums{a, b, c, d, e, f, g, h};
+  const HashState sums{a, b, c, d, e, f, g, h};
   for (std::size_t i = 0; i < state.size(); ++i) state[i] += sums[i];
 }
 
 }  // namespace
 
 std::string sha256(std::string_view bytes) {
-  Words state = kInitial;
+  HashState state = kInitial;
   const std::uint64_t bits = __builtin_bswap64(bytes.size() * 8);
   for (; bytes.size() >= kBlock; bytes.remove_prefix(kBlock)) compress(state, &bytes.front());
   std::string tail = std::string(bytes) + '\x80';
@@ -63,6 +63,13 @@ std::string sha256(std::string_view bytes) {
   for (std::size_t at = 0; at < tail.size(); at += kBlock) compress(state, &tail[at]);
   for (std::uint32_t& word : state) word = __builtin_bswap32(word);
   return {reinterpret_cast<const char*>(state.data()), sizeof(state)};
+}
+
+std::string with_checksum(std::string_view fields) { return sha256(fields).append(fields); }
+
+std::optional<std::string_view> verified_fields(std::string_view bytes) {
+  if (bytes.size() < kDigestSize || !bytes.starts_with(sha256(bytes.substr(kDigestSize)))) return std::nullopt;
+  return bytes.substr(kDigestSize);
 }
 
 std::string to_hex(std::string_view bytes) {

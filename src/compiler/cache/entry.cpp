@@ -18,7 +18,7 @@ std::string encode_entry(const Entry& entry) {
   const CodeInfo& info = entry.code.info();
   write_signatures(writer.text(info.name).text(info.log), info);
   writer.text(to_string(entry.code.type())).text(entry.code.code());
-  return magic(kEntryVersion) + sha256(writer.bytes()) + writer.bytes();
+  return magic(kEntryVersion) + with_checksum(writer.bytes());
 }
 
 Entry decode_fields(std::string_view fields, int version) {
@@ -37,12 +37,10 @@ Entry decode_fields(std::string_view fields, int version) {
 std::optional<Entry> decode_entry(std::string_view bytes) {
   int version = kEntryVersion;
   while (version > 0 && !bytes.starts_with(magic(version))) --version;
-  const std::size_t start = magic(version).size();
-  if (version == 0 || bytes.size() < start + kDigestSize) return std::nullopt;
-  const std::string_view fields = bytes.substr(start + kDigestSize);
-  if (sha256(fields) != bytes.substr(start, kDigestSize)) return std::nullopt;
+  const auto fields = version > 0 ? verified_fields(bytes.substr(magic(version).size())) : std::nullopt;
+  if (!fields) return std::nullopt;
   try {
-    return decode_fields(fields, version);
+    return decode_fields(*fields, version);
   } catch (const ValueError&) {
     return std::nullopt;
   }

@@ -14,6 +14,7 @@
 #include "compiler/options.hpp"
 #include "cupola/support/version.hpp"
 #include "ptx/tokens.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {

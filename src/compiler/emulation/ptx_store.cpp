@@ -30,14 +30,14 @@ std::string encode(const std::string& digest, const PtxSources& sources) {
   RecordWriter writer;
   writer.text(digest).number(sources.size());
   for (const auto& [name, text] : sources) writer.text(name).text(text);
-  return concat(kMagic, sha256(writer.bytes()), writer.bytes());
+  return concat(kMagic, with_checksum(writer.bytes()));
 }
 
 PtxSources decode(const std::string& digest, std::string_view bytes) try {
-  if (!bytes.starts_with(kMagic) || bytes.size() < kMagic.size() + kDigestSize) return {};
-  const std::string_view fields = bytes.substr(kMagic.size() + kDigestSize);
-  RecordReader reader(fields);
-  if (sha256(fields) != bytes.substr(kMagic.size(), kDigestSize) || reader.text() != digest) return {};
+  const auto fields = bytes.starts_with(kMagic) ? verified_fields(bytes.substr(kMagic.size())) : std::nullopt;
+  if (!fields) return {};
+  RecordReader reader(*fields);
+  if (reader.text() != digest) return {};
   PtxSources sources;
   for (auto count = reader.number(); count > 0; --count) sources.push_back({reader.text(), reader.text()});
   return sources;

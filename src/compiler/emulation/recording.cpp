@@ -14,6 +14,7 @@
 #include "compiler/options.hpp"
 #include "cupola/support/files.hpp"
 #include "pathfinder/emulator.hpp"
+#include "support/strings.hpp"
 
 namespace cupola {
 namespace api {

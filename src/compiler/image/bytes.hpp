@@ -20,7 +20,7 @@ inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std:
 /// The little-endian T at `offset`.
 template <class T>
 T read_at(std::string_view bytes, std::uint64_t offset, const char* what) {
-  T value;
+  T value{};
   slice(bytes, offset, sizeof(T), what).copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }

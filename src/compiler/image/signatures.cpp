@@ -54,7 +54,7 @@ void read_signatures(RecordReader& reader, CodeInfo& info, bool has_uses) {
 std::string signatures_line(const CodeInfo& info) {
   RecordWriter writer;
   write_signatures(writer, info);
-  return concat(kMark, kVersion, to_hex(sha256(writer.bytes()) + writer.bytes()), "\n");
+  return concat(kMark, kVersion, to_hex(with_checksum(writer.bytes())), "\n");
 }
 
 CodeInfo take_signatures_line(std::string_view& image) {
@@ -64,10 +64,10 @@ CodeInfo take_signatures_line(std::string_view& image) {
   const std::string_view line = image.substr(start + kMark.size());
   if (!line.starts_with(kVersion)) throw ValueError("a later Cupola wrote its signatures; upgrade to load it");
   const std::string bytes = from_hex(line.substr(kVersion.size()));
-  const std::string_view fields = std::string_view(bytes).substr(std::min(kDigestSize, bytes.size()));
-  if (!bytes.starts_with(sha256(fields))) throw ValueError("the signatures at its end are damaged or cut off");
+  const auto fields = verified_fields(bytes);
+  if (!fields) throw ValueError("the signatures at its end are damaged or cut off");
   CodeInfo info;
-  RecordReader reader(fields);
+  RecordReader reader(*fields);
   read_signatures(reader, info);
   image = image.substr(0, start);
   return info;

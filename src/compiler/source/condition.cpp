@@ -11,7 +11,7 @@ namespace {
 
 using Number = std::int64_t;
 
-constexpr int kMostDepth = 200;
+constexpr int kMostNesting = 200;
 /// From the loosest to the tightest.
 constexpr std::array<std::string_view, 10> kOperators{"||",    "&&",        "|",  "^",   "&",
                                                       "== !=", "< > <= >=", "<<", "+ -", "* / %"};
@@ -55,7 +55,7 @@ class Evaluator {
   Number unary() {
     const std::string token = take();
     if (!has_word("( ! - ~", token)) return token == "true" ? 1 : std::strtoll(token.c_str(), nullptr, 0);
-    if (++depth_ > kMostDepth) return 0;
+    if (++depth_ > kMostNesting) return 0;
     const Number value = token == "(" ? binary() : unary();
     --depth_;
     if (token == "(") take();

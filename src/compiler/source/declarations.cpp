@@ -11,7 +11,6 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
 /// Deeper namespaces are not followed.
 constexpr std::size_t kScopeLimit = 1000;
 /// In tokens. A `<` that is not closed by then is a comparison.
@@ -107,7 +106,7 @@ std::vector<TemplateParameter> take_template(Head& head) {
 }
 
 /// Where a function's name is: the last word before a bracket, since attributes come ahead of it. Or else the end.
-std::size_t function_name(Head head) {
+std::size_t function_name_place(Head head) {
   std::size_t name = head.size();
   Nesting nesting;
   for (std::size_t at = 0; at + 1 < head.size() && head[at] != "="; nesting.pass(head[at++])) {
@@ -127,9 +126,9 @@ std::string scope_of(Head head) {
   return scope;
 }
 
-class Scanner {
+class DeclarationScanner {
  public:
-  explicit Scanner(Declarations& found) : found_(found) {}
+  explicit DeclarationScanner(Declarations& found) : found_(found) {}
 
   void run(Head tokens) {
     std::size_t start = 0;
@@ -182,7 +181,7 @@ class Scanner {
     KernelDeclaration kernel{.is_marked_c = is_c, .is_marked_global = has(head, "__global__")};
     const bool has_template = has(head, "template");
     kernel.template_parameters = take_template(head);
-    const std::size_t name = function_name(head);
+    const std::size_t name = function_name_place(head);
     // A specialisation is an instance of a template that is already known.
     if (name == head.size() || (has_template && !kernel.is_template())) return;
     kernel.name = qualify(head[name]);
@@ -200,7 +199,7 @@ class Scanner {
 
   void note_prototype(Head head) {
     std::vector<TemplateParameter> parameters = take_template(head);
-    const std::size_t name = function_name(head);
+    const std::size_t name = function_name_place(head);
     if (name == head.size() || parameters.empty()) return;
     prototypes_.try_emplace({concat(scope_, head[name]), list_in(bracketed(head.subspan(name + 1))).size()},
                             std::move(parameters));
@@ -227,7 +226,7 @@ class Scanner {
       found_.aliases[std::string(head[1])] = {std::move(parameters), Words(head.begin() + 3, head.end())};
     }
     if (!has(head, "__device__") && !has(head, "__constant__") && !has(head, "__managed__")) return;
-    if (function_name(head) != head.size() || has(head, "operator") || has(head, "__shared__")) return;
+    if (function_name_place(head) != head.size() || has(head, "operator") || has(head, "__shared__")) return;
     for (Words& declarator : list_in(head)) {
       take_default(declarator);
       // The name of a pointer to a function stands inside brackets.
@@ -297,10 +296,10 @@ std::string KernelDeclaration::string() const {
 }
 
 void Declarations::scan(std::string_view text) {
-  const auto mentions = [&](std::string_view word) { return text.find(word) != kNone; };
+  const auto mentions = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
   if (std::ranges::none_of(words("__global__ __device__ __constant__ __managed__ \"C\" using"), mentions)) return;
   const std::string joined = join_lines(text);
-  Scanner(*this).run(code_tokens(joined));
+  DeclarationScanner(*this).run(code_tokens(joined));
 }
 
 }  // namespace cupola::compiler

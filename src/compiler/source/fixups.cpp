@@ -14,7 +14,6 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
 /// Each costs a start of the compiler.
 constexpr std::size_t kMissingHeaderLimit = 1000;
 
@@ -26,7 +25,7 @@ struct Diagnostic {
   /// What stands in quotes after `words`, or "".
   std::string name_after(std::string_view words) const {
     const std::size_t at = message.find(concat(words, '"'));
-    if (at == kNone) return "";
+    if (at == std::string_view::npos) return "";
     const std::string_view rest = message.substr(at + words.size() + 1);
     return std::string(rest.substr(0, rest.find('"')));
   }
@@ -42,7 +41,7 @@ std::vector<Diagnostic> errors_in(std::string_view log) {
   for (const std::string_view line : split(log, '\n')) {
     const std::size_t at = line.find(" error: ");
     // Quoted source is indented.
-    if (at == kNone || line.starts_with("  ")) continue;
+    if (at == std::string_view::npos || line.starts_with("  ")) continue;
     errors.push_back({line.substr(0, line.rfind('(', at)), trim(line.substr(at + 8))});
   }
   return errors;
@@ -132,7 +131,7 @@ bool learn_global_usings(Fixups& fixups, const std::vector<Diagnostic>& errors) 
 
 /// Whether NVRTC has refused host code in a header of NVIDIA's, such as the functions that <cuda.h> declares.
 bool is_toolkits_host_code(const Diagnostic& error, const TranslationUnit& unit) {
-  if (error.message.find("-default-device") == kNone) return false;
+  if (error.message.find("-default-device") == std::string_view::npos) return false;
   return error.file.ends_with("/cuda.h") ||
          (error.file.starts_with('/') && error.file != unit.options.name && !unit.headers.contains(error.file));
 }
@@ -144,14 +143,14 @@ bool is_ambiguity(const Diagnostic& error) {
 }  // namespace
 
 bool needs_device_runtime(std::string_view log) {
-  const auto mentions = [&](std::string_view text) { return log.find(text) != kNone; };
+  const auto mentions = [&](std::string_view text) { return log.find(text) != std::string_view::npos; };
   return mentions("device-side kernel launch") || mentions("requires separate compilation mode") ||
          mentions("Unresolved extern function '__cudaCDP") || mentions("Unresolved extern function 'cudaCG");
 }
 
 bool shows_host_code(std::string_view log) {
   return std::ranges::any_of(errors_in(log), [](const Diagnostic& error) {
-    const auto mentions = [&](std::string_view text) { return error.message.find(text) != kNone; };
+    const auto mentions = [&](std::string_view text) { return error.message.find(text) != std::string_view::npos; };
     return mentions("in JIT mode") || mentions("NVRTC") || !error.missing_from_std().empty();
   });
 }
@@ -159,7 +158,7 @@ bool shows_host_code(std::string_view log) {
 std::string missing_header(std::string_view log) {
   constexpr std::string_view kWords = "open source file \"";
   const std::size_t at = log.find(kWords);
-  if (at == kNone) return "";
+  if (at == std::string_view::npos) return "";
   const std::string_view rest = log.substr(at + kWords.size(), log.find('\n', at) - at - kWords.size());
   return std::string(rest.substr(0, rest.rfind('"')));
 }

@@ -10,8 +10,6 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
-
 bool is_header_name(std::string_view token) {
   return token.size() >= 2 && ((token[0] == '<' && token.back() == '>') || (token[0] == '"' && token.back() == '"'));
 }
@@ -39,9 +37,9 @@ class JoinedText {
 
   explicit JoinedText(std::string_view text) {
     std::size_t copied = 0;
-    for (std::size_t at = 0; (at = text.find('\\', at)) != kNone; ++at) {
+    for (std::size_t at = 0; (at = text.find('\\', at)) != std::string_view::npos; ++at) {
       const std::size_t end = text.find_first_not_of(" \t\f\v", at + 1);
-      if (end == kNone || text[end] != '\n') continue;
+      if (end == std::string_view::npos || text[end] != '\n') continue;
       text_ += text.substr(copied, at - copied);
       copied = end + 1;
       splices_.push_back({text_.size(), {at, copied}});
@@ -68,9 +66,9 @@ class JoinedText {
   std::vector<Splice> splices_;
 };
 
-class Scanner {
+class IncludeScanner {
  public:
-  explicit Scanner(std::string_view text) : joined_(text), lexer_(joined_.text()) {}
+  explicit IncludeScanner(std::string_view text) : joined_(text), lexer_(joined_.text()) {}
 
   Includes run() && {
     bool at_line_start = true;
@@ -211,7 +209,7 @@ class Scanner {
     if (macro.ends_with("_HEADER_INCLUDE") && accept("(")) {
       const std::string_view stem = lexer_.next();
       result_.in_doubt |= !accept(".") || !accept("h") || !accept(")");
-      add_all(concat(macro.find("_DETAIL_") == kNone ? "/" : "/detail/", stem, ".h"));
+      add_all(concat(macro.find("_DETAIL_") == std::string_view::npos ? "/" : "/detail/", stem, ".h"));
       return;
     }
     const auto [first, last] = thrust_macros_.equal_range(macro);
@@ -219,7 +217,7 @@ class Scanner {
     for (auto definition = first; definition != last; ++definition) {
       const std::string_view name = definition->second;
       constexpr std::string_view kRoot = "_SYSTEM_ROOT";
-      if (const std::size_t root = name.find(kRoot); root != kNone && is_header_name(name)) {
+      if (const std::size_t root = name.find(kRoot); root != std::string_view::npos && is_header_name(name)) {
         add_all(name.substr(0, name.size() - 1).substr(root + kRoot.size()));
       } else {
         add(name);
@@ -239,9 +237,9 @@ class Scanner {
 }  // namespace
 
 Includes scan_includes(std::string_view text) {
-  Includes result = Scanner(text).run();
+  Includes result = IncludeScanner(text).run();
   // Before C++17 these trigraphs spell # and a backslash.
-  result.in_doubt |= text.find("?\?=") != kNone || text.find("?\?/") != kNone;
+  result.in_doubt |= text.find("?\?=") != std::string_view::npos || text.find("?\?/") != std::string_view::npos;
   return result;
 }
 

@@ -5,7 +5,6 @@
 namespace cupola::compiler {
 namespace {
 
-constexpr auto kNone = std::string_view::npos;
 constexpr std::size_t kDelimiterLimit = 16;
 
 bool is_raw_prefix(std::string_view word) {
@@ -28,7 +27,7 @@ void Lexer::skip_blanks() {
       take(rest_.find('\n'));
     } else if (rest_[0] == '/' && rest_.starts_with("/*")) {
       const std::size_t end = rest_.find("*/", 2);
-      take(end == kNone ? kNone : end + 2);
+      take(end == std::string_view::npos ? std::string_view::npos : end + 2);
     } else {
       return;
     }
@@ -42,18 +41,18 @@ std::size_t Lexer::literal_end(std::size_t quote) {
     if (rest_[at] == '\\') ++at;
   }
   // A lone quote, as in `#error don't`, may or may not hide the start of a comment.
-  if (rest_.substr(0, at).find("/*") != kNone) in_doubt_ = true;
+  if (rest_.substr(0, at).find("/*") != std::string_view::npos) in_doubt_ = true;
   return at;
 }
 
 std::size_t Lexer::raw_literal_end(std::size_t quote) {
   const std::size_t length = rest_.substr(quote + 1, kDelimiterLimit + 1).find('(');
-  if (length == kNone) return literal_end(quote);
+  if (length == std::string_view::npos) return literal_end(quote);
   const std::string closing = ")" + std::string(rest_.substr(quote + 1, length)) + '"';
   const std::size_t end = rest_.find(closing, quote);
-  if (end != kNone) return end + closing.size();
+  if (end != std::string_view::npos) return end + closing.size();
   in_doubt_ = true;
-  return kNone;
+  return std::string_view::npos;
 }
 
 std::string_view Lexer::next() {
@@ -76,7 +75,7 @@ std::string_view Lexer::next_header_name() {
   skip_blanks();
   if (rest_.starts_with('<') || rest_.starts_with('"')) {
     const std::size_t end = rest_.find_first_of(rest_[0] == '<' ? ">\n" : "\"\n", 1);
-    if (end != kNone && rest_[end] != '\n') return take(end + 1);
+    if (end != std::string_view::npos && rest_[end] != '\n') return take(end + 1);
   }
   return next();
 }
@@ -84,7 +83,7 @@ std::string_view Lexer::next_header_name() {
 std::string join_lines(std::string_view text) {
   std::string joined;
   joined.reserve(text.size());
-  for (std::size_t at = 0; (at = text.find('\\')) != kNone;) {
+  for (std::size_t at = 0; (at = text.find('\\')) != std::string_view::npos;) {
     const std::string_view after = text.substr(at + 1);
     const std::size_t line_end = after.starts_with('\n') ? 1 : after.starts_with("\r\n") ? 2 : 0;
     joined += text.substr(0, line_end ? at : at + 1);

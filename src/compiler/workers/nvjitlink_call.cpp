@@ -7,6 +7,7 @@
 #include "compiler/emulation/linked_ptx.hpp"
 #include "compiler/image/image.hpp"
 #include "compiler/options.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {

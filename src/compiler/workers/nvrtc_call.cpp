@@ -6,6 +6,7 @@
 #include "compiler/job.hpp"
 #include "compiler/options.hpp"
 #include "compiler/workers/tool_call.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {

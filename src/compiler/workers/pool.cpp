@@ -25,6 +25,7 @@
 #include "support/interrupt.hpp"
 #include "support/limits.hpp"
 #include "support/paths.hpp"
+#include "support/strings.hpp"
 
 namespace cupola::compiler {
 namespace {
@@ -71,8 +72,7 @@ pid_t spawn(Worker& worker) {
   if (!worker.socket || !theirs) return 0;
   std::string program = installed_path("cupola-worker");
   const std::vector<std::string> variables = all_variables();
-  std::vector<const char*> environment = c_strings(variables);
-  environment.push_back(nullptr);
+  const std::vector<const char*> environment = c_strings(variables);
   const std::array<char*, 2> command{program.data(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -56,6 +56,11 @@ std::shared_ptr<const Recording> RecordingCache::add(std::string key, Recording 
   return kept;
 }
 
+void RecordingCache::for_each(const std::function<void(const Recording&)>& visit) const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, recording] : entries_) visit(*recording);
+}
+
 RecordingCache::Info RecordingCache::info() const {
   const std::lock_guard lock(mutex_);
   return {info_.hits, info_.misses, entries_.size(), info_.max_size};

@@ -42,6 +42,35 @@ class Tuning : public GpuTest {
   const StridedMemoryView x = full({64}, 2.0F), y = full({64}, 1.0F);
 };
 
+TEST_F(Tuning, CandidatesMustAgreeOnTheModulesVariables) {
+  const Module sums(R"(
+    __device__ float total;
+    template <int kStep> __global__ void sum(const float* x, int n) {
+      for (int i = threadIdx.x; i < n; i += blockDim.x * kStep) atomicAdd(&total, x[i] + 1e-6F * blockDim.x);
+    })");
+  const auto run = [&](const std::vector<std::string>& steps) {
+    const TunedKernel tuned(sums["sum"], combinations({{"block", {"8", "16"}}, {"kStep", steps}}), {.store = false});
+    launch(tuned, hooks_for(tuned), x, 64);
+  };
+  EXPECT_THAT([&] { run({"1", "2"}); },
+              testing::ThrowsMessage<ValueError>(testing::HasSubstr("the variable total has 64.0")));
+  // These differ only by less than the tolerance of a float.
+  run({"1"});
+  EXPECT_NEAR(sums.variable("total").to_vector<float>()[0], 128, 0.01);
+}
+
+TEST_F(Tuning, ARawAddressInAnyCandidateIsRefused) {
+  const Module tables(R"(
+    template <int kFollows> __global__ void k(const unsigned long long* table, float* y) {
+      y[0] = 1;
+      if (kFollows) *(float*)table[0] += 1;
+    })");
+  const TunedKernel tuned(tables["k"], combinations({{"block", {"1"}}, {"kFollows", {"0", "1"}}}), {.store = false});
+  const StridedMemoryView table = full({1}, std::uint64_t{x.ptr()});
+  EXPECT_THAT([&] { launch(tuned, hooks_for(tuned), table, y); },
+              testing::ThrowsMessage<ValueError>(testing::HasSubstr("through a raw address")));
+}
+
 TEST(Timings, GiveTheMedianAndTheInterquartileRange) {
   const Timing timing({5e-6, 1e-6, 3e-6, 2e-6, 400e-6});
   EXPECT_DOUBLE_EQ(timing.median(), 3e-6);

@@ -149,6 +149,13 @@ TEST_F(ResourceTest, VirtualMemoryGrowsInPlaceOrMovesAndKeepsItsContents) {
   EXPECT_ERROR(resource->modify_allocation(allocate(8, stream), 16), TypeError, "only a whole buffer from this");
 }
 
+TEST_F(ResourceTest, AnEmptyVirtualBufferGrowsWithTheOptionsGiven) {
+  const auto resource = make_shared<VirtualMemoryResource>(gpu);
+  const VirtualMemoryResourceOptions read_only{.self_access = VirtualMemoryAccessType::read};
+  EXPECT_EQ(resource->modify_allocation(resource->allocate(0, stream), 1, read_only).size(), kPage);
+  EXPECT_THAT(calls(), HasSubstr("cuMemSetAccess 0:1\n"));
+}
+
 TEST_F(ResourceTest, GraphMemoryNeedsACapture) {
   const auto resource = make_shared<GraphMemoryResource>(gpu);
   EXPECT_ERROR(resource->allocate(8, stream), StateError, "non-capturing stream");

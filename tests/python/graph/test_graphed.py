@@ -396,3 +396,26 @@ def test_a_launchs_attributes_hold_when_its_node_changes(shape):
         stream.sync()
         assert y.item() == a + (2 if "cluster" in shape else 11)
     assert function.cache_info().misses == 1
+
+
+@pytest.mark.parametrize("make", [ctypes.c_int, lambda: np.zeros(1, "i4,i4"), lambda: LaunchConfig(grid=1, block=1)])
+def test_a_mutable_result_is_refused_since_calls_would_share_it(make):
+    with pytest.raises(TypeError, match="which is mutable; return its numbers"):
+        cupola.graphed(lambda y: (y, [make()]))(cupola.zeros(1, "float32"))
+
+
+def test_a_number_comes_back_plain_as_the_key_of_a_dict():
+    function, y = cupola.graphed(lambda y, n: {n: y}), cupola.zeros(1, "float32")
+    assert [[(type(key), key) for key in function(y, n)] for n in (3, 4)] == [[(int, 3)], [(int, 4)]]
+
+
+def test_a_model_is_freed_though_its_recorded_result_refers_to_it():
+    class Model:
+        def __init__(self):
+            self.step = cupola.graphed(lambda y: (y, lambda: self))
+
+    model = Model()
+    assert model.step(cupola.zeros(1, "float32"))[1]() is model
+    model = weakref.ref(model)
+    gc.collect()
+    assert model() is None

@@ -58,6 +58,7 @@ def test_a_forked_child_works_or_is_told_to_spawn(run, name):
         "closing_during_use",
         "dropping_exports_while_captures_begin",
         "callbacks_that_drop_things",
+        "churning_the_bindings_caches",
         "linking_after_a_refusal",
     ],
 )

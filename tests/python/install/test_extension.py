@@ -4,6 +4,7 @@ import importlib
 import shutil
 import sys
 import weakref
+import zlib
 from array import array
 
 import pytest
@@ -22,8 +23,8 @@ KINDS = ["device", "context", "stream", "event", "buffer", "kernel"]
 @pytest.fixture(scope="module")
 def folder():
     """Builds the modules as an outside project, against the package that is being tested."""
-    build = BUILD / "extension-modules"
-    build.mkdir(exist_ok=True)
+    build = BUILD / "extension-modules" / f"{zlib.crc32(bytes(cupola.cmake_dir())):08x}"
+    build.mkdir(parents=True, exist_ok=True)
     with (build / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (build / "build.ninja").exists():

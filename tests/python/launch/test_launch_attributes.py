@@ -112,3 +112,18 @@ def test_a_newer_attribute_runs_or_is_refused_by_name(stream, x, fields):
     else:
         stream.sync()
         assert x.numpy().min() >= 1
+
+
+def test_the_driver_is_given_the_priority_and_the_cluster_policy(stream, x):
+    config = LaunchConfig(grid=1, block=4, priority=-1, cluster_scheduling_policy_preference="SPREAD")
+    launch(stream, config, ops.add, x)
+    with capture(stream) as builder:
+        launch(stream, config, ops.add, x)
+    [node] = builder.graph_definition.nodes()
+    names, read = driver.CUlaunchAttributeID, driver.checked.cuGraphKernelNodeGetAttribute
+    assert read(node.handle, names.CU_LAUNCH_ATTRIBUTE_PRIORITY).priority == -1
+    policy = read(node.handle, names.CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
+    assert policy.clusterSchedulingPolicyPreference.name == "CU_CLUSTER_SCHEDULING_POLICY_SPREAD"
+    builder.complete().launch(stream)
+    stream.sync()
+    assert x.numpy().tolist() == [2] * 4

@@ -14,6 +14,7 @@ import weakref
 from scene import ARCH, ON_GPU, SOURCE, Scene, fake, main, scratch, together
 from workload import uses
 
+import cupola
 from cupola import io
 
 THREADS = 16
@@ -180,6 +181,32 @@ def callbacks_that_drop_things(scene):
     scene.graph(callback=callback).launch(scene.stream)
     scene.stream.sync()
     assert not doomed and watched() is None
+
+
+@checked
+def churning_the_bindings_caches(scene):
+    """Without a GIL, only the bindings' own lock keeps these apart."""
+    from cupola.bindings import driver
+
+    definition = scene.core.graph.GraphDefinition()
+    for _ in range(8):
+        definition.empty()
+    params = driver.CUlaunchConfig()
+    ops = cupola.module("struct One { int n; }; __global__ void add(int* total, One one) { atomicAdd(total, one.n); }")
+    total = cupola.zeros(1, "int32")
+
+    def work():
+        for _ in range(ROUNDS):
+            nodes = definition.nodes()
+            assert len(nodes) == 8 and {*map(id, nodes)} == {*map(id, definition.nodes())}
+            del nodes
+            one = type("One", (ctypes.Structure,), {"_fields_": [("n", ctypes.c_int)]})(1)
+            ops.add[1, 1](total, one)
+            params.attrs = [driver.CUlaunchAttribute(), driver.CUlaunchAttribute()]
+            assert driver.cuDeviceGetCount()[1] > 0
+
+    together(*[work] * THREADS)
+    assert total.item() == THREADS * ROUNDS
 
 
 def linking_after_a_refusal():
