@@ -2,6 +2,8 @@
 
 #ifdef Py_GIL_DISABLED
 
+#include <pthread.h>
+
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
@@ -10,6 +12,17 @@
 
 namespace cupola::python {
 namespace {
+
+/// An interned string is immortal, and the same object in each of the extension modules.
+PyObject* const lock_object = PyUnicode_InternFromString("cupola's binding lock");
+
+/// Python may hand a mutex straight to a waiting thread, which a forked child does not have.
+[[gnu::constructor]] void unlock_in_children() {
+  pthread_atfork(nullptr, nullptr, [] {
+    const PyThreadState* forking = PyThreadState_GetUnchecked();
+    if (!forking || !forking->critical_section) lock_object->ob_mutex = {};
+  });
+}
 
 /// The functions live as long as their module, which is never unloaded.
 std::unordered_map<PyObject*, vectorcallfunc>& unlocked_calls() {
@@ -48,11 +61,7 @@ void lock_within(PyObject* object, std::unordered_set<PyObject*>& seen) {
 
 }  // namespace
 
-BindingLock::BindingLock() noexcept {
-  // An interned string is immortal, and the same object in each of the extension modules.
-  static PyObject* const shared = PyUnicode_InternFromString("cupola's binding lock");
-  PyCriticalSection_Begin(&section_, shared);
-}
+BindingLock::BindingLock() noexcept { PyCriticalSection_Begin(&section_, lock_object); }
 
 void lock_functions(PyObject* module) {
   std::unordered_set<PyObject*> seen;

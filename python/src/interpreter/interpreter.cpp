@@ -46,6 +46,17 @@ bool run_locked(const std::function<void()>& action) {
   return static_cast<bool>(gil);
 }
 
+void run_dropping(const std::function<void()>& action) {
+#ifdef Py_GIL_DISABLED
+  // Otherwise each object would make and destroy a thread state, which is slow in this build.
+  if (const AcquireGil gil(AcquireGil::For::user_code); gil) {
+    const ReleaseGil released;
+    return action();
+  }
+#endif
+  action();
+}
+
 /// It may run while an exception is on its way up. A warning that is set to raise goes to sys.unraisablehook.
 bool warn_of_leak(const std::string& message) noexcept {
   const AcquireGil gil;
@@ -88,7 +99,8 @@ bool attach_interpreter() {
                   .warn = warn_user,
                   .warn_of_leak = warn_of_leak,
                   .holds_lock = holds_gil,
-                  .run_locked = run_locked});
+                  .run_locked = run_locked,
+                  .run_dropping = run_dropping});
   share_site_directories();
   return watch_shutdown();
 }

@@ -50,7 +50,7 @@ void bind_transfer(nb::module_& module) {
           "on_done",
           [](const Transfer& self, const nb::typed<nb::callable, void()>& callback) {
             self.on_done([owner = keep(callback)] {
-              const AcquireGil gil;
+              const AcquireGil gil(AcquireGil::For::user_code);
               if (!gil) return;
               const nb::object function = kept(owner);
               if (!nb::steal(PyObject_CallNoArgs(function.ptr())).is_valid()) PyErr_WriteUnraisable(function.ptr());

@@ -8,6 +8,7 @@
 #include "io/engine/scheduler.hpp"
 #include "io/engine/transfer_state.hpp"
 #include "io/engine/workers.hpp"
+#include "support/interrupt.hpp"
 
 namespace cupola::io {
 namespace {
@@ -87,10 +88,9 @@ void TransferState::abandon() noexcept {
 void TransferState::finish() {
   std::unique_lock lock(mutex_);
   const bool failed = error_ && !cancelled_;
-  {
-    const auto held = std::pair(std::move(owner_), std::exchange(watch_, {}));
-    lock.unlock();
-  }
+  auto held = std::pair(std::move(owner_), std::exchange(watch_, {}));
+  lock.unlock();
+  host_hooks().run_dropping([&] { held = {}; });
   Scheduler::instance().remove(*this, failed);
   lock.lock();
   phase_ = Phase::done;
