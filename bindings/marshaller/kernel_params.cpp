@@ -113,8 +113,9 @@ Ref as_tuple(PyObject* list) { return PyTuple_CheckExact(list) ? Ref::borrow(lis
 Word pack_kernel_params(PyObject* value, Scratch& scratch) {
   if (PyLong_CheckExact(value)) return to_word(kAddress, value);
   if (!is_list(value)) return to_memory(value, scratch).address;
-  PyObject** pair = PySequence_Fast_ITEMS(value);
-  if (Py_SIZE(value) != 2 || !is_list(pair[0]) || !is_list(pair[1]))
+  const Ref whole = as_tuple(value);
+  PyObject** pair = PySequence_Fast_ITEMS(whole.get());
+  if (Py_SIZE(whole.get()) != 2 || !is_list(pair[0]) || !is_list(pair[1]))
     refuse_type(value, "a pair of tuples (values, types), a buffer or an address");
   const Ref items = as_tuple(pair[0]), types = as_tuple(pair[1]);
   PyObject* values = items.get();

@@ -28,6 +28,14 @@ std::string readable_name(const std::string& symbol) {
   for (std::size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;) {
     name.erase(tag, std::min(name.find(']', tag), name.size()) - tag + 1);
   }
+  // A view's full type fills several lines.
+  for (std::size_t start = 0; (start = name.find("::mdspan<", start)) != std::string::npos; ++start) {
+    std::size_t end = start = name.find('<', start), comma = 0;
+    for (int depth = 0; end < name.size() && (depth += (name[end] == '<') - (name[end] == '>')) > 0; ++end) {
+      if (depth == 1 && name[end] == ',' && !comma) comma = end;
+    }
+    if (comma) name.replace(comma, end - comma, ", ...");
+  }
   return name;
 }
 

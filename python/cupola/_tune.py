@@ -81,9 +81,8 @@ class TunedKernel:
         texts = [[(name, _spell(name, value)) for name, value in each.items()] for each in candidates]
         shape = [settings[name] for name in ("grid", "over", "block", "shmem_size")]
         label = repr([... if callable(each) else each for each in shape])
-        self._native = _core._TunedKernel(
-            kernel, texts, settings["check"], settings["rtol"], settings["atol"], settings["store"], label
-        )
+        options = {name: settings[name] for name in ("check", "check_variables", "rtol", "atol", "store")}
+        self._native = _core._TunedKernel(kernel, texts, label=label, **options)
 
     def __call__(self, *args: Any, stream: _core.Stream | IsStreamType | None = None) -> None:
         if "torch" in sys.modules and (is_compiling() or _core._has_torch_mode()):
@@ -204,6 +203,7 @@ def autotune(
     where: Callable[..., Any] | None = None,
     reference: Any = None,
     check: bool = True,
+    check_variables: bool = True,
     rtol: float | None = None,
     atol: float | None = None,
     progress: bool | Callable[[str, int, int], object] = True,
@@ -219,12 +219,15 @@ def autotune(
     """
     listed = _combinations(candidates) if isinstance(candidates, Mapping) else [dict(each) for each in candidates]
     for each in listed:
-        if ("block" in each) == (block is not None):
+        if "block" not in each and block is None:
+            raise TypeError('tuning needs a block size, with over= too: give "block" among the candidates, or block=')
+        if "block" in each and block is not None:
             raise TypeError("give the block once: among the candidates, or as block=")
         if ("grid" in each) + (grid is not None) + (over is not None) != 1:
             raise TypeError("give the grid once: among the candidates, as grid=, or as a number of threads in over=")
     settings = {
         "grid": grid, "over": over, "block": block, "shmem_size": shmem_size, "where": where, "reference": reference,
-        "check": check, "rtol": rtol, "atol": atol, "progress": progress, "store": store,
+        "check": check, "check_variables": check_variables, "rtol": rtol, "atol": atol, "progress": progress,
+        "store": store,
     }  # fmt: skip
     return TunedKernel(_core._as_module_kernel(kernel), listed, settings)

@@ -151,17 +151,19 @@ RecordWriter identity_of(const Job& job) {
   return identity;
 }
 
-void add_line_information(Job& job) {
+void add_debugging_options(Job& job) {
   // With the driver loaded now, the compile keeps its PTX.
   const bool is_for_emulator = pathfinder::emulator_is_chosen() && is_emulated();
   if (!is_for_emulator && !is_debugging()) return;
   if (job.type == SourceType::cuda && job.options.debug != true) job.options.lineinfo = true;
+  // An index that is outside a view but inside its allocation is seen by nothing else.
+  if (job.type == SourceType::cuda && is_debugging()) job.options.define_macro.emplace_back("CCCL_ENABLE_ASSERTIONS");
 }
 
 Outcome run(Job job, bool use_cache) {
   const api::ProfilerRange range([&] { return "compile " + job.options.name.value(); });
   check_target(job.type, job.target);
-  add_line_information(job);
+  add_debugging_options(job);
   // The linker does its own caching.
   if (job.type == SourceType::ptx) return run_or_fall_back(job, use_cache, nullptr);
 

@@ -61,8 +61,8 @@ void set_origin(const Program& program, Origin origin);
 /// What `program_cache_key` gives.
 std::string explicit_key_of(const Job& job, const std::optional<std::string>& extra_digest = {});
 
-/// Asks for line information where the user is debugging, or has chosen the emulated GPU, whose reports show it.
-void add_line_information(Job& job);
+/// Asks for line information for the emulated GPU's reports, and for CCCL's assertions too under `cupola debug`.
+void add_debugging_options(Job& job);
 
 /// Does the job, or finds it done in the automatic cache.
 Outcome run(Job job, bool use_cache = true);

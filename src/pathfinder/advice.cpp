@@ -165,7 +165,8 @@ void review_part(Finder& finder, const Choice& choice, const Selection& toolkit,
     const std::optional<Entry> own = finder.own_copy(toolkit, part);
     if (!own || own->id != entry.id) {
       mix(Severity::warning, "from another installation");
-    } else if (version) {
+    } else if (version && part.name != "cccl") {
+      // CCCL numbers its releases apart from the toolkit that ships it.
       mix(Severity::note, "from another release");
     }
   }

@@ -130,7 +130,7 @@ std::string stored_key(const State& state, std::string_view key, const Device& g
   writer.text(source.has_cuda() ? compiler::tool_of(Backend::nvrtc).release : "");
   writer.text(gpu.name()).text(gpu.arch()).number(gpu.properties().multiprocessor_count());
   writer.text(concat(options.check, !hooks.reference, options.rtol.value_or(-1), ' ', options.atol.value_or(-1)));
-  writer.text(options.label);
+  writer.text(options.label).number(options.check_variables);
   for (const Candidate& candidate : state.candidates) writer.map(candidate);
   return writer.bytes();
 }

@@ -1,7 +1,6 @@
 #include "tune/search.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "api/lost_context.hpp"
 #include "compiler/shared_variables.hpp"
@@ -51,7 +50,7 @@ class Search {
     const std::vector<bool> is_written = find_writes();
     if (options_.check && hooks_.reference) read_reference(is_written);
     wait_for_arguments();
-    if (options_.check) learn_variable_types(*entries_.back().kernel);
+    if (options_.check && options_.check_variables) learn_variable_types(*entries_.back().kernel);
     const ScratchArguments scratch(arguments_, is_written, *entries_.back().kernel, stream_);
     const GpuTimer timer({stream_}, true);
     std::vector<Entry*> timed;
@@ -80,6 +79,7 @@ class Search {
     const std::optional<LaunchConfig> config = hooks_.shape(index);
     if (!config) return true;
     entries_.push_back({index, *config, kernel});
+    refuse_raw_addresses(kernel);
     const std::vector<bool> is_written = find_writes();
     read_reference(is_written);
     wait_for_arguments();
@@ -118,6 +118,7 @@ class Search {
         const Kernel& kernel = distinct[place].resolve(arguments_, target_.ref);
         check_macros(kernel, tuned_.candidates()[users[place].front()->index]);
         check_variables(kernel, distinct[place].module());
+        refuse_raw_addresses(kernel);
         for (Entry* entry : users[place]) entry->kernel = kernel;
       } catch (const CompileError& error) {
         for (const Entry* entry : users[place]) trials_[entry->index] = {Outcome::does_not_compile, 0, 0, error.what()};
@@ -173,12 +174,10 @@ class Search {
 
   /// By any candidate.
   std::vector<bool> find_writes() const {
-    std::set<std::uintptr_t> traced;
     std::vector<bool> is_written(arguments_.size());
     for (const Entry& entry : entries_) {
       const Signature& signature = entry.kernel->signature(target_.ref.context);
       check_argument_count(signature, arguments_.size());
-      if (traced.insert(entry.kernel->id()).second) refuse_raw_addresses(*entry.kernel);
       for (std::size_t index = 0; index < arguments_.size(); ++index) {
         const Argument& argument = arguments_[index];
         const bool may_write = signature.parameters()[index].access != Parameter::Access::read && argument.is_array();
@@ -226,7 +225,7 @@ class Search {
     }
     if (!options_.check) return true;
     if (!has_right_outputs(entry, scratch)) return false;
-    compare_variables(entry, scratch);
+    if (options_.check_variables) compare_variables(entry, scratch);
     return true;
   }
 
@@ -242,7 +241,8 @@ class Search {
       if (difference.empty()) continue;
       throw ValueError(concat("the candidates disagree: with ", name_of(entry), ", the variable ",
                               compiler::name_of_key(name), " ", difference, " as by ", variables_from_,
-                              ". Give a wider tolerance, or check=False if they may differ"));
+                              values.dtype.is_known() ? "" : " (a struct is compared byte by byte)",
+                              ". If they may differ there, give check_variables=False"));
     }
   }
 

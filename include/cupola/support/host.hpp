@@ -21,7 +21,7 @@ struct HostHooks {
   /// Calls `action` under the lock, if this is one of the host's threads. Returns whether it did.
   bool (*run_locked)(const std::function<void()>& action) = nullptr;
   /// Calls `action`, which drops many of the host's objects on one of Cupola's threads.
-  void (*run_dropping)(const std::function<void()>& action) = [](const std::function<void()>& action) { action(); };
+  void (*run_dropping)(const std::function<void()>& action) = nullptr;
 };
 
 /// Installs the hooks. Call it before other threads use Cupola.

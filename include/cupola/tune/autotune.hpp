@@ -63,6 +63,8 @@ struct TuningOptions {
   bool store = true;
   /// A stored choice holds only for the same text. Put in it whatever else the launches' shapes depend on.
   std::string label;
+  /// Whether `check` covers the module's variables too. Turn it off where the kernel uses them as scratch memory.
+  bool check_variables = true;
 };
 
 /// A kernel that finds its fastest candidate at the first launch for each GPU and each set of shapes and types.

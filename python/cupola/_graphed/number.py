@@ -18,7 +18,9 @@ def plain(value: Any) -> Any:
         return slice(*plain([value.start, value.stop, value.step]))
     if type(value) is dict:
         return {name: plain(item) for name, item in value.items()}
-    return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(plain, value))
+    return type(value)(map(plain, value)) if type(value) in (list, tuple, frozenset) else value
 
 
 class Number(_core._Number):

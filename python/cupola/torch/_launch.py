@@ -1,6 +1,6 @@
 """Turns `kernel[grid, block](*args)` into a call of an operator while PyTorch traces it."""
 
-import contextvars
+import threading
 import types
 from collections.abc import Callable
 from typing import Any
@@ -14,10 +14,17 @@ from cupola import _core
 from cupola.torch import _private
 from cupola.torch._operator import stored_key
 
-# While an operator's function runs only for its shapes, this is told each tensor that a launch would write.
-on_write: contextvars.ContextVar[Callable[[torch.Tensor], None] | None] = contextvars.ContextVar(
-    "on_write", default=None
-)
+
+class _ShapeRun(threading.local):
+    """While an operator's function runs only for its shapes, `on_write` is told each tensor that a launch would write.
+
+    It is no ContextVar, since free-threaded Python copies those into new threads.
+    """
+
+    on_write: Callable[[torch.Tensor], None] | None = None
+
+
+shape_run = _ShapeRun()
 
 _UNTRACEABLE = (
     "A traced Cupola launch must write a tensor, take only tensors, Python numbers and None, and have no stream, "
@@ -177,7 +184,7 @@ def refuse_untraced_write() -> None:
 @torch.compiler.disable(reason="A tuned kernel joins a graph only inside a cupola.torch.op.")  # type: ignore[untyped-decorator]
 def launch_tuned(tuned: Any, args: tuple[Any, ...], stream: Any) -> None:
     """The choice depends on real shapes, so it is left to the operator's own run."""
-    if on_write.get() is None:
+    if shape_run.on_write is None:
         tuned._launch(args, stream)
         return
     for index in range(len(tuned._candidates)):
@@ -203,7 +210,7 @@ class Launcher:
         if torch.compiler.is_dynamo_compiling():
             if not self._trace(args, options):
                 _launch_now(self.kernel, self.method, self.size, args, options)
-        elif note_write := on_write.get():
+        elif note_write := shape_run.on_write:
             self._note_writes(args, note_write)
         elif _private.active_fake_mode() is None and get_proxy_mode() is None:
             _launch_now(self.kernel, self.method, self.size, args, options)

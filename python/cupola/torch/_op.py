@@ -14,7 +14,7 @@ import torch
 from cupola.torch import _private
 from cupola.torch._backward import register_backward
 from cupola.torch._cache_key import add_to_cache_key
-from cupola.torch._launch import on_write
+from cupola.torch._launch import shape_run
 
 _definitions: collections.Counter[str] = collections.Counter()
 
@@ -64,11 +64,11 @@ def op(
             )
         inputs = signature.bind(*args, **kwargs).arguments
         with _WriteCheck(name, {key: value for key, value in inputs.items() if key not in mutated}) as check:
-            token = on_write.set(check.note_write)
+            outer, shape_run.on_write = shape_run.on_write, check.note_write
             try:
                 result = run(*args, **kwargs)
             finally:
-                on_write.reset(token)
+                shape_run.on_write = outer
         add_to_cache_key(f"{name} {[(each.dtype, each.shape, each.stride()) for each in _tensors(result)]}")
         return result
 

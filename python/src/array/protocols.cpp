@@ -25,10 +25,7 @@ ArrayInfo info_of(const DLManagedTensorVersioned& managed) {
   return ArrayInfo::of(managed.dl_tensor, (managed.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0);
 }
 
-nb::object entry(nb::handle interface, const char* key) {
-  PyObject* value = PyDict_GetItemString(interface.ptr(), key);
-  return value ? nb::borrow(value) : nb::none();
-}
+nb::object entry(nb::handle interface, const char* key) { return nb::borrow<nb::dict>(interface).get(key, nb::none()); }
 
 nb::tuple required_tuple(nb::handle interface, const char* key) {
   const nb::object value = entry(interface, key);

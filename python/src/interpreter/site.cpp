@@ -9,11 +9,14 @@
 namespace cupola::python {
 
 void share_site_directories() {
-  PyObject* entries = PySys_GetObject("path");
-  if (!entries || !PyList_Check(entries)) return;
+  PyObject* path = PySys_GetObject("path");
+  if (!path || !PyList_Check(path)) return;
+  // A copy, since without a GIL another thread may change the list.
+  PyObject* entries = PyList_AsTuple(path);
+  if (!entries) return PyErr_Clear();
   std::vector<std::filesystem::path> directories;
-  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(entries); ++i) {
-    PyObject* entry = PyList_GET_ITEM(entries, i);
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(entries); ++i) {
+    PyObject* entry = PyTuple_GET_ITEM(entries, i);
     PyObject* bytes = PyUnicode_Check(entry) ? PyUnicode_EncodeFSDefault(entry) : nullptr;
     if (!bytes) {
       // The import system passes over such entries too.
@@ -25,6 +28,7 @@ void share_site_directories() {
     if (!text.empty() && text.find('\0') == std::string_view::npos) directories.emplace_back(text);
     Py_DECREF(bytes);
   }
+  Py_DECREF(entries);
   pathfinder::set_site_directories(std::move(directories));
 }
 

@@ -28,6 +28,17 @@ io::Tensors to_tensors(const Weights& given, const char* what) {
   return tensors;
 }
 
+Metadata to_metadata(nb::handle given) {
+  Metadata metadata;
+  if (given.is_none()) return metadata;
+  if (!nb::hasattr(given, "items")) refuse_type(given, "metadata", "a dict of strings");
+  for (const nb::handle item : given.attr("items")()) {
+    const auto key = from_python<std::string>(item[0], "a key of metadata");
+    metadata[key] = from_python<std::string>(item[1], concat("metadata[\"", key, "\"]").c_str());
+  }
+  return metadata;
+}
+
 io::Tensors load(const FilePath& path, const std::optional<Device>& device,
                  const std::optional<std::vector<std::string>>& names, const Weights& into, io::Backend backend,
                  std::optional<bool> direct, std::optional<int> threads, const io::Progress& progress) {
@@ -36,10 +47,11 @@ io::Tensors load(const FilePath& path, const std::optional<Device>& device,
   return io::load_safetensors(path, options);
 }
 
-void save(const FilePath& path, const Weights& tensors, const std::optional<Metadata>& metadata, io::Backend backend,
+void save(const FilePath& path, const Weights& tensors,
+          const Typed<"collections.abc.Mapping[str, str] | None">& metadata, io::Backend backend,
           std::optional<bool> direct, std::optional<int> threads, const io::Progress& progress) {
   io::save_safetensors(path, to_tensors(tensors, "tensors"),
-                       {metadata.value_or(Metadata()), {backend, direct, threads}, progress});
+                       {to_metadata(metadata), {backend, direct, threads}, progress});
 }
 
 }  // namespace

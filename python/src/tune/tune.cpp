@@ -108,10 +108,13 @@ void bind_tune(nb::module_& module) {
       .def(
           "__init__",
           [](TunedKernel* self, const ModuleKernel& kernel, std::vector<Candidate> candidates, bool check,
-             std::optional<double> rtol, std::optional<double> atol, bool store, std::string label) {
-            new (self) TunedKernel(kernel, std::move(candidates), {check, rtol, atol, store, std::move(label)});
+             std::optional<double> rtol, std::optional<double> atol, bool store, std::string label,
+             bool check_variables) {
+            new (self) TunedKernel(kernel, std::move(candidates),
+                                   {check, rtol, atol, store, std::move(label), check_variables});
           },
-          "kernel"_a, "candidates"_a, "check"_a, "rtol"_a.none(), "atol"_a.none(), "store"_a, "label"_a)
+          "kernel"_a, "candidates"_a, "check"_a, "rtol"_a.none(), "atol"_a.none(), "store"_a, "label"_a,
+          "check_variables"_a)
       .def("launch", launch_tuned, "owner"_a, "args"_a, "stream"_a.none())
       .def("tune", tune, "owner"_a, "args"_a, "stream"_a.none())
       .def("kernel_of", &TunedKernel::kernel_of)

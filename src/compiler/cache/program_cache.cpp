@@ -107,7 +107,7 @@ std::string compiler::explicit_key_of(const Job& job, const std::optional<std::s
   check_target(job.type, job.target);
   refuse_what_a_key_misses(job, extra_digest.has_value());
   Job as_compiled = job;
-  add_line_information(as_compiled);
+  add_debugging_options(as_compiled);
   RecordWriter key = identity_of(as_compiled);
   key.text(tool_of(backend_of(job.type)).release);
   if (extra_digest) key.text(*extra_digest);

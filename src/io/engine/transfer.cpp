@@ -90,7 +90,8 @@ void TransferState::finish() {
   const bool failed = error_ && !cancelled_;
   auto held = std::pair(std::move(owner_), std::exchange(watch_, {}));
   lock.unlock();
-  host_hooks().run_dropping([&] { held = {}; });
+  const auto drop = [&] { held = {}; };
+  host_hooks().run_dropping ? host_hooks().run_dropping(drop) : drop();
   Scheduler::instance().remove(*this, failed);
   lock.lock();
   phase_ = Phase::done;

@@ -407,6 +407,9 @@ def test_a_mutable_result_is_refused_since_calls_would_share_it(make):
 def test_a_number_comes_back_plain_as_the_key_of_a_dict():
     function, y = cupola.graphed(lambda y, n: {n: y}), cupola.zeros(1, "float32")
     assert [[(type(key), key) for key in function(y, n)] for n in (3, 4)] == [[(int, 3)], [(int, 4)]]
+    for wrap in collections.namedtuple("Key", "n"), lambda n: frozenset([n]):
+        [[number]] = cupola.graphed(lambda y, n, wrap=wrap: {wrap(n): y})(y, 3)
+        assert type(number) is int
 
 
 def test_a_model_is_freed_though_its_recorded_result_refers_to_it():

@@ -59,6 +59,7 @@ def test_a_forked_child_works_or_is_told_to_spawn(run, name):
         "dropping_exports_while_captures_begin",
         "callbacks_that_drop_things",
         "churning_the_bindings_caches",
+        "changing_arguments_during_calls",
         "linking_after_a_refusal",
     ],
 )

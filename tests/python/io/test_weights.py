@@ -124,3 +124,9 @@ def test_a_torch_model(path):
     io.load_safetensors(path, into=target)
     for found in load(path, "cuda"), target.state_dict():
         assert all(torch.equal(found[name], tensor) for name, tensor in source.state_dict().items())
+
+
+def test_metadata_that_is_not_text_is_refused_by_its_key(tmp_path):
+    with pytest.raises(TypeError, match=r'metadata\["step"\] must be of type str, not int'):
+        io.save_safetensors(tmp_path / "weights", {}, {"step": 3})
+    assert list(tmp_path.iterdir()) == []

@@ -128,7 +128,8 @@ def test_an_error_in_a_callback_ends_the_search(make):
 @pytest.mark.parametrize(
     ("candidates", "settings", "error", "text"),
     [
-        ({"ITEMS": [1]}, {}, TypeError, "give the block once"),
+        ({"ITEMS": [1]}, {}, TypeError, "needs a block size"),
+        ({"block": [32]}, {"block": 32}, TypeError, "give the block once"),
         ({"block": [32]}, {"grid": 1}, TypeError, "give the grid once"),
         ({"block": []}, {}, ValueError, "not none"),
         ({"block": range(200), "ITEMS": range(200)}, {}, ValueError, "at most 10000"),
@@ -141,3 +142,14 @@ def test_an_error_in_a_callback_ends_the_search(make):
 def test_mistakes_are_named(make, candidates, settings, error, text):
     with pytest.raises(error, match=text):
         make(candidates, progress=False, **settings)(*arrays())
+
+
+def test_a_variable_may_be_scratch_memory_if_the_user_says_so():
+    ops = cupola.module(
+        "__device__ int used; __global__ void k(int* y) { if (!threadIdx.x) used = blockDim.x, *y = 1; }"
+    )
+    settings, y = {"grid": 1, "store": False, "progress": False}, cupola.zeros(1, "int32")
+    with pytest.raises(ValueError, match=r"the variable used has 2 in element 0, not 1 .* check_variables=False"):
+        cupola.autotune(ops.k, {"block": [1, 2]}, **settings)(y)
+    cupola.autotune(ops.k, {"block": [1, 2]}, check_variables=False, **settings)(y)
+    assert y.item() == 1

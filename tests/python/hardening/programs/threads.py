@@ -10,6 +10,7 @@ import random
 import sys
 import threading
 import weakref
+from typing import ClassVar
 
 from scene import ARCH, ON_GPU, SOURCE, Scene, fake, main, scratch, together
 from workload import uses
@@ -207,6 +208,31 @@ def churning_the_bindings_caches(scene):
 
     together(*[work] * THREADS)
     assert total.item() == THREADS * ROUNDS
+
+
+def changing_arguments_during_calls():
+    from cupola.bindings import driver
+
+    class Exporter:
+        __cuda_array_interface__: ClassVar = {"shape": (1,), "typestr": "<i4", "data": (0, False), "version": 3}
+
+    scene = Scene()
+    address, interface = int(scene.total.handle), Exporter.__cuda_array_interface__
+    interface["data"] = address, False
+    kernel, pair = int(scene.kernels["add"].handle), [[address, 0], (ctypes.c_void_p, ctypes.c_int)]
+
+    def change():
+        for _ in range(500 * ROUNDS):
+            pair[0], interface["data"] = [address + 0, 0], (address + 0, False)
+
+    def call():
+        scene.gpu.set_current()
+        for _ in range(5 * ROUNDS):
+            driver.checked.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, scene.stream.handle, pair, 0)
+            assert cupola.core.utils.StridedMemoryView.from_any_interface(Exporter(), -1).ptr == address
+
+    together(change, call)
+    scene.stream.sync()
 
 
 def linking_after_a_refusal():
