@@ -49,7 +49,7 @@ $(VENV)/.ready: $(VENV)/.builds
 	touch "$@"
 
 configure: setup
-	$(if $(NO_SETUP),,$(if $(filter clang asan tsan,$(PRESET)),tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev))
+	$(if $(NO_SETUP),,$(if $(filter clang asan tsan,$(PRESET)),tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev llvm-$(LLVM)))
 	@test $(BUILD)/build.ninja -nt CMakePresets.json || cmake --preset $(PRESET) -DPython_EXECUTABLE="$(VENV)/bin/python"
 
 demo: configure
@@ -173,7 +173,7 @@ bench: runnable
 	$(RUN) CUPOLA_BUILD=$(BUILD) python3 bench $(ARGS)
 
 fuzz: build
-	$(if $(NO_SETUP),,tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev)
+	$(if $(NO_SETUP),,tools/system-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev llvm-$(LLVM))
 	$(RUN):tests/python python tests/fuzz/run.py --compiler clang++-$(LLVM) $(ARGS)
 
 lint: lint-fast tidy

@@ -80,7 +80,7 @@ void TemporaryFolder::write(const Path& name, std::string_view bytes) const {
 ProcessResult run_process(const std::vector<std::string>& command, const TemporaryFolder& folder) {
   std::vector<std::string> words{"/bin/sh", "-c", kScript, folder.path()};
   words.insert(words.end(), command.begin(), command.end());
-  for (Child child(std::move(words)); !child.has_ended();) {
+  for (Child child(words); !child.has_ended();) {
     if (hears_interrupts()) check_interrupt();
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }

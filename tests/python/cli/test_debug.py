@@ -141,7 +141,8 @@ def test_printf_shows_under_its_cell(tmp_path):
 def test_an_index_outside_a_view_is_found_though_it_is_inside_the_allocation(run):
     code = """if True:
         import cupola
-        ops = cupola.module("#include <cupola/kernel.cuh>\\n__global__ void k(cupola::view<float, 2> y) { y(0, 5) = 1; }")
+        source = "__global__ void k(cupola::view<float, 2> y) { y(0, 5) = 1; }"
+        ops = cupola.module("#include <cupola/kernel.cuh>\\n" + source)
         ops.k[1, 1](cupola.zeros((2, 4), "float32"))
     """
     status, output = run("-m", "cupola", "debug", "--tool=none", "-c", code)
@@ -151,7 +152,8 @@ def test_an_index_outside_a_view_is_found_though_it_is_inside_the_allocation(run
 def test_the_emulator_shortens_the_type_of_a_view(run):
     code = """if True:
         import cupola
-        ops = cupola.module("#include <cupola/kernel.cuh>\\n__global__ void k(cupola::view<int, 1> y, int n) { y(n) = 1; }")
+        source = "__global__ void k(cupola::view<int, 1> y, int n) { y(n) = 1; }"
+        ops = cupola.module("#include <cupola/kernel.cuh>\\n" + source)
         ops.k[1, 1](cupola.zeros(4, "int32"), 4)
         cupola.core.Device().sync()
     """
