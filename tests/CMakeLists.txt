@@ -19,6 +19,8 @@ add_subdirectory(cufile_shim)
 # The tests in gpu_test that ctest runs with the emulator's checks off.
 set(unchecked ExitDeathTest.*:Threads.*)
 
+add_library(sanitizer_settings OBJECT cpp/sanitizers.cpp)
+
 # Builds the executable <folder>_test from cpp/<folder>. A folder with a CMakeLists.txt can add to it there.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cpp cpp/*)
 foreach(folder IN LISTS folders)
@@ -28,7 +30,8 @@ foreach(folder IN LISTS folders)
   endif()
   add_executable(${folder}_test ${sources})
   target_include_directories(${folder}_test PRIVATE ${PROJECT_SOURCE_DIR}/src . cpp)
-  target_link_libraries(${folder}_test PRIVATE cupola cupola_headers GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
+  target_link_libraries(${folder}_test PRIVATE sanitizer_settings cupola cupola_headers GTest::gmock GTest::gtest_main
+                                               ${CMAKE_DL_LIBS})
   add_dependencies(${folder}_test cupola_worker)
   if(NOT first_test)
     set(first_test ${folder}_test)

@@ -237,7 +237,3 @@ TEST_F(LinkerTest, AnIncrementalLinkAndOneToLtoIrCanBeLinkedAgain) {
 
 }  // namespace
 }  // namespace cupola
-
-// nvJitLink 13.3 leaks 4 KiB of its own in a link that fails.
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): LeakSanitizer's name
-extern "C" const char* __lsan_default_suppressions() { return "leak:libnvJitLink.so"; }

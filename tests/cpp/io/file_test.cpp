@@ -305,7 +305,3 @@ TEST(FileClose, ReportsWhatTheDiskSaysOnlyThen) {
 
 }  // namespace
 }  // namespace cupola::io
-
-// An exception is counted inside libstdc++, so the sanitizer cannot see that it is freed after its last use.
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming): ThreadSanitizer's name
-extern "C" const char* __tsan_default_suppressions() { return "race:std::__exception_ptr::exception_ptr::_M_release"; }
