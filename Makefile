@@ -124,8 +124,8 @@ $(ARM_ENV)/.ready: pyproject.toml | setup
 	  -t "$(ARM_ENV)/lib/python3/site-packages"
 	touch "$@"
 
-# qemu-user cannot run these two: one executes itself, and the other starts threads after a fork.
-test-arm: export GTEST_FILTER := -Streams.AProcessExitsUnderAnEndlessKernel:FileExit.WritesAreFinishedAndAFailure*
+# qemu-user cannot run this one, which executes itself.
+test-arm: export GTEST_FILTER := -Streams.AProcessExitsUnderAnEndlessKernel
 test-arm: $(ARM_ENV)/.ready
 	$(MAKE) PRESET=arm build
 	VIRTUAL_ENV="$(ARM_ENV)" ctest --test-dir build/arm -j $(JOBS) --output-on-failure $(ARGS)

@@ -34,7 +34,7 @@ class TestLayer : public Layer {
     if (is_live() && !launch.instance) raise_fault(CUDA_ERROR_NOT_SUPPORTED, "the emulator has refused this kernel");
     return is_live() && launch.instance;
   }
-  void calling_back(const void* data) override { take_over(data); }
+  void calling_back(const void* data) override { begin_callback(data); }
 };
 
 [[maybe_unused]] const bool installed = (set_layer(*new TestLayer), true);

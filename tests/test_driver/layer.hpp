@@ -43,6 +43,8 @@ void show_lock();
 /// What this thread has done comes before any callback that gets `data`.
 void hand_over(const void* data);
 void take_over(const void* data);
+void hand_over_to_callbacks();
+void begin_callback(const void* data);
 
 }  // namespace cupola::emulator::driver
 

@@ -172,6 +172,7 @@ WRAP(cuGraphInstantiateWithParams, 12000, CUgraphExec* exec, CUgraph graph, CUDA
 
 WRAP(cuGraphLaunch, 10000, CUgraphExec exec, CUstream stream) {
   trace(stream);
+  hand_over_to_callbacks();
   next(exec, stream);
 }
 

@@ -29,7 +29,9 @@ bool try_lock(int descriptor) {
 
 void Append::lock() {
   const std::lock_guard guard(mutex_);
-  if (std::exchange(locked_, true)) return;
+  // Written only once, since `unlock` reads it without the mutex.
+  if (locked_) return;
+  locked_ = true;
   file_.unshare_after_fork();
   while (!try_lock(file_.descriptor()) && !state_.is_stopped()) std::this_thread::sleep_for(kPauseForLock);
 }

@@ -2,7 +2,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <future>
+#include <sstream>
 #include <thread>
 
 #include "compiler/compiler_test.hpp"
@@ -65,7 +67,9 @@ class Workers : public CompilerTest {
   bool one_is_compiling() const {
     return soon([&] {
       const std::vector<pid_t> all = workers();
-      return all.size() == 1 && read_start(concat("/proc/", all[0], "/maps")).find("nvrtc") != std::string::npos;
+      std::ostringstream maps;
+      if (all.size() == 1) maps << std::ifstream(concat("/proc/", all[0], "/maps")).rdbuf();
+      return maps.str().find("nvrtc") != std::string::npos;
     });
   }
 

@@ -224,7 +224,8 @@ int status_after_writing(const std::filesystem::path& path, Leave leave) {
   return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
-TEST(FileExit, WritesAreFinishedAndAFailureChangesAStatusOfZero) {
+// A suite of this name runs first, so that it forks before there are threads.
+TEST(FileExitDeathTest, WritesAreFinishedAndAFailureChangesAStatusOfZero) {
   const Scratch scratch;
   const auto terminated = [] {
     finish_writes_on_sigterm();
