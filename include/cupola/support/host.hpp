@@ -24,7 +24,7 @@ struct HostHooks {
   void (*run_dropping)(const std::function<void()>& action) = nullptr;
 };
 
-/// Installs the hooks. Call it before other threads use Cupola.
+/// Installs the hooks. Other threads may be using Cupola, but only one may call this at a time.
 void set_host_hooks(const HostHooks& hooks) noexcept;
 
 /// Marks a scope that can block, so that Python's other threads and host callbacks run meanwhile.
