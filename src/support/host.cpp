@@ -21,7 +21,7 @@ thread_local const std::atomic<bool>* stop_flag = nullptr;
 }  // namespace
 
 void set_host_hooks(const HostHooks& hooks) noexcept {
-  static auto& all = *new std::forward_list<HostHooks>;
+  static auto& all = *new std::forward_list<HostHooks>;  // NOLINT(bugprone-unhandled-exception-at-new)
   installed = &all.emplace_front(hooks);
   const VariableSnapshot first;
 }
