@@ -17,12 +17,13 @@ std::string decode_text(std::string bytes, std::string_view name) {
   for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
     units += static_cast<char16_t>(std::uint8_t(bytes[at + high]) << 8 | std::uint8_t(bytes[at + 1 - high]));
   }
-  // Not iconv, whose UTF-16 is a loadable module that slim systems leave out.
-  std::u8string text(units.size() * 3, u8'\0');
+  // Not iconv, whose UTF-16 is a loadable module that slim systems leave out. Nor the facet for char8_t, which the
+  // libstdc++ of manylinux_2_28 lacks.
+  std::string text(units.size() * 3, '\0');
   std::mbstate_t state{};
   const char16_t* in = nullptr;
-  char8_t* out = nullptr;
-  std::use_facet<std::codecvt<char16_t, char8_t, std::mbstate_t>>(std::locale::classic())
+  char* out = nullptr;
+  std::use_facet<std::codecvt<char16_t, char, std::mbstate_t>>(std::locale::classic())
       .out(state, units.data(), units.data() + units.size(), in, text.data(), text.data() + text.size(), out);
   const std::size_t read = 2 + 2 * (in - units.data());
   if (read != bytes.size()) throw ValueError(concat(name, " is not valid UTF-16 at byte ", read));

@@ -41,21 +41,23 @@ def test_the_demo_runs(environment):
     assert "all 256 counts agree" in environment.run("python", "-W", "error", "-m", "cupola", "demo").stdout
 
 
-def test_it_runs_on_the_oldest_glibc_and_libstdcxx(environment):
+def test_it_runs_on_the_oldest_glibc_and_libstdcxx(environment, tmp_path):
+    (tmp_path / "k.cu").write_text("__global__ void k(int* x) { x[threadIdx.x] = 7; }", "utf-16")
     [libraries] = HOME.glob("tools/*/sysroot/lib64")
     loader = [libraries / "ld-2.28.so", "--library-path", f"{libraries}:{HOME}/old-libstdc++/lib"]
     code = """if True:
         import os, cupola
         cupola.emulate()
         x = cupola.zeros(2, "int32")
-        ops = cupola.module("__global__ void k(int* x) { x[threadIdx.x] = 7; }")
+        ops = cupola.module("k.cu")
         ops.k[1, 2](x)
         try:
             ops.k[1, 2]()
         except TypeError:
             print(x.numpy(), os.confstr("CS_GNU_LIBC_VERSION"), "6.0.24" in open("/proc/self/maps").read())
     """
-    assert call(*loader, environment.folder / "bin" / "python", "-c", code).stdout == "[7 7] glibc 2.28 True\n"
+    result = call(*loader, environment.folder / "bin" / "python", "-c", code, cwd=tmp_path)
+    assert result.stdout == "[7 7] glibc 2.28 True\n"
 
 
 def test_no_binary_looks_outside_the_package(environment):
