@@ -57,6 +57,11 @@ def test_every_public_module_imports(installed, route):
     environment = installed(route)
     modules = environment.python(PUBLIC_MODULES).split()
     assert {"cupola.bindings.nvml", "cupola.core.graph", "cupola.io.cufile", "cupola.pathfinder"} < set(modules)
+    # These two are for a framework, which the package does not install.
+    for framework in "jax", "torch":
+        modules.remove(f"cupola.{framework}")
+        refusal = environment.run("python", "-c", f"import cupola.{framework}", check=False).stdout
+        assert refusal.endswith(f"No module named '{framework}'\n")
     assert environment.python(f"import {', '.join(modules)}", env={"PYTHONWARNINGS": "error"}) == ""
     code = "import cuda.core; print(cuda.core.Device.__module__)"
     assert environment.run("cupola", "run", "-c", code).stdout.startswith("cupola.")
@@ -119,7 +124,7 @@ def test_the_wheel_is_complete(wheel, tmp_path):
     metadata = message_from_bytes((tmp_path / info / "METADATA").read_bytes())
     assert (metadata["License-Expression"], metadata["Requires-Python"]) == ("Apache-2.0", ">=3.11")
     assert metadata.get_all("Provides-Extra") == ["cu12", "cu13"]
-    assert all("extra ==" in requirement for requirement in metadata.get_all("Requires-Dist"))
+    assert [each for each in metadata.get_all("Requires-Dist") if "extra ==" not in each] == ["numpy>=1.24"]
 
 
 def test_a_program_passes_mypy_strict(installed, checkout, tmp_path):
