@@ -59,6 +59,20 @@ TEST_F(Tuning, CandidatesMustAgreeOnTheModulesVariables) {
   EXPECT_NEAR(sums.variable("total").to_vector<float>()[0], 128, 0.01);
 }
 
+TEST_F(Tuning, VariablesThatAreScratchMemoryCanBeLeftOutOfTheCheck) {
+  const Module scratch(R"(
+    __device__ int used;
+    __global__ void k(float* y) { if (threadIdx.x == 0) used = blockDim.x, *y = 7; })");
+  const auto run = [&](bool check_variables) {
+    const TunedKernel tuned(scratch["k"], combinations({{"block", {"1", "2"}}}),
+                            {.store = false, .check_variables = check_variables});
+    launch(tuned, hooks_for(tuned), y);
+  };
+  EXPECT_THAT([&] { run(true); }, testing::ThrowsMessage<ValueError>(testing::HasSubstr("the variable used has 2")));
+  run(false);
+  EXPECT_EQ(y.to_vector<float>()[0], 7);
+}
+
 TEST_F(Tuning, ARawAddressInAnyCandidateIsRefused) {
   const Module tables(R"(
     template <int kFollows> __global__ void k(const unsigned long long* table, float* y) {
