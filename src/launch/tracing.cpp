@@ -61,7 +61,12 @@ LaunchEffects address_effects(const Kernel& kernel, const Signature& signature, 
             .has_raw_address = true};
   }
   const std::optional<bool> follows = follows_stored_addresses(kernel, signature, arguments);
-  if (!follows.value_or(false)) return {.has_raw_address = follows};
+  if (!follows) {
+    return {.unseen_memory = concat(signature, " could read a raw address from an array or a variable, which machine ",
+                                    "code does not show; make the module from source or PTX"),
+            .has_raw_address = std::nullopt};
+  }
+  if (!*follows) return {};
   return {.unseen_memory = concat(signature, " reads a raw address from an array or a variable", advice),
           .has_raw_address = true};
 }
