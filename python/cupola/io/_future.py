@@ -1,12 +1,15 @@
 """The future that a File's `_async` methods return."""
 
 import contextlib
+import math
+import time
 from concurrent.futures import Future
 from typing import TypeVar
 
 from cupola._core import _Transfer
 
 T = TypeVar("T")
+_WAIT_SECONDS = 0.05
 
 
 class TransferFuture(Future[T]):
@@ -43,7 +46,12 @@ class TransferFuture(Future[T]):
 
     def exception(self, timeout: float | None = None) -> BaseException | None:
         """Wait, and give the failure if there was one. The file will then not raise it again."""
-        error = super().exception(timeout)
+        # A long wait misses a Ctrl-C that comes just before it, or that goes to another thread.
+        end = math.inf if timeout is None else time.monotonic() + timeout
+        while not self.done() and (left := end - time.monotonic()) > 0:
+            with contextlib.suppress(TimeoutError):
+                super().exception(min(left, _WAIT_SECONDS))
+        error = super().exception(0)
         self._mark_reported()
         return error
 
