@@ -16,6 +16,19 @@ add_subdirectory(fake_nvml)
 add_subdirectory(fake_profiler)
 add_subdirectory(cufile_shim)
 
+# A program under qemu-user cannot start another of its kind, so a script takes the worker's place. The link gives the
+# process the worker's name.
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(options ${CMAKE_CROSSCOMPILING_EMULATOR})
+  list(POP_FRONT options emulator)
+  list(JOIN options " " options)
+  find_program(CUPOLA_QEMU ${emulator} REQUIRED)
+  file(CREATE_LINK ${CUPOLA_QEMU} ${CMAKE_CURRENT_BINARY_DIR}/cupola-worker SYMBOLIC)
+  set_target_properties(cupola_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/worker)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/cupola-worker FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+       CONTENT "#!/bin/sh\nhere=$(dirname \"$0\")\nexec \"$here/tests/cupola-worker\" ${options} \"$here/worker/cupola-worker\"\n")
+endif()
+
 # The tests in gpu_test that ctest runs with the emulator's checks off.
 set(unchecked ExitDeathTest.*:Threads.*)
 
