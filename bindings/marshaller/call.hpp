@@ -15,8 +15,8 @@ void* find_address(const Module& module, const Function& function);
 /// Calls one of the compilers or linkers, which a fork and the exit of the process must wait for.
 Word call_tool(const Function& function, void* address, const Word* words);
 
-/// Throws RecordingError for a function that queues work or moves data, which a graphed function would not repeat.
-void forbid_queued_work(const Function& function);
+/// Calls `recording::admit` for a function that queues work or moves data, which a graphed function would not repeat.
+void admit_queued_work(const Function& function);
 
 /// Calls the C function, without the GIL if it can block.
 inline Word call_library(const Module& module, const Function& function, const Word* words) {
@@ -26,7 +26,7 @@ inline Word call_library(const Module& module, const Function& function, const W
       from == Library::nvrtc || from == Library::nvjitlink || from == Library::nvvm || from == Library::nvfatbin) {
     return call_tool(function, address, words);
   }
-  if (recording::current()) forbid_queued_work(function);
+  if (recording::open_count > 0) admit_queued_work(function);
   const python::ReleaseGil released;
   return function.invoke(address, words);
 }

@@ -3,11 +3,11 @@
 
 namespace cupola::bindings {
 
-void forbid_queued_work(const Function& function) {
+void admit_queued_work(const Function& function) {
   const std::string_view name = function.name;
   for (const char* part : {"Launch", "Memcpy", "Memset", "Async", "Synchronize", "EventRecord", "StreamWait",
                            "StreamWrite", "BatchMemOp", "AddCallback", "read", "write"}) {
-    if (name.find(part) != std::string_view::npos) recording::forbid(concat("a call of ", name));
+    if (name.find(part) != std::string_view::npos) recording::admit(concat("a call of ", name));
   }
 }
 

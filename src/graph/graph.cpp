@@ -105,7 +105,7 @@ Graph::Graph(const GraphDefinition& definition, const GraphCompleteOptions& opti
 Graph::Graph(const std::shared_ptr<ExecState>& state) noexcept : Handle(state, state.get()) {}
 
 void Graph::launch(const Stream& stream) const {
-  recording::forbid("the launch of another graph");
+  recording::admit("the launch of another graph");
   const auto state = share();
   const StreamHome* direct = stream.share()->direct();
   const StreamRef target = direct ? direct->ref : stream.ref();

@@ -23,7 +23,7 @@ void call_once(void* data) noexcept {
 
 void host_launch(const Stream& stream, node::Callback callback) {
   if (!callback.function) throw ValueError("a callback cannot be null");
-  recording::forbid("a call on the host");
+  recording::admit("a call on the host");
   const auto held = stream.share();
   const StreamRef where = stream.ref();
   auto queued = std::make_unique<node::Callback>(std::move(callback));

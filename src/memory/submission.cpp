@@ -70,8 +70,9 @@ void collect_uses(const Operand& operand, std::vector<Use>& uses) {
 
 [[gnu::flatten]] Submission::Submission(const Target& target, std::span<const Operand> operands,
                                         const char* capture_refusal)
-    : target_(target), operands_(operands), is_captured_(cupola::is_captured(target.ref)) {
-  recording::forbid("this kind of work, but only launches, fills and plain copies");
+    : target_(target), operands_(operands) {
+  recording::admit("this kind of work, but only launches, fills and plain copies");
+  is_captured_ = cupola::is_captured(target.ref);
   StreamWatch::note(target.ref, target.stream);
   const auto is_usual = [&](const Operand& operand) { return is_at_home(operand, target); };
   if (is_captured_ || !std::ranges::all_of(operands, is_usual)) [[unlikely]] {

@@ -76,8 +76,15 @@ class NumberStandIn {
 /// is given stand-ins, so that an argument is told from a global which is the same array.
 class Recorder {
  public:
+  /// What becomes of the work that other threads queue meanwhile.
+  enum class OtherThreads : std::uint8_t {
+    run,
+    /// It waits for the recorder's end. A function that stalls meanwhile depends on that work, and is refused.
+    wait,
+  };
+
   /// The arguments are arrays and numbers. A Buffer comes from `to_sized_argument`.
-  explicit Recorder(std::span<const Argument> arguments);
+  Recorder(std::span<const Argument> arguments, OtherThreads others);
   /// The allocations that are still alive refuse all use from then on, since the work on them never ran.
   ~Recorder();
   Recorder(const Recorder&) = delete;
@@ -102,7 +109,8 @@ class Recorder {
   /// Whether an array that the function allocated and used is still alive.
   bool has_live_allocation() const;
   /// Call it once the result has been dropped. Throws RecordingError if anything was refused, or is still alive.
-  Recording finish();
+  /// Gives nothing if another thread's work ran, which may be the function's. Then record with `OtherThreads::wait`.
+  std::optional<Recording> finish();
 
   class Sink;
 

@@ -12,9 +12,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cupola import _core
+from cupola._graphed.cupy_work import refusing_cupy
 from cupola._graphed.number import Number, stand_in_for
 from cupola._graphed.structure import flatten, is_number, refuse_mutable_constants, unflatten
-from cupola._graphed.unrecorded import refusing_cupy, refusing_other_threads
+from cupola._graphed.unrecorded import refusing_unrecorded_calls
 
 if TYPE_CHECKING:
     from cupola.torch._recording import TorchRecording
@@ -61,7 +62,8 @@ def record(
 
 
 def _line_of(error: BaseException, function: Callable[..., Any]) -> str:
-    libraries = [sys.modules[name].__path__[0] + os.sep for name in ("cupola", "torch", "numpy") if name in sys.modules]
+    packages = "cupola", "torch", "numpy", "numba.cuda"
+    libraries = [sys.modules[name].__path__[0] + os.sep for name in packages if name in sys.modules]
     libraries += [str(sys.modules[name].__file__) for name in _STANDARD_MODULES]
     # Cython's frames have relative names.
     libraries += ["cupy/", *getattr(sys.modules.get("cupy"), "__path__", ())]
@@ -113,10 +115,12 @@ class _Recording:
 
     def run(self, function: Callable[..., Any], structure: Hashable) -> Callable[..., Any] | None:
         args, kwargs = unflatten(structure, iter(self.stand_ins)) if structure else (tuple(self.stand_ins), {})
-        with refusing_cupy(), refusing_other_threads(), self.torch or contextlib.nullcontext():
+        with refusing_cupy(), refusing_unrecorded_calls(), self.torch or contextlib.nullcontext():
             result = function(*args, **kwargs)
         if self.torch:
             self.torch.check_stand_ins()
+        if any(isinstance(each, _core.Buffer) and each.is_closed for each in self.stand_ins):
+            _core._forbid("the closing of an argument; close it after the call")
         if structure:
             after, leaves = flatten((args, kwargs))
             if after != structure or any(now is not was for now, was in zip(leaves, self.stand_ins, strict=True)):

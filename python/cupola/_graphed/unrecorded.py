@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import _thread
 import contextlib
 import queue
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import FrameType
@@ -31,9 +33,10 @@ _BETWEEN_THREADS = {
         queue.Queue.join,
     )
 }
-# Their threads only show text or compile.
-_HARMLESS = {"cupola", "ipykernel", "logging", "tqdm"}
-_CUPY = "CuPy's operations; do them outside the function"
+_NATIVE_CALLS = _thread.start_new_thread, time.sleep
+# Their threads only show text, compile or import.
+_HARMLESS = {"cupola", "importlib", "ipykernel", "logging", "tqdm"}
+_THREADS = "work for another thread, or a wait for one; do that outside the function"
 
 
 def _is_harmless(frame: FrameType | None) -> bool:
@@ -42,14 +45,32 @@ def _is_harmless(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _HARMLESS
 
 
+def _signals_a_thread(function: Any, held: list[object]) -> bool:
+    """A lock that the function acquires and releases guards data. Either half alone is a signal."""
+    owner = getattr(function, "__self__", None)
+    if type(owner) is not _thread.LockType:
+        return type(owner) is queue.SimpleQueue or function in _NATIVE_CALLS
+    if function.__name__ == "acquire":
+        held.append(owner)
+    elif function.__name__ == "release":
+        if owner not in held:
+            return True
+        held.remove(owner)
+    return False
+
+
 @contextlib.contextmanager
-def refusing_other_threads() -> Iterator[None]:
+def refusing_unrecorded_calls() -> Iterator[None]:
     outer: Any = sys.getprofile()
+    held: list[object] = []
 
     def watch(frame: FrameType, event: str, argument: Any) -> None:
-        is_simple_queue = event == "c_call" and type(getattr(argument, "__self__", None)) is queue.SimpleQueue
-        if (is_simple_queue or (event == "call" and frame.f_code in _BETWEEN_THREADS)) and not _is_harmless(frame):
-            _core._forbid("work for another thread, or a wait for one; do that outside the function")
+        if event == "c_call" and not _is_harmless(frame) and _signals_a_thread(argument, held):
+            _core._forbid(_THREADS)
+        if event == "call" and frame.f_code in _BETWEEN_THREADS and not _is_harmless(frame):
+            _core._forbid(_THREADS)
+        if event == "call" and frame.f_globals.get("__name__") == "numba.cuda.dispatcher":
+            _core._forbid("a launch of numba-cuda's; do it outside the function")
         if callable(outer):
             outer(frame, event, argument)
 
@@ -62,40 +83,5 @@ def refusing_other_threads() -> Iterator[None]:
         else:
             # Python 3.11's cProfile, whose hook is in C.
             outer.enable()
-
-
-@contextlib.contextmanager
-def refusing_cupy() -> Iterator[None]:
-    cupy = sys.modules.get("cupy")
-    if cupy is None or not cupy.cuda.is_available():
-        yield
-        return
-    # A capture would make another thread's wait for the GPU fail.
-    is_alone = all(each.daemon or each is threading.current_thread() for each in threading.enumerate())
-    with (
-        cupy.cuda.using_allocator(lambda size: _core._forbid(_CUPY)),
-        _empty_capture(cupy) if is_alone else contextlib.nullcontext(),
-    ):
-        yield
-
-
-@contextlib.contextmanager
-def _empty_capture(cupy: Any) -> Iterator[None]:
-    """CuPy has no hook for an operation that allocates nothing."""
-    from cupola.bindings import driver
-
-    outer = cupy.cuda.get_current_stream()
-    with cupy.cuda.Stream(non_blocking=True) as stream:
-        stream.begin_capture()
-        # CuPy has taken the handle. Whoever asks for the current stream from now on gets the program's own.
-        handle, stream.ptr, stream.outer = stream.ptr, outer.ptr, outer
-        try:
-            yield
-        finally:
-            stream.ptr = handle
-            status, graph = driver.cuStreamEndCapture(handle)
-            is_empty = status == driver.CUresult.CUDA_SUCCESS and driver.cuGraphGetNodes(graph)[2] == 0
-            if graph:
-                driver.cuGraphDestroy(graph)
-    if not is_empty:
-        _core._forbid(_CUPY)
+    if held:
+        _core._forbid(_THREADS)

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cupola/runtime/host_callback.hpp"
+#include "cupola/runtime/recording.hpp"
 #include "interpreter/interpreter.hpp"
 
 namespace cupola::python {
@@ -261,7 +262,9 @@ CUstream current_cupy_stream(int device) {
   static const nb::handle cuda = name("cupy.cuda"), get_current_stream = name("get_current_stream"), ptr = name("ptr");
   const nb::handle module = imported(cuda);
   if (!module) throw StateError("cupy.cuda is not imported, so CuPy's stream is not known");
-  const nb::object stream = nb::getattr(module, get_current_stream)(device);
+  nb::object stream = nb::getattr(module, get_current_stream)(device);
+  // While a function is recorded, a stream that refuses CuPy's work stands for the program's own.
+  if (recording::open_count > 0) stream = nb::getattr(stream, "outer", stream);
   return static_cast<CUstream>(to_pointer(nb::getattr(stream, ptr)));
 }
 

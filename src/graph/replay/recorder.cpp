@@ -10,6 +10,7 @@
 #include "launch/prepared_launch.hpp"
 #include "memory/peer_copy.hpp"
 #include "memory/submission.hpp"
+#include "runtime/thread_watch.hpp"
 
 namespace cupola {
 namespace {
@@ -57,7 +58,8 @@ const void* identity_of(const Operand& operand) {
 
 class Recorder::Sink final : public recording::Sink {
  public:
-  explicit Sink(std::span<const Argument> given) : arguments(given), first_token(next_token.fetch_add(given.size())) {
+  Sink(std::span<const Argument> given, OtherThreads others)
+      : arguments(given), first_token(next_token.fetch_add(given.size())), watch(others == OtherThreads::wait) {
     for (const Argument& argument : given) {
       state->slots.push_back({Kind::argument, state->slots.size(), value_of(argument)});
       is_read.push_back(std::make_shared<std::atomic<bool>>());
@@ -170,6 +172,7 @@ class Recorder::Sink final : public recording::Sink {
 
   const std::span<const Argument> arguments;
   const std::uint32_t first_token;
+  const recording::ThreadWatch watch;
   const std::shared_ptr<Recording::State> state = std::make_shared<Recording::State>();
   std::vector<std::shared_ptr<std::atomic<bool>>> is_read;
   std::map<const void*, Binding> bindings;
@@ -253,6 +256,7 @@ class Recorder::Sink final : public recording::Sink {
                                                : Stream::borrow(target.ref.handle, Device(state->device)));
     }
     state->steps.emplace_back(std::move(work));
+    watch.note_progress();
   }
 
   std::map<const void*, std::weak_ptr<BufferState>> unused_allocations_;
@@ -260,7 +264,8 @@ class Recorder::Sink final : public recording::Sink {
   std::set<std::tuple<const void*, const void*, bool, Role>> known_outside_;
 };
 
-Recorder::Recorder(std::span<const Argument> arguments) : sink_(std::make_unique<Sink>(arguments)) {
+Recorder::Recorder(std::span<const Argument> arguments, OtherThreads others)
+    : sink_(std::make_unique<Sink>(arguments, others)) {
   scope_.emplace(sink_.get());
 }
 
@@ -328,7 +333,7 @@ bool Recorder::has_live_allocation() const {
   return !std::ranges::all_of(sink_->holders, &std::weak_ptr<BufferState>::expired);
 }
 
-Recording Recorder::finish() {
+std::optional<Recording> Recorder::finish() {
   scope_.reset();
   if (!sink_->refusal.empty()) throw RecordingError(sink_->refusal);
   if (std::ranges::any_of(sink_->stand_ins, [](const auto& each) { return each->was_tried.load(); })) {
@@ -336,6 +341,10 @@ Recording Recorder::finish() {
   }
   if (has_live_allocation()) {
     recording::refuse(*sink_, "an array that it allocates and keeps past the call; return it, or allocate it outside");
+  }
+  if (sink_->watch.has_seen_work()) {
+    if (!sink_->watch.holds_back()) return std::nullopt;
+    recording::refuse(*sink_, "a wait for another thread's work on the GPU; do that outside the function");
   }
   for (std::size_t index = 0; index < sink_->arguments.size(); ++index) {
     if (*sink_->is_read[index]) sink_->state->slots[index].fixed_bits = {UINT64_MAX, UINT64_MAX};

@@ -1,6 +1,7 @@
 #include "cupola/graph/graphed.hpp"
 
 #include <random>
+#include <set>
 #include <thread>
 
 #include "cupola/cupola.hpp"
@@ -177,6 +178,48 @@ TEST_F(Graphs, ThreadsShareOneOnStreamsOfTheirOwn) {
       EXPECT_THAT(x.to_vector(own), ElementsAre(1, 50 * id));
     });
   }
+}
+
+TEST_F(Graphs, WorkThatItHandsToAnotherThreadIsRefused) {
+  const View one = ints({1}), total = ints({0}), x = ints({1});
+  const auto function = graphed([&](const View& own) {
+    axpy(1, own, own);
+    std::jthread([&] { axpy(1, one, total); }).join();
+  });
+  EXPECT_ERROR(function(x), RecordingError, "another thread's work");
+  EXPECT_EQ(x.item<int>(), 1);
+  EXPECT_EQ(function.cache().info().size, 0U);
+}
+
+TEST_F(Graphs, AThreadThatLaunchesAllTheTimeCostsOneMoreRecording) {
+  const View one = ints({1}), total = ints({0}), x = ints({1});
+  std::atomic<int> launches = 0;
+  std::jthread busy([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); ++launches) {
+      axpy(1, one, total);
+      total.item<int>();
+    }
+  });
+  const auto doubles = graphed([&](const View& own) {
+    if (++runs == 1) {
+      for (const int enough = launches + 2; launches < enough;) std::this_thread::yield();
+    }
+    axpy(1, own, own);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  });
+  for (int call = 0; call < 3; ++call) doubles(x);
+  busy = {};
+  EXPECT_EQ(runs, 2);
+  EXPECT_EQ(x.item<int>(), 8);
+  EXPECT_EQ(total.item<int>(), launches);
+}
+
+TEST_F(Graphs, TheCacheVisitsEachRecordingThatItKeeps) {
+  const auto identity = graphed([](const View& own) { return own; }, 2);
+  for (const std::int64_t size : {1, 2, 3}) identity(zeros<int>({size}));
+  std::set<const void*> results;
+  identity.cache().for_each([&](const Recording& recording) { results.insert(recording.result.get()); });
+  EXPECT_THAT(results, ElementsAre(testing::NotNull(), testing::NotNull()));
 }
 
 TEST_F(Graphs, ItJoinsACaptureAndAnotherRecording) {

@@ -25,6 +25,26 @@ def test_numba_compiles_to_ptx(run):
     assert ".entry" in result.stdout and ".target sm_90" in result.stdout
 
 
+def test_a_graphed_function_refuses_a_launch_of_numbas(run):
+    run(
+        """
+        import numpy as np, pytest, cupola
+        from numba import cuda
+
+        @cuda.jit
+        def add(x):
+            x[0] += 1
+
+        x = cuda.to_device(np.zeros(1))
+        add_once = add[1, 1]
+        add_once(x)
+        with pytest.raises(cupola.RecordingError, match="add_once.*numba-cuda's"):
+            cupola.graphed(lambda: add_once(x))()
+        assert x[0] == 1
+        """
+    )
+
+
 def test_numba_kernels_streams_and_lto(run):
     run(
         """

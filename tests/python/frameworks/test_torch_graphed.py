@@ -1,5 +1,6 @@
 """cupola.graphed with tensors. With no GPU they are on the CPU, in memory that is registered with the emulated one."""
 
+import socket
 import threading
 import weakref
 
@@ -201,17 +202,16 @@ def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
 
 
 def test_recordings_on_two_threads_leave_torch_as_it_was():
-    first_began, second_began, first_ended = locks = [threading.Lock() for _ in range(3)]
-    for lock in locks:
-        lock.acquire()
+    ours, theirs = socket.socketpair()
 
     def first():
-        cupola.graphed(lambda: (first_began.release(), second_began.acquire()))()
-        first_ended.release()
+        cupola.graphed(lambda: (theirs.send(b"1"), theirs.recv(1)) and None)()
+        theirs.send(b"3")
 
     thread = threading.Thread(target=first)
     thread.start()
-    first_began.acquire()
-    cupola.graphed(lambda: (second_began.release(), first_ended.acquire()))()
+    with ours, theirs:
+        ours.recv(1)
+        cupola.graphed(lambda: (ours.send(b"2"), ours.recv(1)) and None)()
     thread.join()
     assert not _core._has_torch_mode()

@@ -1,5 +1,6 @@
 """cupola.graphed with Cupola's own arrays. tests/python/frameworks has PyTorch's."""
 
+import _thread
 import collections
 import cProfile
 import ctypes
@@ -11,8 +12,10 @@ import json
 import math
 import pickle
 import queue
+import socket
 import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -20,6 +23,7 @@ import numpy as np
 import pytest
 
 import cupola
+from cupola._graphed import cupy_work
 from cupola.bindings import driver
 from cupola.core import Device, LaunchConfig, LegacyPinnedMemoryResource, launch
 from cupola.core.graph import capture
@@ -353,6 +357,66 @@ def test_work_on_another_thread_is_refused_before_it_runs():
     assert total.item() == 0 and sys.getprofile() is None
 
 
+def test_a_lock_may_guard_data_but_not_signal_a_thread():
+    taken, free, x = threading.Lock(), threading.Lock(), floats(1)
+    taken.acquire()
+    for signal in (
+        lambda: taken.release(),
+        lambda: threading.Lock().acquire(),
+        lambda: time.sleep(0.001),
+        lambda: _thread.start_new_thread(int, ()),
+    ):
+        with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*another thread"):
+            cupola.graphed(signal)()
+    assert taken.locked()
+
+    @cupola.graphed
+    def guarded(y):
+        with free:
+            axpy(1.0, y, y)
+        free.acquire()
+        axpy(1.0, y, y)
+        free.release()
+
+    guarded(x)
+    assert x.item() == 4
+
+
+@pytest.mark.parametrize("requests", [1, 2])
+def test_another_threads_work_is_refused_only_if_each_recording_waits_for_it(requests):
+    one, total, x, runs = floats(1), floats(0), floats(1), []
+    ours, theirs = socket.socketpair()
+
+    def serve():
+        while theirs.recv(1):
+            axpy(1.0, one, total)
+            theirs.send(b"!")
+
+    @cupola.graphed
+    def function(y):
+        runs.append(None)
+        axpy(1.0, y, y)
+        if len(runs) <= requests:
+            ours.send(b"?")
+            ours.recv(1)
+
+    with theirs, ThreadPoolExecutor(1) as pool, ours:
+        pool.submit(serve)
+        if requests == 2:
+            with pytest.raises(cupola.RecordingError, match="another thread's work"):
+                function(x)
+        function(x)
+        function(x)
+    assert (x.item(), len(runs)) == (4, requests + 1)
+
+
+def test_closing_an_argument_is_refused():
+    buffer = Device().allocate(4, stream=Device().default_stream)
+    with pytest.raises(cupola.RecordingError, match="closing of an argument"):
+        cupola.graphed(lambda own: own.close())(buffer)
+    assert not buffer.is_closed
+
+
 def test_a_profiler_goes_on_after_a_recording():
     def afterwards():
         pass
@@ -364,13 +428,29 @@ def test_a_profiler_goes_on_after_a_recording():
 
 
 @pytest.mark.gpu
-def test_cupys_work_is_refused_before_it_runs():
+@pytest.mark.parametrize("is_old_driver", [False, True])
+def test_cupys_work_is_refused_before_it_runs(is_old_driver, monkeypatch):
     cupy = pytest.importorskip("cupy")
+    if is_old_driver:
+        monkeypatch.setattr(cupy_work, "_closed_stream", lambda device: None)
     x = cupy.ones(4, "float32")
     x += 1
-    for work in lambda: x * 2, lambda: x.__iadd__(1):
-        with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*CuPy's"):
-            cupola.graphed(work)()
+    in_place = [lambda: x.__iadd__(1), lambda: x.fill(0), lambda: x.set(np.zeros(4, "float32"))]
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        for work in lambda: x * 2, *in_place:
+            with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*CuPy's"):
+                cupola.graphed(work)()
+
+    def on_another_stream():
+        with cupy.cuda.Stream():
+            pass
+
+    chosen = cupy.cuda.Stream().use()
+    with pytest.raises(cupola.RecordingError, match="CuPy's current stream"):
+        cupola.graphed(on_another_stream)()
+    assert cupy.cuda.get_current_stream() is chosen
+    cupy.cuda.Stream.null.use()
     assert scaled(2.0, x).numpy().tolist() == [4] * 4 and scaled(3.0, x + 1).numpy().tolist() == [9] * 4
     on_cupys_stream = cupola.graphed(lambda y: ops.axpy[1, 4, cupy.cuda.get_current_stream()](1.0, y, y, 4))
     with cupy.cuda.Stream(non_blocking=True):

@@ -1,0 +1,101 @@
+"""Refuses CuPy's operations while a function is recorded.
+
+CuPy has a hook for allocations, but none for an operation in place. So its current stream is replaced with one on which
+no work can run.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from cupola import _core
+
+_CUPY = "CuPy's operations; do them outside the function"
+# CUDA_ERROR_CONTEXT_IS_DESTROYED and CUDA_ERROR_STREAM_DETACHED. The runtime's codes are the same.
+_CLOSED_STREAM_ERRORS = 709, 917
+
+
+@contextlib.contextmanager
+def refusing_cupy() -> Iterator[None]:
+    cupy = sys.modules.get("cupy")
+    if cupy is None or not cupy.cuda.is_available():
+        yield
+        return
+    outer = cupy.cuda.get_current_stream()
+    closed = _closed_stream(cupy.cuda.runtime.getDevice())
+    with (
+        cupy.cuda.using_allocator(lambda size: _core._forbid(_CUPY)),
+        contextlib.nullcontext(closed) if closed else _empty_capture(cupy) as handle,
+    ):
+        # The end of a `with` would forget a stream that the program had chosen with use().
+        stream = _stream_class(cupy)(handle, outer).use()
+        try:
+            yield
+            if cupy.cuda.get_current_stream() is not stream:
+                _core._forbid("a change of CuPy's current stream; change it around the call")
+        except Exception as error:
+            # The recorder keeps the reason, and this error has the line.
+            if getattr(error, "status", None) in _CLOSED_STREAM_ERRORS:
+                with contextlib.suppress(_core.RecordingError):
+                    _core._forbid(_CUPY)
+            raise
+        finally:
+            outer.use()
+
+
+@functools.cache
+def _stream_class(cupy: Any) -> Any:
+    class RecordingStream(cupy.cuda.Stream):  # type: ignore[misc]
+        """CuPy queues its work on `ptr`. Cupola uses `outer`, the program's own stream."""
+
+        def __init__(self, handle: int, outer: Any) -> None:
+            self.ptr, self.device_id, self.outer = handle, outer.device_id, outer
+
+        def __cuda_stream__(self) -> tuple[int, int]:
+            return 0, self.outer.ptr
+
+        def __del__(self) -> None:
+            """It does not own the handle."""
+
+    return RecordingStream
+
+
+@functools.cache
+def _closed_stream(device: int) -> int | None:
+    """A stream of a destroyed green context. From CUDA 13.0 on, the driver is documented to refuse all work on it."""
+    from cupola.bindings import driver
+
+    if driver.cuDriverGetVersion()[1] < 13000:
+        return None
+    failed, sms = driver.cuDeviceGetDevResource(device, driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM)
+    if not failed:
+        failed, description = driver.cuDevResourceGenerateDesc([sms], 1)
+    if not failed:
+        failed, context = driver.cuGreenCtxCreate(description, device, 1)
+    if failed:
+        return None
+    failed, stream = driver.cuGreenCtxStreamCreate(context, driver.CUstream_flags.CU_STREAM_NON_BLOCKING, 0)
+    driver.cuGreenCtxDestroy(context)
+    return None if failed else int(stream)
+
+
+@contextlib.contextmanager
+def _empty_capture(cupy: Any) -> Iterator[int]:
+    """The second choice, since another thread cannot wait for the whole GPU during a capture."""
+    from cupola.bindings import driver
+
+    stream = cupy.cuda.Stream(non_blocking=True)
+    stream.begin_capture()
+    try:
+        yield stream.ptr
+    finally:
+        status, graph = driver.cuStreamEndCapture(stream.ptr)
+        is_empty = status == driver.CUresult.CUDA_SUCCESS and driver.cuGraphGetNodes(graph)[2] == 0
+        if graph:
+            driver.cuGraphDestroy(graph)
+    if not is_empty:
+        _core._forbid(_CUPY)
