@@ -25,8 +25,13 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   find_program(CUPOLA_QEMU ${emulator} REQUIRED)
   file(CREATE_LINK ${CUPOLA_QEMU} ${CMAKE_CURRENT_BINARY_DIR}/cupola-worker SYMBOLIC)
   set_target_properties(cupola_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/worker)
-  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/cupola-worker FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-       CONTENT "#!/bin/sh\nhere=$(dirname \"$0\")\nexec \"$here/tests/cupola-worker\" ${options} \"$here/worker/cupola-worker\"\n")
+  set(script [[#!/bin/sh
+here=$(dirname "$0")
+exec "$here/tests/cupola-worker" @options@ "$here/worker/cupola-worker"
+]])
+  string(CONFIGURE "${script}" script @ONLY)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/cupola-worker CONTENT "${script}"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 endif()
 
 # The tests in gpu_test that ctest runs with the emulator's checks off.
