@@ -31,7 +31,7 @@ foreach(module IN ITEMS _libraries _native)
   set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/../lib
                                              CXX_VISIBILITY_PRESET hidden)
 endforeach()
-set_source_files_properties(interposer.cpp marshaller/resolve.cpp marshaller/tools.cpp
+set_source_files_properties(interposer.cpp marshaller/recording.cpp marshaller/resolve.cpp marshaller/tools.cpp
                             PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 add_dependencies(_native _libraries)
 add_dependencies(python _native)

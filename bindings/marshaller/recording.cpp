@@ -1,5 +1,6 @@
 #include "call.hpp"
 #include "cupola/support/text.hpp"
+#include "memory/thread_watch.hpp"
 
 namespace cupola::bindings {
 

@@ -9,6 +9,7 @@
 #include "graph/executable.hpp"
 #include "graph/native_params.hpp"
 #include "memory/home_streams.hpp"
+#include "memory/thread_watch.hpp"
 #include "runtime/release_queue.hpp"
 #include "runtime/stream_state.hpp"
 #include "runtime/stream_watch.hpp"

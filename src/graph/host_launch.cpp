@@ -7,6 +7,7 @@
 #include "cupola/runtime/recording.hpp"
 #include "cupola/runtime/release_queue.hpp"
 #include "cupola/support/host.hpp"
+#include "memory/thread_watch.hpp"
 #include "runtime/captures.hpp"
 
 namespace cupola {

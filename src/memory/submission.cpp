@@ -4,6 +4,7 @@
 
 #include "memory/pool_state.hpp"
 #include "memory/stream_uses.hpp"
+#include "memory/thread_watch.hpp"
 #include "runtime/recording_sink.hpp"
 #include "runtime/stream_state.hpp"
 #include "runtime/stream_watch.hpp"
@@ -71,7 +72,7 @@ void collect_uses(const Operand& operand, std::vector<Use>& uses) {
 [[gnu::flatten]] Submission::Submission(const Target& target, std::span<const Operand> operands,
                                         const char* capture_refusal)
     : target_(target), operands_(operands) {
-  recording::admit("this kind of work, but only launches, fills and plain copies");
+  recording::admit("this kind of work, but only launches, fills and plain copies", operands);
   is_captured_ = cupola::is_captured(target.ref);
   StreamWatch::note(target.ref, target.stream);
   const auto is_usual = [&](const Operand& operand) { return is_at_home(operand, target); };

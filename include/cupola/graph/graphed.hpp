@@ -193,8 +193,8 @@ class Graphed {
     const std::array<Argument, sizeof...(Args)> arguments{Value<Args>::argument(args, key)...};
     RecordingCache::add_to_key(key, arguments);
     std::shared_ptr<const Recording> found = cache_->find(key, arguments);
-    for (auto others = Recorder::OtherThreads::run; !found; others = Recorder::OtherThreads::wait) {
-      Recorder recorder(arguments, others);
+    if (!found) {
+      Recorder recorder(arguments);
       const auto record = [&] { return function_(Value<Args>::stand_in(args, recorder, Index)...); };
       std::shared_ptr<void> maker;
       if constexpr (std::is_void_v<Result>) {
@@ -202,10 +202,9 @@ class Graphed {
       } else {
         maker = std::make_shared<detail::ResultMaker<Result>>(Value<Result>::maker(record(), recorder));
       }
-      if (std::optional<Recording> recording = recorder.finish()) {
-        recording->result = std::move(maker);
-        found = cache_->add(key, std::move(*recording));
-      }
+      Recording recording = recorder.finish();
+      recording.result = std::move(maker);
+      found = cache_->add(std::move(key), std::move(recording));
     }
     const detail::ReplayedMemory memory{arguments, found->replay(arguments)};
     if constexpr (!std::is_void_v<Result>)

@@ -39,6 +39,8 @@ class Recording {
   /// Recorder::finish makes one.
   explicit Recording(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
+  /// False if the function may have waited for another thread's work. It then serves only the call that made it.
+  bool is_repeatable() const noexcept;
   /// Whether it holds for arguments that have the same key: by the numbers that were read, and the arrays' alignment.
   bool accepts(std::span<const Argument> arguments) const;
   /// Queues the work, in order with its arrays. Returns Cupola's allocations, by their indexes.
@@ -76,15 +78,8 @@ class NumberStandIn {
 /// is given stand-ins, so that an argument is told from a global which is the same array.
 class Recorder {
  public:
-  /// What becomes of the work that other threads queue meanwhile.
-  enum class OtherThreads : std::uint8_t {
-    run,
-    /// It waits for the recorder's end. A function that stalls meanwhile depends on that work, and is refused.
-    wait,
-  };
-
   /// The arguments are arrays and numbers. A Buffer comes from `to_sized_argument`.
-  Recorder(std::span<const Argument> arguments, OtherThreads others);
+  explicit Recorder(std::span<const Argument> arguments);
   /// The allocations that are still alive refuse all use from then on, since the work on them never ran.
   ~Recorder();
   Recorder(const Recorder&) = delete;
@@ -109,8 +104,7 @@ class Recorder {
   /// Whether an array that the function allocated and used is still alive.
   bool has_live_allocation() const;
   /// Call it once the result has been dropped. Throws RecordingError if anything was refused, or is still alive.
-  /// Gives nothing if another thread's work ran, which may be the function's. Then record with `OtherThreads::wait`.
-  std::optional<Recording> finish();
+  Recording finish();
 
   class Sink;
 
@@ -142,7 +136,7 @@ class RecordingCache {
 
   /// Null counts as a miss.
   std::shared_ptr<const Recording> find(const std::string& key, std::span<const Argument> arguments);
-  /// Gives the recording as it is kept.
+  /// Keeps the recording if it is repeatable, and gives it back.
   std::shared_ptr<const Recording> add(std::string key, Recording recording);
   /// Calls `visit` with each recording, under the cache's lock.
   void for_each(const std::function<void(const Recording&)>& visit) const;

@@ -38,16 +38,6 @@ inline void forbid(std::string_view what) {
   }
 }
 
-/// What `admit` does while any thread records.
-void admit_beside_recording(std::string_view what);
-
-/// Call it before queuing work. It forbids `what`, and tells other threads' recordings of it, which it may wait for.
-inline void admit(std::string_view what) {
-  if (open_count.load(std::memory_order_relaxed) > 0) [[unlikely]] {
-    admit_beside_recording(what);
-  }
-}
-
 /// Makes `sink` this thread's for a scope. With null, the scope is Cupola's own upkeep, and no part of the function.
 class Scope {
  public:

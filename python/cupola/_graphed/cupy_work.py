@@ -8,35 +8,52 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 from cupola import _core
+from cupola.bindings import driver
 
 _CUPY = "CuPy's operations; do them outside the function"
+_STREAM_CHANGE = "a change of CuPy's current stream; change it around the call"
 # CUDA_ERROR_CONTEXT_IS_DESTROYED and CUDA_ERROR_STREAM_DETACHED. The runtime's codes are the same.
 _CLOSED_STREAM_ERRORS = 709, 917
 
 
 @contextlib.contextmanager
-def refusing_cupy() -> Iterator[None]:
-    cupy = sys.modules.get("cupy")
-    if cupy is None or not cupy.cuda.is_available():
+def refusing_work(cupy: Any) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(cupy.cuda.using_allocator(lambda size: _core._forbid(_CUPY)))
+        for device in range(cupy.cuda.runtime.getDeviceCount()):
+            is_in_use = driver.cuDevicePrimaryCtxGetState(device)[2]
+            if is_in_use:
+                stack.enter_context(_refusing_on(cupy, device))
         yield
-        return
-    outer = cupy.cuda.get_current_stream()
-    closed = _closed_stream(cupy.cuda.runtime.getDevice())
-    with (
-        cupy.cuda.using_allocator(lambda size: _core._forbid(_CUPY)),
-        contextlib.nullcontext(closed) if closed else _empty_capture(cupy) as handle,
-    ):
-        # The end of a `with` would forget a stream that the program had chosen with use().
-        stream = _stream_class(cupy)(handle, outer).use()
+
+
+@contextlib.contextmanager
+def _current(device: int) -> Iterator[None]:
+    """Unlike CuPy's Device, this puts back the very context that was current, and starts none."""
+    driver.cuCtxPushCurrent(driver.cuDevicePrimaryCtxRetain(device)[1])
+    try:
+        yield
+    finally:
+        driver.cuCtxPopCurrent()
+        driver.cuDevicePrimaryCtxRelease(device)
+
+
+@contextlib.contextmanager
+def _refusing_on(cupy: Any, device: int) -> Iterator[None]:
+    outer = cupy.cuda.get_current_stream(device)
+    with contextlib.ExitStack() as stack:
+        with _current(device):
+            handle = _closed_stream(device) or stack.enter_context(_empty_capture(cupy))
+            # The end of a `with` would forget a stream that the program had chosen with use().
+            stream = cupy.cuda.Stream.use(_stream_class(cupy)(handle, outer))
         try:
             yield
-            if cupy.cuda.get_current_stream() is not stream:
-                _core._forbid("a change of CuPy's current stream; change it around the call")
+            if cupy.cuda.get_current_stream(device) is not stream:
+                _core._forbid(_STREAM_CHANGE)
         except Exception as error:
             # The recorder keeps the reason, and this error has the line.
             if getattr(error, "status", None) in _CLOSED_STREAM_ERRORS:
@@ -44,7 +61,8 @@ def refusing_cupy() -> Iterator[None]:
                     _core._forbid(_CUPY)
             raise
         finally:
-            outer.use()
+            with _current(device):
+                outer.use()
 
 
 @functools.cache
@@ -58,6 +76,10 @@ def _stream_class(cupy: Any) -> Any:
         def __cuda_stream__(self) -> tuple[int, int]:
             return 0, self.outer.ptr
 
+        def use(self) -> Any:
+            _core._forbid(_STREAM_CHANGE)
+            return self.outer.use()
+
         def __del__(self) -> None:
             """It does not own the handle."""
 
@@ -67,8 +89,6 @@ def _stream_class(cupy: Any) -> Any:
 @functools.cache
 def _closed_stream(device: int) -> int | None:
     """A stream of a destroyed green context. From CUDA 13.0 on, the driver is documented to refuse all work on it."""
-    from cupola.bindings import driver
-
     if driver.cuDriverGetVersion()[1] < 13000:
         return None
     failed, sms = driver.cuDeviceGetDevResource(device, driver.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM)
@@ -86,8 +106,6 @@ def _closed_stream(device: int) -> int | None:
 @contextlib.contextmanager
 def _empty_capture(cupy: Any) -> Iterator[int]:
     """The second choice, since another thread cannot wait for the whole GPU during a capture."""
-    from cupola.bindings import driver
-
     stream = cupy.cuda.Stream(non_blocking=True)
     stream.begin_capture()
     try:

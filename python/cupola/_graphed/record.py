@@ -12,10 +12,9 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cupola import _core
-from cupola._graphed.cupy_work import refusing_cupy
 from cupola._graphed.number import Number, stand_in_for
 from cupola._graphed.structure import flatten, is_number, refuse_mutable_constants, unflatten
-from cupola._graphed.unrecorded import refusing_unrecorded_calls
+from cupola._graphed.unrecorded import refusing_cupy, refusing_unrecorded_calls
 
 if TYPE_CHECKING:
     from cupola.torch._recording import TorchRecording

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import gc
 import queue
 import sys
 import threading
@@ -36,7 +37,6 @@ _BETWEEN_THREADS = {
 _NATIVE_CALLS = _thread.start_new_thread, time.sleep
 # Their threads only show text, compile or import.
 _HARMLESS = {"cupola", "importlib", "ipykernel", "logging", "tqdm"}
-_THREADS = "work for another thread, or a wait for one; do that outside the function"
 
 
 def _is_harmless(frame: FrameType | None) -> bool:
@@ -45,35 +45,43 @@ def _is_harmless(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _HARMLESS
 
 
-def _signals_a_thread(function: Any, held: list[object]) -> bool:
-    """A lock that the function acquires and releases guards data. Either half alone is a signal."""
+def _signals_a_thread(function: Any, acquired: list[object]) -> bool:
     owner = getattr(function, "__self__", None)
+    if type(owner) is queue.SimpleQueue:
+        return bool(function.__name__.startswith(("put", "get")))
     if type(owner) is not _thread.LockType:
-        return type(owner) is queue.SimpleQueue or function in _NATIVE_CALLS
+        return function in _NATIVE_CALLS
     if function.__name__ == "acquire":
-        held.append(owner)
-    elif function.__name__ == "release":
-        if owner not in held:
-            return True
-        held.remove(owner)
-    return False
+        acquired.append(owner)
+    # A lock that the function has acquired itself guards data.
+    return function.__name__ == "release" and owner not in acquired
 
 
 @contextlib.contextmanager
 def refusing_unrecorded_calls() -> Iterator[None]:
     outer: Any = sys.getprofile()
-    held: list[object] = []
+    acquired: list[object] = []
+    # The finalizers that a collection runs are no part of the function.
+    collector = threading.local()
 
-    def watch(frame: FrameType, event: str, argument: Any) -> None:
-        if event == "c_call" and not _is_harmless(frame) and _signals_a_thread(argument, held):
-            _core._forbid(_THREADS)
-        if event == "call" and frame.f_code in _BETWEEN_THREADS and not _is_harmless(frame):
-            _core._forbid(_THREADS)
+    def note_collection(phase: str, details: Any) -> None:
+        collector.is_running = phase == "start"
+
+    def check(frame: FrameType, event: str, argument: Any) -> None:
         if event == "call" and frame.f_globals.get("__name__") == "numba.cuda.dispatcher":
             _core._forbid("a launch of numba-cuda's; do it outside the function")
+        is_between_threads = event == "call" and frame.f_code in _BETWEEN_THREADS
+        is_signal = event == "c_call" and _signals_a_thread(argument, acquired)
+        if (is_between_threads or is_signal) and not _is_harmless(frame):
+            _core._forbid("work for another thread, or a wait for one; do that outside the function")
+
+    def watch(frame: FrameType, event: str, argument: Any) -> None:
+        if not getattr(collector, "is_running", False):
+            check(frame, event, argument)
         if callable(outer):
             outer(frame, event, argument)
 
+    gc.callbacks.append(note_collection)
     sys.setprofile(watch)
     try:
         yield
@@ -83,5 +91,18 @@ def refusing_unrecorded_calls() -> Iterator[None]:
         else:
             # Python 3.11's cProfile, whose hook is in C.
             outer.enable()
-    if held:
-        _core._forbid(_THREADS)
+        gc.callbacks.remove(note_collection)
+
+
+@contextlib.contextmanager
+def refusing_cupy() -> Iterator[None]:
+    cupy = sys.modules.get("cupy")
+    if cupy is not None and cupy.cuda.is_available():
+        from cupola._graphed.cupy_work import refusing_work
+
+        with refusing_work(cupy):
+            yield
+        return
+    yield
+    if sys.modules.get("cupy") is not cupy:
+        _core._forbid("the first import of CuPy; import it outside the function")

@@ -154,6 +154,8 @@ class _Operators(_private.TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         space, _, name = operator.name().partition(".")[0].partition("::")
         kwargs = kwargs or {}
+        if space == "profiler":
+            return operator(*args, **kwargs)
         if space == "aten" and "out" not in kwargs:
             with torch._C.DisableTorchFunction():
                 result = self._record(name, operator, args, kwargs)

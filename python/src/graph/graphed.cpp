@@ -84,21 +84,16 @@ void add_objects_to_key(std::string& key, std::span<PyObject* const> leaves, std
 
 /// `record(recorder, leaves, has_stand_ins)` gives `(allocate, build, ...)`, or None to try again with plain numbers.
 Recording record_with(nb::handle record, const nb::tuple& leaves, std::span<const Argument> arguments) {
-  auto others = Recorder::OtherThreads::run;
-  for (bool has_stand_ins = true;;) {
-    Recorder recorder(arguments, others);
+  for (bool has_stand_ins = true;; has_stand_ins = false) {
+    Recorder recorder(arguments);
     const nb::object access = instance_in({}, RecorderAccess{&recorder});
     const std::shared_ptr<void> ending(
         nullptr, [&](void* /*unused*/) { instance_of<RecorderAccess>(access)->recorder = nullptr; });
     const nb::object makers = record(access, leaves, has_stand_ins);
-    if (makers.is_none()) {
-      has_stand_ins = false;
-    } else if (std::optional<Recording> recording = recorder.finish()) {
-      recording->result = keep(makers);
-      return std::move(*recording);
-    } else {
-      others = Recorder::OtherThreads::wait;
-    }
+    if (makers.is_none()) continue;
+    Recording recording = recorder.finish();
+    recording.result = keep(makers);
+    return recording;
   }
 }
 

@@ -49,6 +49,7 @@ std::shared_ptr<const Recording> RecordingCache::find(const std::string& key, st
 
 std::shared_ptr<const Recording> RecordingCache::add(std::string key, Recording recording) {
   auto kept = std::make_shared<const Recording>(std::move(recording));
+  if (!kept->is_repeatable()) return kept;
   Entries dropped;
   const std::lock_guard lock(mutex_);
   entries_.emplace_front(std::move(key), kept);

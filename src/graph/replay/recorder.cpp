@@ -10,12 +10,13 @@
 #include "launch/prepared_launch.hpp"
 #include "memory/peer_copy.hpp"
 #include "memory/submission.hpp"
-#include "runtime/thread_watch.hpp"
+#include "memory/thread_watch.hpp"
 
 namespace cupola {
 namespace {
 
 using namespace replay;
+using recording::identity_of;
 using Kind = ArrayOrigin::Kind;
 using Role = capture::Use::Role;
 
@@ -48,18 +49,11 @@ constexpr const char* kNeverWritten =
     "a graphed function allocated this array while it was recorded, and none of that work ran; make it again outside "
     "the function";
 
-/// The same for all arrays that share memory by being views of one another.
-const void* identity_of(const Operand& operand) {
-  if (const ForeignArray* array = array_of(operand)) return array->storage().get();
-  return operand.buffer ? operand.buffer->get() : nullptr;
-}
-
 }  // namespace
 
 class Recorder::Sink final : public recording::Sink {
  public:
-  Sink(std::span<const Argument> given, OtherThreads others)
-      : arguments(given), first_token(next_token.fetch_add(given.size())), watch(others == OtherThreads::wait) {
+  explicit Sink(std::span<const Argument> given) : arguments(given), first_token(next_token.fetch_add(given.size())) {
     for (const Argument& argument : given) {
       state->slots.push_back({Kind::argument, state->slots.size(), value_of(argument)});
       is_read.push_back(std::make_shared<std::atomic<bool>>());
@@ -120,6 +114,7 @@ class Recorder::Sink final : public recording::Sink {
   void add_allocation(const std::shared_ptr<BufferState>& allocation) override {
     bindings.erase(allocation.get());
     unused_allocations_[allocation.get()] = allocation;
+    watch.note_use({.identity = allocation.get(), .is_written = true, .owner = allocation});
   }
 
   bool changes(const Buffer& buffer) override {
@@ -172,7 +167,7 @@ class Recorder::Sink final : public recording::Sink {
 
   const std::span<const Argument> arguments;
   const std::uint32_t first_token;
-  const recording::ThreadWatch watch;
+  recording::ThreadWatch watch;
   const std::shared_ptr<Recording::State> state = std::make_shared<Recording::State>();
   std::vector<std::shared_ptr<std::atomic<bool>>> is_read;
   std::map<const void*, Binding> bindings;
@@ -206,12 +201,17 @@ class Recorder::Sink final : public recording::Sink {
       slot.is_written = slot.is_written || operand.is_written;
       slot.is_copied_from = slot.is_copied_from || operand.role == Role::source;
       slot.fixed_bits[0] |= alignment - 1;
+      if (slot.kind == Kind::argument) {
+        const auto [begin, end] = binding->range;
+        watch.note_use({identity_of(arguments[slot.index].operand), operand.is_written, begin, end});
+      }
       return {binding->slot, address - binding->address};
     }
     check_outside(operand);
     std::shared_ptr<const void> object = operand.object ? operand.share(operand.object) : nullptr;
     const auto key = std::tuple(identity_of(operand), object.get(), operand.is_written, operand.role);
     if (known_outside_.insert(key).second) {
+      watch.note_use({identity_of(operand), operand.is_written});
       state->outside.push_back({operand.buffer ? *operand.buffer : nullptr,
                                 operand.array ? operand.array->share() : nullptr, std::move(object), operand.role,
                                 operand.is_written});
@@ -256,7 +256,7 @@ class Recorder::Sink final : public recording::Sink {
                                                : Stream::borrow(target.ref.handle, Device(state->device)));
     }
     state->steps.emplace_back(std::move(work));
-    watch.note_progress();
+    watch.note_step();
   }
 
   std::map<const void*, std::weak_ptr<BufferState>> unused_allocations_;
@@ -264,8 +264,7 @@ class Recorder::Sink final : public recording::Sink {
   std::set<std::tuple<const void*, const void*, bool, Role>> known_outside_;
 };
 
-Recorder::Recorder(std::span<const Argument> arguments, OtherThreads others)
-    : sink_(std::make_unique<Sink>(arguments, others)) {
+Recorder::Recorder(std::span<const Argument> arguments) : sink_(std::make_unique<Sink>(arguments)) {
   scope_.emplace(sink_.get());
 }
 
@@ -333,7 +332,7 @@ bool Recorder::has_live_allocation() const {
   return !std::ranges::all_of(sink_->holders, &std::weak_ptr<BufferState>::expired);
 }
 
-std::optional<Recording> Recorder::finish() {
+Recording Recorder::finish() {
   scope_.reset();
   if (!sink_->refusal.empty()) throw RecordingError(sink_->refusal);
   if (std::ranges::any_of(sink_->stand_ins, [](const auto& each) { return each->was_tried.load(); })) {
@@ -342,10 +341,10 @@ std::optional<Recording> Recorder::finish() {
   if (has_live_allocation()) {
     recording::refuse(*sink_, "an array that it allocates and keeps past the call; return it, or allocate it outside");
   }
-  if (sink_->watch.has_seen_work()) {
-    if (!sink_->watch.holds_back()) return std::nullopt;
-    recording::refuse(*sink_, "a wait for another thread's work on the GPU; do that outside the function");
-  }
+  using Seen = recording::ThreadWatch::Seen;
+  const Seen seen = sink_->watch.seen();
+  if (seen == Seen::conflict) recording::refuse(*sink_, "another thread's work on an array that it uses");
+  sink_->state->is_repeatable = seen == Seen::nothing;
   for (std::size_t index = 0; index < sink_->arguments.size(); ++index) {
     if (*sink_->is_read[index]) sink_->state->slots[index].fixed_bits = {UINT64_MAX, UINT64_MAX};
   }

@@ -98,6 +98,8 @@ bool replay::has_same_library_streams(const Recording::State& state) {
   return std::ranges::equal(state.library_streams, capture::library_streams(state.library_device), {}, plain, plain);
 }
 
+bool Recording::is_repeatable() const noexcept { return state_->is_repeatable; }
+
 bool Recording::accepts(std::span<const Argument> arguments) const {
   const State& state = *state_;
   for (std::size_t index = 0; index < arguments.size(); ++index) {

@@ -58,6 +58,7 @@ struct Recording::State {
 
   /// Where the steps run. -1 if there are none.
   int device = -1;
+  bool is_repeatable = true;
   bool prints = false;
   bool has_unnamed_stream = false;
   std::vector<Stream> named_streams;

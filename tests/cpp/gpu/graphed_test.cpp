@@ -180,19 +180,32 @@ TEST_F(Graphs, ThreadsShareOneOnStreamsOfTheirOwn) {
   }
 }
 
-TEST_F(Graphs, WorkThatItHandsToAnotherThreadIsRefused) {
+TEST_F(Graphs, WorkThatItHandsToAnotherThreadRunsOnEveryCall) {
   const View one = ints({1}), total = ints({0}), x = ints({1});
   const auto function = graphed([&](const View& own) {
-    axpy(1, own, own);
+    axpy(1, one, own);
     std::jthread([&] { axpy(1, one, total); }).join();
   });
-  EXPECT_ERROR(function(x), RecordingError, "another thread's work");
-  EXPECT_EQ(x.item<int>(), 1);
-  EXPECT_EQ(function.cache().info().size, 0U);
+  for (int call = 0; call < 3; ++call) function(x);
+  EXPECT_EQ(x.item<int>(), 4);
+  EXPECT_EQ(total.item<int>(), 3);
 }
 
-TEST_F(Graphs, AThreadThatLaunchesAllTheTimeCostsOneMoreRecording) {
-  const View one = ints({1}), total = ints({0}), x = ints({1});
+TEST_F(Graphs, AnotherThreadsWorkMayNotOvertakeItsOwn) {
+  const View x = ints({1}), global = ints({1, 1}), other = ints({0});
+  const auto on_a_thread = [&](const View& from, const View& to) { std::jthread([&] { axpy(1, from, to); }); };
+  const std::function<void(const View&)> cases[] = {
+      [&](const View& own) { axpy(1, own, own), on_a_thread(x, other); },
+      [&](const View& /*own*/) { axpy(1, global, global), on_a_thread(global.slice({{1, 1}}), other); },
+      [&](const View& own) { axpy(1, other, own), on_a_thread(other, other); },
+      [&](const View& /*own*/) { on_a_thread(other, zeros<int>({1})); },
+  };
+  for (const auto& each : cases) EXPECT_ERROR(graphed(each)(x), RecordingError, "work on an array that it uses");
+  EXPECT_EQ(x.item<int>(), 1);
+}
+
+TEST_F(Graphs, ARecordingIsKeptBesideAThreadThatLaunchesAllTheTime) {
+  const View one = ints({1}), total = ints({0}), x = ints({0});
   std::atomic<int> launches = 0;
   std::jthread busy([&](const std::stop_token& stop) {
     for (; !stop.stop_requested(); ++launches) {
@@ -200,17 +213,19 @@ TEST_F(Graphs, AThreadThatLaunchesAllTheTimeCostsOneMoreRecording) {
       total.item<int>();
     }
   });
-  const auto doubles = graphed([&](const View& own) {
-    if (++runs == 1) {
-      for (const int enough = launches + 2; launches < enough;) std::this_thread::yield();
+  const auto add = graphed([&](const View& own) {
+    for (int i = 0; i < 10; ++i) {
+      axpy(1, one, own);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    axpy(1, own, own);
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
   });
-  for (int call = 0; call < 3; ++call) doubles(x);
+  while (launches == 0) std::this_thread::yield();
+  // A busy machine can stall some of the recordings.
+  int calls = 0;
+  for (; calls < 200 && add.cache().info().hits == 0; ++calls) add(x);
   busy = {};
-  EXPECT_EQ(runs, 2);
-  EXPECT_EQ(x.item<int>(), 8);
+  EXPECT_EQ(add.cache().info().hits, 1U);
+  EXPECT_EQ(x.item<int>(), 10 * calls);
   EXPECT_EQ(total.item<int>(), launches);
 }
 

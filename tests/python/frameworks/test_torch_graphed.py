@@ -201,17 +201,28 @@ def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
     assert values(compiled(floats(1, 2, 3, 4))) == [3, 5, 7, 9]
 
 
+def test_a_profilers_range_is_allowed():
+    @cupola.graphed
+    def clear(x):
+        with torch.profiler.record_function("clear"):
+            x.zero_()
+
+    x = floats(1, 2)
+    clear(x)
+    assert values(x) == [0, 0]
+
+
 def test_recordings_on_two_threads_leave_torch_as_it_was():
     ours, theirs = socket.socketpair()
 
     def first():
-        cupola.graphed(lambda: (theirs.send(b"1"), theirs.recv(1)) and None)()
+        cupola.graphed(lambda: (theirs.send(b"1"), theirs.recv(1)))()
         theirs.send(b"3")
 
     thread = threading.Thread(target=first)
     thread.start()
     with ours, theirs:
         ours.recv(1)
-        cupola.graphed(lambda: (ours.send(b"2"), ours.recv(1)) and None)()
+        cupola.graphed(lambda: (ours.send(b"2"), ours.recv(1)))()
     thread.join()
     assert not _core._has_torch_mode()

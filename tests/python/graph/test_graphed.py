@@ -362,7 +362,6 @@ def test_a_lock_may_guard_data_but_not_signal_a_thread():
     taken.acquire()
     for signal in (
         lambda: taken.release(),
-        lambda: threading.Lock().acquire(),
         lambda: time.sleep(0.001),
         lambda: _thread.start_new_thread(int, ()),
     ):
@@ -377,15 +376,16 @@ def test_a_lock_may_guard_data_but_not_signal_a_thread():
         free.acquire()
         axpy(1.0, y, y)
         free.release()
+        assert not taken.acquire(False) and threading.current_thread().is_alive() and queue.SimpleQueue().empty()
 
     guarded(x)
     assert x.item() == 4
 
 
-@pytest.mark.parametrize("requests", [1, 2])
-def test_another_threads_work_is_refused_only_if_each_recording_waits_for_it(requests):
-    one, total, x, runs = floats(1), floats(0), floats(1), []
+def test_work_that_another_thread_does_on_request_runs_on_every_call():
+    one, total, x = floats(1), floats(0), floats(1)
     ours, theirs = socket.socketpair()
+    ours.settimeout(60)
 
     def serve():
         while theirs.recv(1):
@@ -394,20 +394,33 @@ def test_another_threads_work_is_refused_only_if_each_recording_waits_for_it(req
 
     @cupola.graphed
     def function(y):
-        runs.append(None)
         axpy(1.0, y, y)
-        if len(runs) <= requests:
-            ours.send(b"?")
-            ours.recv(1)
+        ours.send(b"?")
+        ours.recv(1)
 
     with theirs, ThreadPoolExecutor(1) as pool, ours:
         pool.submit(serve)
-        if requests == 2:
-            with pytest.raises(cupola.RecordingError, match="another thread's work"):
-                function(x)
-        function(x)
-        function(x)
-    assert (x.item(), len(runs)) == (4, requests + 1)
+        for _ in range(3):
+            function(x)
+        assert (x.item(), total.item()) == (8, 3)
+        with pytest.raises(cupola.RecordingError, match="another thread's work on an array"):
+            function(total)
+
+
+def test_a_finalizer_that_the_collector_runs_is_no_part_of_the_function():
+    messages, cycle = queue.SimpleQueue(), type("Cycle", (), {})()
+    cycle.itself = cycle
+    weakref.finalize(cycle, messages.put, "gone")
+    held = [cycle]
+    del cycle
+    cupola.graphed(lambda: (held.clear(), gc.collect()))()
+    assert messages.get_nowait() == "gone"
+
+
+def test_the_first_import_of_cupy_is_refused(monkeypatch):
+    monkeypatch.delitem(sys.modules, "cupy", raising=False)
+    with pytest.raises(cupola.RecordingError, match="import of CuPy"):
+        cupola.graphed(lambda: monkeypatch.setitem(sys.modules, "cupy", math))()
 
 
 def test_closing_an_argument_is_refused():
@@ -446,10 +459,16 @@ def test_cupys_work_is_refused_before_it_runs(is_old_driver, monkeypatch):
         with cupy.cuda.Stream():
             pass
 
+    def there_and_back():
+        own = cupy.cuda.get_current_stream()
+        cupy.cuda.Stream().use()
+        own.use()
+
     chosen = cupy.cuda.Stream().use()
-    with pytest.raises(cupola.RecordingError, match="CuPy's current stream"):
-        cupola.graphed(on_another_stream)()
-    assert cupy.cuda.get_current_stream() is chosen
+    for work in on_another_stream, there_and_back:
+        with pytest.raises(cupola.RecordingError, match="CuPy's current stream"):
+            cupola.graphed(work)()
+        assert cupy.cuda.get_current_stream() is chosen
     cupy.cuda.Stream.null.use()
     assert scaled(2.0, x).numpy().tolist() == [4] * 4 and scaled(3.0, x + 1).numpy().tolist() == [9] * 4
     on_cupys_stream = cupola.graphed(lambda y: ops.axpy[1, 4, cupy.cuda.get_current_stream()](1.0, y, y, 4))

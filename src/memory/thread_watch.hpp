@@ -1,0 +1,71 @@
+#pragma once
+
+// A graphed function may hand work to another thread, which its recording does not hold. So while a function is
+// recorded, other threads' work waits. If the recording ends meanwhile, the function did not depend on that work.
+
+#include <chrono>
+#include <map>
+
+#include "cupola/memory/operand.hpp"
+#include "cupola/runtime/recording.hpp"
+
+namespace cupola::recording {
+
+/// The same for all arrays that share memory by being views of one another.
+const void* identity_of(const Operand& operand);
+
+/// Holds other threads' work back while it lives, unless the recording stalls.
+class ThreadWatch {
+ public:
+  /// What other threads have queued in a stall, from the best case to the worst.
+  enum class Seen : std::uint8_t {
+    nothing,
+    /// The function may have waited for it, and a replay would leave it out.
+    work,
+    /// It has overtaken recorded work on the same memory.
+    conflict,
+  };
+
+  /// Memory that the function uses.
+  struct Use {
+    const void* identity = nullptr;
+    bool is_written = false;
+    /// Where it is known, for libraries whose views have no common identity.
+    CUdeviceptr begin = 0;
+    CUdeviceptr end = 0;
+    /// Only for memory that may be freed during the recording.
+    std::optional<std::weak_ptr<const void>> owner;
+  };
+
+  ThreadWatch();
+  ~ThreadWatch();
+  ThreadWatch(const ThreadWatch&) = delete;
+  ThreadWatch& operator=(const ThreadWatch&) = delete;
+
+  void note_step();
+  void note_use(Use use);
+  Seen seen() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  friend void admit_beside_recording(std::string_view what, std::span<const Operand> operands);
+
+  bool conflicts_with(const Use& other) const;
+
+  // One lock guards these in all watches.
+  Clock::time_point latest_step_ = Clock::now();
+  std::map<std::pair<const void*, bool>, Use> uses_;
+  Seen seen_ = Seen::nothing;
+};
+
+/// What `admit` does while any thread records.
+void admit_beside_recording(std::string_view what, std::span<const Operand> operands);
+
+/// Call it before queuing work. It forbids `what` on a thread that records, and on others it waits for the recordings.
+inline void admit(std::string_view what, std::span<const Operand> operands = {}) {
+  if (open_count.load(std::memory_order_relaxed) > 0) [[unlikely]] {
+    admit_beside_recording(what, operands);
+  }
+}
+
+}  // namespace cupola::recording
