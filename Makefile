@@ -114,7 +114,8 @@ test-install: configure
 	cmake --build $(BUILD) -j $(JOBS) --target test_driver fake_nvml
 	$(RUN) CUPOLA_TEST_BUILD=$(BUILD) python -m pytest -v --timeout 0 tests/install --ignore tests/install/test_manylinux.py $(ARGS)
 
-# The tests find NVIDIA's compilers for Arm in a folder laid out as a virtual environment.
+# The tests find NVIDIA's compilers for Arm in a folder laid out as a virtual environment. Its programs, such as
+# nvcc, are this machine's, since a program under qemu-user cannot start one for Arm.
 ARM_ENV := $(CURDIR)/build/arm/environment
 $(ARM_ENV)/.ready: pyproject.toml | setup
 	$(if $(NO_SETUP),,tools/system-packages g++-aarch64-linux-gnu qemu-user googletest)
@@ -122,6 +123,8 @@ $(ARM_ENV)/.ready: pyproject.toml | setup
 	"$(VENV)/bin/python" tools/requirements.py | grep ^nvidia- | "$(VENV)/bin/pip" install -q --no-deps -r /dev/stdin \
 	  --only-binary :all: $(patsubst %,--platform manylinux%_aarch64,2014 _2_27 _2_28) \
 	  -t "$(ARM_ENV)/lib/python3/site-packages"
+	for folder in bin nvvm/bin; do cp -r "$(VENV)"/lib/python3*/site-packages/nvidia/cu13/$$folder/. \
+	  "$(ARM_ENV)/lib/python3/site-packages/nvidia/cu13/$$folder" || exit; done
 	touch "$@"
 
 # qemu-user cannot run this one, which executes itself.

@@ -30,6 +30,12 @@ template __global__ void churn<150>(double*);)";
 /// Each test runs in a child, which starts with no workers. They are known by a variable that they inherit.
 class Workers : public CompilerTest {
  protected:
+  /// A worker removes its folder a moment after its program has ended.
+  void TearDown() override {
+    EXPECT_TRUE(soon([&] { return std::filesystem::is_empty(mark_); }));
+    CompilerTest::TearDown();
+  }
+
   pid_t start(const std::function<void()>& action) const {
     std::fflush(nullptr);
     const pid_t child = fork();
