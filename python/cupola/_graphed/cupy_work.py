@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,8 @@ _CUPY = "CuPy's operations; do them outside the function"
 _STREAM_CHANGE = "a change of CuPy's current stream; change it around the call"
 # CUDA_ERROR_CONTEXT_IS_DESTROYED and CUDA_ERROR_STREAM_DETACHED. The runtime's codes are the same.
 _CLOSED_STREAM_ERRORS = 709, 917
+# CuPy itself refuses transfers and cuBLAS during a capture, with errors that have no code.
+_CAPTURE_ERROR = re.compile("stream is capturing|during stream capture")
 
 
 @contextlib.contextmanager
@@ -56,7 +59,7 @@ def _refusing_on(cupy: Any, device: int) -> Iterator[None]:
                 _core._forbid(_STREAM_CHANGE)
         except Exception as error:
             # The recorder keeps the reason, and this error has the line.
-            if getattr(error, "status", None) in _CLOSED_STREAM_ERRORS:
+            if getattr(error, "status", None) in _CLOSED_STREAM_ERRORS or _CAPTURE_ERROR.search(str(error)):
                 with contextlib.suppress(_core.RecordingError):
                     _core._forbid(_CUPY)
             raise

@@ -65,7 +65,7 @@ def _line_of(error: BaseException, function: Callable[..., Any]) -> str:
     libraries = [sys.modules[name].__path__[0] + os.sep for name in packages if name in sys.modules]
     libraries += [str(sys.modules[name].__file__) for name in _STANDARD_MODULES]
     # Cython's frames have relative names.
-    libraries += ["cupy/", *getattr(sys.modules.get("cupy"), "__path__", ())]
+    libraries += ["cupy/", "cupy_backends/", *getattr(sys.modules.get("cupy"), "__path__", ())]
     frames = [
         each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(tuple(libraries))
     ]

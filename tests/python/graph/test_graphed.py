@@ -449,9 +449,11 @@ def test_cupys_work_is_refused_before_it_runs(is_old_driver, monkeypatch):
     x = cupy.ones(4, "float32")
     x += 1
     in_place = [lambda: x.__iadd__(1), lambda: x.fill(0), lambda: x.set(np.zeros(4, "float32"))]
+    square, out = x.reshape(2, 2), cupy.zeros((2, 2), "float32")
+    in_place.append(lambda: cupy.matmul(square, square, out=out))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
-        for work in lambda: x * 2, *in_place:
+        for work in lambda: x * 2, lambda: x.get(), *in_place:
             with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*CuPy's"):
                 cupola.graphed(work)()
 
