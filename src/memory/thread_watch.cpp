@@ -10,8 +10,10 @@
 namespace cupola::recording {
 namespace {
 
-/// Far longer than a step takes to record, and short enough for the thread that waits.
-constexpr auto kLongestStall = std::chrono::milliseconds(20);
+/// Longer than a step or a wait for the GIL takes, and short enough for the thread that waits.
+constexpr std::chrono::milliseconds kLongestStall(100);
+/// Going ahead makes the recording fail, so such work also waits out a compile.
+constexpr std::chrono::milliseconds kLongestStallInConflict(5000);
 
 struct Watches {
   std::mutex mutex;
@@ -65,11 +67,15 @@ ThreadWatch::Seen ThreadWatch::seen() const {
   return seen_;
 }
 
-bool ThreadWatch::conflicts_with(const Use& other) const {
+bool ThreadWatch::conflicts_with(std::span<const Use> others) const {
+  // Work that names no array, such as a call of the bindings, may use any.
+  if (std::ranges::none_of(others, &Use::identity)) return !uses_.empty();
   return std::ranges::any_of(uses_, [&](const auto& entry) {
     const Use& own = entry.second;
-    const bool overlaps = own.identity == other.identity || (own.begin < other.end && other.begin < own.end);
-    return overlaps && (own.is_written || other.is_written) && !(own.owner && own.owner->expired());
+    return !(own.owner && own.owner->expired()) && std::ranges::any_of(others, [&](const Use& other) {
+      const bool overlaps = own.identity == other.identity || (own.begin < other.end && other.begin < own.end);
+      return overlaps && (own.is_written || other.is_written);
+    });
   });
 }
 
@@ -83,14 +89,17 @@ void admit_beside_recording(std::string_view what, std::span<const Operand> oper
 
   const Blocking blocking;
   std::unique_lock lock(watches.mutex);
-  const auto holds_back = [](const ThreadWatch* watch) {
-    return watch->seen_ == Seen::nothing && ThreadWatch::Clock::now() < watch->latest_step_ + kLongestStall;
+  const auto arrival = ThreadWatch::Clock::now();
+  const auto outcome = [&](const ThreadWatch* watch) {
+    return watch->conflicts_with(uses) ? Seen::conflict : Seen::work;
+  };
+  const auto holds_back = [&](const ThreadWatch* watch) {
+    const Seen seen = outcome(watch);
+    const auto stall = ThreadWatch::Clock::now() - std::max(watch->latest_step_, arrival);
+    return seen > watch->seen_ && stall < (seen == Seen::conflict ? kLongestStallInConflict : kLongestStall);
   };
   while (std::ranges::any_of(watches.open, holds_back)) watches.ended.wait_for(lock, kLongestStall / 10);
-  for (ThreadWatch* watch : watches.open) {
-    const bool conflicts = std::ranges::any_of(uses, [&](const auto& use) { return watch->conflicts_with(use); });
-    watch->seen_ = std::max(watch->seen_, conflicts ? Seen::conflict : Seen::work);
-  }
+  for (ThreadWatch* watch : watches.open) watch->seen_ = std::max(watch->seen_, outcome(watch));
 }
 
 }  // namespace cupola::recording

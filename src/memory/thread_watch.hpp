@@ -50,7 +50,7 @@ class ThreadWatch {
   using Clock = std::chrono::steady_clock;
   friend void admit_beside_recording(std::string_view what, std::span<const Operand> operands);
 
-  bool conflicts_with(const Use& other) const;
+  bool conflicts_with(std::span<const Use> others) const;
 
   // One lock guards these in all watches.
   Clock::time_point latest_step_ = Clock::now();

@@ -343,7 +343,7 @@ Recording Recorder::finish() {
   }
   using Seen = recording::ThreadWatch::Seen;
   const Seen seen = sink_->watch.seen();
-  if (seen == Seen::conflict) recording::refuse(*sink_, "another thread's work on an array that it uses");
+  if (seen == Seen::conflict) recording::refuse(*sink_, "a wait for another thread's work that may use its arrays");
   sink_->state->is_repeatable = seen == Seen::nothing;
   for (std::size_t index = 0; index < sink_->arguments.size(); ++index) {
     if (*sink_->is_read[index]) sink_->state->slots[index].fixed_bits = {UINT64_MAX, UINT64_MAX};

@@ -1,5 +1,6 @@
 #include "cupola/graph/graphed.hpp"
 
+#include <latch>
 #include <random>
 #include <set>
 #include <thread>
@@ -193,15 +194,38 @@ TEST_F(Graphs, WorkThatItHandsToAnotherThreadRunsOnEveryCall) {
 
 TEST_F(Graphs, AnotherThreadsWorkMayNotOvertakeItsOwn) {
   const View x = ints({1}), global = ints({1, 1}), other = ints({0});
+  const Span<int> apart = allocate<int>(1, stream());
+  const Graph graph(capture_graph(stream(), [&] { launch(stream(), {}, ops["narrow"], short{1}, apart); }));
   const auto on_a_thread = [&](const View& from, const View& to) { std::jthread([&] { axpy(1, from, to); }); };
   const std::function<void(const View&)> cases[] = {
       [&](const View& own) { axpy(1, own, own), on_a_thread(x, other); },
       [&](const View& /*own*/) { axpy(1, global, global), on_a_thread(global.slice({{1, 1}}), other); },
       [&](const View& own) { axpy(1, other, own), on_a_thread(other, other); },
       [&](const View& /*own*/) { on_a_thread(other, zeros<int>({1})); },
+      [&](const View& own) {
+        axpy(1, own, own);
+        std::jthread([&] { graph.launch(stream()); });
+      },
   };
-  for (const auto& each : cases) EXPECT_ERROR(graphed(each)(x), RecordingError, "work on an array that it uses");
+  for (const auto& each : cases) EXPECT_ERROR(graphed(each)(x), RecordingError, "work that may use its arrays");
   EXPECT_EQ(x.item<int>(), 1);
+}
+
+TEST_F(Graphs, AnotherThreadsWorkOnItsArrayWaitsOutASlowRecording) {
+  const View one = ints({1}), total = ints({0});
+  std::latch has_begun(1);
+  std::jthread other([&] { has_begun.wait(), axpy(10, one, total); });
+  const auto slow = graphed([&](const View& own) {
+    axpy(1, one, own);
+    if (++runs == 1) has_begun.count_down();
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    axpy(1, one, own);
+  });
+  slow(total);
+  other.join();
+  slow(total);
+  EXPECT_EQ(total.item<int>(), 14);
+  EXPECT_EQ(runs, 1);
 }
 
 TEST_F(Graphs, ARecordingIsKeptBesideAThreadThatLaunchesAllTheTime) {

@@ -403,8 +403,22 @@ def test_work_that_another_thread_does_on_request_runs_on_every_call():
         for _ in range(3):
             function(x)
         assert (x.item(), total.item()) == (8, 3)
-        with pytest.raises(cupola.RecordingError, match="another thread's work on an array"):
+        with pytest.raises(cupola.RecordingError, match="another thread's work that may use its arrays"):
             function(total)
+
+
+def test_threads_may_share_a_function_and_an_array_while_a_kernel_compiles():
+    cold, total = cupola.module("__global__ void k(float* y) { *y += 10; } // unseen").k, floats(0)
+
+    @cupola.graphed
+    def function(y):
+        axpy(1.0, one, y)
+        cold[1, 1](y)
+
+    one = floats(1)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(function, [total] * 8))
+    assert total.item() == 88
 
 
 def test_a_finalizer_that_the_collector_runs_is_no_part_of_the_function():
