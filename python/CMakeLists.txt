@@ -91,6 +91,9 @@ if(CUPOLA_IN_WHEEL)
   install(FILES ${CUPOLA_PACKAGE_DIR}/core/system/typing.py DESTINATION cupola/core/system)
   # With it, CUPOLA_DRIVER=emulated holds for programs that never import Cupola.
   install(FILES cupola-emulate.pth DESTINATION .)
+  if(SKBUILD_STATE STREQUAL editable)
+    install(FILES cupola-editable.pth DESTINATION .)
+  endif()
 endif()
 
 # The tests build these as outside projects. This target is never built: it gives clang-tidy their flags.

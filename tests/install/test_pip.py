@@ -19,6 +19,7 @@ SONAME = f"libcupola.so.{VERSION.rpartition('.')[0]}"
 
 # Some of each extension module, and what depends most on the interpreter: the GIL, exit, pickling and the import hook.
 SLICE = [
+    "array/test_views.py",
     "bindings/test_objects.py",
     "compat/test_replace.py",
     "core/test_protocols.py",
@@ -27,7 +28,6 @@ SLICE = [
     "launch/test_launch.py",
     "launch/test_scalars.py",
     "memory/test_buffers.py",
-    "memory/test_views.py",
     "nvml/test_system.py",
     "pathfinder/test_api.py",
     "runtime/test_runtime.py",
