@@ -15,6 +15,7 @@ add_subdirectory(fuzz)
 add_subdirectory(fake_nvml)
 add_subdirectory(fake_profiler)
 add_subdirectory(cufile_shim)
+add_subdirectory(slow_library)
 
 # A program under qemu-user cannot start another of its kind, so a script takes the worker's place. The link gives the
 # process the worker's name.

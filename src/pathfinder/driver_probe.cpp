@@ -6,6 +6,8 @@
 #include <array>
 #include <memory>
 
+#include "pathfinder/loader_scope.hpp"
+
 namespace cupola::pathfinder {
 namespace {
 
@@ -39,6 +41,7 @@ std::optional<int> major_of_driver(const Entry& driver) {
       if (file.version.major >= first.release) return first.cuda_major;
     }
   }
+  const LoaderScope scope;
   const std::unique_ptr<void, int (*)(void*)> handle(dlopen(driver.file.c_str(), RTLD_LAZY), dlclose);
   int version = 0;
   if (!handle || ask_version(handle.get(), version) != 0 || version == 0) return std::nullopt;

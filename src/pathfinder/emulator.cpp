@@ -9,6 +9,7 @@
 #include "cupola/support/host.hpp"
 #include "cupola/support/text.hpp"
 #include "pathfinder/loader.hpp"
+#include "pathfinder/loader_scope.hpp"
 #include "pathfinder/state.hpp"
 #include "support/variables.hpp"
 
@@ -38,6 +39,7 @@ Pointer symbol(void* handle, const char* name) {
 const Exports* loaded_emulator() {
   static std::atomic<const Exports*> known;
   if (const Exports* exports = known.load(std::memory_order_acquire)) return exports;
+  const LoaderScope scope;
   void* handle = dlopen(kSoname, RTLD_LAZY | RTLD_NOLOAD);
   if (!handle) return nullptr;
   const auto set_finder = symbol<void (*)(FindPtx)>(handle, "cupola_emulator_set_ptx_finder");

@@ -13,6 +13,7 @@
 #include "pathfinder/dependencies.hpp"
 #include "pathfinder/driver_probe.hpp"
 #include "pathfinder/emulator.hpp"
+#include "pathfinder/loader_scope.hpp"
 #include "pathfinder/state.hpp"
 
 namespace cupola::pathfinder {
@@ -55,7 +56,7 @@ LoadFailure loader_failure(const Entry& entry, std::string_view error) {
   return failure;
 }
 
-/// Loads one library and what it needs. It holds no lock: threads that race open the same files, which is harmless.
+/// Loads one library and what it needs. Threads that race open the same files, which is harmless.
 class Loading {
  public:
   /// Throws LibraryNotFound.
@@ -116,6 +117,7 @@ class Loading {
 
   LoadedLibrary open(const Component& library, const Entry& entry) {
     load_needs(library, entry);
+    const LoaderScope scope;
     if (library.name == "nvrtc") load_builtins(entry);
     // The aarch64 wheels of cuFile 1.15 use librt without naming it.
     if (library.name == "cufile") dlopen("librt.so.1", kOpenFlags);

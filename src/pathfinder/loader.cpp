@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "cupola/support/text.hpp"
+#include "pathfinder/loader_scope.hpp"
 
 namespace cupola::pathfinder {
 namespace {
@@ -40,6 +41,7 @@ std::string_view native_machine() {
 }
 
 std::vector<Path> loader_path() {
+  const LoaderScope scope;
   const std::unique_ptr<void, int (*)(void*)> program(dlopen(nullptr, RTLD_LAZY), dlclose);
   Dl_serinfo sizes{};
   if (!program || dlinfo(program.get(), RTLD_DI_SERINFOSIZE, &sizes) != 0) return {};
@@ -61,6 +63,7 @@ std::vector<Path> loader_path() {
 std::map<std::string, Path> loaded_libraries() {
   using Names = std::map<std::string, Path>;
   Names names;
+  const LoaderScope scope;
   dl_iterate_phdr(
       [](dl_phdr_info* object, std::size_t /*size*/, void* found) {
         if (!object->dlpi_name || !std::strchr(object->dlpi_name, '/')) return 0;

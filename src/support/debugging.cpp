@@ -1,5 +1,7 @@
 #include "support/debugging.hpp"
 
+#include <atomic>
+
 #include "cupola/support/error.hpp"
 #include "cupola/support/text.hpp"
 #include "support/variables.hpp"
@@ -7,15 +9,19 @@
 namespace cupola {
 namespace {
 
-enum class Mode { off, unguarded, guarded };
+enum class Mode { unread, off, unguarded, guarded };
+
+Mode read_mode() {
+  const std::string value = get_variable("CUPOLA_DEBUG").value_or("");
+  if (value.empty() || value == "0") return Mode::off;
+  if (value == "1" || value == "unguarded") return value == "1" ? Mode::guarded : Mode::unguarded;
+  throw ValueError(concat("CUPOLA_DEBUG must be 0, 1 or unguarded, not \"", value, '"'));
+}
 
 Mode mode() {
-  static const Mode chosen = [] {
-    const std::string value = get_variable("CUPOLA_DEBUG").value_or("");
-    if (value.empty() || value == "0") return Mode::off;
-    if (value == "1" || value == "unguarded") return value == "1" ? Mode::guarded : Mode::unguarded;
-    throw ValueError(concat("CUPOLA_DEBUG must be 0, 1 or unguarded, not \"", value, '"'));
-  }();
+  // A static's own initialisation holds a lock, which a forked child could inherit.
+  static std::atomic<Mode> chosen = Mode::unread;
+  if (Mode known = chosen; known == Mode::unread) chosen.compare_exchange_strong(known, read_mode());
   return chosen;
 }
 

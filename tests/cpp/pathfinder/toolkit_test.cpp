@@ -1,5 +1,6 @@
 #include "cupola/pathfinder/toolkit.hpp"
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 
 #include "cupola/pathfinder/libraries.hpp"
 #include "cupola/support/host.hpp"
+#include "pathfinder/driver_probe.hpp"
 #include "pathfinder/state.hpp"
 #include "pathfinder/tree.hpp"
 
@@ -322,6 +324,41 @@ TEST_F(Loading, ThreadsGetOneAnswer) {
       EXPECT_EQ(results[i]->found_via, "CUDA_PATH");
     }
   });
+}
+
+class ForkingDuringALoad : public Loading {
+ protected:
+  ForkingDuringALoad() {
+    fs::create_directories(file.parent_path());
+    fs::copy_file(SLOW_LIBRARY, file);
+  }
+
+  /// Forks while another thread's `load` is in the library's constructor, and runs it again in the child.
+  void race(const std::function<void()>& load) const {
+    in_child([&] {
+      int ends[2];
+      ASSERT_EQ(pipe(ends), 0);
+      setenv("SLOW_LIBRARY_FD", std::to_string(ends[1]).c_str(), 1);
+      const std::jthread thread(load);
+      char began = 0;
+      ASSERT_EQ(read(ends[0], &began, 1), 1);
+      in_child(load);
+    });
+  }
+
+  const Path file = root / "cuda/lib/libnppc.so.13";
+};
+
+TEST_F(ForkingDuringALoad, TheChildGetsAWholeLibrary) {
+  race([] {
+    int version = 0;
+    reinterpret_cast<int (*)(int*)>(dlsym(load_library("nppc").handle, "cuDriverGetVersion"))(&version);
+    EXPECT_EQ(version, 13000);
+  });
+}
+
+TEST_F(ForkingDuringALoad, TheChildCanAskTheDriversVersion) {
+  race([&] { EXPECT_EQ(pathfinder::major_of_driver({.file = file}), 13); });
 }
 
 }  // namespace
