@@ -41,8 +41,10 @@ bool may_hold_addresses(const Argument& argument) {
 /// Nothing where there is only machine code, which does not tell.
 std::optional<bool> follows_stored_addresses(const Kernel& kernel, const Signature& signature,
                                              std::span<const Argument> arguments) {
+  const bool has_variables =
+      kernel.share()->variables || (kernel.code() && compiler::facts_of(*kernel.code()).has_variables);
   // The PTX can cost a second compile.
-  if (!kernel.share()->variables && std::ranges::none_of(arguments, may_hold_addresses)) return false;
+  if (!has_variables && std::ranges::none_of(arguments, may_hold_addresses)) return false;
   std::vector<bool> is_pointer;
   for (std::size_t i = 0; i < signature.parameters().size(); ++i) is_pointer.push_back(arguments[i].is_array());
   try {

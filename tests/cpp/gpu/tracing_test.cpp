@@ -97,6 +97,8 @@ TEST_F(Tracing, MemoryBesidesTheArraysIsNoticedAndNotRecorded) {
   check(source["first"], "raw address in argument 1", wide, integer);
   check(source["cast"], "from an array or a variable", wide, 3, integer);
   check(table["row"], "from an array or a variable", 1, integer);
+  const Kernel plain(*table.kernel("row").code(), "row");
+  EXPECT_THAT(trace_effects(plain, arguments(1, integer), gpu()).unseen_memory, HasSubstr("or a variable"));
   // A later instance reaches the module's variables through pointers of Cupola's.
   const Module late("__constant__ int one = 1; template <class T> __global__ void set(T* x) { *x = one; }");
   late.variable("one");
