@@ -185,9 +185,12 @@ std::optional<TunedKernel::Launch> known_launch(const TunedKernel& tuned, const 
   if (!best && state.options.store) {
     const auto stored =
         load_choice(stored_key(state, key, Device(target.ref.device), hooks), tuned, arguments, target.ref);
-    // The reference may have been edited since.
-    const bool checks = state.options.check && hooks.reference && !recording::current() && !is_captured(target.ref);
-    if (stored && (!checks || passes_reference(*stored, tuned, state.options, arguments, target, hooks))) {
+    // The reference may have been edited since, and cannot run in a recording or a capture.
+    const auto passes = [&] {
+      return !recording::current() && !is_captured(target.ref) &&
+             passes_reference(*stored, tuned, state.options, arguments, target, hooks);
+    };
+    if (stored && (!state.options.check || !hooks.reference || passes())) {
       remember(state, key, *stored);
       best.emplace(stored->results.best, stored->kernel);
     }

@@ -1,4 +1,5 @@
 #include "cupola/cupola.hpp"
+#include "cupola/graph/graphed.hpp"
 #include "cupola/tune/autotune.hpp"
 #include "gpu/gpu_test.hpp"
 #include "tune/compare.hpp"
@@ -139,6 +140,20 @@ TEST_F(Tuning, AReferenceRejectsWhatDiffersAndWithoutOneTheCandidatesMustAgree) 
   launch(tuned, hooks, x, y, 64);
   EXPECT_THAT(outcomes(tuned),
               ElementsAre(Outcome::wrong_result, Outcome::wrong_result, Outcome::timed, Outcome::wrong_result));
+  EXPECT_THAT(y.to_vector<float>(), Each(3));
+}
+
+TEST_F(Tuning, ARecordingDoesNotSpareAStoredChoiceItsCheck) {
+  const auto tuned_to = [&](double expected) {
+    const TunedKernel tuned = tuned_over({{"block", {"64", "128"}}, {"kItems", {"1"}}}, {});
+    TuningHooks hooks = hooks_for(tuned);
+    hooks.reference = [=] { return std::vector{full({64}, expected)}; };
+    return [=, this] { launch(tuned, hooks, x, y, 64); };
+  };
+  tuned_to(3)();
+  const auto wrong = tuned_to(100);
+  EXPECT_ERROR(graphed(wrong)(), RecordingError, "call the plain function once first");
+  EXPECT_THROW(wrong(), ValueError);
   EXPECT_THAT(y.to_vector<float>(), Each(3));
 }
 
