@@ -66,6 +66,16 @@ std::string ArrayInfo::describe_layout() const {
                 StridedLayout::describe(strides_of(*this, std::max<std::size_t>(element_bits / 8, 1))));
 }
 
+std::pair<CUdeviceptr, CUdeviceptr> ArrayInfo::bounds() const noexcept {
+  const std::uint64_t itemsize = (element_bits + 7) / 8;
+  if (!strides || size() == 0) return {address, address + size() * itemsize};
+  std::pair range(address, address + itemsize);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    (strides[axis] < 0 ? range.first : range.second) += itemsize * strides[axis] * (shape[axis] - 1);
+  }
+  return range;
+}
+
 ArrayInfo import_array(ArrayInfo array) {
   using enum ArrayInfo::Place;
   const bool is_cuda = array.place == gpu || array.place == host || array.place == pinned || array.place == managed ||

@@ -34,7 +34,7 @@ void Buffer::order_before(const StreamRef& consumer) const {
 
 void Buffer::export_to(std::optional<CUstream> consumer) const {
   const Buffer self = *this;
-  forbid_host_access(self);
+  admit_host_access(self);
   if (const auto& array = self.foreign_array()) array->check_in_place();
   if (size_ == 0 || !self.is_device_accessible()) return;
   self.share()->is_exported = true;
@@ -73,7 +73,7 @@ std::optional<CUstream> Buffer::export_stream() const {
 }
 
 std::span<std::byte> Buffer::host_bytes() const {
-  forbid_host_access(*this);
+  admit_host_access(*this);
   if (!is_host_accessible()) {
     throw StateError(concat("the host cannot reach this buffer, which is on GPU ", device_id(), "; use copy_to"));
   }

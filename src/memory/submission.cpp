@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cupola/runtime/host_callback.hpp"
 #include "memory/pool_state.hpp"
 #include "memory/stream_uses.hpp"
 #include "memory/thread_watch.hpp"
@@ -204,15 +205,23 @@ void Submission::note_writes() const {
   if (!owners.empty()) release_after(end(), id_of(stream), std::make_shared<decltype(owners)>(std::move(owners)));
 }
 
-void forbid_host_access(const Buffer& buffer) {
-  recording::Sink* sink = recording::current();
-  if (!sink || (!buffer.is_device_accessible() && !sink->changes(buffer))) return;
-  recording::refuse(*sink, "the use of an array by the host, a file or another library");
+void admit_host_access(const Buffer& buffer, bool is_written) {
+  using recording::ThreadWatch;
+  if (recording::open_count == 0) return;
+  if (recording::Sink* sink = recording::current()) {
+    if (!buffer.is_device_accessible() && !sink->changes(buffer)) return;
+    recording::refuse(*sink, "the use of an array by the host, a file or another library");
+  }
+  // A host callback was queued before the recorded work.
+  if (HostCallback::is_running()) return;
+  const std::shared_ptr<BufferState> held = buffer.share();
+  const Operand operand{.buffer = &held, .is_written = is_written};
+  ThreadWatch::wait_for_others({&operand, 1}, ThreadWatch::Seen::conflict);
 }
 
 std::optional<ChosenStream> prepare_access(const Buffer& buffer, bool is_written, int device) {
-  forbid_host_access(buffer);
   const Buffer held = buffer;  // NOLINT(performance-unnecessary-copy-initialization): it may be closed meanwhile
+  admit_host_access(held, is_written);
   const BufferState& state = *held.share();
   const Operand operand{.buffer = &held.share(), .is_written = is_written};
   check_write(operand);

@@ -104,8 +104,9 @@ void submit(const Target& target, std::span<const Operand> operands, Work work, 
 void submit_fill(const Target& target, const Buffer& buffer, std::span<const std::byte> pattern);
 void submit_copy(const Target& target, const Buffer& to, const Buffer& from);
 
-/// Throws RecordingError if the host is about to use memory that a recorded function's work may.
-void forbid_host_access(const Buffer& buffer);
+/// Call it before the host uses memory that a recorded function's work may. It throws RecordingError on a thread that
+/// records, and on others it waits until that work is queued.
+void admit_host_access(const Buffer& buffer, bool is_written = true);
 
 /// A buffer as the destination or the source of a copy or fill.
 inline Operand destination(const Buffer& buffer) {

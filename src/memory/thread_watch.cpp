@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
+#include <utility>
 
 #include "cupola/support/host.hpp"
 #include "memory/home_streams.hpp"
@@ -18,17 +19,12 @@ constexpr std::chrono::milliseconds kLongestStallInConflict(5000);
 struct Watches {
   std::mutex mutex;
   std::condition_variable ended;
+  /// The oldest comes first.
   std::vector<ThreadWatch*> open;
 };
 
 Watches& watches = *new Watches;
-thread_local int own_watches = 0;
-
-ThreadWatch::Use use_of(const Operand& operand) {
-  const BufferState* buffer = operand.buffer ? operand.buffer->get() : nullptr;
-  const CUdeviceptr address = buffer ? buffer->pointer : operand.array ? operand.array->address : 0;
-  return {identity_of(operand), operand.is_written, address, address + 1};
-}
+thread_local int unfinished_watches = 0;
 
 }  // namespace
 
@@ -37,16 +33,37 @@ const void* identity_of(const Operand& operand) {
   return operand.buffer ? operand.buffer->get() : nullptr;
 }
 
+ThreadWatch::Use ThreadWatch::Use::of(const Operand& operand) {
+  Use use{identity_of(operand), operand.is_written};
+  if (const BufferState* buffer = operand.buffer ? operand.buffer->get() : nullptr) {
+    use.begin = buffer->pointer;
+    use.end = use.begin + std::max<std::size_t>(buffer->size, 1);
+  } else if (const ForeignArray* array = operand.array) {
+    use.begin = array->begin < array->end ? array->begin : array->address;
+    use.end = std::max(array->end, use.begin + 1);
+  }
+  return use;
+}
+
 ThreadWatch::ThreadWatch() {
   const std::lock_guard lock(watches.mutex);
   watches.open.push_back(this);
-  ++own_watches;
+  ++unfinished_watches;
+  ++open_count;
 }
 
 ThreadWatch::~ThreadWatch() {
   const std::lock_guard lock(watches.mutex);
   std::erase(watches.open, this);
-  --own_watches;
+  if (!is_finished_) --unfinished_watches;
+  --open_count;
+  watches.ended.notify_all();
+}
+
+void ThreadWatch::finish() {
+  const std::lock_guard lock(watches.mutex);
+  if (!std::exchange(is_finished_, true)) --unfinished_watches;
+  latest_step_ = Clock::now();
   watches.ended.notify_all();
 }
 
@@ -59,7 +76,12 @@ void ThreadWatch::note_use(Use use) {
   if (!use.identity) return;
   const std::pair key(use.identity, use.is_written);
   const std::lock_guard lock(watches.mutex);
-  uses_[key] = std::move(use);
+  Use& known = uses_[key];
+  if (known.identity && !known.owner && !use.owner) {
+    use.begin = std::min(use.begin, known.begin);
+    use.end = std::max(use.end, known.end);
+  }
+  known = std::move(use);
 }
 
 ThreadWatch::Seen ThreadWatch::seen() const {
@@ -79,26 +101,32 @@ bool ThreadWatch::conflicts_with(std::span<const Use> others) const {
   });
 }
 
-void admit_beside_recording(std::string_view what, std::span<const Operand> operands) {
-  using Seen = ThreadWatch::Seen;
-  forbid(what);
+void ThreadWatch::wait_for_others(std::span<const Operand> operands, Seen least) {
   // Cupola's own upkeep on a thread that records.
-  if (own_watches > 0) return;
-  std::vector<ThreadWatch::Use> uses(operands.size());
-  std::ranges::transform(operands, uses.begin(), use_of);
+  if (unfinished_watches > 0) return;
+  std::vector<Use> uses(operands.size());
+  std::ranges::transform(operands, uses.begin(), Use::of);
 
   const Blocking blocking;
   std::unique_lock lock(watches.mutex);
-  const auto arrival = ThreadWatch::Clock::now();
-  const auto outcome = [&](const ThreadWatch* watch) {
-    return watch->conflicts_with(uses) ? Seen::conflict : Seen::work;
+  const auto arrival = Clock::now();
+  const auto own = [] { return std::ranges::find(watches.open, std::this_thread::get_id(), &ThreadWatch::thread_); };
+  const auto outcome = [&](ThreadWatch* watch) {
+    // Finished recordings are queued in the order in which they began, so no two wait for each other.
+    if (watch->is_finished_ && std::ranges::find(watches.open, watch) >= own()) return Seen::nothing;
+    if (watch->conflicts_with(uses)) return Seen::conflict;
+    return watch->is_finished_ || least == Seen::conflict ? Seen::nothing : Seen::work;
   };
-  const auto holds_back = [&](const ThreadWatch* watch) {
+  const auto holds_back = [&](ThreadWatch* watch) {
     const Seen seen = outcome(watch);
-    const auto stall = ThreadWatch::Clock::now() - std::max(watch->latest_step_, arrival);
+    const auto stall = Clock::now() - std::max(watch->latest_step_, arrival);
     return seen > watch->seen_ && stall < (seen == Seen::conflict ? kLongestStallInConflict : kLongestStall);
   };
-  while (std::ranges::any_of(watches.open, holds_back)) watches.ended.wait_for(lock, kLongestStall / 10);
+  while (std::ranges::any_of(watches.open, holds_back)) {
+    watches.ended.wait_for(lock, kLongestStall / 10);
+    // Waiting for its turn is no stall.
+    if (own() != watches.open.end()) (*own())->latest_step_ = Clock::now();
+  }
   for (ThreadWatch* watch : watches.open) watch->seen_ = std::max(watch->seen_, outcome(watch));
 }
 

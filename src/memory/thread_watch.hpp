@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <map>
+#include <thread>
 
 #include "cupola/memory/operand.hpp"
 #include "cupola/runtime/recording.hpp"
@@ -14,7 +15,8 @@ namespace cupola::recording {
 /// The same for all arrays that share memory by being views of one another.
 const void* identity_of(const Operand& operand);
 
-/// Holds other threads' work back while it lives, unless the recording stalls.
+/// Holds other threads' work back while it lives, unless the recording stalls. It must live until the recorded work has
+/// been queued.
 class ThreadWatch {
  public:
   /// What other threads have queued in a stall, from the best case to the worst.
@@ -30,11 +32,13 @@ class ThreadWatch {
   struct Use {
     const void* identity = nullptr;
     bool is_written = false;
-    /// Where it is known, for libraries whose views have no common identity.
+    /// For arrays that share memory and have no common identity.
     CUdeviceptr begin = 0;
     CUdeviceptr end = 0;
     /// Only for memory that may be freed during the recording.
     std::optional<std::weak_ptr<const void>> owner;
+
+    static Use of(const Operand& operand);
   };
 
   ThreadWatch();
@@ -45,26 +49,30 @@ class ThreadWatch {
   void note_step();
   void note_use(Use use);
   Seen seen() const;
+  /// Says that the function has returned. From then on it holds back only work on the same memory.
+  void finish();
+
+  /// Waits for the recordings of other threads. Work of a lesser kind than `least` goes ahead unnoted.
+  static void wait_for_others(std::span<const Operand> operands, Seen least);
 
  private:
   using Clock = std::chrono::steady_clock;
-  friend void admit_beside_recording(std::string_view what, std::span<const Operand> operands);
 
   bool conflicts_with(std::span<const Use> others) const;
 
+  const std::thread::id thread_ = std::this_thread::get_id();
   // One lock guards these in all watches.
   Clock::time_point latest_step_ = Clock::now();
   std::map<std::pair<const void*, bool>, Use> uses_;
   Seen seen_ = Seen::nothing;
+  bool is_finished_ = false;
 };
-
-/// What `admit` does while any thread records.
-void admit_beside_recording(std::string_view what, std::span<const Operand> operands);
 
 /// Call it before queuing work. It forbids `what` on a thread that records, and on others it waits for the recordings.
 inline void admit(std::string_view what, std::span<const Operand> operands = {}) {
   if (open_count.load(std::memory_order_relaxed) > 0) [[unlikely]] {
-    admit_beside_recording(what, operands);
+    forbid(what);
+    ThreadWatch::wait_for_others(operands, ThreadWatch::Seen::work);
   }
 }
 

@@ -15,6 +15,7 @@ NEEDS = ("cuda-", "hypothesis", "ml_dtypes", "pybind11", "pytest")
 SLICE = [
     "bindings/test_objects.py",
     "graph/test_graphed.py",
+    "graph/test_graphed_threads.py",
     "graph/test_lifetimes.py",
     "hardening",
     "install/test_extension.py",

@@ -57,6 +57,8 @@ struct ArrayInfo {
     for (const std::int64_t extent : shape) count *= extent;
     return static_cast<std::int64_t>(count);
   }
+  /// Its lowest address, and the one past its highest.
+  std::pair<CUdeviceptr, CUdeviceptr> bounds() const noexcept;
   /// Whether it has no gaps, with the last axis varying fastest.
   bool is_contiguous() const noexcept {
     std::uint64_t expected = 1;

@@ -193,20 +193,22 @@ class Graphed {
     const std::array<Argument, sizeof...(Args)> arguments{Value<Args>::argument(args, key)...};
     RecordingCache::add_to_key(key, arguments);
     std::shared_ptr<const Recording> found = cache_->find(key, arguments);
+    std::optional<Recorder> recorder;
     if (!found) {
-      Recorder recorder(arguments);
-      const auto record = [&] { return function_(Value<Args>::stand_in(args, recorder, Index)...); };
+      recorder.emplace(arguments);
+      const auto record = [&] { return function_(Value<Args>::stand_in(args, *recorder, Index)...); };
       std::shared_ptr<void> maker;
       if constexpr (std::is_void_v<Result>) {
         record();
       } else {
-        maker = std::make_shared<detail::ResultMaker<Result>>(Value<Result>::maker(record(), recorder));
+        maker = std::make_shared<detail::ResultMaker<Result>>(Value<Result>::maker(record(), *recorder));
       }
-      Recording recording = recorder.finish();
+      Recording recording = recorder->finish();
       recording.result = std::move(maker);
       found = cache_->add(std::move(key), std::move(recording));
     }
     const detail::ReplayedMemory memory{arguments, found->replay(arguments)};
+    if (recorder) recorder->check();
     if constexpr (!std::is_void_v<Result>)
       return (*static_cast<detail::ResultMaker<Result>*>(found->result.get()))(memory);
   }

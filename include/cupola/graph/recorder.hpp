@@ -39,7 +39,8 @@ class Recording {
   /// Recorder::finish makes one.
   explicit Recording(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
-  /// False if the function may have waited for another thread's work. It then serves only the call that made it.
+  /// False if the function may have waited for another thread's work, or if some of the work is not its own. It then
+  /// serves only the call that made it.
   bool is_repeatable() const noexcept;
   /// Whether it holds for arguments that have the same key: by the numbers that were read, and the arrays' alignment.
   bool accepts(std::span<const Argument> arguments) const;
@@ -75,7 +76,8 @@ class NumberStandIn {
 };
 
 /// Takes this thread's launches, copies and fills from its making until `finish`, and runs none of them. The function
-/// is given stand-ins, so that an argument is told from a global which is the same array.
+/// is given stand-ins, so that an argument is told from a global which is the same array. Keep the recorder until the
+/// first replay is queued, since it holds back other threads' work on the same memory. Then call `check`.
 class Recorder {
  public:
   /// The arguments are arrays and numbers. A Buffer comes from `to_sized_argument`.
@@ -103,7 +105,12 @@ class Recorder {
   bool has_steps() const;
   /// Whether an array that the function allocated and used is still alive.
   bool has_live_allocation() const;
-  /// Call it once the result has been dropped. Throws RecordingError if anything was refused, or is still alive.
+  /// Calls `is_own` before each launch, copy and fill. It gives false for one that is no part of the function, such as
+  /// a signal handler's. The recording then serves only this call.
+  void before_each_step(std::function<bool()> is_own) const;
+  /// Throws RecordingError if anything was refused, is still alive, or was overtaken by another thread's work.
+  void check() const;
+  /// Call it once the result has been dropped. It throws as `check` does.
   Recording finish();
 
   class Sink;

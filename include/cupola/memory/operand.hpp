@@ -34,6 +34,9 @@ class ForeignArray {
 
   /// The address of its first element.
   CUdeviceptr address = 0;
+  /// Its lowest address, and the one past its highest. They are equal where only `address` is known.
+  CUdeviceptr begin = 0;
+  CUdeviceptr end = 0;
   /// The GPU that holds it, or -1 for host memory.
   int device = -1;
   /// Its library reuses the memory only in the order of `stream`. Otherwise queued work must hold the storage.

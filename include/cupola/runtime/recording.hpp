@@ -19,7 +19,7 @@ namespace recording {
 
 class Sink;
 
-/// How many threads are recording.
+/// Above 0 while any thread records, or has yet to queue what it recorded.
 extern std::atomic<int> open_count;
 /// What `current` gives while any thread records.
 Sink* sink_of_this_thread() noexcept;

@@ -25,6 +25,8 @@ _CAPTURE_ERROR = re.compile("stream is capturing|during stream capture")
 
 @contextlib.contextmanager
 def refusing_work(cupy: Any) -> Iterator[None]:
+    _watch_errors(cupy.cuda.driver.CUDADriverError)
+    _watch_errors(cupy.cuda.runtime.CUDARuntimeError)
     with contextlib.ExitStack() as stack:
         stack.enter_context(cupy.cuda.using_allocator(lambda size: _core._forbid(_CUPY)))
         for device in range(cupy.cuda.runtime.getDeviceCount()):
@@ -32,6 +34,25 @@ def refusing_work(cupy: Any) -> Iterator[None]:
             if is_in_use:
                 stack.enter_context(_refusing_on(cupy, device))
         yield
+
+
+def _note_refusal(error: Exception) -> None:
+    """The recorder keeps the reason, and CuPy's error has the line."""
+    if getattr(error, "status", None) in _CLOSED_STREAM_ERRORS or _CAPTURE_ERROR.search(str(error)):
+        with contextlib.suppress(_core.RecordingError):
+            _core._forbid(_CUPY)
+
+
+@functools.cache
+def _watch_errors(kind: Any) -> None:
+    """The function may catch such an error, which is the only sign that its work was left out."""
+    initialize = kind.__init__
+
+    def noting(self: Exception, *args: Any, **kwargs: Any) -> None:
+        initialize(self, *args, **kwargs)
+        _note_refusal(self)
+
+    kind.__init__ = noting
 
 
 @contextlib.contextmanager
@@ -58,12 +79,11 @@ def _refusing_on(cupy: Any, device: int) -> Iterator[None]:
             if cupy.cuda.get_current_stream(device) is not stream:
                 _core._forbid(_STREAM_CHANGE)
         except Exception as error:
-            # The recorder keeps the reason, and this error has the line.
-            if getattr(error, "status", None) in _CLOSED_STREAM_ERRORS or _CAPTURE_ERROR.search(str(error)):
-                with contextlib.suppress(_core.RecordingError):
-                    _core._forbid(_CUPY)
+            _note_refusal(error)
             raise
         finally:
+            # The function may have kept it.
+            stream.ptr = outer.ptr
             with _current(device):
                 outer.use()
 

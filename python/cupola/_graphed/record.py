@@ -12,6 +12,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cupola import _core
+from cupola._graphed.interruptions import collector_paused
 from cupola._graphed.number import Number, stand_in_for
 from cupola._graphed.structure import flatten, is_number, refuse_mutable_constants, unflatten
 from cupola._graphed.unrecorded import refusing_cupy, refusing_unrecorded_calls
@@ -23,9 +24,6 @@ if TYPE_CHECKING:
     Maker = Callable[[tuple[Sequence[Any], ...]], Any]
 
 
-_STANDARD_MODULES = "threading", "queue", "contextlib", "concurrent.futures.thread", "concurrent.futures._base"
-
-
 def record(
     function: Callable[..., Any], structure: Hashable, recorder: _core._Recorder, leaves: Any, has_stand_ins: bool
 ) -> tuple[Any, ...] | None:
@@ -35,11 +33,13 @@ def record(
         eager = sys.modules["torch"].compiler.disable(lambda *args, **kwargs: function(*args, **kwargs))
     recording = _Recording(recorder, leaves, has_stand_ins)
     try:
-        build = recording.run(eager, structure)
-        if recording.keeps_allocation():
-            gc.collect()
+        with collector_paused():
+            build = recording.run(eager, structure)
+            if recording.keeps_allocation():
+                _core._call_unrecorded(gc.collect)
         if recording.keeps_allocation():
             _core._forbid("an array that it allocates and keeps past the call; return it, or allocate it outside")
+        recorder.check()
     except Exception as error:
         # With no work left undone, whatever the function noted in its globals holds.
         is_clean = not recorder.has_steps()
@@ -63,11 +63,14 @@ def record(
 def _line_of(error: BaseException, function: Callable[..., Any]) -> str:
     packages = "cupola", "torch", "numpy", "numba.cuda"
     libraries = [sys.modules[name].__path__[0] + os.sep for name in packages if name in sys.modules]
-    libraries += [str(sys.modules[name].__file__) for name in _STANDARD_MODULES]
     # Cython's frames have relative names.
     libraries += ["cupy/", "cupy_backends/", *getattr(sys.modules.get("cupy"), "__path__", ())]
+    standard = os.path.dirname(os.__file__) + os.sep, "<frozen "
     frames = [
-        each for each in traceback.extract_tb(error.__traceback__) if not each.filename.startswith(tuple(libraries))
+        each
+        for each in traceback.extract_tb(error.__traceback__)
+        if not each.filename.startswith(tuple(libraries))
+        and (not each.filename.startswith(standard) or "site-packages" in each.filename)
     ]
     if not frames:
         # It was found after the function had returned.
@@ -114,7 +117,7 @@ class _Recording:
 
     def run(self, function: Callable[..., Any], structure: Hashable) -> Callable[..., Any] | None:
         args, kwargs = unflatten(structure, iter(self.stand_ins)) if structure else (tuple(self.stand_ins), {})
-        with refusing_cupy(), refusing_unrecorded_calls(), self.torch or contextlib.nullcontext():
+        with refusing_cupy(), refusing_unrecorded_calls(self.recorder), self.torch or contextlib.nullcontext():
             result = function(*args, **kwargs)
         if self.torch:
             self.torch.check_stand_ins()

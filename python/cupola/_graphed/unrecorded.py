@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import _thread
 import contextlib
-import gc
 import queue
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import FrameType
 from typing import Any
 
 from cupola import _core
+from cupola._graphed import locks
+from cupola._graphed.interruptions import is_collecting, signal_handlers
 
 _BETWEEN_THREADS = {
     each.__code__
@@ -45,43 +47,53 @@ def _is_harmless(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _HARMLESS
 
 
-def _signals_a_thread(function: Any, acquired: list[object]) -> bool:
-    owner = getattr(function, "__self__", None)
-    if type(owner) is queue.SimpleQueue:
+def _signals_a_thread(function: Any) -> bool:
+    if type(getattr(function, "__self__", None)) is queue.SimpleQueue:
         return bool(function.__name__.startswith(("put", "get")))
-    if type(owner) is not _thread.LockType:
-        return function in _NATIVE_CALLS
-    if function.__name__ == "acquire":
-        acquired.append(owner)
-    # A lock that the function has acquired itself guards data.
-    return function.__name__ == "release" and owner not in acquired
+    return function in _NATIVE_CALLS
+
+
+def _is_lock_method(frame: FrameType, function: Any) -> bool:
+    # Before Python 3.13, Thread.is_alive tries a lock.
+    is_lock = isinstance(getattr(function, "__self__", None), locks.TYPES)
+    return is_lock and frame.f_code.co_name != "_wait_for_tstate_lock"
 
 
 @contextlib.contextmanager
-def refusing_unrecorded_calls() -> Iterator[None]:
+def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
     outer: Any = sys.getprofile()
-    acquired: list[object] = []
-    # The finalizers that a collection runs are no part of the function.
-    collector = threading.local()
+    taken, handlers = locks.Locks(), signal_handlers()
+    depth = len(list(traceback.walk_stack(sys._getframe(2))))
 
-    def note_collection(phase: str, details: Any) -> None:
-        collector.is_running = phase == "start"
+    def is_own_step() -> bool:
+        stack = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))][:-depth]
+        if is_collecting() or any(frame.f_code in handlers for frame in stack):
+            return False
+        taken.note_step(stack)
+        return True
 
     def check(frame: FrameType, event: str, argument: Any) -> None:
-        if event == "call" and frame.f_globals.get("__name__") == "numba.cuda.dispatcher":
-            _core._forbid("a launch of numba-cuda's; do it outside the function")
-        is_between_threads = event == "call" and frame.f_code in _BETWEEN_THREADS
-        is_signal = event == "c_call" and _signals_a_thread(argument, acquired)
-        if (is_between_threads or is_signal) and not _is_harmless(frame):
+        is_signal = False
+        if event == "call":
+            if frame.f_globals.get("__name__") == "numba.cuda.dispatcher":
+                _core._forbid("a launch of numba-cuda's; do it outside the function")
+            is_signal = frame.f_code in _BETWEEN_THREADS
+        elif event == "return":
+            taken.note_return(frame)
+        elif event == "c_call":
+            is_signal = taken.is_signal(argument) if _is_lock_method(frame, argument) else _signals_a_thread(argument)
+        elif event == "c_return" and _is_lock_method(frame, argument) and not _is_harmless(frame):
+            taken.note_call(frame, argument)
+        if is_signal and not _is_harmless(frame):
             _core._forbid("work for another thread, or a wait for one; do that outside the function")
 
     def watch(frame: FrameType, event: str, argument: Any) -> None:
-        if not getattr(collector, "is_running", False):
+        if not is_collecting():
             check(frame, event, argument)
         if callable(outer):
             outer(frame, event, argument)
 
-    gc.callbacks.append(note_collection)
+    recorder.before_each_step(is_own_step)
     sys.setprofile(watch)
     try:
         yield
@@ -91,7 +103,7 @@ def refusing_unrecorded_calls() -> Iterator[None]:
         else:
             # Python 3.11's cProfile, whose hook is in C.
             outer.enable()
-        gc.callbacks.remove(note_collection)
+    taken.check_none_held()
 
 
 @contextlib.contextmanager

@@ -132,6 +132,7 @@ void ImportedArray::check() {
   if (array.place == ArrayInfo::host && derives_from(Py_TYPE(object_.ptr()), "MaskedArray")) array.is_masked = true;
   array = import_array(array);
   address = array.address;
+  std::tie(begin, end) = array.bounds();
   // PyTorch's operators are watched while a function is recorded.
   may_change_unseen = protocol_.kind != Kind::torch && protocol_.kind != Kind::jax;
   device = is_on_gpu(array) ? array.device : -1;

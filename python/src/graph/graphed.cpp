@@ -5,6 +5,7 @@
 
 #include "binding/errors.hpp"
 #include "cupola/graph/recorder.hpp"
+#include "interpreter/interpreter.hpp"
 #include "launch/sized_arguments.hpp"
 
 namespace cupola::python {
@@ -83,9 +84,10 @@ void add_objects_to_key(std::string& key, std::span<PyObject* const> leaves, std
 }
 
 /// `record(recorder, leaves, has_stand_ins)` gives `(allocate, build, ...)`, or None to try again with plain numbers.
-Recording record_with(nb::handle record, const nb::tuple& leaves, std::span<const Argument> arguments) {
+Recording record_with(std::optional<Recorder>& place, nb::handle record, const nb::tuple& leaves,
+                      std::span<const Argument> arguments) {
   for (bool has_stand_ins = true;; has_stand_ins = false) {
-    Recorder recorder(arguments);
+    Recorder& recorder = place.emplace(arguments);
     const nb::object access = instance_in({}, RecorderAccess{&recorder});
     const std::shared_ptr<void> ending(
         nullptr, [&](void* /*unused*/) { instance_of<RecorderAccess>(access)->recorder = nullptr; });
@@ -124,13 +126,16 @@ AnyObject call(RecordingCache& cache, std::uint64_t structure, const nb::tuple& 
   RecordingCache::add_to_key(key, arguments);
   add_objects_to_key(key, objects, arguments);
   std::shared_ptr<const Recording> found = cache.find(key, arguments);
-  if (!found) found = cache.add(std::move(key), record_with(record, leaves, arguments));
+  std::optional<Recorder> recorder;
+  if (!found) found = cache.add(std::move(key), record_with(recorder, record, leaves, arguments));
 
   const nb::object makers = kept(found->result);
   const nb::handle allocate = PyTuple_GET_ITEM(makers.ptr(), 0), build = PyTuple_GET_ITEM(makers.ptr(), 1);
   const nb::tuple foreign = allocate.is_none() ? nb::tuple() : nb::tuple(allocate());
   SizedArguments allocated("a graphed function", items_of(foreign));
   const std::vector<Buffer> allocations = found->replay(arguments, allocated.finish(nullptr));
+  if (recorder) recorder->check();
+  recorder.reset();
   if (build.is_none()) return nb::none();
   nb::list buffers;
   for (const Buffer& each : allocations) buffers.append(each);
@@ -202,6 +207,14 @@ void bind_graphed(nb::module_& module) {
              return std::tuple(static_cast<int>(kind), index, offset);
            })
       .def("refusal", [](const RecorderAccess& self) { return self.get().refusal(); })
+      .def("check", [](const RecorderAccess& self) { self.get().check(); })
+      .def("before_each_step",
+           [](const RecorderAccess& self, const AnyObject& is_own) {
+             self.get().before_each_step([is_own] {
+               const AcquireGil gil;
+               return !gil || is_own().is(Py_True);
+             });
+           })
       .def("has_steps", [](const RecorderAccess& self) { return self.get().has_steps(); })
       .def("has_live_allocation", [](const RecorderAccess& self) { return self.get().has_live_allocation(); });
 
@@ -218,6 +231,11 @@ void bind_graphed(nb::module_& module) {
 
   module.def("_is_recording", [] { return recording::current() != nullptr; })
       .def("_forbid", [](std::string_view what) { recording::forbid(what); })
+      .def("_call_unrecorded",
+           [](const AnyObject& function) {
+             const recording::Scope outside(nullptr);
+             function();
+           })
       .def("_maker_of", maker_of)
       .def("_fill",
            [](const Array& array, const nb::bytes& element) {

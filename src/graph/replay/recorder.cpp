@@ -19,6 +19,7 @@ using namespace replay;
 using recording::identity_of;
 using Kind = ArrayOrigin::Kind;
 using Role = capture::Use::Role;
+using Seen = recording::ThreadWatch::Seen;
 
 constexpr std::size_t kMostSteps = 100'000;
 std::atomic<std::uint32_t> next_token{1};
@@ -168,6 +169,7 @@ class Recorder::Sink final : public recording::Sink {
   const std::span<const Argument> arguments;
   const std::uint32_t first_token;
   recording::ThreadWatch watch;
+  std::function<bool()> is_own_step;
   const std::shared_ptr<Recording::State> state = std::make_shared<Recording::State>();
   std::vector<std::shared_ptr<std::atomic<bool>>> is_read;
   std::map<const void*, Binding> bindings;
@@ -210,8 +212,8 @@ class Recorder::Sink final : public recording::Sink {
     check_outside(operand);
     std::shared_ptr<const void> object = operand.object ? operand.share(operand.object) : nullptr;
     const auto key = std::tuple(identity_of(operand), object.get(), operand.is_written, operand.role);
+    watch.note_use(recording::ThreadWatch::Use::of(operand));
     if (known_outside_.insert(key).second) {
-      watch.note_use({identity_of(operand), operand.is_written});
       state->outside.push_back({operand.buffer ? *operand.buffer : nullptr,
                                 operand.array ? operand.array->share() : nullptr, std::move(object), operand.role,
                                 operand.is_written});
@@ -255,6 +257,7 @@ class Recorder::Sink final : public recording::Sink {
       state->named_streams.push_back(has_owner ? *target.stream
                                                : Stream::borrow(target.ref.handle, Device(state->device)));
     }
+    if (is_own_step && !is_own_step()) state->is_repeatable = false;
     state->steps.emplace_back(std::move(work));
     watch.note_step();
   }
@@ -332,8 +335,9 @@ bool Recorder::has_live_allocation() const {
   return !std::ranges::all_of(sink_->holders, &std::weak_ptr<BufferState>::expired);
 }
 
-Recording Recorder::finish() {
-  scope_.reset();
+void Recorder::before_each_step(std::function<bool()> is_own) const { sink_->is_own_step = std::move(is_own); }
+
+void Recorder::check() const {
   if (!sink_->refusal.empty()) throw RecordingError(sink_->refusal);
   if (std::ranges::any_of(sink_->stand_ins, [](const auto& each) { return each->was_tried.load(); })) {
     recording::refuse(*sink_, "another thread's work on its arguments");
@@ -341,10 +345,16 @@ Recording Recorder::finish() {
   if (has_live_allocation()) {
     recording::refuse(*sink_, "an array that it allocates and keeps past the call; return it, or allocate it outside");
   }
-  using Seen = recording::ThreadWatch::Seen;
-  const Seen seen = sink_->watch.seen();
-  if (seen == Seen::conflict) recording::refuse(*sink_, "a wait for another thread's work that may use its arrays");
-  sink_->state->is_repeatable = seen == Seen::nothing;
+  if (sink_->watch.seen() == Seen::conflict) {
+    recording::refuse(*sink_, "a wait for another thread's work that may use its arrays");
+  }
+}
+
+Recording Recorder::finish() {
+  scope_.reset();
+  sink_->watch.finish();
+  check();
+  if (sink_->watch.seen() != Seen::nothing) sink_->state->is_repeatable = false;
   for (std::size_t index = 0; index < sink_->arguments.size(); ++index) {
     if (*sink_->is_read[index]) sink_->state->slots[index].fixed_bits = {UINT64_MAX, UINT64_MAX};
   }

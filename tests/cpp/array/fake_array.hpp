@@ -16,7 +16,8 @@ class FakeArray final : public ForeignArray {
  public:
   FakeArray(std::shared_ptr<OtherLibrary> library, Buffer memory)
       : library_(std::move(library)), memory_(std::move(memory)) {
-    address = memory_.handle();
+    begin = address = memory_.handle();
+    end = begin + memory_.size();
     device = memory_.device_id();
     is_freed_in_stream_order = library_->stream.has_value();
   }

@@ -25,6 +25,16 @@ TEST_F(Import, LocatesMemoryThatTheProtocolDoesNot) {
   EXPECT_EQ(bytes_of(array, nullptr).size(), 16);
 }
 
+TEST_F(Import, BoundsCoverEveryElement) {
+  const CUdeviceptr first = info.address;
+  EXPECT_EQ(info.bounds(), std::pair(first, first + 16));
+  const std::int64_t strides[] = {-4, 2}, empty[] = {0, 2};
+  info.strides = strides;
+  EXPECT_EQ(info.bounds(), std::pair(first - 16, first + 12));
+  info.shape = empty;
+  EXPECT_EQ(info.bounds(), std::pair(first, first));
+}
+
 TEST_F(Import, RefusesMemoryThatDoesNotHoldTheValues) {
   for (const auto& [flag, text] : {std::pair(&ArrayInfo::is_conjugated, "resolve_conj"),
                                    {&ArrayInfo::is_negated, "resolve_neg"},

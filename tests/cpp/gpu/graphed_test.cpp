@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "array/fake_array.hpp"
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
 #include "gpu/gpu_test.hpp"
@@ -226,6 +227,74 @@ TEST_F(Graphs, AnotherThreadsWorkOnItsArrayWaitsOutASlowRecording) {
   slow(total);
   EXPECT_EQ(total.item<int>(), 14);
   EXPECT_EQ(runs, 1);
+}
+
+TEST_F(Graphs, AThreadThatItWakesComesAfterItsWork) {
+  const View one = ints({1});
+  // The second thread may be recording too, and be done first.
+  for (int round = 0; round < 20; ++round) {
+    const View total = ints({1});
+    const auto add = [&] { axpy(10, one, total); };
+    std::latch is_woken(1);
+    std::jthread other([&] { is_woken.wait(), round % 2 ? add() : graphed(add)(); });
+    graphed([&](const View& own) {
+      axpy(1, own, own);
+      is_woken.count_down();
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    })(total);
+    other.join();
+    ASSERT_EQ(total.item<int>(), 12) << "round " << round;
+  }
+}
+
+TEST_F(Graphs, AnotherThreadWaitsThoughItKnowsTheMemoryByAnotherName) {
+  const View all = ints({1, 1}), last = all.slice({{1, 1}});
+  const auto library = std::make_shared<OtherLibrary>();
+  const FakeArray alias(library, Buffer::borrow(all.ptr(), 2 * sizeof(int)));
+  const std::int64_t two = 2;
+  const ArrayInfo info{all.ptr(), dtype_of<int>(), 32, {&two, 1}, nullptr, ArrayInfo::gpu, gpu().id()};
+  const View tail = view_of({last.ptr(), dtype_of<int>(), 32, {}, nullptr, ArrayInfo::gpu, gpu().id()},
+                            std::make_shared<FakeArray>(library, Buffer::borrow(last.ptr(), sizeof(int))));
+  const View ones = ints({1, 1});
+  gpu().sync();
+  std::latch is_woken(1);
+  std::jthread other([&] { is_woken.wait(), launch({.block = 2}, ops["axpy"], 10, ones, to_argument(info, alias)); });
+  graphed([&] {
+    axpy(1, tail, tail);
+    is_woken.count_down();
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  })();
+  other.join();
+  gpu().sync();
+  EXPECT_THAT(all.to_vector<int>(), ElementsAre(11, 12));
+}
+
+TEST_F(Graphs, AnotherThreadReadsPinnedMemoryAfterItsWork) {
+  const Buffer pinned = std::make_shared<LegacyPinnedMemoryResource>()->allocate(1, stream());
+  pinned.host_bytes()[0] = std::byte{1};
+  std::latch is_woken(1);
+  std::byte read{};
+  std::jthread other([&] { is_woken.wait(), read = pinned.host_bytes()[0]; });
+  graphed([&](const Buffer& own) {
+    own.fill(std::uint8_t{7}, stream());
+    is_woken.count_down();
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  })(pinned);
+  other.join();
+  EXPECT_EQ(read, std::byte{7});
+}
+
+TEST_F(Graphs, ARecordingWithAStepThatIsNotItsOwnServesOneCall) {
+  const View x = ints({1});
+  for (const bool is_own : {true, false}) {
+    Recorder recorder({});
+    recorder.before_each_step([=] { return is_own; });
+    axpy(1, x, x);
+    const Recording recording = recorder.finish();
+    recording.replay({});
+    EXPECT_EQ(recording.is_repeatable(), is_own);
+  }
+  EXPECT_EQ(x.item<int>(), 4);
 }
 
 TEST_F(Graphs, ARecordingIsKeptBesideAThreadThatLaunchesAllTheTime) {

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 import weakref
 
 import pytest
@@ -226,3 +227,27 @@ def test_recordings_on_two_threads_leave_torch_as_it_was():
         cupola.graphed(lambda: (ours.send(b"2"), ours.recv(1)))()
     thread.join()
     assert not _core._has_torch_mode()
+
+
+@pytest.mark.parametrize("is_argument", [False, True])
+def test_another_thread_waits_though_its_tensor_has_another_storage(is_argument):
+    whole, ones = floats(1, 1), floats(1, 1)
+    alias, last = torch.from_dlpack(whole), whole[1:]
+    ours, theirs = socket.socketpair()
+
+    @cupola.graphed
+    def function(x=last):
+        ops.axpy[1, 1](1.0, x, x)
+        ours.send(b"!")
+        # Longer than work on other memory waits.
+        end = time.monotonic() + 0.3
+        while time.monotonic() < end:
+            pass
+
+    other = threading.Thread(target=lambda: (theirs.recv(1), ops.axpy[1, 2](10.0, ones, alias)))
+    with theirs, ours:
+        other.start()
+        function(last) if is_argument else function()
+        other.join()
+    Device().sync()
+    assert whole.tolist() == [11, 12]

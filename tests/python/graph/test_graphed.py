@@ -1,7 +1,7 @@
 """cupola.graphed with Cupola's own arrays. tests/python/frameworks has PyTorch's."""
 
-import _thread
 import collections
+import contextlib
 import cProfile
 import ctypes
 import dataclasses
@@ -11,11 +11,8 @@ import gc
 import json
 import math
 import pickle
-import queue
-import socket
+import subprocess
 import sys
-import threading
-import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -191,6 +188,7 @@ KEPT = []
         (lambda x, rest: x.ptr, "the address of an array"),
         (lambda x, rest: x.__dlpack__(), "another library"),
         (lambda x, rest: driver.cuCtxSynchronize(), "a call of cuCtxSynchronize"),
+        (lambda x, rest: subprocess.run(["sleep", "1"], timeout=5, check=True), "a wait for one"),
         (lambda x, rest: x.__setitem__(..., x.reshape(1, 1)), "this assignment"),
         (lambda x, rest: axpy_foreign(x), "pass it as an argument"),
     ],
@@ -333,108 +331,19 @@ def test_a_call_changes_only_the_nodes_that_differ_and_launches_once(fake):
     assert calls(3.0, x, y, other) == ["cuLaunchKernelEx"] * 3
 
 
-def test_work_on_another_thread_is_refused_before_it_runs():
-    total = floats(0)
-
-    def add():
-        axpy(1.0, floats(1), total)
-
-    def with_a_thread():
-        threading.Thread(target=add).start()
-
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(int).result()
-
-        def with_a_pool():
-            pool.submit(add).result()
-
-        for function, line in (with_a_thread, "Thread"), (with_a_pool, "submit"):
-            with pytest.raises(cupola.RecordingError, match=f"{line}.*another thread"):
-                cupola.graphed(function)()
-    for feed in queue.Queue().put, queue.SimpleQueue().put, lambda _: threading.Event().set():
-        with pytest.raises(cupola.RecordingError, match="another thread"):
-            cupola.graphed(lambda feed=feed: feed(1))()
-    assert total.item() == 0 and sys.getprofile() is None
-
-
-def test_a_lock_may_guard_data_but_not_signal_a_thread():
-    taken, free, x = threading.Lock(), threading.Lock(), floats(1)
-    taken.acquire()
-    for signal in (
-        lambda: taken.release(),
-        lambda: time.sleep(0.001),
-        lambda: _thread.start_new_thread(int, ()),
-    ):
-        with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*another thread"):
-            cupola.graphed(signal)()
-    assert taken.locked()
-
-    @cupola.graphed
-    def guarded(y):
-        with free:
-            axpy(1.0, y, y)
-        free.acquire()
-        axpy(1.0, y, y)
-        free.release()
-        assert not taken.acquire(False) and threading.current_thread().is_alive() and queue.SimpleQueue().empty()
-
-    guarded(x)
-    assert x.item() == 4
-
-
-def test_work_that_another_thread_does_on_request_runs_on_every_call():
-    one, total, x = floats(1), floats(0), floats(1)
-    ours, theirs = socket.socketpair()
-    ours.settimeout(60)
-
-    def serve():
-        while theirs.recv(1):
-            axpy(1.0, one, total)
-            theirs.send(b"!")
-
-    @cupola.graphed
-    def function(y):
-        axpy(1.0, y, y)
-        ours.send(b"?")
-        ours.recv(1)
-
-    with theirs, ThreadPoolExecutor(1) as pool, ours:
-        pool.submit(serve)
-        for _ in range(3):
-            function(x)
-        assert (x.item(), total.item()) == (8, 3)
-        with pytest.raises(cupola.RecordingError, match="another thread's work that may use its arrays"):
-            function(total)
-
-
-def test_threads_may_share_a_function_and_an_array_while_a_kernel_compiles():
-    cold, total = cupola.module("__global__ void k(float* y) { *y += 10; } // unseen").k, floats(0)
-
-    @cupola.graphed
-    def function(y):
-        axpy(1.0, one, y)
-        cold[1, 1](y)
-
-    one = floats(1)
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(function, [total] * 8))
-    assert total.item() == 88
-
-
-def test_a_finalizer_that_the_collector_runs_is_no_part_of_the_function():
-    messages, cycle = queue.SimpleQueue(), type("Cycle", (), {})()
-    cycle.itself = cycle
-    weakref.finalize(cycle, messages.put, "gone")
-    held = [cycle]
-    del cycle
-    cupola.graphed(lambda: (held.clear(), gc.collect()))()
-    assert messages.get_nowait() == "gone"
-
-
 def test_the_first_import_of_cupy_is_refused(monkeypatch):
     monkeypatch.delitem(sys.modules, "cupy", raising=False)
     with pytest.raises(cupola.RecordingError, match="import of CuPy"):
         cupola.graphed(lambda: monkeypatch.setitem(sys.modules, "cupy", math))()
+
+
+def test_bindings_that_queue_nothing_may_be_called():
+    @cupola.graphed
+    def exchange():
+        failed, old = driver.cuThreadExchangeStreamCaptureMode(driver.CUstreamCaptureMode(2))
+        return int(failed), int(driver.cuThreadExchangeStreamCaptureMode(old)[1])
+
+    assert exchange() == (0, 2)
 
 
 def test_closing_an_argument_is_refused():
@@ -470,6 +379,16 @@ def test_cupys_work_is_refused_before_it_runs(is_old_driver, monkeypatch):
         for work in lambda: x * 2, lambda: x.get(), *in_place:
             with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*CuPy's"):
                 cupola.graphed(work)()
+
+    def hides_the_error():
+        with contextlib.suppress(Exception):
+            x.__iadd__(1)
+
+    with pytest.raises(cupola.RecordingError, match="CuPy's"):
+        cupola.graphed(hides_the_error)()
+    cupola.graphed(lambda: KEPT.append(cupy.cuda.get_current_stream()))()
+    with KEPT.pop():
+        assert x.sum().item() == 8
 
     def on_another_stream():
         with cupy.cuda.Stream():

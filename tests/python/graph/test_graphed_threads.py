@@ -1,0 +1,253 @@
+"""cupola.graphed beside other threads, locks, finalizers and signal handlers."""
+
+import _thread
+import contextlib
+import functools
+import gc
+import multiprocessing
+import queue
+import signal
+import socket
+import sys
+import threading
+import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import cupola
+from cupola.core import Device
+
+ops = cupola.module("__global__ void axpy(float a, const float* x, float* y) { *y += a * *x; }")
+
+
+def floats(value):
+    return cupola.array([value], "float32")
+
+
+def axpy(a, x, y):
+    ops.axpy[1, 1](a, x, y)
+
+
+def test_work_on_another_thread_is_refused_before_it_runs():
+    total = floats(0)
+
+    def add():
+        axpy(1.0, floats(1), total)
+
+    def with_a_thread():
+        threading.Thread(target=add).start()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+
+        def with_a_pool():
+            pool.submit(add).result()
+
+        for function, line in (with_a_thread, "Thread"), (with_a_pool, "submit"):
+            with pytest.raises(cupola.RecordingError, match=f"{line}.*another thread"):
+                cupola.graphed(function)()
+    for feed in queue.Queue().put, queue.SimpleQueue().put, lambda _: threading.Event().set():
+        with pytest.raises(cupola.RecordingError, match="another thread"):
+            cupola.graphed(lambda feed=feed: feed(1))()
+    assert total.item() == 0 and sys.getprofile() is None
+
+
+def test_a_lock_may_not_signal_a_thread():
+    taken = threading.Lock()
+    taken.acquire()
+    for wake in (
+        lambda: taken.release(),
+        lambda: time.sleep(0.001),
+        lambda: _thread.start_new_thread(int, ()),
+    ):
+        with pytest.raises(cupola.RecordingError, match=r"threads.py:\d+: .*another thread"):
+            cupola.graphed(wake)()
+    assert taken.locked()
+
+
+@contextlib.contextmanager
+def holding(lock):
+    with lock:
+        yield
+
+
+@pytest.mark.parametrize("make", [threading.Lock, threading.RLock, threading.Condition, multiprocessing.Lock])
+def test_work_under_a_lock_is_refused_since_a_replay_would_not_take_it(make):
+    lock, x = make(), floats(1)
+
+    def plainly(y):
+        with lock:
+            axpy(1.0, y, y)
+
+    def by_a_generator(y):
+        with holding(lock):
+            axpy(1.0, y, y)
+
+    def by_a_stack(y):
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(lock)
+            axpy(1.0, y, y)
+
+    def by_hand(y):
+        lock.acquire()
+        try:
+            y[...] = 0
+        finally:
+            lock.release()
+
+    for function in plainly, by_a_generator, by_a_stack, by_hand:
+        with pytest.raises(cupola.RecordingError, match=r"threads.py:\d+: `.+`: .*around the call"):
+            cupola.graphed(function)(x)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(lock.acquire, False).result()
+        pool.submit(lock.release).result()
+    with pytest.raises(cupola.RecordingError, match="around the call"):
+        cupola.graphed(lambda: lock.acquire())()
+    lock.release()
+    assert x.item() == 1
+
+
+def test_a_lock_may_guard_the_hosts_data_or_the_whole_call():
+    lock, around, x = threading.Lock(), threading.Lock(), floats(1)
+
+    def rate():
+        with contextlib.suppress(KeyError), lock:
+            raise KeyError
+        with lock:
+            return 1.0
+
+    @cupola.graphed
+    def function(y):
+        axpy(rate(), y, y)
+        lock.acquire()
+        lock.release()
+        axpy(rate(), y, y)
+        assert threading.current_thread().is_alive() and queue.SimpleQueue().empty() and queue.Queue().empty()
+
+    with around:
+        function(x)
+        function(x)
+    assert (x.item(), function.cache_info().misses) == (16, 1)
+
+
+def test_a_thread_that_it_wakes_comes_after_its_work():
+    ten = floats(10)
+    ours, theirs = socket.socketpair()
+
+    def function(y):
+        axpy(1.0, y, y)
+        ours.send(b"!")
+
+    with theirs, ThreadPoolExecutor(1) as pool, ours:
+        for _ in range(10):
+            x = floats(1)
+            woken = pool.submit(lambda x=x: (theirs.recv(1), axpy(1.0, ten, x)))
+            cupola.graphed(function)(x)
+            woken.result()
+            assert x.item() == 12
+
+
+def test_work_that_another_thread_does_on_request_runs_on_every_call():
+    one, total, x = floats(1), floats(0), floats(1)
+    ours, theirs = socket.socketpair()
+    ours.settimeout(60)
+
+    def serve():
+        while theirs.recv(1):
+            axpy(1.0, one, total)
+            theirs.send(b"!")
+
+    @cupola.graphed
+    def function(y):
+        axpy(1.0, y, y)
+        ours.send(b"?")
+        ours.recv(1)
+
+    with theirs, ThreadPoolExecutor(1) as pool, ours:
+        pool.submit(serve)
+        for _ in range(3):
+            function(x)
+        assert (x.item(), total.item()) == (8, 3)
+        with pytest.raises(cupola.RecordingError, match=r"threads.py:\d+: .*work that may use its arrays"):
+            function(total)
+
+
+def test_threads_may_share_a_function_and_an_array_while_a_kernel_compiles():
+    cold, total = cupola.module("__global__ void k(float* y) { *y += 10; } // unseen").k, floats(0)
+
+    @cupola.graphed
+    def function(y):
+        axpy(1.0, one, y)
+        cold[1, 1](y)
+
+    one = floats(1)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(function, [total] * 8))
+    assert total.item() == 88
+
+
+def test_a_finalizer_that_the_collector_runs_is_no_part_of_the_function():
+    messages, cycle = queue.SimpleQueue(), type("Cycle", (), {})()
+    cycle.itself = cycle
+    weakref.finalize(cycle, messages.put, "gone")
+    held = [cycle]
+    del cycle
+    cupola.graphed(lambda: (held.clear(), gc.collect()))()
+    assert messages.get_nowait() == "gone"
+
+
+class Garbage:
+    def __init__(self, finalize):
+        self.finalize, self.itself = finalize, self
+
+    def __del__(self):
+        self.finalize()
+
+
+def test_the_collector_does_not_start_by_itself_during_a_recording():
+    stream, x = Device().create_stream(), floats(1)
+    held = [Garbage(stream.sync)]
+
+    @cupola.graphed
+    def function(y):
+        held.clear()
+        temporary = Garbage(int)
+        temporary.array = cupola.zeros(1, "float32")
+        assert not gc.isenabled()
+        axpy(1.0, y, y)
+
+    function(x)
+    assert x.item() == 2 and gc.isenabled()
+    gc.disable()
+    try:
+        cupola.graphed(lambda: None)()
+        assert not gc.isenabled()
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize("interruption", ["finalizer", "handler"])
+def test_work_that_interrupts_a_recording_runs_once(interruption):
+    one, count, x = floats(1), floats(0), floats(1)
+
+    def add(*_):
+        axpy(1.0, one, count)
+
+    held = [Garbage(add)] if interruption == "finalizer" else [None]
+
+    @cupola.graphed
+    def function(y):
+        axpy(1.0, y, y)
+        if held:
+            held.clear()
+            gc.collect() if interruption == "finalizer" else signal.raise_signal(signal.SIGUSR1)
+
+    before = signal.signal(signal.SIGUSR1, functools.partial(add, 0))
+    try:
+        for _ in range(4):
+            function(x)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert (x.item(), count.item(), function.cache_info().misses) == (16, 1, 2)
