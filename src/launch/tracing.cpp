@@ -25,6 +25,14 @@ bool has_state(const Kernel& kernel) {
   return !kernel.code() || std::ranges::any_of(compiler::facts_of(*kernel.code()).variables, is_state);
 }
 
+bool may_have_variables(const Kernel& kernel) {
+  if (kernel.share()->variables) return true;
+  if (!kernel.code()) return false;
+  // A fatbin's compressed parts cannot be read, but hold the same program as its other parts.
+  const compiler::ImageFacts& facts = compiler::facts_of(*kernel.code());
+  return !facts.variables.empty() || (facts.has_compressed && facts.kernels.empty());
+}
+
 /// A raw address, alone or in a struct, or an array of pointers.
 bool holds_address(const Parameter& parameter, const Argument& argument) {
   if (argument.is_array()) return std::ranges::count(parameter.spelling, '*') > 1;
@@ -41,10 +49,8 @@ bool may_hold_addresses(const Argument& argument) {
 /// Nothing where there is only machine code, which does not tell.
 std::optional<bool> follows_stored_addresses(const Kernel& kernel, const Signature& signature,
                                              std::span<const Argument> arguments) {
-  const bool has_variables =
-      kernel.share()->variables || (kernel.code() && compiler::facts_of(*kernel.code()).has_variables);
   // The PTX can cost a second compile.
-  if (!has_variables && std::ranges::none_of(arguments, may_hold_addresses)) return false;
+  if (!may_have_variables(kernel) && std::ranges::none_of(arguments, may_hold_addresses)) return false;
   std::vector<bool> is_pointer;
   for (std::size_t i = 0; i < signature.parameters().size(); ++i) is_pointer.push_back(arguments[i].is_array());
   try {

@@ -16,22 +16,32 @@ _REFUSAL = "a lock, which a replay would not take; take it around the call"
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
+def _is_held(lock: Any) -> bool:
+    """Not every release shows, such as that of a `with` which an exception leaves."""
+    return bool(next(getattr(lock, name) for name in ("_is_owned", "_is_mine", "locked") if hasattr(lock, name))())
+
+
 class Locks:
     def __init__(self) -> None:
         self._acquired: list[Any] = []
-        # Before Python 3.14 only the end of a `with` shows. So it is refused in any frame that has queued work.
-        self._busy_frames: set[int] = set()
+        # Before Python 3.14 only the end of a `with` shows. So this has the line at which each frame last queued work.
+        self._lines: dict[int, int] = {}
 
     def check_none_held(self) -> None:
-        if any(not hasattr(lock, "locked") or lock.locked() for lock in self._acquired):
+        if any(map(_is_held, self._acquired)):
             _core._forbid(_REFUSAL)
 
     def note_step(self, stack: Iterable[FrameType]) -> None:
         self.check_none_held()
-        self._busy_frames.update(map(id, stack))
+        self._lines.update((id(frame), frame.f_lineno or 0) for frame in stack)
+
+    def note_entry(self, frame: FrameType) -> None:
+        # A context manager's generator is off the stack while its caller queues work.
+        if self._lines and frame.f_code.co_flags & _SUSPENDS:
+            self._lines[id(frame)] = frame.f_lineno
 
     def note_return(self, frame: FrameType) -> None:
-        self._busy_frames.discard(id(frame))
+        self._lines.pop(id(frame), None)
 
     def is_signal(self, method: Any) -> bool:
         """Whether the call would release a lock that another thread waits on."""
@@ -44,7 +54,6 @@ class Locks:
             self._acquired.append(lock)
         elif name in ("release", "__exit__") and lock in self._acquired:
             self._acquired.remove(lock)
-        # A context manager's generator is off the stack while its caller queues work.
-        is_busy = self._busy_frames and (id(frame) in self._busy_frames or frame.f_code.co_flags & _SUSPENDS)
-        if name == "__exit__" and is_busy:
+        # The end of a `with` is on its first line.
+        if name == "__exit__" and self._lines.get(id(frame), 0) >= frame.f_lineno:
             _core._forbid(_REFUSAL)

@@ -12,7 +12,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cupola import _core
-from cupola._graphed.interruptions import collector_paused
 from cupola._graphed.number import Number, stand_in_for
 from cupola._graphed.structure import flatten, is_number, refuse_mutable_constants, unflatten
 from cupola._graphed.unrecorded import refusing_cupy, refusing_unrecorded_calls
@@ -33,10 +32,9 @@ def record(
         eager = sys.modules["torch"].compiler.disable(lambda *args, **kwargs: function(*args, **kwargs))
     recording = _Recording(recorder, leaves, has_stand_ins)
     try:
-        with collector_paused():
-            build = recording.run(eager, structure)
-            if recording.keeps_allocation():
-                _core._call_unrecorded(gc.collect)
+        build = recording.run(eager, structure)
+        if recording.keeps_allocation():
+            gc.collect()
         if recording.keeps_allocation():
             _core._forbid("an array that it allocates and keeps past the call; return it, or allocate it outside")
         recorder.check()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import _thread
 import contextlib
+import gc
 import queue
+import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import FrameType
@@ -16,7 +17,7 @@ from typing import Any
 
 from cupola import _core
 from cupola._graphed import locks
-from cupola._graphed.interruptions import is_collecting, signal_handlers
+from cupola._graphed.interruptions import Interruptions
 
 _BETWEEN_THREADS = {
     each.__code__
@@ -62,12 +63,11 @@ def _is_lock_method(frame: FrameType, function: Any) -> bool:
 @contextlib.contextmanager
 def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
     outer: Any = sys.getprofile()
-    taken, handlers = locks.Locks(), signal_handlers()
-    depth = len(list(traceback.walk_stack(sys._getframe(2))))
+    taken, interruptions = locks.Locks(), Interruptions(sys._getframe(2))
 
     def is_own_step() -> bool:
-        stack = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))][:-depth]
-        if is_collecting() or any(frame.f_code in handlers for frame in stack):
+        stack = interruptions.own_stack(sys._getframe(1))
+        if stack is None:
             return False
         taken.note_step(stack)
         return True
@@ -78,21 +78,25 @@ def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
             if frame.f_globals.get("__name__") == "numba.cuda.dispatcher":
                 _core._forbid("a launch of numba-cuda's; do it outside the function")
             is_signal = frame.f_code in _BETWEEN_THREADS
+            taken.note_entry(frame)
         elif event == "return":
             taken.note_return(frame)
+            if frame.f_code is signal.signal.__code__:
+                interruptions.note_handlers()
         elif event == "c_call":
             is_signal = taken.is_signal(argument) if _is_lock_method(frame, argument) else _signals_a_thread(argument)
         elif event == "c_return" and _is_lock_method(frame, argument) and not _is_harmless(frame):
             taken.note_call(frame, argument)
-        if is_signal and not _is_harmless(frame):
+        if is_signal and not _is_harmless(frame) and interruptions.own_stack(frame) is not None:
             _core._forbid("work for another thread, or a wait for one; do that outside the function")
 
     def watch(frame: FrameType, event: str, argument: Any) -> None:
-        if not is_collecting():
+        if not interruptions.is_collecting:
             check(frame, event, argument)
         if callable(outer):
             outer(frame, event, argument)
 
+    gc.callbacks.append(interruptions.note_collection)
     recorder.before_each_step(is_own_step)
     sys.setprofile(watch)
     try:
@@ -103,6 +107,8 @@ def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
         else:
             # Python 3.11's cProfile, whose hook is in C.
             outer.enable()
+        recorder.before_each_step(lambda: False)
+        gc.callbacks.remove(interruptions.note_collection)
     taken.check_none_held()
 
 

@@ -5,6 +5,7 @@
 
 #include "binding/errors.hpp"
 #include "cupola/graph/recorder.hpp"
+#include "graph/collector_pause.hpp"
 #include "interpreter/interpreter.hpp"
 #include "launch/sized_arguments.hpp"
 
@@ -88,6 +89,8 @@ Recording record_with(std::optional<Recorder>& place, nb::handle record, const n
                       std::span<const Argument> arguments) {
   for (bool has_stand_ins = true;; has_stand_ins = false) {
     Recorder& recorder = place.emplace(arguments);
+    // Until the function starts, only a signal handler can queue work.
+    recorder.before_each_step([] { return false; });
     const nb::object access = instance_in({}, RecorderAccess{&recorder});
     const std::shared_ptr<void> ending(
         nullptr, [&](void* /*unused*/) { instance_of<RecorderAccess>(access)->recorder = nullptr; });
@@ -126,8 +129,13 @@ AnyObject call(RecordingCache& cache, std::uint64_t structure, const nb::tuple& 
   RecordingCache::add_to_key(key, arguments);
   add_objects_to_key(key, objects, arguments);
   std::shared_ptr<const Recording> found = cache.find(key, arguments);
+  // An unrelated finalizer that waits for a stream would make a recording fail at random.
+  std::optional<CollectorPause> pause;
   std::optional<Recorder> recorder;
-  if (!found) found = cache.add(std::move(key), record_with(recorder, record, leaves, arguments));
+  if (!found) {
+    pause.emplace();
+    found = cache.add(std::move(key), record_with(recorder, record, leaves, arguments));
+  }
 
   const nb::object makers = kept(found->result);
   const nb::handle allocate = PyTuple_GET_ITEM(makers.ptr(), 0), build = PyTuple_GET_ITEM(makers.ptr(), 1);
@@ -231,11 +239,7 @@ void bind_graphed(nb::module_& module) {
 
   module.def("_is_recording", [] { return recording::current() != nullptr; })
       .def("_forbid", [](std::string_view what) { recording::forbid(what); })
-      .def("_call_unrecorded",
-           [](const AnyObject& function) {
-             const recording::Scope outside(nullptr);
-             function();
-           })
+      .def("_resume_collector", CollectorPause::end_all)
       .def("_maker_of", maker_of)
       .def("_fill",
            [](const Array& array, const nb::bytes& element) {

@@ -5,12 +5,15 @@ import contextlib
 import functools
 import gc
 import multiprocessing
+import os
 import queue
+import random
 import signal
 import socket
 import sys
 import threading
 import time
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -118,12 +121,26 @@ def test_a_lock_may_guard_the_hosts_data_or_the_whole_call():
         with lock:
             return 1.0
 
+    @contextlib.contextmanager
+    def timer():
+        yield
+        with lock:
+            pass
+
+    def briefly():
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(threading.RLock())
+
     @cupola.graphed
     def function(y):
-        axpy(rate(), y, y)
+        with timer():
+            axpy(rate(), y, y)
         lock.acquire()
         lock.release()
-        axpy(rate(), y, y)
+        with lock:
+            briefly()
+        with timer():
+            axpy(rate(), y, y)
         assert threading.current_thread().is_alive() and queue.SimpleQueue().empty() and queue.Queue().empty()
 
     with around:
@@ -208,18 +225,18 @@ class Garbage:
 
 def test_the_collector_does_not_start_by_itself_during_a_recording():
     stream, x = Device().create_stream(), floats(1)
-    held = [Garbage(stream.sync)]
+    held, alive = [Garbage(stream.sync)], []
 
     @cupola.graphed
     def function(y):
         held.clear()
-        temporary = Garbage(int)
-        temporary.array = cupola.zeros(1, "float32")
+        alive.extend([] for _ in range(10_000))
         assert not gc.isenabled()
         axpy(1.0, y, y)
 
     function(x)
-    assert x.item() == 2 and gc.isenabled()
+    function(x)
+    assert (x.item(), function.cache_info().misses) == (4, 1) and gc.isenabled()
     gc.disable()
     try:
         cupola.graphed(lambda: None)()
@@ -251,3 +268,53 @@ def test_work_that_interrupts_a_recording_runs_once(interruption):
     finally:
         signal.signal(signal.SIGUSR1, before)
     assert (x.item(), count.item(), function.cache_info().misses) == (16, 1, 2)
+
+
+def test_the_finalizer_of_its_own_array_comes_after_its_work():
+    total = floats(0)
+
+    @cupola.graphed
+    def function():
+        own = cupola.full(1, 7.0, "float32")
+        Garbage(lambda: axpy(1.0, own, total))
+
+    for _ in range(3):
+        function()
+    assert total.item() == 21
+
+
+def test_a_handlers_work_runs_once_whenever_the_signal_comes():
+    one, count, x = floats(1), floats(0), floats(0)
+    stop, handled, delays = threading.Event(), [], random.Random(0)
+    axpy(0.0, one, x)
+
+    def handle(*_):
+        axpy(1.0, one, count)
+        handled.append(stop.set())
+
+    before = signal.signal(signal.SIGUSR1, handle)
+    try:
+        for _ in range(100):
+            function = cupola.graphed(lambda y: axpy(1.0, one, y))
+            sender = threading.Timer(delays.uniform(0, 5e-4), os.kill, (os.getpid(), signal.SIGUSR1))
+            sender.start()
+            time.sleep(0)
+            for _ in range(3):
+                function(x)
+            sender.join()
+        cupola.graphed(lambda: signal.raise_signal(signal.SIGUSR1))()
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert (x.item(), count.item()) == (300, len(handled)) and stop.is_set()
+
+
+def test_the_child_of_a_fork_collects_though_another_thread_records():
+    ours, theirs = socket.socketpair()
+    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(7 * gc.isenabled()))
+    with ThreadPoolExecutor(1) as pool, theirs, ours, warnings.catch_warnings(action="ignore"):
+        pool.submit(cupola.graphed(lambda: (theirs.send(b"?"), theirs.recv(1))))
+        ours.recv(1)
+        child.start()
+        ours.send(b"!")
+    child.join()
+    assert child.exitcode == 7 and gc.isenabled()
