@@ -225,7 +225,8 @@ class Garbage:
 
 def test_the_collector_does_not_start_by_itself_during_a_recording():
     stream, x = Device().create_stream(), floats(1)
-    held, alive = [Garbage(stream.sync)], []
+    alive, finalized = [], []
+    held = [Garbage(lambda: finalized.append(stream.sync()))]
 
     @cupola.graphed
     def function(y):
@@ -236,7 +237,8 @@ def test_the_collector_does_not_start_by_itself_during_a_recording():
 
     function(x)
     function(x)
-    assert (x.item(), function.cache_info().misses) == (4, 1) and gc.isenabled()
+    gc.collect()
+    assert (x.item(), function.cache_info().misses, len(finalized)) == (4, 1, 1) and gc.isenabled()
     gc.disable()
     try:
         cupola.graphed(lambda: None)()
