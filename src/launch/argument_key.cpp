@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cupola/array/import.hpp"
 #include "cupola/support/small_array.hpp"
 
 namespace cupola {
@@ -21,13 +22,13 @@ StridedLayout layout_of(const Argument& array) {
 
 AddressRange AddressRange::of(const Argument& array) {
   const Argument::Axes& axes = array.axes;
-  if (axes.count == 0 || !array.is_strided) return {array.address, array.address + axes.count * axes.itemsize};
-  AddressRange range{array.address, array.address + axes.itemsize};
-  for (int axis = 0; axis < axes.rank; ++axis) {
-    const std::int64_t reach = axes.strides[axis] * (axes.shape[axis] - 1) * axes.itemsize;
-    (reach < 0 ? range.begin : range.end) += reach;
-  }
-  return range;
+  if (!array.is_strided) return {array.address, array.address + axes.count * axes.itemsize};
+  const auto [begin, end] = ArrayInfo{.address = array.address,
+                                      .element_bits = std::size_t(axes.itemsize) * 8,
+                                      .shape = {axes.shape, std::size_t(axes.rank)},
+                                      .strides = axes.strides}
+                                .bounds();
+  return {begin, end};
 }
 
 void add_types_to_key(std::string& key, std::span<const Argument> arguments) {
