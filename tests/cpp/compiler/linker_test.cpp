@@ -3,9 +3,8 @@
 
 #include <cstring>
 
-#include "api/nvfatbin.hpp"
-#include "compiler/backends/log.hpp"
 #include "compiler/compiler_test.hpp"
+#include "compiler/compressed_fatbin.hpp"
 
 namespace cupola {
 namespace {
@@ -26,17 +25,6 @@ class LinkerTest : public CompilerTest {
  protected:
   static ObjectCode part(const char* source, CodeType target, const Strings& names = {}) {
     return compile(source, {.relocatable_device_code = true}, target, names);
-  }
-
-  /// As nvcc makes them.
-  static ObjectCode compressed_fatbin(const ObjectCode& ptx) {
-    nvFatbinHandle handle = nullptr;
-    const char* options[] = {"-compress=true"};
-    api::nvFatbinCreate(&handle, options, 1);
-    api::nvFatbinAddPTX(handle, ptx.code().c_str(), ptx.code().size(), "90", "part", "");
-    std::string bytes = compiler::fetch(api::nvFatbinSize, api::nvFatbinGet, handle);
-    api::nvFatbinDestroy(&handle);
-    return {CodeType::fatbin, std::move(bytes)};
   }
 
   /// Every shorter length must be refused, and before the driver sees it.

@@ -2,6 +2,7 @@
 
 #include "cupola/launch/tracing.hpp"
 
+#include "compiler/compressed_fatbin.hpp"
 #include "cupola/cupola.hpp"
 #include "gpu/gpu_test.hpp"
 #include "launch/xla_abi.hpp"
@@ -104,6 +105,13 @@ TEST_F(Tracing, MemoryBesidesTheArraysIsNoticedAndNotRecorded) {
   late.variable("one");
   EXPECT_EQ(trace_effects(late["set"], arguments(integer), gpu()).unseen_memory, "");
   EXPECT_EQ(trace_effects(source["gather"], arguments(wide, bytes, integer), gpu()).unseen_memory, "");
+}
+
+TEST_F(Tracing, CompressedCodeMayHideAVariableWithAnAddress) {
+  if (is_emulated()) GTEST_SKIP() << "the emulated GPU cannot read compressed code";
+  const Program program("__constant__ int* row; __global__ void k(int* x) { *row = *x; }", {.arch = "sm_80"});
+  const Kernel kernel(compressed_fatbin(program.compile(CodeType::ptx), "80"), "k");
+  EXPECT_THAT(trace_effects(kernel, arguments(integer), gpu()).unseen_memory, HasSubstr("or a variable"));
 }
 
 TEST_F(Tracing, ARecordKeepsEveryKindOfArgument) {

@@ -319,3 +319,11 @@ def test_a_file_that_cufile_refuses_is_neither_left_behind_nor_lost(any_child):
         """,
         json="[]",
     )
+
+
+def test_a_graphed_function_cannot_submit_a_batch(any_child):
+    any_child.run("""
+        from cupola import graphed
+        from cupola.bindings import cufile as low
+        assert "a call of batch_io_submit" in refusal(graphed(lambda: low.batch_io_submit(0, 0, 0, 0)))
+        """)
