@@ -44,6 +44,15 @@ CUcontext retain_primary(int device) {
   return handle;
 }
 
+CUcontext drivers_context() {
+  if (process::forked()) [[unlikely]] {
+    api::cuCtxGetCurrent.fail(CUDA_ERROR_NOT_INITIALIZED);
+  }
+  CUcontext handle = nullptr;
+  api::cuCtxGetCurrent(&handle);
+  return handle;
+}
+
 }  // namespace
 
 const Context& primary_context(int device) {
@@ -76,16 +85,16 @@ void revive_primary_context(int device) {
 }
 
 CUcontext current_context_handle() {
-  if (process::forked()) [[unlikely]] {
-    api::cuCtxGetCurrent.fail(CUDA_ERROR_NOT_INITIALIZED);
+  if (CUcontext handle = drivers_context()) [[likely]] {
+    return handle;
   }
-  CUcontext handle = nullptr;
-  api::cuCtxGetCurrent(&handle);
-  return handle;
+  const RuntimeWatch::Pause pause;
+  return drivers_context();
 }
 
 int device_of_current(CUcontext context) {
   if (const Context* primary = known_primary(context)) return primary->share()->device;
+  const RuntimeWatch::Pause pause;
   CUdevice device = 0;
   api::cuCtxGetDevice(&device);
   return device;
@@ -139,7 +148,8 @@ ContextScope::ContextScope(CUcontext context, const std::nothrow_t& /*tag*/) noe
 }
 
 void ContextScope::enter(CUcontext context) {
-  if (current_context_handle() != context) [[unlikely]] {
+  if (drivers_context() != context) [[unlikely]] {
+    pause_.emplace();
     api::cuCtxPushCurrent(context);
     pushed_ = true;
   }

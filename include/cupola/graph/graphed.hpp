@@ -198,11 +198,13 @@ class Graphed {
       recorder.emplace(arguments);
       const auto record = [&] { return function_(Value<Args>::stand_in(args, *recorder, Index)...); };
       std::shared_ptr<void> maker;
-      if constexpr (std::is_void_v<Result>) {
-        record();
-      } else {
-        maker = std::make_shared<detail::ResultMaker<Result>>(Value<Result>::maker(record(), *recorder));
-      }
+      recorder->run([&] {
+        if constexpr (std::is_void_v<Result>) {
+          record();
+        } else {
+          maker = std::make_shared<detail::ResultMaker<Result>>(Value<Result>::maker(record(), *recorder));
+        }
+      });
       Recording recording = recorder->finish();
       recording.result = std::move(maker);
       found = cache_->add(std::move(key), std::move(recording));

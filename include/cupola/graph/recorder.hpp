@@ -97,6 +97,11 @@ class Recorder {
   /// The latter are numbered from 0, and a number may come again once its earlier array has gone.
   void bind(const Argument& array, ArrayOrigin::Kind kind, std::size_t index) const;
 
+  /// Calls the function. If other code in it uses the CUDA runtime, `check` throws from then on.
+  void run(const std::function<void()>& function) const;
+  /// Whether other code has used the CUDA runtime in `run`.
+  bool has_runtime_call() const;
+
   /// For an array that the function returns.
   ArrayOrigin origin_of(const Argument& array) const;
   /// The first thing that was refused, or "". The function may have caught that error, or thrown another for it.

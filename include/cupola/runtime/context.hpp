@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cupola/api/handles.hpp"
+#include "cupola/runtime/runtime_watch.hpp"
 #include "cupola/support/handle.hpp"
 
 namespace cupola {
@@ -62,6 +63,7 @@ class ContextScope {
  private:
   void enter(CUcontext context);
 
+  std::optional<RuntimeWatch::Pause> pause_;
   bool entered_ = false;
   bool pushed_ = false;
 };

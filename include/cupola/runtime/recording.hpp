@@ -5,6 +5,7 @@
 #include <atomic>
 #include <string_view>
 
+#include "cupola/runtime/runtime_watch.hpp"
 #include "cupola/support/error.hpp"
 
 namespace cupola {
@@ -48,6 +49,7 @@ class Scope {
   Scope& operator=(const Scope&) = delete;
 
  private:
+  RuntimeWatch::Pause pause_;
   Sink* own_;
   Sink* outer_;
 };

@@ -17,8 +17,8 @@ from cupola.bindings import driver
 
 _CUPY = "CuPy's operations; do them outside the function"
 _STREAM_CHANGE = "a change of CuPy's current stream; change it around the call"
-# CUDA_ERROR_CONTEXT_IS_DESTROYED and CUDA_ERROR_STREAM_DETACHED. The runtime's codes are the same.
-_CLOSED_STREAM_ERRORS = 709, 917
+# CUDA_ERROR_INVALID_CONTEXT, CONTEXT_IS_DESTROYED and STREAM_DETACHED. The runtime's codes are the same.
+_CLOSED_STREAM_ERRORS = 201, 709, 917
 # CuPy itself refuses transfers and cuBLAS during a capture, with errors that have no code.
 _CAPTURE_ERROR = re.compile("stream is capturing|during stream capture")
 

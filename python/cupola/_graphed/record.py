@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import inspect
 import os
@@ -40,7 +41,7 @@ def record(
         recorder.check()
     except Exception as error:
         # With no work left undone, whatever the function noted in its globals holds.
-        is_clean = not recorder.has_steps()
+        is_clean = not recorder.has_steps() and not recorder.has_runtime_call()
         if recording.torch and not is_clean:
             recording.torch.abandon()
         if refusal := recorder.refusal():
@@ -116,7 +117,7 @@ class _Recording:
     def run(self, function: Callable[..., Any], structure: Hashable) -> Callable[..., Any] | None:
         args, kwargs = unflatten(structure, iter(self.stand_ins)) if structure else (tuple(self.stand_ins), {})
         with refusing_cupy(), refusing_unrecorded_calls(self.recorder), self.torch or contextlib.nullcontext():
-            result = function(*args, **kwargs)
+            result = self.recorder.run(functools.partial(function, *args, **kwargs))
         if self.torch:
             self.torch.check_stand_ins()
         if any(isinstance(each, _core.Buffer) and each.is_closed for each in self.stand_ins):

@@ -64,6 +64,7 @@ def _is_lock_method(frame: FrameType, function: Any) -> bool:
 def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
     outer: Any = sys.getprofile()
     taken, interruptions = locks.Locks(), Interruptions(sys._getframe(2))
+    had_runtime_call = False
 
     def is_own_step() -> bool:
         stack = interruptions.own_stack(sys._getframe(1))
@@ -72,7 +73,15 @@ def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
         taken.note_step(stack)
         return True
 
+    def name_runtime_call(event: str) -> None:
+        """The recorder would refuse it at the end, without its line."""
+        nonlocal had_runtime_call
+        if event == "c_return" and not had_runtime_call and recorder.has_runtime_call():
+            recorder.check()
+        had_runtime_call = recorder.has_runtime_call()
+
     def check(frame: FrameType, event: str, argument: Any) -> None:
+        name_runtime_call(event)
         is_signal = False
         if event == "call":
             if frame.f_globals.get("__name__") == "numba.cuda.dispatcher":

@@ -132,7 +132,8 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
         if name == "__setitem__" and isinstance(args[2], bool | int | float | complex):
             args[0][args[1]].fill_(args[2])
             return None
-        return function(*args, **plain(kwargs or {}))
+        # torch may use the runtime to choose a GPU, and its operators are watched below.
+        return _core._call_unwatched(lambda: function(*args, **plain(kwargs or {})))
 
 
 def _fill(tensor: torch.Tensor, value: Any) -> torch.Tensor:
@@ -158,7 +159,7 @@ class _Operators(_private.TorchDispatchMode):  # type: ignore[misc]
             return operator(*args, **kwargs)
         if space == "aten" and "out" not in kwargs:
             with torch._C.DisableTorchFunction():
-                result = self._record(name, operator, args, kwargs)
+                result = _core._call_unwatched(lambda: self._record(name, operator, args, kwargs))
             if result is not None:
                 return result
         _core._forbid(f"torch's {name}, but only its views, allocations, fills and copies")

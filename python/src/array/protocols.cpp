@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "array/libraries.hpp"
+#include "cupola/runtime/runtime_watch.hpp"
 
 namespace cupola::python {
 namespace {
@@ -204,6 +205,8 @@ nb::object dlpack_stream(CUstream stream) {
 }
 
 Reading read_dlpack(nb::handle object, nb::handle stream) {
+  // A producer may use the runtime to order the consumer's stream.
+  const RuntimeWatch::Pause pause;
   Reading reading;
   const nb::object method = object.attr("__dlpack__");
   try {

@@ -208,6 +208,13 @@ void bind_graphed(nb::module_& module) {
                self.get().bind(argument, is_argument ? Kind::argument : Kind::foreign_allocation, index);
              });
            })
+      .def("run",
+           [](const RecorderAccess& self, const AnyObject& function) {
+             nb::object result;
+             self.get().run([&] { result = function(); });
+             return AnyObject(result);
+           })
+      .def("has_runtime_call", [](const RecorderAccess& self) { return self.get().has_runtime_call(); })
       .def("origin_of",
            [](const RecorderAccess& self, const AnyObject& array) {
              const auto [kind, index, offset] =
@@ -239,6 +246,11 @@ void bind_graphed(nb::module_& module) {
 
   module.def("_is_recording", [] { return recording::current() != nullptr; })
       .def("_forbid", [](std::string_view what) { recording::forbid(what); })
+      .def("_call_unwatched",
+           [](const AnyObject& function) {
+             const RuntimeWatch::Pause pause;
+             return AnyObject(function());
+           })
       .def("_resume_collector", CollectorPause::end_all)
       .def("_maker_of", maker_of)
       .def("_fill",

@@ -169,6 +169,8 @@ class Recorder::Sink final : public recording::Sink {
   const std::span<const Argument> arguments;
   const std::uint32_t first_token;
   recording::ThreadWatch watch;
+  std::optional<RuntimeWatch> runtime_watch;
+  bool had_runtime_call = false;
   std::function<bool()> is_own_step;
   const std::shared_ptr<Recording::State> state = std::make_shared<Recording::State>();
   std::vector<std::shared_ptr<std::atomic<bool>>> is_read;
@@ -317,6 +319,19 @@ void Recorder::bind(const Argument& array, Kind kind, std::size_t index) const {
   sink_->bindings[identity_of(array.operand)] = {slot, array.address, AddressRange::of(array)};
 }
 
+void Recorder::run(const std::function<void()>& function) const {
+  sink_->runtime_watch.emplace();
+  const std::shared_ptr<void> ending(nullptr, [this](void* /*unused*/) {
+    sink_->had_runtime_call = has_runtime_call();
+    sink_->runtime_watch.reset();
+  });
+  function();
+}
+
+bool Recorder::has_runtime_call() const {
+  return sink_->had_runtime_call || (sink_->runtime_watch && sink_->runtime_watch->has_noticed());
+}
+
 ArrayOrigin Recorder::origin_of(const Argument& array) const {
   const Sink::Binding* binding = sink_->find(array.operand, array.address);
   if (!binding) {
@@ -339,6 +354,11 @@ void Recorder::before_each_step(std::function<bool()> is_own) const { sink_->is_
 
 void Recorder::check() const {
   if (!sink_->refusal.empty()) throw RecordingError(sink_->refusal);
+  if (has_runtime_call()) {
+    recording::refuse(*sink_,
+                      "another library's call of the CUDA runtime, which has run; launch its kernels through "
+                      "Cupola, or call it outside the function");
+  }
   if (std::ranges::any_of(sink_->stand_ins, [](const auto& each) { return each->was_tried.load(); })) {
     recording::refuse(*sink_, "another thread's work on its arguments");
   }

@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "api/driver.hpp"
 #include "array/fake_array.hpp"
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
@@ -47,6 +48,49 @@ TEST_F(Graphs, LaterCallsTakeOtherArraysAndNumbers) {
   EXPECT_THAT(results[2].to_vector<int>(), ElementsAre(106, 218));
   EXPECT_EQ(runs, 1);
   EXPECT_EQ(twice.cache().info().hits, 2U);
+}
+
+TEST_F(Graphs, CodeThatMakesAContextCurrentAsTheRuntimeDoesIsRefused) {
+  const View x = ints({1});
+  const Context context = Device(0).context();
+  for (const bool is_last : {false, true}) {
+    const auto function = graphed([&](const View& y) {
+      CUcontext current = nullptr;
+      if (is_last) axpy(1, y, y);
+      api::cuCtxGetCurrent(&current);
+      if (!current) api::cuCtxSetCurrent(context.handle());
+      if (!is_last) axpy(1, y, zeros<int>({1}));
+    });
+    EXPECT_ERROR(function(x), RecordingError, "the CUDA runtime");
+  }
+  EXPECT_THAT(x.to_vector<int>(), ElementsAre(1));
+}
+
+TEST_F(Graphs, TheThreadsContextsServeTheFunctionAndOutlastIt) {
+  const auto depth = [] {
+    std::vector<CUcontext> stack;
+    while (Context::current()) api::cuCtxPopCurrent(&stack.emplace_back());
+    return stack.size();
+  };
+  std::jthread([&] {
+    const Context context = Device(0).context();
+    const auto function = graphed([&](bool fails) {
+      EXPECT_EQ(Context::current(), context);
+      Device(0).set_current();
+      if (fails) throw ValueError("its own");
+    });
+    for (const bool fails : {false, true}) {
+      for (int i = 0; i < 3; ++i) api::cuCtxPushCurrent(context.handle());
+      if (fails) {
+        EXPECT_ERROR(function(true), ValueError, "its own");
+      } else {
+        function(false);
+      }
+      EXPECT_EQ(depth(), 3U);
+    }
+    graphed([] { Device(0).set_current(); })();
+    EXPECT_EQ(depth(), 1U);
+  }).join();
 }
 
 TEST_F(Graphs, AShapeAnOverlapOrAValueThatWasReadRecordsAgainIntoABoundedCache) {

@@ -202,6 +202,26 @@ def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
     assert values(compiled(floats(1, 2, 3, 4))) == [3, 5, 7, 9]
 
 
+@pytest.mark.gpu
+def test_torchs_graphs_and_events_are_refused_and_its_queries_are_not():
+    x, graph, event, stream = floats(1), torch.cuda.CUDAGraph(), torch.cuda.Event(), torch.cuda.Stream()
+    with torch.cuda.graph(graph):
+        x += 1
+    event.record()
+    for work in graph.replay, event.record, lambda: stream.wait_event(event), torch.cuda.synchronize:
+        with pytest.raises(cupola.RecordingError, match="the CUDA runtime"):
+            cupola.graphed(work)()
+
+    @cupola.graphed
+    def function(y):
+        assert torch.cuda.get_device_properties(torch.cuda.current_device()).multi_processor_count > 0
+        result = torch.zeros(1, device="cuda")
+        ops.axpy[1, 1, torch.cuda.current_stream()](2.0, y, result)
+        return result
+
+    assert [values(function(floats(each))) for each in (1, 2)] == [[2], [4]]
+
+
 def test_a_profilers_range_is_allowed():
     @cupola.graphed
     def clear(x):

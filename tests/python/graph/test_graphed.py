@@ -10,6 +10,7 @@ import functools
 import gc
 import json
 import math
+import operator
 import pickle
 import subprocess
 import sys
@@ -20,10 +21,12 @@ import numpy as np
 import pytest
 
 import cupola
+import cupola.pathfinder
 from cupola._graphed import cupy_work
 from cupola.bindings import driver
 from cupola.core import Device, LaunchConfig, LegacyPinnedMemoryResource, launch
 from cupola.core.graph import capture
+from cupola.core.utils import StridedMemoryView
 
 ops = cupola.module("""
 template <class T> __global__ void axpy(T a, const T* x, T* y, int n) {
@@ -344,6 +347,67 @@ def test_bindings_that_queue_nothing_may_be_called():
         return int(failed), int(driver.cuThreadExchangeStreamCaptureMode(old)[1])
 
     assert exchange() == (0, 2)
+
+
+@pytest.mark.parametrize("name", ["cuCtxRecordEvent", "cuCtxWaitEvent", "cuGreenCtxRecordEvent", "cuGreenCtxWaitEvent"])
+def test_bindings_that_order_a_context_are_refused(name):
+    with pytest.raises(cupola.RecordingError, match=f"a call of {name}"):
+        cupola.graphed(lambda: getattr(driver, name)(0, 0))()
+
+
+def test_bindings_find_and_change_the_threads_context():
+    Device().set_current()
+    context = Device().context.handle
+
+    @cupola.graphed
+    def function():
+        assert driver.cuCtxGetCurrent() == (0, context) and driver.cuMemGetInfo()[0] == 0
+        driver.cuCtxPushCurrent(context)
+        assert driver.cuCtxPopCurrent() == (0, context)
+
+    function()
+    assert driver.cuCtxGetCurrent() == (0, context)
+
+
+def test_code_that_makes_a_context_current_as_the_runtime_does_is_refused():
+    x, context = floats(1), int(Device().context.handle)
+    set_current = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(
+        driver.cuGetProcAddress(b"cuCtxSetCurrent", 4000, 0)[1]
+    )
+
+    def by_an_extension(y):
+        operator.call(set_current, context)
+        axpy(1.0, y, y)
+
+    def by_ctypes(y):
+        set_current(context)
+        axpy(1.0, y, y)
+
+    class Producer:
+        def __dlpack__(self, **options):
+            set_current(context)
+            return x.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return x.__dlpack_device__()
+
+    for function, place in (by_an_extension, "`operator.call.*`"), (by_ctypes, by_ctypes.__code__.co_firstlineno):
+        with pytest.raises(cupola.RecordingError, match=f"{place}: a graphed .* the CUDA runtime"):
+            cupola.graphed(function)(x)
+    assert x.item() == 1
+    assert cupola.graphed(lambda: StridedMemoryView.from_dlpack(Producer(), -1).size)() == 1
+
+
+@pytest.mark.gpu
+def test_the_real_runtimes_work_is_refused():
+    cudart = ctypes.CDLL(cupola.pathfinder.load_nvidia_dynamic_lib("cudart").abs_path)
+    x, own = floats(1), Device().create_stream()
+    address, device = ctypes.c_void_p(x.ptr), ctypes.c_int(-1)
+    for stream in None, ctypes.c_void_p(int(own.handle)):
+        with pytest.raises(cupola.RecordingError, match="the CUDA runtime"):
+            cupola.graphed(functools.partial(cudart.cudaMemsetAsync, address, 0, ctypes.c_size_t(4), stream))()
+    own.sync()
+    assert cupola.graphed(lambda: cudart.cudaGetDevice(ctypes.byref(device)))() == device.value == 0
 
 
 def test_closing_an_argument_is_refused():
