@@ -383,10 +383,12 @@ def test_code_that_makes_a_context_current_as_the_runtime_does_is_refused():
         set_current(context)
         axpy(1.0, y, y)
 
+    capsule = x.__dlpack__()
+
     class Producer:
         def __dlpack__(self, **options):
             set_current(context)
-            return x.__dlpack__(**options)
+            return capsule
 
         def __dlpack_device__(self):
             return x.__dlpack_device__()
