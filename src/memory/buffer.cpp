@@ -132,7 +132,7 @@ Buffer Buffer::clone(const Stream& stream) const {
     throw ValueError("this buffer has no memory_resource to allocate a copy from; give a destination buffer");
   }
   // A resource may round the size up.
-  Buffer copy = source.memory_resource()->allocate(source.size_, stream).slice(0, source.size_);
+  Buffer copy = allocate(source.size_, stream, *source.memory_resource()).slice(0, source.size_);
   copy.copy_from(source, stream);
   return copy;
 }
@@ -144,7 +144,21 @@ void forbid_address(const Buffer& buffer) {
 }
 
 Buffer allocate(std::size_t size, const Stream& stream) {
-  return memory_resource(stream.device())->allocate(size, stream);
+  return allocate(size, stream, *memory_resource(stream.device()));
+}
+
+Buffer allocate(std::size_t size, const Stream& stream, MemoryResource& resource) {
+  recording::Sink* sink = recording::current();
+  if (!sink) return resource.allocate(size, stream);
+  const RuntimeWatch::Pause pause;
+  Buffer buffer = resource.allocate(size, stream);
+  // Replays would all use this one piece.
+  if (size > 0 && !(buffer.memory_resource() && sink->changes(buffer))) {
+    recording::refuse(*sink,
+                      "an allocation from a resource that lends memory which it keeps; give the buffer the "
+                      "resource as its memory_resource");
+  }
+  return buffer;
 }
 
 }  // namespace cupola

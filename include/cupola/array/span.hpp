@@ -94,7 +94,7 @@ Span<T> allocate(std::size_t count, const Stream& stream) {
 template <class T>
 Span<T> allocate(std::size_t count, const Stream& stream, MemoryResource& resource) {
   const std::size_t size = detail::bytes_for(count, sizeof(T));
-  return Span<T>(resource.allocate(size, stream).slice(0, size));
+  return Span<T>(allocate(size, stream, resource).slice(0, size));
 }
 
 /// The program's own memory as a Span, for a file to read into or write from. It must outlive the result.

@@ -140,6 +140,8 @@ class Buffer : public Handle<Buffer, BufferState> {
 
 /// Allocates from the current resource of the stream's GPU, in the stream's order.
 Buffer allocate(std::size_t size, const Stream& stream);
+/// The same from `resource`. In a graphed function, the resource may call CUDA itself.
+Buffer allocate(std::size_t size, const Stream& stream, MemoryResource& resource);
 
 /// Frees the buffers whose free had to wait for a capture, where that capture has ended.
 /// Allocating or dropping any buffer does so too.

@@ -2,8 +2,10 @@
 is refused, since a replay would leave it out."""
 
 import contextlib
+import functools
 import weakref
 from collections.abc import Callable
+from types import BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 import torch
@@ -23,6 +25,7 @@ _READS = {"data_ptr", "tolist", "numpy", "__array__", "__dlpack__", "__repr__", 
 # What a tensor has besides its elements, and a replay would neither look at nor change.
 _STATE = {"storage_offset", "requires_grad_", "detach_", "backward", "register_hook", "retain_grad", "__set__"}
 _STATE_PROPERTIES = {"grad", "_grad", "grad_fn", "_base", "is_leaf", "retains_grad"}
+_NATIVE = BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
 _AUTOGRAD = "work that autograd follows; call it in an autograd.Function or a cupola.torch.op, or under no_grad"
 
 Layout = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, torch.device, bool]
@@ -132,8 +135,9 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
         if name == "__setitem__" and isinstance(args[2], bool | int | float | complex):
             args[0][args[1]].fill_(args[2])
             return None
-        # torch may use the runtime to choose a GPU, and its operators are watched below.
-        return _core._call_unwatched(lambda: function(*args, **plain(kwargs or {})))
+        call = functools.partial(function, *args, **plain(kwargs or {}))
+        # torch's own code may use the runtime to choose a GPU. A custom operator can run before the mode below sees it.
+        return _core._call_unwatched(call) if isinstance(function, _NATIVE) else call()
 
 
 def _fill(tensor: torch.Tensor, value: Any) -> torch.Tensor:

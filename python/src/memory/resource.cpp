@@ -3,6 +3,7 @@
 
 #include <nanobind/stl/shared_ptr.h>
 
+#include "cupola/runtime/recording.hpp"
 #include "interpreter/interpreter.hpp"
 #include "memory/memory.hpp"
 
@@ -85,9 +86,9 @@ Buffer allocate_legacy(nb::handle self, std::size_t size, const Stream& stream) 
 nb::typed<nb::object, Buffer> allocate_on_device(const Device& self, Size size,
                                                  const Typed<"Stream | cupola.core.typing.IsStreamType">& stream) {
   const Shared resource = memory_resource(self);
-  if (const nb::handle object = python_resource(resource.get()))
+  if (const nb::handle object = python_resource(resource.get()); object && !recording::current())
     return object.attr("allocate")(*size, "stream"_a = stream);
-  return nb::cast(resource->allocate(size, from_python<Stream>(stream, "stream")));
+  return nb::cast(allocate(size, from_python<Stream>(stream, "stream"), *resource));
 }
 
 nb::typed<nb::object, MemoryResource> device_resource(const Device& self) {

@@ -66,6 +66,39 @@ TEST_F(Graphs, CodeThatMakesAContextCurrentAsTheRuntimeDoesIsRefused) {
   EXPECT_THAT(x.to_vector<int>(), ElementsAre(1));
 }
 
+TEST_F(Graphs, AResourceMayCallTheDriverButNotLendWhatItKeeps) {
+  struct Own : MemoryResource {
+    Buffer allocate(std::size_t size, const Stream& stream) override {
+      if (arena) return *arena;
+      CUdeviceptr pointer = 0;
+      api::cuMemAlloc(&pointer, size);
+      return adopt(pointer, size, stream);
+    }
+    void deallocate(CUdeviceptr pointer, std::size_t /*size*/, const Stream& stream) override {
+      stream.sync();
+      api::cuMemFree(pointer);
+    }
+    std::optional<Buffer> arena;
+  };
+  const ContextScope scope(gpu().context());
+  const auto own = std::make_shared<Own>();
+  const auto function = graphed([&](const Scalar<short>& value) {
+    const Span<int> result = allocate<int>(1, stream(), *own);
+    launch({.block = 1}, ops["narrow"], value, result);
+    return result;
+  });
+  const Span<int> first = function(short{1}), second = function(short{2});
+  EXPECT_THAT(first.to_vector(stream()), ElementsAre(1));
+  EXPECT_THAT(second.to_vector(stream()), ElementsAre(2));
+  function.cache().clear();
+  for (const Buffer& kept : {first.buffer(), Buffer::borrow(first.buffer().handle(), sizeof(int))}) {
+    own->arena = kept;
+    EXPECT_ERROR(function(short{3}), RecordingError, "lends memory");
+  }
+  own->arena.reset();
+  EXPECT_THAT(first.to_vector(stream()), ElementsAre(1));
+}
+
 TEST_F(Graphs, TheThreadsContextsServeTheFunctionAndOutlastIt) {
   const auto depth = [] {
     std::vector<CUcontext> stack;

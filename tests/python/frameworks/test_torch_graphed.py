@@ -1,5 +1,6 @@
 """cupola.graphed with tensors. With no GPU they are on the CPU, in memory that is registered with the emulated one."""
 
+import ctypes
 import socket
 import threading
 import time
@@ -200,6 +201,17 @@ def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
 
     compiled = torch.compile(lambda x: doubled(x) + 1, backend="aot_eager", fullgraph=True)
     assert values(compiled(floats(1, 2, 3, 4))) == [3, 5, 7, 9]
+
+
+def test_a_custom_operator_with_no_backend_key_cannot_use_the_runtime():
+    x, context, library = floats(1), int(Device().context.handle), torch.library.Library("cupola_unkeyed", "DEF")
+    address = driver.cuGetProcAddress(b"cuCtxSetCurrent", 4000, 0)[1]
+    set_current = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+    library.define("work(Tensor(a!) x) -> ()")
+    library.impl("work", lambda x: set_current(context))
+    for operator in torch.ops.cupola_unkeyed.work, torch.ops.cupola_unkeyed.work.default:
+        with pytest.raises(cupola.RecordingError, match="the CUDA runtime"):
+            cupola.graphed(lambda y, operator=operator: operator(y))(x)
 
 
 @pytest.mark.gpu

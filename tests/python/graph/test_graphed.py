@@ -24,7 +24,7 @@ import cupola
 import cupola.pathfinder
 from cupola._graphed import cupy_work
 from cupola.bindings import driver
-from cupola.core import Device, LaunchConfig, LegacyPinnedMemoryResource, launch
+from cupola.core import Buffer, Device, LaunchConfig, LegacyPinnedMemoryResource, MemoryResource, launch
 from cupola.core.graph import capture
 from cupola.core.utils import StridedMemoryView
 
@@ -410,6 +410,19 @@ def test_the_real_runtimes_work_is_refused():
             cupola.graphed(functools.partial(cudart.cudaMemsetAsync, address, 0, ctypes.c_size_t(4), stream))()
     own.sync()
     assert cupola.graphed(lambda: cudart.cudaGetDevice(ctypes.byref(device)))() == device.value == 0
+
+
+def test_a_resource_that_lends_one_piece_to_every_replay_is_refused(monkeypatch):
+    gpu, piece = Device(), Device().allocate(4, stream=Device().default_stream)
+
+    class Arena(MemoryResource):
+        def allocate(self, size, *, stream):
+            return Buffer.from_handle(piece.handle, size)
+
+    monkeypatch.setattr(gpu, "memory_resource", Arena())
+    for allocate in lambda: cupola.zeros(1, "float32"), lambda: gpu.allocate(4, stream=gpu.default_stream):
+        with pytest.raises(cupola.RecordingError, match="lends memory"):
+            cupola.graphed(allocate)()
 
 
 def test_closing_an_argument_is_refused():
