@@ -38,6 +38,9 @@
     def unchecked(array: cupola._types.Array) -> Unchecked:
         \doc
 
+^cupola\._core\._call_unwatched$:
+    def _call_unwatched(function: Callable[[], cupola._types.Result], /) -> cupola._types.Result: ...
+
 \.Buffer\.copy_to$:
     def copy_to(self, dst: cupola._types.Target | None = None, *, stream: Stream | cupola.core.typing.IsStreamType, options: cupola.core._memory.CopyOptions | None = None) -> cupola._types.Target:
         \doc

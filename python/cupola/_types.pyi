@@ -40,6 +40,7 @@ DType: TypeAlias = DTypeLike | TorchDType
 Array: TypeAlias = Buffer | StridedMemoryView | Unchecked | SupportsDLPack | SupportsCudaArrayInterface | BufferProtocol
 # What a copy is given and returns. Given nothing, it makes a Buffer.
 Target = TypeVar("Target", bound=Array, default=Buffer)
+Result = TypeVar("Result")
 
 class SupportsStateDict(Protocol):
     def state_dict(self) -> Mapping[str, Any]: ...
