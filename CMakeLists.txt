@@ -58,6 +58,8 @@ target_include_directories(cupola SYSTEM AFTER PRIVATE ${CUPOLA_JSON_INCLUDE_DIR
 target_link_libraries(cupola PRIVATE $<BUILD_INTERFACE:cupola_headers> Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(cupola PRIVATE -fno-semantic-interposition)
 target_link_options(cupola PRIVATE -Wl,-Bsymbolic-functions)
+# The driver keeps the addresses of its functions, so it is never unloaded.
+target_link_options(cupola PRIVATE LINKER:-z,nodelete)
 cupola_precompile(cupola)
 cupola_unite(cupola)
 

@@ -20,9 +20,8 @@ void admit_queued_work(const Function& function);
 
 /// Calls the C function, without the GIL if it can block.
 inline Word call_library(const Module& module, const Function& function, const Word* words) {
+  const api::DriverWatch::Pause pause;
   void* address = function.address ? function.address : resolve(module, function);
-  std::optional<RuntimeWatch::Pause> pause;
-  if (recording::open_count > 0) pause.emplace();
   if (function.flags & kQuick) return function.invoke(address, words);
   if (const Library from = module.library;
       from == Library::nvrtc || from == Library::nvjitlink || from == Library::nvvm || from == Library::nvfatbin) {

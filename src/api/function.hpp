@@ -3,6 +3,7 @@
 #include <atomic>
 #include <string_view>
 
+#include "cupola/api/driver_watch.hpp"
 #include "cupola/support/error.hpp"
 #include "cupola/support/process.hpp"
 
@@ -59,7 +60,10 @@ class Function<Status (*)(Args...)> : public Symbol {
   }
 
   /// Calls and returns the status, for callers that can explain a failure better.
-  Status unchecked(Args... args) const { return reinterpret_cast<Status (*)(Args...)>(address())(args...); }
+  Status unchecked(Args... args) const {
+    const DriverWatch::Pause pause;
+    return reinterpret_cast<Status (*)(Args...)>(address())(args...);
+  }
 
   [[noreturn]] void fail(Status status, std::string_view detail = {}) const { throw_status(status, name(), detail); }
 

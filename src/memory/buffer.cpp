@@ -150,7 +150,7 @@ Buffer allocate(std::size_t size, const Stream& stream) {
 Buffer allocate(std::size_t size, const Stream& stream, MemoryResource& resource) {
   recording::Sink* sink = recording::current();
   if (!sink) return resource.allocate(size, stream);
-  const RuntimeWatch::Pause pause;
+  const api::DriverWatch::Pause pause;
   Buffer buffer = resource.allocate(size, stream);
   // Replays would all use this one piece.
   if (size > 0 && !(buffer.memory_resource() && sink->changes(buffer))) {

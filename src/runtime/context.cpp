@@ -44,15 +44,6 @@ CUcontext retain_primary(int device) {
   return handle;
 }
 
-CUcontext drivers_context() {
-  if (process::forked()) [[unlikely]] {
-    api::cuCtxGetCurrent.fail(CUDA_ERROR_NOT_INITIALIZED);
-  }
-  CUcontext handle = nullptr;
-  api::cuCtxGetCurrent(&handle);
-  return handle;
-}
-
 }  // namespace
 
 const Context& primary_context(int device) {
@@ -85,16 +76,16 @@ void revive_primary_context(int device) {
 }
 
 CUcontext current_context_handle() {
-  if (CUcontext handle = drivers_context()) [[likely]] {
-    return handle;
+  if (process::forked()) [[unlikely]] {
+    api::cuCtxGetCurrent.fail(CUDA_ERROR_NOT_INITIALIZED);
   }
-  const RuntimeWatch::Pause pause;
-  return drivers_context();
+  CUcontext handle = nullptr;
+  api::cuCtxGetCurrent(&handle);
+  return handle;
 }
 
 int device_of_current(CUcontext context) {
   if (const Context* primary = known_primary(context)) return primary->share()->device;
-  const RuntimeWatch::Pause pause;
   CUdevice device = 0;
   api::cuCtxGetDevice(&device);
   return device;
@@ -148,8 +139,7 @@ ContextScope::ContextScope(CUcontext context, const std::nothrow_t& /*tag*/) noe
 }
 
 void ContextScope::enter(CUcontext context) {
-  if (drivers_context() != context) [[unlikely]] {
-    pause_.emplace();
+  if (current_context_handle() != context) [[unlikely]] {
     api::cuCtxPushCurrent(context);
     pushed_ = true;
   }

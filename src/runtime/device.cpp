@@ -136,7 +136,6 @@ Context Device::context() const {
 void Device::set_current() const {
   CUcontext handle = primary_context(id_).handle();
   revive_primary_context(id_);
-  const RuntimeWatch::Pause pause;
   api::cuCtxSetCurrent(handle);
   hold_current(nullptr);
 }
@@ -146,7 +145,6 @@ std::optional<Context> Device::set_current(const Context& context) const {
     throw StateError(concat("the context is on GPU ", other, ", so it cannot be made current on GPU ", id_));
   }
   std::optional<Context> previous = Context::current();
-  const RuntimeWatch::Pause pause;
   api::cuCtxSetCurrent(context.handle());
   hold_current(context.is_green() ? context.share() : nullptr);
   return previous;

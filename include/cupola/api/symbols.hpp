@@ -14,4 +14,7 @@ void* library_symbol(Library library, const char* name);
 /// The newest CUDA version that the driver runs, as 12040 for 12.4. Loads the driver but does not start it.
 int driver_version();
 
+/// Loads the driver and starts it, once. Throws for one that is too old, and in a forked child.
+void start_driver();
+
 }  // namespace cupola::api

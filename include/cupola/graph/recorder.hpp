@@ -97,10 +97,10 @@ class Recorder {
   /// The latter are numbered from 0, and a number may come again once its earlier array has gone.
   void bind(const Argument& array, ArrayOrigin::Kind kind, std::size_t index) const;
 
-  /// Calls the function. If other code in it uses the CUDA runtime, `check` throws from then on.
+  /// Calls the function. If other code in it calls the driver, `check` throws from then on.
   void run(const std::function<void()>& function) const;
-  /// Whether other code has used the CUDA runtime in `run`.
-  bool has_runtime_call() const;
+  /// Whether other code has called the driver in `run`.
+  bool has_driver_call() const;
 
   /// For an array that the function returns.
   ArrayOrigin origin_of(const Argument& array) const;
@@ -117,6 +117,8 @@ class Recorder {
   void check() const;
   /// Call it once the result has been dropped. It throws as `check` does.
   Recording finish();
+  /// Call it if the recording will not be replayed. It queues the work that was no part of the function.
+  void abandon();
 
   class Sink;
 

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "cupola/api/handles.hpp"
-#include "cupola/runtime/runtime_watch.hpp"
 #include "cupola/support/handle.hpp"
 
 namespace cupola {
@@ -63,7 +62,6 @@ class ContextScope {
  private:
   void enter(CUcontext context);
 
-  std::optional<RuntimeWatch::Pause> pause_;
   bool entered_ = false;
   bool pushed_ = false;
 };

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <string_view>
 
-#include "cupola/runtime/runtime_watch.hpp"
+#include "cupola/api/driver_watch.hpp"
 #include "cupola/support/error.hpp"
 
 namespace cupola {
@@ -49,7 +49,7 @@ class Scope {
   Scope& operator=(const Scope&) = delete;
 
  private:
-  RuntimeWatch::Pause pause_;
+  api::DriverWatch::Pause pause_;
   Sink* own_;
   Sink* outer_;
 };

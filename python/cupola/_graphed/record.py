@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
-import inspect
-import os
 import sys
-import traceback
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cupola import _core
+from cupola._graphed.lines import Lines
 from cupola._graphed.number import Number, stand_in_for
 from cupola._graphed.structure import flatten, is_number, refuse_mutable_constants, unflatten
 from cupola._graphed.unrecorded import refusing_cupy, refusing_unrecorded_calls
@@ -32,22 +30,25 @@ def record(
     if "torch._dynamo" in sys.modules:
         eager = sys.modules["torch"].compiler.disable(lambda *args, **kwargs: function(*args, **kwargs))
     recording = _Recording(recorder, leaves, has_stand_ins)
+    lines = Lines(recorder)
     try:
-        build = recording.run(eager, structure)
+        with lines.following():
+            build = recording.run(eager, structure)
         if recording.keeps_allocation():
             gc.collect()
         if recording.keeps_allocation():
             _core._forbid("an array that it allocates and keeps past the call; return it, or allocate it outside")
         recorder.check()
-    except Exception as error:
+    except BaseException as error:
         # With no work left undone, whatever the function noted in its globals holds.
-        is_clean = not recorder.has_steps() and not recorder.has_runtime_call()
+        is_clean = not recorder.has_steps() and not recorder.has_driver_call()
         if recording.torch and not is_clean:
             recording.torch.abandon()
+        if not isinstance(error, Exception):
+            raise
         if refusal := recorder.refusal():
-            raise _core.RecordingError(_line_of(error, function) + refusal).with_traceback(
-                error.__traceback__
-            ) from None
+            message = lines.describe(error, function) + refusal
+            raise _core.RecordingError(message).with_traceback(error.__traceback__) from None
         # Some code takes only a real int or float.
         if has_stand_ins and any(map(is_number, leaves)):
             if is_clean:
@@ -57,25 +58,6 @@ def record(
     # The key holds the addresses of the leaves' types, and of a tensor's attributes.
     kept = [type(each) for each in leaves], recording.torch and recording.torch.attributes
     return recording.torch and recording.torch.allocator(), build, kept
-
-
-def _line_of(error: BaseException, function: Callable[..., Any]) -> str:
-    packages = "cupola", "torch", "numpy", "numba.cuda"
-    libraries = [sys.modules[name].__path__[0] + os.sep for name in packages if name in sys.modules]
-    # Cython's frames have relative names.
-    libraries += ["cupy/", "cupy_backends/", *getattr(sys.modules.get("cupy"), "__path__", ())]
-    standard = os.path.dirname(os.__file__) + os.sep, "<frozen "
-    frames = [
-        each
-        for each in traceback.extract_tb(error.__traceback__)
-        if not each.filename.startswith(tuple(libraries))
-        and (not each.filename.startswith(standard) or "site-packages" in each.filename)
-    ]
-    if not frames:
-        # It was found after the function had returned.
-        code = getattr(inspect.unwrap(function), "__code__", None)
-        return f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
-    return f"{frames[-1].filename}:{frames[-1].lineno}: " + (f"`{frames[-1].line}`: " if frames[-1].line else "")
 
 
 def _like(model: Any) -> Callable[[Any], Any]:

@@ -54,11 +54,6 @@ def _signals_a_thread(function: Any) -> bool:
     return function in _NATIVE_CALLS
 
 
-def _is_cupys(function: Any) -> bool:
-    """Its work goes to a stream on which nothing runs, and gets a refusal of its own."""
-    return str(function.__module__ or type(function.__self__).__module__).startswith("cupy")
-
-
 def _is_lock_method(frame: FrameType, function: Any) -> bool:
     # Before Python 3.13, Thread.is_alive tries a lock.
     is_lock = isinstance(getattr(function, "__self__", None), locks.TYPES)
@@ -69,7 +64,6 @@ def _is_lock_method(frame: FrameType, function: Any) -> bool:
 def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
     outer: Any = sys.getprofile()
     taken, interruptions = locks.Locks(), Interruptions(sys._getframe(2))
-    had_runtime_call = False
 
     def is_own_step() -> bool:
         stack = interruptions.own_stack(sys._getframe(1))
@@ -78,15 +72,7 @@ def refusing_unrecorded_calls(recorder: _core._Recorder) -> Iterator[None]:
         taken.note_step(stack)
         return True
 
-    def name_runtime_call(event: str, function: Any) -> None:
-        """The recorder would refuse it at the end, without its line."""
-        nonlocal had_runtime_call
-        if event == "c_return" and not had_runtime_call and recorder.has_runtime_call() and not _is_cupys(function):
-            recorder.check()
-        had_runtime_call = recorder.has_runtime_call()
-
     def check(frame: FrameType, event: str, argument: Any) -> None:
-        name_runtime_call(event, argument)
         is_signal = False
         if event == "call":
             if frame.f_globals.get("__name__") == "numba.cuda.dispatcher":

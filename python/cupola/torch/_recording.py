@@ -5,7 +5,7 @@ import contextlib
 import functools
 import weakref
 from collections.abc import Callable
-from types import BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
+from types import BuiltinFunctionType, MethodDescriptorType, MethodWrapperType, WrapperDescriptorType
 from typing import Any
 
 import torch
@@ -25,7 +25,7 @@ _READS = {"data_ptr", "tolist", "numpy", "__array__", "__dlpack__", "__repr__", 
 # What a tensor has besides its elements, and a replay would neither look at nor change.
 _STATE = {"storage_offset", "requires_grad_", "detach_", "backward", "register_hook", "retain_grad", "__set__"}
 _STATE_PROPERTIES = {"grad", "_grad", "grad_fn", "_base", "is_leaf", "retains_grad"}
-_NATIVE = BuiltinFunctionType, MethodDescriptorType, WrapperDescriptorType
+_NATIVE = BuiltinFunctionType, MethodDescriptorType, MethodWrapperType, WrapperDescriptorType
 _AUTOGRAD = "work that autograd follows; call it in an autograd.Function or a cupola.torch.op, or under no_grad"
 
 Layout = tuple[tuple[int, ...], tuple[int, ...], torch.dtype, torch.device, bool]
@@ -41,7 +41,9 @@ class TorchRecording(contextlib.ExitStack):
         super().__init__()
         self.recorder = recorder
         self.layouts: list[Layout] = []
-        # The storage that has each layout now.
+        # Some of torch's allocators call the driver to free memory, so all of it is kept until the recording is over.
+        self.storages: list[torch.UntypedStorage] = []
+        # The alias that has each storage now.
         self.holders: list[weakref.ref[Any]] = []
         self.stand_ins: list[torch.Tensor] = []
         # What the program had set on each argument.
@@ -85,8 +87,11 @@ class TorchRecording(contextlib.ExitStack):
         free = (index for index, each in enumerate(self.layouts) if each == layout and self.holders[index]() is None)
         index = next(free, len(self.layouts))
         del model
-        tensor = allocate(layout)
-        self.layouts[index : index + 1] = [layout]
+        if index == len(self.layouts):
+            self.storages.append(allocate(layout).untyped_storage())
+            self.layouts.append(layout)
+        shape, strides, dtype, device, _ = layout
+        tensor = torch.empty(0, dtype=dtype, device=device).set_(self.storages[index][:], 0, shape, strides)
         self.holders[index : index + 1] = [weakref.ref(tensor.untyped_storage())]
         self.recorder.bind(tensor, False, index)
         return tensor
@@ -136,7 +141,7 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
             args[0][args[1]].fill_(args[2])
             return None
         call = functools.partial(function, *args, **plain(kwargs or {}))
-        # torch's own code may use the runtime to choose a GPU. A custom operator can run before the mode below sees it.
+        # torch's own code may call the driver to choose a GPU. A custom operator can run before the mode below sees it.
         return _core._call_unwatched(call) if isinstance(function, _NATIVE) else call()
 
 

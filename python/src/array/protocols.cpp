@@ -4,7 +4,7 @@
 #include <climits>
 
 #include "array/libraries.hpp"
-#include "cupola/runtime/runtime_watch.hpp"
+#include "cupola/api/driver_watch.hpp"
 
 namespace cupola::python {
 namespace {
@@ -110,6 +110,8 @@ ArrayProtocol ArrayProtocol::of(nb::handle holder) {
 }
 
 Reading read_exchange(nb::handle object, const DLPackExchangeAPI& table, bool owning) {
+  // A producer may ask the driver about the array's GPU.
+  const api::DriverWatch::Pause pause;
   if (table.dltensor_from_py_object_no_sync && !(owning && table.managed_tensor_from_py_object_no_sync)) {
     DLTensor tensor;
     if (table.dltensor_from_py_object_no_sync(object.ptr(), &tensor) != 0) throw nb::python_error();
@@ -206,7 +208,7 @@ nb::object dlpack_stream(CUstream stream) {
 
 Reading read_dlpack(nb::handle object, nb::handle stream) {
   // A producer may use the runtime to order the consumer's stream.
-  const RuntimeWatch::Pause pause;
+  const api::DriverWatch::Pause pause;
   Reading reading;
   const nb::object method = object.attr("__dlpack__");
   try {

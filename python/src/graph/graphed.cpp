@@ -132,18 +132,25 @@ AnyObject call(RecordingCache& cache, std::uint64_t structure, const nb::tuple& 
   // An unrelated finalizer that waits for a stream would make a recording fail at random.
   std::optional<CollectorPause> pause;
   std::optional<Recorder> recorder;
-  if (!found) {
-    pause.emplace();
-    found = cache.add(std::move(key), record_with(recorder, record, leaves, arguments));
+  nb::object makers, foreign;
+  try {
+    if (!found) {
+      pause.emplace();
+      found = cache.add(std::move(key), record_with(recorder, record, leaves, arguments));
+    }
+    makers = kept(found->result);
+    const nb::handle allocate = PyTuple_GET_ITEM(makers.ptr(), 0);
+    foreign = allocate.is_none() ? nb::tuple() : nb::tuple(allocate());
+  } catch (...) {
+    if (recorder) recorder->abandon();
+    throw;
   }
 
-  const nb::object makers = kept(found->result);
-  const nb::handle allocate = PyTuple_GET_ITEM(makers.ptr(), 0), build = PyTuple_GET_ITEM(makers.ptr(), 1);
-  const nb::tuple foreign = allocate.is_none() ? nb::tuple() : nb::tuple(allocate());
-  SizedArguments allocated("a graphed function", items_of(foreign));
+  SizedArguments allocated("a graphed function", items_of(nb::borrow<nb::tuple>(foreign)));
   const std::vector<Buffer> allocations = found->replay(arguments, allocated.finish(nullptr));
   if (recorder) recorder->check();
   recorder.reset();
+  const nb::handle build = PyTuple_GET_ITEM(makers.ptr(), 1);
   if (build.is_none()) return nb::none();
   nb::list buffers;
   for (const Buffer& each : allocations) buffers.append(each);
@@ -214,7 +221,7 @@ void bind_graphed(nb::module_& module) {
              self.get().run([&] { result = function(); });
              return AnyObject(result);
            })
-      .def("has_runtime_call", [](const RecorderAccess& self) { return self.get().has_runtime_call(); })
+      .def("has_driver_call", [](const RecorderAccess& self) { return self.get().has_driver_call(); })
       .def("origin_of",
            [](const RecorderAccess& self, const AnyObject& array) {
              const auto [kind, index, offset] =
@@ -248,7 +255,7 @@ void bind_graphed(nb::module_& module) {
       .def("_forbid", [](std::string_view what) { recording::forbid(what); })
       .def("_call_unwatched",
            [](const AnyObject& function) {
-             const RuntimeWatch::Pause pause;
+             const api::DriverWatch::Pause pause;
              return AnyObject(function());
            })
       .def("_resume_collector", CollectorPause::end_all)

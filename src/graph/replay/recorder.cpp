@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "cupola/memory/resource.hpp"
 #include "cupola/support/text.hpp"
 #include "graph/replay/recording_state.hpp"
 #include "launch/kernel_state.hpp"
@@ -169,9 +170,11 @@ class Recorder::Sink final : public recording::Sink {
   const std::span<const Argument> arguments;
   const std::uint32_t first_token;
   recording::ThreadWatch watch;
-  std::optional<RuntimeWatch> runtime_watch;
-  bool had_runtime_call = false;
+  std::optional<api::DriverWatch> driver_watch;
+  bool had_driver_call = false;
   std::function<bool()> is_own_step;
+  /// Copies of the steps that are not the function's own.
+  std::vector<std::variant<Launch, Copy, Fill>> interruptions;
   const std::shared_ptr<Recording::State> state = std::make_shared<Recording::State>();
   std::vector<std::shared_ptr<std::atomic<bool>>> is_read;
   std::map<const void*, Binding> bindings;
@@ -259,7 +262,10 @@ class Recorder::Sink final : public recording::Sink {
       state->named_streams.push_back(has_owner ? *target.stream
                                                : Stream::borrow(target.ref.handle, Device(state->device)));
     }
-    if (is_own_step && !is_own_step()) state->is_repeatable = false;
+    if (is_own_step && !is_own_step()) {
+      state->is_repeatable = false;
+      interruptions.push_back(work);
+    }
     state->steps.emplace_back(std::move(work));
     watch.note_step();
   }
@@ -316,20 +322,22 @@ void Recorder::bind(const Argument& array, Kind kind, std::size_t index) const {
   const auto is_it = [&](const SlotUse& slot) { return slot.kind == kind && slot.index == index; };
   const auto slot = static_cast<SlotIndex>(std::ranges::find_if(slots, is_it) - slots.begin());
   if (slot == slots.size()) slots.push_back({kind, index});
-  sink_->bindings[identity_of(array.operand)] = {slot, array.address, AddressRange::of(array)};
+  const AddressRange range = AddressRange::of(array);
+  slots[slot].size = range.end - range.begin;
+  sink_->bindings[identity_of(array.operand)] = {slot, array.address, range};
 }
 
 void Recorder::run(const std::function<void()>& function) const {
-  sink_->runtime_watch.emplace();
+  sink_->driver_watch.emplace();
   const std::shared_ptr<void> ending(nullptr, [this](void* /*unused*/) {
-    sink_->had_runtime_call = has_runtime_call();
-    sink_->runtime_watch.reset();
+    sink_->had_driver_call = has_driver_call();
+    sink_->driver_watch.reset();
   });
   function();
 }
 
-bool Recorder::has_runtime_call() const {
-  return sink_->had_runtime_call || (sink_->runtime_watch && sink_->runtime_watch->has_noticed());
+bool Recorder::has_driver_call() const {
+  return sink_->had_driver_call || (sink_->driver_watch && sink_->driver_watch->has_noticed());
 }
 
 ArrayOrigin Recorder::origin_of(const Argument& array) const {
@@ -354,10 +362,10 @@ void Recorder::before_each_step(std::function<bool()> is_own) const { sink_->is_
 
 void Recorder::check() const {
   if (!sink_->refusal.empty()) throw RecordingError(sink_->refusal);
-  if (has_runtime_call()) {
+  if (has_driver_call()) {
     recording::refuse(*sink_,
-                      "another library's call of the CUDA runtime, which has run; launch its kernels through "
-                      "Cupola, or call it outside the function");
+                      "another library's call of CUDA, which may have run; launch its kernels through Cupola, or call "
+                      "it outside the function");
   }
   if (std::ranges::any_of(sink_->stand_ins, [](const auto& each) { return each->was_tried.load(); })) {
     recording::refuse(*sink_, "another thread's work on its arguments");
@@ -379,6 +387,24 @@ Recording Recorder::finish() {
     if (*sink_->is_read[index]) sink_->state->slots[index].fixed_bits = {UINT64_MAX, UINT64_MAX};
   }
   return Recording(sink_->state);
+}
+
+void Recorder::abandon() {
+  scope_.reset();
+  sink_->watch.finish();
+  if (sink_->interruptions.empty()) return;
+  Recording::State& state = *sink_->state;
+  state.steps.clear();
+  for (auto& work : std::exchange(sink_->interruptions, {})) state.steps.emplace_back(std::move(work));
+  // No result is made, so Cupola's memory serves in place of another library's.
+  const Device device(state.device);
+  for (SlotUse& slot : state.slots) {
+    if (slot.kind != Kind::foreign_allocation) continue;
+    slot.kind = Kind::allocation;
+    slot.index = state.allocations.size();
+    state.allocations.push_back({memory_resource(device), slot.size, device.default_stream()});
+  }
+  Recording(sink_->state).replay(sink_->arguments);
 }
 
 }  // namespace cupola

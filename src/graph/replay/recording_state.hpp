@@ -21,6 +21,8 @@ struct SlotUse {
   bool is_copied_from = false;
   /// The bits of the value that must stay as they were: all for a number that was read, and the low ones of an address.
   Value fixed_bits{};
+  /// The bytes of a foreign allocation.
+  std::size_t size = 0;
 };
 
 struct Allocation {

@@ -7,6 +7,7 @@
 
 #include "api/driver.hpp"
 #include "array/fake_array.hpp"
+#include "cupola/api/symbols.hpp"
 #include "cupola/cupola.hpp"
 #include "cupola/graph/builder.hpp"
 #include "gpu/gpu_test.hpp"
@@ -50,20 +51,74 @@ TEST_F(Graphs, LaterCallsTakeOtherArraysAndNumbers) {
   EXPECT_EQ(twice.cache().info().hits, 2U);
 }
 
-TEST_F(Graphs, CodeThatMakesAContextCurrentAsTheRuntimeDoesIsRefused) {
-  const View x = ints({1});
-  const Context context = Device(0).context();
-  for (const bool is_last : {false, true}) {
-    const auto function = graphed([&](const View& y) {
-      CUcontext current = nullptr;
-      if (is_last) axpy(1, y, y);
-      api::cuCtxGetCurrent(&current);
-      if (!current) api::cuCtxSetCurrent(context.handle());
-      if (!is_last) axpy(1, y, zeros<int>({1}));
-    });
-    EXPECT_ERROR(function(x), RecordingError, "the CUDA runtime");
+/// As other code has it, with none of Cupola's wrapping.
+template <class Pointer>
+Pointer raw(const char* name, int version) {
+  return reinterpret_cast<Pointer>(api::driver_symbol(name, version));
+}
+
+TEST_F(Graphs, OtherCodesCallsOfTheDriverAreRefused) {
+  const ContextScope scope(gpu().context());
+  const View x = ints({1}), other = ints({1, 2});
+  const CUdeviceptr address = other.ptr();
+  const Event event = stream().record();
+  const auto fill = raw<PFN_cuMemsetD32Async_v3020>("cuMemsetD32Async", 3020);
+  const auto copy = raw<PFN_cuMemcpyAsync_v4000>("cuMemcpyAsync", 4000);
+  int value = 0;
+  const std::function<CUresult()> calls[] = {
+      [&] { return fill(address, 7, 1, stream().handle()); },
+      [&] { return fill(address, 7, 1, CU_STREAM_PER_THREAD); },
+      [&] { return copy(address, address + 4, 4, nullptr); },
+      [&] { return raw<PFN_cuMemcpyDtoH_v3020>("cuMemcpyDtoH", 3020)(&value, address, 4); },
+      [&] { return raw<PFN_cuEventRecord_v2000>("cuEventRecord", 2000)(event.handle(), stream().handle()); },
+      [&] { return raw<PFN_cuStreamWaitEvent_v3020>("cuStreamWaitEvent", 3020)(nullptr, event.handle(), 0); },
+      [&] { return raw<PFN_cuEventSynchronize_v2000>("cuEventSynchronize", 2000)(event.handle()); },
+      [&] { return raw<PFN_cuStreamSynchronize_v2000>("cuStreamSynchronize", 2000)(stream().handle()); },
+      [&] { return raw<PFN_cuCtxSynchronize_v2000>("cuCtxSynchronize", 2000)(); },
+  };
+  for (const auto& call : calls) {
+    for (const bool is_last : {false, true}) {
+      gpu().sync();
+      const auto function = graphed([&](const View& y) {
+        if (is_last) axpy(1, y, y);
+        EXPECT_EQ(call(), CUDA_SUCCESS);
+        if (!is_last) axpy(1, y, zeros<int>({1}));
+      });
+      EXPECT_ERROR(function(x), RecordingError, "another library's call of CUDA");
+    }
   }
   EXPECT_THAT(x.to_vector<int>(), ElementsAre(1));
+}
+
+TEST_F(Graphs, AnotherThreadsCallOfTheDriverIsNotTheFunctions) {
+  const View x = ints({1});
+  const CUcontext context = gpu().context().handle();
+  const auto function = graphed([&](const View& y) {
+    axpy(1, y, y);
+    std::jthread([&] {
+      raw<PFN_cuCtxSetCurrent_v4000>("cuCtxSetCurrent", 4000)(context);
+      EXPECT_EQ(raw<PFN_cuCtxSynchronize_v2000>("cuCtxSynchronize", 2000)(), CUDA_SUCCESS);
+    }).join();
+  });
+  function(x);
+  EXPECT_THAT(x.to_vector<int>(), ElementsAre(2));
+}
+
+TEST_F(Graphs, AnAbandonedRecordingRunsOnlyTheWorkThatInterruptedIt) {
+  const View own = ints({1}), total = ints({1}), foreign = ints({0});
+  {
+    Recorder recorder({});
+    bool is_own = true;
+    recorder.before_each_step([&] { return is_own; });
+    axpy(1, own, own);
+    is_own = false;
+    recorder.bind(to_argument(foreign), ArrayOrigin::Kind::foreign_allocation, 0);
+    foreign.copy_from(total);
+    axpy(2, foreign, total);
+    recorder.abandon();
+  }
+  EXPECT_THAT(own.to_vector<int>(), ElementsAre(1));
+  EXPECT_THAT(total.to_vector<int>(), ElementsAre(3));
 }
 
 TEST_F(Graphs, AResourceMayCallTheDriverButNotLendWhatItKeeps) {
@@ -97,33 +152,6 @@ TEST_F(Graphs, AResourceMayCallTheDriverButNotLendWhatItKeeps) {
   }
   own->arena.reset();
   EXPECT_THAT(first.to_vector(stream()), ElementsAre(1));
-}
-
-TEST_F(Graphs, TheThreadsContextsServeTheFunctionAndOutlastIt) {
-  const auto depth = [] {
-    std::vector<CUcontext> stack;
-    while (Context::current()) api::cuCtxPopCurrent(&stack.emplace_back());
-    return stack.size();
-  };
-  std::jthread([&] {
-    const Context context = Device(0).context();
-    const auto function = graphed([&](bool fails) {
-      EXPECT_EQ(Context::current(), context);
-      Device(0).set_current();
-      if (fails) throw ValueError("its own");
-    });
-    for (const bool fails : {false, true}) {
-      for (int i = 0; i < 3; ++i) api::cuCtxPushCurrent(context.handle());
-      if (fails) {
-        EXPECT_ERROR(function(true), ValueError, "its own");
-      } else {
-        function(false);
-      }
-      EXPECT_EQ(depth(), 3U);
-    }
-    graphed([] { Device(0).set_current(); })();
-    EXPECT_EQ(depth(), 1U);
-  }).join();
 }
 
 TEST_F(Graphs, AShapeAnOverlapOrAValueThatWasReadRecordsAgainIntoABoundedCache) {

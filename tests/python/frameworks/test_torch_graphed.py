@@ -1,7 +1,10 @@
 """cupola.graphed with tensors. With no GPU they are on the CPU, in memory that is registered with the emulated one."""
 
 import ctypes
+import os
 import socket
+import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -203,14 +206,13 @@ def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
     assert values(compiled(floats(1, 2, 3, 4))) == [3, 5, 7, 9]
 
 
-def test_a_custom_operator_with_no_backend_key_cannot_use_the_runtime():
-    x, context, library = floats(1), int(Device().context.handle), torch.library.Library("cupola_unkeyed", "DEF")
-    address = driver.cuGetProcAddress(b"cuCtxSetCurrent", 4000, 0)[1]
-    set_current = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)
+def test_a_custom_operator_with_no_backend_key_cannot_call_the_driver():
+    x, library = floats(1), torch.library.Library("cupola_unkeyed", "DEF")
+    sync = ctypes.CFUNCTYPE(None)(driver.cuGetProcAddress(b"cuCtxSynchronize", 2000, 0)[1])
     library.define("work(Tensor(a!) x) -> ()")
-    library.impl("work", lambda x: set_current(context))
+    library.impl("work", lambda x: sync())
     for operator in torch.ops.cupola_unkeyed.work, torch.ops.cupola_unkeyed.work.default:
-        with pytest.raises(cupola.RecordingError, match="the CUDA runtime"):
+        with pytest.raises(cupola.RecordingError, match="another library's call of CUDA"):
             cupola.graphed(lambda y, operator=operator: operator(y))(x)
 
 
@@ -221,7 +223,7 @@ def test_torchs_graphs_and_events_are_refused_and_its_queries_are_not():
         x += 1
     event.record()
     for work in graph.replay, event.record, lambda: stream.wait_event(event), torch.cuda.synchronize:
-        with pytest.raises(cupola.RecordingError, match="the CUDA runtime"):
+        with pytest.raises(cupola.RecordingError, match="another library's call of CUDA"):
             cupola.graphed(work)()
 
     @cupola.graphed
@@ -232,6 +234,34 @@ def test_torchs_graphs_and_events_are_refused_and_its_queries_are_not():
         return result
 
     assert [values(function(floats(each))) for each in (1, 2)] == [[2], [4]]
+
+
+@pytest.mark.gpu
+def test_a_triton_launch_is_refused():
+    triton = pytest.importorskip("triton")
+    kernel = triton.jit(_do_nothing)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        kernel[(1,)]()
+        with pytest.raises(cupola.RecordingError, match="another library's call of CUDA"):
+            cupola.graphed(lambda: kernel[(1,)]() and None)()
+
+
+def _do_nothing():
+    pass
+
+
+@pytest.mark.gpu
+def test_a_temporary_may_come_from_an_allocator_that_calls_the_driver_to_free_it():
+    program = """
+import cupola, torch
+@cupola.graphed
+def function(x):
+    return x.clone().clone().T
+for value in 1, 2:
+    assert function(torch.full((2, 3), value, device="cuda")).tolist() == [[value] * 2] * 3
+"""
+    settings = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
+    assert subprocess.run([sys.executable, "-c", program], env=os.environ | settings, check=False).returncode == 0
 
 
 def test_a_profilers_range_is_allowed():

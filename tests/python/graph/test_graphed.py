@@ -10,7 +10,6 @@ import functools
 import gc
 import json
 import math
-import operator
 import pickle
 import subprocess
 import sys
@@ -369,35 +368,103 @@ def test_bindings_find_and_change_the_threads_context():
     assert driver.cuCtxGetCurrent() == (0, context)
 
 
-def test_code_that_makes_a_context_current_as_the_runtime_does_is_refused():
-    x, context = floats(1), int(Device().context.handle)
-    set_current = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(
-        driver.cuGetProcAddress(b"cuCtxSetCurrent", 4000, 0)[1]
-    )
+def raw(name, version, *types):
+    """A function of the driver, as another library has it."""
+    return ctypes.CFUNCTYPE(ctypes.c_int, *types)(driver.cuGetProcAddress(name.encode(), version, 0)[1])
 
-    def by_an_extension(y):
-        operator.call(set_current, context)
+
+def test_other_codes_calls_of_the_driver_are_refused_at_their_line():
+    x, other, stream = floats(1), floats(0), Device().create_stream()
+    context, handle, address = int(Device().context.handle), int(stream.handle), other.ptr
+    push, pop = raw("cuCtxPushCurrent", 4000, ctypes.c_void_p), raw("cuCtxPopCurrent", 4000, ctypes.c_void_p)
+    fill = raw("cuMemsetD32Async", 3020, ctypes.c_uint64, ctypes.c_uint, ctypes.c_size_t, ctypes.c_void_p)
+    cleanups = []
+    Device().sync()
+
+    def helper(value):
+        return value
+
+    def on_a_stream(y):
+        axpy(1.0, y, y)
+        fill(address, 0, 1, handle)
         axpy(1.0, y, y)
 
-    def by_ctypes(y):
-        set_current(context)
-        axpy(1.0, y, y)
+    def in_a_context_of_its_own(y):
+        try:
+            return push(context), fill(address, 0, 1, None)
+        finally:
+            cleanups.append(pop(None))
 
+    def between_calls(y):
+        helper(fill(helper(address), 0, 1, handle))
+
+    def before_another_refusal(y):
+        fill(address, 0, 1, handle)
+        y.item()
+
+    def before_its_own_error(y):
+        fill(address, 0, 1, handle)
+        raise ValueError
+
+    for function in on_a_stream, in_a_context_of_its_own, between_calls, before_another_refusal, before_its_own_error:
+        with pytest.raises(cupola.RecordingError, match=r"fill\(.*`: a graphed .* another library's call of CUDA"):
+            cupola.graphed(function)(x)
+        Device().sync()
+    assert (x.item(), cleanups, sys.gettrace()) == (1, [0], None)
+
+
+def test_a_debuggers_hook_stays_and_the_refusal_then_names_the_function():
+    sync, events = raw("cuCtxSynchronize", 2000), []
+
+    def hook(frame, event, argument):
+        events.append(frame.f_code.co_name)
+
+    def waits():
+        sync()
+
+    sys.settrace(hook)
+    try:
+        with pytest.raises(cupola.RecordingError, match=f":{waits.__code__.co_firstlineno}: a graphed"):
+            cupola.graphed(waits)()
+        assert sys.gettrace() is hook and "waits" in events
+    finally:
+        sys.settrace(None)
+
+
+def test_a_producer_may_call_the_driver_to_export_its_array():
+    x, sync = floats(1), raw("cuCtxSynchronize", 2000)
     capsule = x.__dlpack__()
 
     class Producer:
         def __dlpack__(self, **options):
-            set_current(context)
+            sync()
             return capsule
 
         def __dlpack_device__(self):
             return x.__dlpack_device__()
 
-    for function, place in (by_an_extension, "`operator.call.*`"), (by_ctypes, by_ctypes.__code__.co_firstlineno):
-        with pytest.raises(cupola.RecordingError, match=f"{place}: a graphed .* the CUDA runtime"):
-            cupola.graphed(function)(x)
-    assert x.item() == 1
     assert cupola.graphed(lambda: StridedMemoryView.from_dlpack(Producer(), -1).size)() == 1
+
+
+def test_every_kind_of_launch_by_other_code_is_refused():
+    image = cupola.core.Program('extern "C" __global__ void k() {}', "c++").compile("cubin")
+    kernel, stream = image.get_kernel("k"), Device().create_stream()
+    function = int(driver.cuKernelGetFunction(int(kernel.handle))[1])
+    with capture(stream) as builder:
+        launch(stream, LaunchConfig(grid=1, block=1), kernel)
+    graph, handle = builder.complete(), int(stream.handle)
+    word, sizes = ctypes.c_void_p, [ctypes.c_uint] * 7
+    plain = raw("cuLaunchKernel", 4000, word, *sizes, word, word, word)
+    cooperative = raw("cuLaunchCooperativeKernel", 9000, word, *sizes, word, word)
+    for call in (
+        functools.partial(plain, function, 1, 1, 1, 1, 1, 1, 0, handle, None, None),
+        functools.partial(cooperative, function, 1, 1, 1, 1, 1, 1, 0, handle, None),
+        functools.partial(raw("cuGraphLaunch", 10000, word, word), int(graph.handle), handle),
+    ):
+        assert call() == 0
+        with pytest.raises(cupola.RecordingError, match="another library's call of CUDA"):
+            cupola.graphed(call)()
+    stream.sync()
 
 
 @pytest.mark.gpu
@@ -406,7 +473,7 @@ def test_the_real_runtimes_work_is_refused():
     x, own = floats(1), Device().create_stream()
     address, device = ctypes.c_void_p(x.ptr), ctypes.c_int(-1)
     for stream in None, ctypes.c_void_p(int(own.handle)):
-        with pytest.raises(cupola.RecordingError, match="the CUDA runtime"):
+        with pytest.raises(cupola.RecordingError, match="another library's call of CUDA"):
             cupola.graphed(functools.partial(cudart.cudaMemsetAsync, address, 0, ctypes.c_size_t(4), stream))()
     own.sync()
     assert cupola.graphed(lambda: cudart.cudaGetDevice(ctypes.byref(device)))() == device.value == 0

@@ -272,6 +272,32 @@ def test_work_that_interrupts_a_recording_runs_once(interruption):
     assert (x.item(), count.item(), function.cache_info().misses) == (16, 1, 2)
 
 
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError, cupola.RecordingError])
+def test_a_handlers_work_runs_although_the_function_raises(error):
+    one, count, x = floats(1), floats(0), floats(1)
+
+    def handle(*_):
+        axpy(1.0, cupola.full(1, 2.0, "float32"), count)
+        axpy(1.0, one, count)
+
+    @cupola.graphed
+    def function(y):
+        axpy(1.0, y, y)
+        signal.raise_signal(signal.SIGUSR1)
+        axpy(1.0, y, y)
+        if error is cupola.RecordingError:
+            y.item()
+        raise error
+
+    before = signal.signal(signal.SIGUSR1, handle)
+    try:
+        with pytest.raises(error):
+            function(x)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert (x.item(), count.item()) == (1, 3)
+
+
 def test_the_finalizer_of_its_own_array_comes_after_its_work():
     total = floats(0)
 
