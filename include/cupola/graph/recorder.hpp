@@ -117,7 +117,8 @@ class Recorder {
   void check() const;
   /// Call it once the result has been dropped. It throws as `check` does.
   Recording finish();
-  /// Call it if the recording will not be replayed. It queues the work that was no part of the function.
+  /// Call it if the recording will not be replayed. It queues the work that was no part of the function, after the
+  /// function's earlier work, whose results that may need.
   void abandon();
 
   class Sink;

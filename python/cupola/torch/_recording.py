@@ -82,6 +82,8 @@ class TorchRecording(contextlib.ExitStack):
                 storage.fill_(255)
 
     def add_allocation(self, model: torch.Tensor, is_pinned: bool = False) -> torch.Tensor:
+        if model.is_meta:
+            _core._forbid("a tensor on the meta device")
         layout = tuple(model.shape), model.stride(), model.dtype, model.device, is_pinned
         # The work runs in order, so a tensor can have the memory of an equal one that has gone.
         free = (index for index, each in enumerate(self.layouts) if each == layout and self.holders[index]() is None)
@@ -136,13 +138,23 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
             _core._forbid(f"this use of a tensor's {name}; do that outside the function, and pass what it needs")
         if name == "as_strided" and (len(args) > 3 or "storage_offset" in (kwargs or {})):
             _core._forbid("as_strided with an offset, which does not follow the argument; slice the tensor first")
+        if any(each is not torch.Tensor for each in types) and _private.are_subclasses_asked():
+            # The subclass goes first, so that its own code is watched. What it asks of torch comes back here.
+            return NotImplemented
         args = plain(args)
-        if name == "__setitem__" and isinstance(args[2], bool | int | float | complex):
-            args[0][args[1]].fill_(args[2])
-            return None
         call = functools.partial(function, *args, **plain(kwargs or {}))
-        # torch's own code may call the driver to choose a GPU. A custom operator can run before the mode below sees it.
-        return _core._call_unwatched(call) if isinstance(function, _NATIVE) else call()
+        if name == "__setitem__" and isinstance(args[2], bool | int | float | complex):
+            call = functools.partial(_fill_items, *args)
+        # torch's own code may call the driver to choose a GPU. A custom operator or another mode runs other code.
+        if isinstance(function, _NATIVE) and all(
+            isinstance(each, _private.DeviceContext) for each in _private.function_modes()
+        ):
+            return _core._call_unwatched(call)
+        return call()
+
+
+def _fill_items(tensor: torch.Tensor, index: Any, value: Any) -> None:
+    tensor[index].fill_(value)
 
 
 def _fill(tensor: torch.Tensor, value: Any) -> torch.Tensor:
@@ -166,6 +178,9 @@ class _Operators(_private.TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if space == "profiler":
             return operator(*args, **kwargs)
+        for each in types:
+            if each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+                _core._forbid(f"torch's {name} of a {each.__name__}, which has a __torch_dispatch__ of its own")
         if space == "aten" and "out" not in kwargs:
             with torch._C.DisableTorchFunction():
                 result = _core._call_unwatched(lambda: self._record(name, operator, args, kwargs))

@@ -173,8 +173,8 @@ class Recorder::Sink final : public recording::Sink {
   std::optional<api::DriverWatch> driver_watch;
   bool had_driver_call = false;
   std::function<bool()> is_own_step;
-  /// Copies of the steps that are not the function's own.
-  std::vector<std::variant<Launch, Copy, Fill>> interruptions;
+  /// The index of the latest step that was not the function's own.
+  std::optional<std::size_t> last_interruption;
   const std::shared_ptr<Recording::State> state = std::make_shared<Recording::State>();
   std::vector<std::shared_ptr<std::atomic<bool>>> is_read;
   std::map<const void*, Binding> bindings;
@@ -264,7 +264,7 @@ class Recorder::Sink final : public recording::Sink {
     }
     if (is_own_step && !is_own_step()) {
       state->is_repeatable = false;
-      interruptions.push_back(work);
+      last_interruption = state->steps.size();
     }
     state->steps.emplace_back(std::move(work));
     watch.note_step();
@@ -392,10 +392,9 @@ Recording Recorder::finish() {
 void Recorder::abandon() {
   scope_.reset();
   sink_->watch.finish();
-  if (sink_->interruptions.empty()) return;
+  if (!sink_->last_interruption) return;
   Recording::State& state = *sink_->state;
-  state.steps.clear();
-  for (auto& work : std::exchange(sink_->interruptions, {})) state.steps.emplace_back(std::move(work));
+  while (state.steps.size() > *sink_->last_interruption + 1) state.steps.pop_back();
   // No result is made, so Cupola's memory serves in place of another library's.
   const Device device(state.device);
   for (SlotUse& slot : state.slots) {

@@ -104,20 +104,20 @@ TEST_F(Graphs, AnotherThreadsCallOfTheDriverIsNotTheFunctions) {
   EXPECT_THAT(x.to_vector<int>(), ElementsAre(2));
 }
 
-TEST_F(Graphs, AnAbandonedRecordingRunsOnlyTheWorkThatInterruptedIt) {
-  const View own = ints({1}), total = ints({1}), foreign = ints({0});
-  {
+TEST_F(Graphs, AnAbandonedRecordingRunsUpToTheWorkThatInterruptedIt) {
+  const View one = ints({1}), total = ints({1}), foreign = ints({0});
+  for (const bool is_interrupted : {false, true}) {
     Recorder recorder({});
     bool is_own = true;
     recorder.before_each_step([&] { return is_own; });
-    axpy(1, own, own);
-    is_own = false;
     recorder.bind(to_argument(foreign), ArrayOrigin::Kind::foreign_allocation, 0);
-    foreign.copy_from(total);
+    foreign.copy_from(one);
+    is_own = !is_interrupted;
     axpy(2, foreign, total);
+    is_own = true;
+    axpy(10, one, total);
     recorder.abandon();
   }
-  EXPECT_THAT(own.to_vector<int>(), ElementsAre(1));
   EXPECT_THAT(total.to_vector<int>(), ElementsAre(3));
 }
 

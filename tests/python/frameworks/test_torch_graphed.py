@@ -216,6 +216,59 @@ def test_a_custom_operator_with_no_backend_key_cannot_call_the_driver():
             cupola.graphed(lambda y, operator=operator: operator(y))(x)
 
 
+def test_a_subclass_or_a_mode_cannot_call_the_driver():
+    sync = ctypes.CFUNCTYPE(None)(driver.cuGetProcAddress(b"cuCtxSynchronize", 2000, 0)[1])
+
+    class Quantized(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            return sync() if function is torch.mul else super().__torch_function__(function, types, args, kwargs)
+
+    class Mode(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            return sync() if function is torch.mul else function(*args, **kwargs or {})
+
+    class Wrapper(torch.Tensor):
+        @classmethod
+        def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+            return sync()
+
+    x, weight = floats(1), floats(1, 2).as_subclass(Quantized)
+    refusal = r"`return sync.*another library's call of CUDA"
+    with pytest.raises(cupola.RecordingError, match=refusal):
+        cupola.graphed(lambda y: torch.mul(y, weight))(x)
+    with Mode(), pytest.raises(cupola.RecordingError, match=refusal):
+        cupola.graphed(lambda y: torch.mul(y, y))(x)
+    wrapper = torch.Tensor._make_wrapper_subclass(Wrapper, (1,))
+    with pytest.raises(cupola.RecordingError, match="__torch_dispatch__"):
+        cupola.graphed(lambda: wrapper.t())()
+    cupola.graphed(lambda y, w: ops.axpy[1, 1](1.0, w[1:], y))(x, weight)
+    assert values(x) == [3]
+
+
+@pytest.mark.parametrize("kind", [torch.Tensor, torch.nn.Parameter, type("Subclass", (torch.Tensor,), {})])
+def test_every_way_to_take_a_view_is_allowed(kind):
+    @cupola.graphed
+    def function(x):
+        x[None][0, :1] = 5
+        pair = x.unflatten(0, (2, 2))
+        for row in pair.T.mT:
+            ops.axpy[1, 2](1.0, row, x.split(2)[1].narrow(0, 0, 2).contiguous().to(x.device))
+        x[...][1:2] = 0
+
+    with torch.no_grad():
+        for _ in range(2):
+            x = floats(1, 2, 3, 4).as_subclass(kind)
+            with torch.device(x.device):
+                function(x)
+            assert values(x) == [5, 0, 16, 12]
+
+
+def test_a_tensor_on_the_meta_device_is_refused():
+    with pytest.raises(cupola.RecordingError, match="meta device"):
+        cupola.graphed(lambda: torch.empty(2, device="meta"))()
+
+
 @pytest.mark.gpu
 def test_torchs_graphs_and_events_are_refused_and_its_queries_are_not():
     x, graph, event, stream = floats(1), torch.cuda.CUDAGraph(), torch.cuda.Event(), torch.cuda.Stream()

@@ -295,7 +295,21 @@ def test_a_handlers_work_runs_although_the_function_raises(error):
             function(x)
     finally:
         signal.signal(signal.SIGUSR1, before)
-    assert (x.item(), count.item()) == (1, 3)
+    assert (x.item(), count.item()) == (2, 3)
+
+
+def test_a_finalizer_finds_its_array_written_although_the_function_raises():
+    total = floats(0)
+
+    @cupola.graphed
+    def function():
+        Garbage(functools.partial(axpy, 1.0, cupola.full(1, 7.0, "float32"), total))
+        gc.collect()
+        raise ValueError("its own")
+
+    with pytest.raises(ValueError, match="its own"):
+        function()
+    assert total.item() == 7
 
 
 def test_the_finalizer_of_its_own_array_comes_after_its_work():
