@@ -71,7 +71,7 @@ def _refusing_on(cupy: Any, device: int) -> Iterator[None]:
     outer = cupy.cuda.get_current_stream(device)
     with contextlib.ExitStack() as stack:
         with _current(device):
-            handle = _closed_stream(device) or stack.enter_context(_empty_capture(cupy))
+            handle = _closed_stream(device) or stack.enter_context(_discarded_capture(cupy))
             # The end of a `with` would forget a stream that the program had chosen with use().
             stream = cupy.cuda.Stream.use(_stream_class(cupy)(handle, outer))
         try:
@@ -127,16 +127,13 @@ def _closed_stream(device: int) -> int | None:
 
 
 @contextlib.contextmanager
-def _empty_capture(cupy: Any) -> Iterator[int]:
+def _discarded_capture(cupy: Any) -> Iterator[int]:
     """The second choice, since another thread cannot wait for the whole GPU during a capture."""
     stream = cupy.cuda.Stream(non_blocking=True)
     stream.begin_capture()
     try:
         yield stream.ptr
     finally:
-        status, graph = driver.cuStreamEndCapture(stream.ptr)
-        is_empty = status == driver.CUresult.CUDA_SUCCESS and driver.cuGraphGetNodes(graph)[2] == 0
-        if graph:
+        # The recorder has noticed any work in it, as a call of the driver.
+        if graph := driver.cuStreamEndCapture(stream.ptr)[1]:
             driver.cuGraphDestroy(graph)
-    if not is_empty:
-        _core._forbid(_CUPY)

@@ -50,6 +50,10 @@ class TorchRecording(contextlib.ExitStack):
         self.attributes: list[dict[str, Any]] = []
 
     def __enter__(self) -> "TorchRecording":
+        if torch.cuda.is_initialized():
+            # torch asks the driver only the first time, which would be refused inside the function.
+            for device in range(torch.cuda.device_count()):
+                torch.cuda.get_device_properties(device)
         self.enter_context(_Functions())
         # Entering a mode also sets flags of the whole process, which two threads would leave set for good.
         _private.push_mode(_Operators(self))

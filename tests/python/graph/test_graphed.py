@@ -515,7 +515,9 @@ def test_cupys_work_is_refused_before_it_runs(is_old_driver, monkeypatch):
     cupy = pytest.importorskip("cupy")
     if is_old_driver:
         monkeypatch.setattr(cupy_work, "_closed_stream", lambda device: None)
-    x = cupy.ones(4, "float32")
+    # A capture takes the work without an error, so there it is known only as a call of the driver.
+    reason = "(CuPy's|another library's call)" if is_old_driver else "CuPy's"
+    x, other = cupy.ones(4, "float32"), cupy.cuda.Stream()
     x += 1
     in_place = [lambda: x.__iadd__(1), lambda: x.fill(0), lambda: x.set(np.zeros(4, "float32"))]
     square, out = x.reshape(2, 2), cupy.zeros((2, 2), "float32")
@@ -523,26 +525,26 @@ def test_cupys_work_is_refused_before_it_runs(is_old_driver, monkeypatch):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
         for work in lambda: x * 2, lambda: x.get(), *in_place:
-            with pytest.raises(cupola.RecordingError, match=r"test_graphed.py:\d+: .*CuPy's"):
+            with pytest.raises(cupola.RecordingError, match=rf"test_graphed.py:\d+: `.*lambda.*{reason}"):
                 cupola.graphed(work)()
 
     def hides_the_error():
         with contextlib.suppress(Exception):
             x.__iadd__(1)
 
-    with pytest.raises(cupola.RecordingError, match="CuPy's"):
+    with pytest.raises(cupola.RecordingError, match=reason):
         cupola.graphed(hides_the_error)()
     cupola.graphed(lambda: KEPT.append(cupy.cuda.get_current_stream()))()
     with KEPT.pop():
         assert x.sum().item() == 8
 
     def on_another_stream():
-        with cupy.cuda.Stream():
+        with other:
             pass
 
     def there_and_back():
         own = cupy.cuda.get_current_stream()
-        cupy.cuda.Stream().use()
+        other.use()
         own.use()
 
     chosen = cupy.cuda.Stream().use()
