@@ -16,12 +16,13 @@ def _find(name: str) -> Any:
 
 # The extension module reads these, to notice tracing without importing this package.
 _find("torch.utils._python_dispatch:_is_in_torch_dispatch_mode")
-_find("torch._C:_len_torch_dispatch_stack")
+count_dispatch_modes = _find("torch._C:_len_torch_dispatch_stack")
 
 TorchDispatchMode = _find("torch.utils._python_dispatch:TorchDispatchMode")
 push_mode = _find("torch.utils._python_dispatch:_push_mode")
 pop_mode = _find("torch.utils._python_dispatch:_pop_mode")
-function_modes = _find("torch.overrides:_get_current_function_mode_stack")
+count_function_modes = _find("torch._C:_len_torch_function_stack")
+function_mode_at = _find("torch._C:_get_function_stack_at")
 DeviceContext = _find("torch.utils._device:DeviceContext")
 are_subclasses_asked = _find("torch._C:_is_torch_function_enabled")
 active_fake_mode = _find("torch._guards:active_fake_mode")

@@ -86,8 +86,8 @@ class TorchRecording(contextlib.ExitStack):
                 storage.fill_(255)
 
     def add_allocation(self, model: torch.Tensor, is_pinned: bool = False) -> torch.Tensor:
-        if model.is_meta:
-            _core._forbid("a tensor on the meta device")
+        if model.is_meta or model.is_quantized or model.layout is not torch.strided:
+            _core._forbid("a sparse or quantized tensor, or one on the meta device")
         layout = tuple(model.shape), model.stride(), model.dtype, model.device, is_pinned
         # The work runs in order, so a tensor can have the memory of an equal one that has gone.
         free = (index for index, each in enumerate(self.layouts) if each == layout and self.holders[index]() is None)
@@ -114,19 +114,27 @@ class TorchRecording(contextlib.ExitStack):
         """Gives the like of `tensor`, at an offset in bytes from another tensor."""
         if tensor.grad_fn is not None:
             _core._forbid(_AUTOGRAD)
+        if vars(tensor):
+            _core._forbid(f"a result with the attribute {next(iter(vars(tensor)))}; return its value beside the tensor")
         shape, strides, dtype, requires_grad = tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad
+        kind = type(tensor)
 
         def make(base: torch.Tensor, offset: int) -> torch.Tensor:
+            if type(base) is not torch.Tensor:
+                base = base.as_subclass(torch.Tensor)
             if base.requires_grad:
                 base = base.detach()
             if not offset and base.dtype is dtype and base.shape == shape and base.stride() == strides:
-                result = base
+                # A new object, since the base may be an argument or another result.
+                result = base.detach()
             else:
                 start = (int(base.storage_offset()) * base.itemsize + offset) // dtype.itemsize
                 if base.dtype is dtype:
                     result = base.as_strided(shape, strides, start)
                 else:
                     result = base.new_empty(0, dtype=dtype).set_(base.untyped_storage(), start, shape, strides)
+            if kind is not torch.Tensor:
+                result = result.as_subclass(kind)
             return result.requires_grad_() if requires_grad else result
 
         return make
@@ -149,10 +157,8 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
         call = functools.partial(function, *args, **plain(kwargs or {}))
         if name == "__setitem__" and isinstance(args[2], bool | int | float | complex):
             call = functools.partial(_fill_items, *args)
-        # torch's own code may call the driver to choose a GPU. A custom operator or another mode runs other code.
-        if isinstance(function, _NATIVE) and all(
-            isinstance(each, _private.DeviceContext) for each in _private.function_modes()
-        ):
+        # torch's own code may call the driver to choose a GPU. A custom operator or a second mode runs other code.
+        if isinstance(function, _NATIVE) and _private.count_dispatch_modes() <= 1:
             return _core._call_unwatched(call)
         return call()
 
@@ -182,6 +188,8 @@ class _Operators(_private.TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         if space == "profiler":
             return operator(*args, **kwargs)
+        if _private.count_dispatch_modes():
+            _core._forbid(f"torch's {name} while torch traces; start the tracing around the call")
         for each in types:
             if each.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
                 _core._forbid(f"torch's {name} of a {each.__name__}, which has a __torch_dispatch__ of its own")

@@ -6,6 +6,7 @@
 #include "binding/errors.hpp"
 #include "cupola/graph/recorder.hpp"
 #include "graph/collector_pause.hpp"
+#include "graph/torch_settings.hpp"
 #include "interpreter/interpreter.hpp"
 #include "launch/sized_arguments.hpp"
 
@@ -58,25 +59,19 @@ void add_tensor_to_key(std::string& key, nb::handle tensor) {
   }
 }
 
-bool is_grad_enabled() {
-  static const nb::handle ask = nb::object(nb::module_::import_("torch").attr("is_grad_enabled")).release();
-  return ask().is(Py_True);
-}
+/// A replay would not run a torch mode's code.
+bool is_bypassed() { return RecordingCache::is_bypassed() || has_users_torch_mode(); }
 
 /// Adds what Python can see of the leaves, and C++ cannot.
 void add_objects_to_key(std::string& key, std::span<PyObject* const> leaves, std::span<const Argument> arguments) {
-  bool has_tensor = false;
   for (std::size_t index = 0; index < leaves.size(); ++index) {
     const nb::handle leaf = leaves[index];
     const Argument& argument = arguments[index];
     add_to_key(key, Py_TYPE(leaf.ptr()));
-    if (converter_for(leaf).array.kind == ArrayProtocol::torch) {
-      add_tensor_to_key(key, leaf);
-      has_tensor = true;
-    }
+    if (converter_for(leaf).array.kind == ArrayProtocol::torch) add_tensor_to_key(key, leaf);
     if (argument.axes.rank >= 0 && !argument.type.is_known()) key += repr_of(nb::getattr(leaf, "dtype", nb::none()));
   }
-  if (has_tensor) add_to_key(key, is_grad_enabled());
+  add_torch_settings_to_key(key);
   for (const Overlap& group : find_overlaps(arguments)) {
     for (const std::size_t index : group.members) {
       add_to_key(key, *std::ranges::find(group.members, leaves[index], [&](std::size_t each) { return leaves[each]; }));
@@ -118,7 +113,7 @@ const PyType_Slot kCacheSlots[] = {{Py_tp_traverse, reinterpret_cast<void*>(trav
 /// `structure` numbers how the leaves make up the arguments. With 0 they are the arguments, if they are leaves at all.
 AnyObject call(RecordingCache& cache, std::uint64_t structure, const nb::tuple& leaves, nb::handle record) {
   const std::span<PyObject* const> objects = items_of(leaves);
-  if (structure == 0 && (RecordingCache::is_bypassed() || !std::ranges::all_of(objects, is_leaf))) {
+  if (structure == 0 && (is_bypassed() || !std::ranges::all_of(objects, is_leaf))) {
     return nb::borrow(Py_NotImplemented);
   }
   SizedArguments given("a graphed function", objects);
@@ -249,7 +244,7 @@ void bind_graphed(nb::module_& module) {
              return std::tuple(hits, misses, max_size, size);
            })
       .def("clear", &RecordingCache::clear)
-      .def_static("is_bypassed", &RecordingCache::is_bypassed);
+      .def_static("is_bypassed", is_bypassed);
 
   module.def("_is_recording", [] { return recording::current() != nullptr; })
       .def("_forbid", [](std::string_view what) { recording::forbid(what); })

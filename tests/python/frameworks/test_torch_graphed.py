@@ -18,6 +18,7 @@ from cupola.core import Device
 from harness import ON_GPU
 
 torch = pytest.importorskip("torch")
+TorchDispatchMode = pytest.importorskip("torch.utils._python_dispatch").TorchDispatchMode
 
 ops = cupola.module("""
 #include <cupola/kernel.cuh>
@@ -63,6 +64,11 @@ def values(tensor):
 
 def axpy(a, x, y):
     ops.axpy[1, x.numel()](a, x, y)
+
+
+def under(context, function, *args):
+    with context:
+        return function(*args)
 
 
 def test_views_allocations_fills_and_copies_are_recorded():
@@ -228,6 +234,10 @@ def test_a_subclass_or_a_mode_cannot_call_the_driver():
         def __torch_function__(self, function, types, args=(), kwargs=None):
             return sync() if function is torch.mul else function(*args, **kwargs or {})
 
+    class Operators(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            return sync() or args[0]
+
     class Wrapper(torch.Tensor):
         @classmethod
         def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
@@ -237,8 +247,9 @@ def test_a_subclass_or_a_mode_cannot_call_the_driver():
     refusal = r"`return sync.*another library's call of CUDA"
     with pytest.raises(cupola.RecordingError, match=refusal):
         cupola.graphed(lambda y: torch.mul(y, weight))(x)
-    with Mode(), pytest.raises(cupola.RecordingError, match=refusal):
-        cupola.graphed(lambda y: torch.mul(y, y))(x)
+    for mode in Mode, Operators:
+        with pytest.raises(cupola.RecordingError, match=refusal):
+            cupola.graphed(lambda y, mode=mode: under(mode(), torch.mul, y, y))(x)
     wrapper = torch.Tensor._make_wrapper_subclass(Wrapper, (1,))
     with pytest.raises(cupola.RecordingError, match="__torch_dispatch__"):
         cupola.graphed(lambda: wrapper.t())()
@@ -264,9 +275,99 @@ def test_every_way_to_take_a_view_is_allowed(kind):
             assert values(x) == [5, 0, 16, 12]
 
 
-def test_a_tensor_on_the_meta_device_is_refused():
+@pytest.mark.parametrize("options", [{"device": "meta"}, {"layout": torch.sparse_coo}])
+def test_a_tensor_with_no_plain_memory_is_refused(options):
+    with pytest.raises(cupola.RecordingError, match="sparse or quantized tensor, or one on the meta device"):
+        cupola.graphed(lambda: torch.empty(2, **options))()
+
+
+class ThreeForZero(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        return args[0].fill_(3) if function is torch.Tensor.zero_ else function(*args, **kwargs or {})
+
+
+class ThreeForZeroOperator(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        return args[0].fill_(3) if function is torch.ops.aten.zero_.default else function(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("mode", [ThreeForZero, ThreeForZeroOperator])
+@pytest.mark.parametrize("kind", [torch.Tensor, type("Subclass", (torch.Tensor,), {})])
+def test_a_mode_applies_to_the_calls_that_are_made_under_it(mode, kind):
+    x, clear = floats(1).as_subclass(kind), cupola.graphed(lambda x: x.zero_())
+    inside = cupola.graphed(lambda x: under(mode(), x.zero_))
+    for _ in range(2):
+        assert values(under(mode(), clear, x)) == [3]
+        assert values(clear(x)) == [0]
+    assert clear.cache_info()[:2] == (1, 1)
+    assert [values(inside(floats(1).as_subclass(kind))) for _ in range(2)] == [[3], [3]]
+
+
+def test_a_graphed_function_is_traced_as_part_of_an_operator():
+    add = cupola.graphed(axpy)
+
+    @cupola.torch.op
+    def doubled(x):
+        y = torch.zeros_like(x)
+        add(2.0, x, reachable(y) if type(y) is torch.Tensor else y)
+        if type(y) is torch.Tensor:
+            Device().sync()
+        return y
+
+    compiled = torch.compile(lambda x: doubled(x) + 1, backend="aot_eager", fullgraph=True)
+    assert [values(compiled(floats(each))) for each in (1, 2, 3)] == [[3], [5], [7]]
+    assert add.cache_info().hits > 0
+
+
+def test_tracing_cannot_start_inside_the_function():
+    fake = pytest.importorskip("torch._subclasses").FakeTensorMode()
+    with pytest.raises(cupola.RecordingError, match="while torch traces"):
+        cupola.graphed(lambda: under(fake, torch.empty, 2))()
+
+
+def test_torchs_defaults_are_those_of_each_call():
+    make, device = cupola.graphed(lambda: torch.empty(1)), floats(1).device
+    assert under(device, make).dtype == torch.float32
     with pytest.raises(cupola.RecordingError, match="meta device"):
-        cupola.graphed(lambda: torch.empty(2, device="meta"))()
+        under(torch.device("meta"), make)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert under(device, make).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert under(device, make).dtype == torch.float32 and make.cache_info().hits == 1
+
+
+def test_a_result_has_the_class_that_the_plain_function_gives():
+    class Subclass(torch.Tensor):
+        pass
+
+    def function(x):
+        y = x.clone()
+        return y, y[:], x[:], x.as_subclass(torch.Tensor), torch.nn.Parameter(x.as_subclass(torch.Tensor))
+
+    graphed = cupola.graphed(function)
+    for value in 1, 2:
+        x = floats(value, 5).as_subclass(Subclass)
+        results = graphed(x)
+        assert [(type(each), each.requires_grad, values(each)) for each in results] == [
+            (type(each), each.requires_grad, [value, 5]) for each in function(x)
+        ]
+        assert len({id(each) for each in (x, *results)}) == 6 and not x.requires_grad
+
+    def scaled(x):
+        y = x.clone()
+        y.scale = 0.5
+        return y
+
+    with pytest.raises(cupola.RecordingError, match="a result with the attribute scale"):
+        cupola.graphed(scaled)(x)
+
+
+def test_a_conjugated_result_is_refused():
+    x = reachable(torch.tensor([1j]))
+    with pytest.raises((ValueError, TypeError, BufferError), match="conj"):
+        cupola.graphed(lambda x: x.conj())(x)
 
 
 @pytest.mark.gpu
