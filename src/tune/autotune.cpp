@@ -107,7 +107,6 @@ void add_values(std::string& key, std::span<const Argument> arguments) {
     } else if (argument.kind != Argument::Kind::pointer) {
       add_to_key(key, argument.integer);
     }
-    if (recording::Sink* sink = recording::current()) sink->note_read(argument);
   }
 }
 
@@ -246,6 +245,8 @@ ModuleKernel TunedKernel::kernel_of(std::size_t candidate) const {
 
 std::shared_ptr<const TunedKernel::Launch> TunedKernel::recall(std::span<const Argument> arguments,
                                                                const StreamRef& target) const {
+  // A recording learns which numbers matter when the hooks read them.
+  if (recording::current()) return nullptr;
   State& state = *share();
   std::string key;
   add_shapes(key, arguments, target.device);
@@ -267,6 +268,9 @@ std::shared_ptr<const TunedKernel::Launch> TunedKernel::choose(std::span<const A
   bool has_choice = false;
   std::optional<Launch> launch = known_launch(*this, shapes, arguments, target, hooks, has_choice);
   if (!launch) {
+    if (recording::Sink* sink = recording::current()) {
+      for (const Argument& argument : arguments) sink->note_read(argument);
+    }
     const auto searching = lock_searches(*state);
     launch = known_launch(*this, shapes, arguments, target, hooks, has_choice);
     // Where the choice for these shapes does not suit these values, they get one of their own.

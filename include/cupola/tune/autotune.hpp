@@ -91,6 +91,7 @@ class TunedKernel : public Handle<TunedKernel, struct TunedKernelState> {
   ModuleKernel kernel_of(std::size_t candidate) const;
 
   /// What `choose` gave lately for the same shapes, types and values, or null. A Buffer comes from `to_sized_argument`.
+  /// It is always null while a graphed function is recorded.
   std::shared_ptr<const Launch> recall(std::span<const Argument> arguments, const StreamRef& target) const;
   /// Finds the stored choice, or else searches. Throws StateError if that is needed in a capture or a recording.
   std::shared_ptr<const Launch> choose(std::span<const Argument> arguments, const ChosenStream& target,

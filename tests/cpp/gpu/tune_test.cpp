@@ -157,6 +157,23 @@ TEST_F(Tuning, ARecordingDoesNotSpareAStoredChoiceItsCheck) {
   EXPECT_THAT(y.to_vector<float>(), Each(3));
 }
 
+TEST_F(Tuning, ARecordingReadsOnlyTheNumbersThatTheShapeNeeds) {
+  const TunedKernel tuned = tuned_over({{"block", {"64", "128"}}, {"kItems", {"1"}}});
+  launch(tuned, hooks_for(tuned), x, y, 64);
+  const auto fixed = graphed([&](const Scalar<int>& n) { launch(tuned, hooks_for(tuned), x, y, n); });
+  const auto sized = graphed([&](const Scalar<int>& n) {
+    launch(tuned, {.shape = [&](std::size_t) { return LaunchConfig{.block = static_cast<int>(n)}; }}, x, y, n);
+  });
+  for (const int count : {1, 2, 64}) {
+    fixed(count);
+    sized(count);
+  }
+  EXPECT_EQ(fixed.cache().info().misses, 1U);
+  EXPECT_EQ(sized.cache().info().misses, 3U);
+  const std::vector<float> sums = y.to_vector<float>();
+  EXPECT_THAT((std::array{sums[0], sums[1], sums[63]}), ElementsAre(15, 11, 7));
+}
+
 TEST_F(Tuning, ACandidateThatSkipsWorkIsCaughtThoughTheOutputWasRightBefore) {
   const Module setting("__global__ void set(const float* x, float* y) { y[threadIdx.x] = x[threadIdx.x] - 1; }");
   for (const float value : {2.0F, 1.0F}) {

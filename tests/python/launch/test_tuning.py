@@ -114,6 +114,16 @@ def test_a_graphed_function_takes_a_kernel_that_is_tuned_already(make):
     assert y.numpy()[[0, 1, 99]].tolist() == [11, 9, 5]
 
 
+def test_a_graphed_function_records_again_only_for_numbers_that_shape_the_launch(make):
+    for over, misses in (lambda config, x, y, n: len(x), 1), (lambda config, x, y, n: n, 3):
+        tuned, (x, y, _) = make(progress=False, over=over), arrays()
+        tuned(x, y, 1)
+        add = cupola.graphed(tuned)
+        for count in 1, 2, 100:
+            add(x, y, count)
+        assert y.numpy()[[0, 1, 99]].tolist() == [9, 5, 3] and add.cache_info().misses == misses
+
+
 def test_an_error_in_a_callback_ends_the_search(make):
     def stop(stage, done, total):
         if done:
