@@ -25,12 +25,14 @@ count_function_modes = _find("torch._C:_len_torch_function_stack")
 function_mode_at = _find("torch._C:_get_function_stack_at")
 DeviceContext = _find("torch.utils._device:DeviceContext")
 are_subclasses_asked = _find("torch._C:_is_torch_function_enabled")
+is_any_autocast_enabled = _find("torch._C:_is_any_autocast_enabled")
 active_fake_mode = _find("torch._guards:active_fake_mode")
 current_compile = _find("torch._guards:TracingContext.try_get")
 exact_strides = _find("torch:Tag.needs_exact_strides")
 is_forward_grad_enabled = _find("torch._C:_is_fwd_grad_enabled")
 # It may go, as torch.jit.trace has.
 is_jit_tracing = getattr(torch._C, "_is_tracing", bool)
+base_of = _find("torch:Tensor._base").__get__
 version_of = _find("torch:Tensor._version").__get__
 
 

@@ -36,6 +36,17 @@ def allocate(layout: Layout) -> torch.Tensor:
     return torch.empty_strided(shape, strides, dtype=dtype, device=device, pin_memory=is_pinned)
 
 
+def _root(tensor: torch.Tensor) -> int:
+    """Identifies the tensor that autograd takes this one to be a view of."""
+    base = _private.base_of(tensor)
+    return id(tensor if base is None else base)
+
+
+def _refuse_slots(tensor: torch.Tensor) -> None:
+    if any(vars(kind).get("__slots__") for kind in type(tensor).__mro__):
+        _core._forbid(f"an argument or a result of the class {type(tensor).__name__}, which has __slots__")
+
+
 class TorchRecording(contextlib.ExitStack):
     def __init__(self, recorder: _core._Recorder) -> None:
         super().__init__()
@@ -48,6 +59,8 @@ class TorchRecording(contextlib.ExitStack):
         self.stand_ins: list[torch.Tensor] = []
         # What the program had set on each argument.
         self.attributes: list[dict[str, Any]] = []
+        # For each storage, the root that a replay's argument or allocation takes the place of.
+        self.roots: dict[int, int] = {}
 
     def __enter__(self) -> "TorchRecording":
         if torch.cuda.is_initialized():
@@ -66,11 +79,13 @@ class TorchRecording(contextlib.ExitStack):
 
     def stand_in(self, index: int, tensor: torch.Tensor) -> torch.Tensor:
         """The same memory under a storage of its own, by which its views are known."""
+        _refuse_slots(tensor)
         alias: torch.Tensor = from_dlpack(to_dlpack(tensor.detach()))
         self.recorder.bind(alias, True, index)
         alias = alias.as_subclass(type(tensor)).requires_grad_(tensor.requires_grad)
         vars(alias).update(vars(tensor))
         self.stand_ins.append(alias)
+        self.roots[id(alias.untyped_storage())] = _root(alias)
         self.attributes.append(vars(tensor).copy())
         return alias
 
@@ -109,24 +124,25 @@ class TorchRecording(contextlib.ExitStack):
         layouts = self.layouts
         return (lambda: list(map(allocate, layouts))) if layouts else None
 
-    @staticmethod
-    def maker(tensor: torch.Tensor) -> Callable[[torch.Tensor, int], torch.Tensor]:
+    def maker(self, tensor: torch.Tensor) -> Callable[[torch.Tensor, int], torch.Tensor]:
         """Gives the like of `tensor`, at an offset in bytes from another tensor."""
         if tensor.grad_fn is not None:
             _core._forbid(_AUTOGRAD)
+        _refuse_slots(tensor)
         if vars(tensor):
             _core._forbid(f"a result with the attribute {next(iter(vars(tensor)))}; return its value beside the tensor")
         shape, strides, dtype, requires_grad = tensor.shape, tensor.stride(), tensor.dtype, tensor.requires_grad
-        kind = type(tensor)
+        kind, root = type(tensor), _root(tensor)
+        # The caller may change a result in place, and autograd must then know what else has changed.
+        is_detached, is_view = self.roots.setdefault(id(tensor.untyped_storage()), root) != root, root != id(tensor)
 
         def make(base: torch.Tensor, offset: int) -> torch.Tensor:
             if type(base) is not torch.Tensor:
                 base = base.as_subclass(torch.Tensor)
-            if base.requires_grad:
+            if is_detached or base.requires_grad:
                 base = base.detach()
-            if not offset and base.dtype is dtype and base.shape == shape and base.stride() == strides:
-                # A new object, since the base may be an argument or another result.
-                result = base.detach()
+            if not (is_view or offset) and base.dtype is dtype and base.shape == shape and base.stride() == strides:
+                result = base
             else:
                 start = (int(base.storage_offset()) * base.itemsize + offset) // dtype.itemsize
                 if base.dtype is dtype:

@@ -2,9 +2,10 @@
 
 #include "graph/torch_settings.hpp"
 
-#include "array/libraries.hpp"
+#include <array>
+
+#include "binding/binding.hpp"
 #include "cupola/launch/argument_key.hpp"
-#include "interpreter/interpreter.hpp"
 
 namespace cupola::python {
 namespace {
@@ -18,17 +19,25 @@ struct Getters {
     const nb::handle torch = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
     if (!torch || torch.is_none()) return nullptr;
     const nb::module_ names = nb::module_::import_("cupola.torch._private");
-    return found = new Getters{torch.attr("is_grad_enabled"), torch.attr("get_default_dtype"),
-                               names.attr("count_function_modes"), names.attr("function_mode_at"),
+    return found = new Getters{{torch.attr("is_grad_enabled"), torch.attr("is_inference_mode_enabled"),
+                                torch.attr("get_default_dtype"), names.attr("are_subclasses_asked")},
+                               names.attr("is_any_autocast_enabled"),
+                               torch.attr("is_autocast_enabled"),
+                               torch.attr("get_autocast_dtype"),
+                               names.attr("count_dispatch_modes"),
+                               names.attr("count_function_modes"),
+                               names.attr("function_mode_at"),
                                names.attr("DeviceContext")};
   }
 
-  int mode_count() const { return nb::cast<int>(count_modes()); }
-
-  nb::object is_grad_enabled;
-  nb::object default_dtype;
-  nb::object count_modes;
-  nb::object mode_at;
+  /// Each gives a bool or a dtype, which its address identifies.
+  std::array<nb::object, 4> settings;
+  nb::object is_any_autocast_enabled;
+  nb::object is_autocast_enabled;
+  nb::object autocast_dtype;
+  nb::object count_dispatch_modes;
+  nb::object count_function_modes;
+  nb::object function_mode_at;
   nb::object device_mode;
 };
 
@@ -37,18 +46,25 @@ struct Getters {
 bool has_users_torch_mode() {
   const Getters* torch = Getters::get();
   if (!torch) return false;
-  for (int index = torch->mode_count(); index-- > 0;) {
-    if (!torch->mode_at(index).type().is(torch->device_mode)) return true;
+  for (int index = nb::cast<int>(torch->count_function_modes()); index-- > 0;) {
+    if (!torch->function_mode_at(index).type().is(torch->device_mode)) return true;
   }
-  return has_torch_mode();
+  return nb::cast<int>(torch->count_dispatch_modes()) > 0;
 }
 
 void add_torch_settings_to_key(std::string& key) {
   const Getters* torch = Getters::get();
   if (!torch) return;
-  add_to_key(key, torch->is_grad_enabled().is(Py_True));
-  add_to_key(key, torch->default_dtype().ptr());
-  for (int index = torch->mode_count(); index-- > 0;) key += repr_of(torch->mode_at(index).attr("device"));
+  for (const nb::object& setting : torch->settings) add_to_key(key, setting().ptr());
+  if (torch->is_any_autocast_enabled().is(Py_True)) {
+    for (const char* device : {"cuda", "cpu"}) {
+      add_to_key(key, torch->is_autocast_enabled(device).ptr());
+      add_to_key(key, torch->autocast_dtype(device).ptr());
+    }
+  }
+  for (int index = nb::cast<int>(torch->count_function_modes()); index-- > 0;) {
+    key += repr_of(torch->function_mode_at(index).attr("device"));
+  }
 }
 
 }  // namespace cupola::python

@@ -364,6 +364,62 @@ def test_a_result_has_the_class_that_the_plain_function_gives():
         cupola.graphed(scaled)(x)
 
 
+@pytest.mark.parametrize(
+    "results",
+    [
+        lambda x, y: (x.view(-1), x),
+        lambda x, y: (x.detach(), x),
+        lambda x, y: (y, y[:1]),
+        lambda x, y: (y.view(-1), y),
+        lambda x, y: (y.detach()[:], y),
+    ],
+)
+def test_autograd_knows_which_results_are_views_of_each_other(results):
+    def gradient(function):
+        weight = floats(1, 1).requires_grad_()
+        first, second = function(floats(1, 2))
+        Device().sync()
+        first.mul_(weight)
+        (second.sum() + weight.sum()).backward()
+        return values(weight.grad)
+
+    def function(x):
+        return results(x, x.clone())
+
+    graphed = cupola.graphed(function)
+    assert gradient(graphed) == gradient(graphed) == gradient(function)
+
+
+def test_inference_mode_and_autocast_are_those_of_each_call():
+    kind = floats(1).device.type
+
+    def function():
+        return torch.is_inference_mode_enabled(), torch.is_autocast_enabled(kind), torch.get_autocast_dtype(kind)
+
+    graphed = cupola.graphed(function)
+    halves = [torch.autocast(kind, dtype) for dtype in (torch.float16, torch.bfloat16)]
+    for context in torch.no_grad(), torch.inference_mode(), torch.enable_grad(), *halves:
+        with context:
+            assert graphed() == function()
+
+
+def test_another_threads_mode_does_not_stop_replays():
+    x, clear = floats(1), cupola.graphed(lambda x: x.zero_())
+    with ThreeForZeroOperator():
+        thread = threading.Thread(target=lambda: (Device().set_current(), clear(x), clear(x)))
+        thread.start()
+        thread.join()
+    assert values(x) == [0] and clear.cache_info().hits == 1
+
+
+def test_a_subclass_with_slots_is_refused():
+    kind, x = type("Scaled", (torch.Tensor,), {"__slots__": ("scale",)}), floats(1)
+    with pytest.raises(cupola.RecordingError, match="__slots__"):
+        cupola.graphed(lambda x: None)(x.as_subclass(kind))
+    with pytest.raises(cupola.RecordingError, match="__slots__"):
+        cupola.graphed(lambda x: x.as_subclass(kind))(x)
+
+
 def test_a_conjugated_result_is_refused():
     x = reachable(torch.tensor([1j]))
     with pytest.raises((ValueError, TypeError, BufferError), match="conj"):
