@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <functional>
+#include <latch>
 #include <thread>
 
 #include "cupola/pathfinder/libraries.hpp"
@@ -339,10 +340,16 @@ class ForkingDuringALoad : public Loading {
       int ends[2];
       ASSERT_EQ(pipe(ends), 0);
       setenv("SLOW_LIBRARY_FD", std::to_string(ends[1]).c_str(), 1);
-      const std::jthread thread(load);
+      // The thread outlives the fork, since ThreadSanitizer takes a finished one in the child for a leak.
+      std::latch forked(1);
+      const std::jthread thread([&] {
+        load();
+        forked.wait();
+      });
       char began = 0;
-      ASSERT_EQ(read(ends[0], &began, 1), 1);
+      EXPECT_EQ(read(ends[0], &began, 1), 1);
       in_child(load);
+      forked.count_down();
     });
   }
 
