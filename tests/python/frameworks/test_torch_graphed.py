@@ -197,18 +197,23 @@ def test_it_follows_torchs_stream_and_joins_torchs_graph():
     torch.cuda.set_stream(torch.cuda.default_stream())
 
 
-def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
-    tuned = cupola.autotune(ops.axpy, {"block": [4]}, grid=1, progress=False, store=False)
+def compiled_with(add):
+    """A compiled `2 * x + 1`, whose operator calls `add` as it would call axpy."""
 
     @cupola.torch.op
     def doubled(x):
         y = torch.zeros_like(x)
-        tuned(2.0, x, reachable(y) if type(y) is torch.Tensor else y)
+        add(2.0, x, reachable(y) if type(y) is torch.Tensor else y)
         if type(y) is torch.Tensor:
             Device().sync()
         return y
 
-    compiled = torch.compile(lambda x: doubled(x) + 1, backend="aot_eager", fullgraph=True)
+    return torch.compile(lambda x: doubled(x) + 1, backend="aot_eager", fullgraph=True)
+
+
+def test_a_tuned_kernel_is_part_of_a_compiled_operator(monkeypatch):
+    tuned = cupola.autotune(ops.axpy, {"block": [4]}, grid=1, progress=False, store=False)
+    compiled = compiled_with(tuned)
     assert values(compiled(floats(1, 2, 3, 4))) == [3, 5, 7, 9]
 
 
@@ -305,16 +310,7 @@ def test_a_mode_applies_to_the_calls_that_are_made_under_it(mode, kind):
 
 def test_a_graphed_function_is_traced_as_part_of_an_operator():
     add = cupola.graphed(axpy)
-
-    @cupola.torch.op
-    def doubled(x):
-        y = torch.zeros_like(x)
-        add(2.0, x, reachable(y) if type(y) is torch.Tensor else y)
-        if type(y) is torch.Tensor:
-            Device().sync()
-        return y
-
-    compiled = torch.compile(lambda x: doubled(x) + 1, backend="aot_eager", fullgraph=True)
+    compiled = compiled_with(add)
     assert [values(compiled(floats(each))) for each in (1, 2, 3)] == [[3], [5], [7]]
     assert add.cache_info().hits > 0
 
